@@ -1,0 +1,1 @@
+"""The conditional random field of Song et al., one file for each potential or step."""

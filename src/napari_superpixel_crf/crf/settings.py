@@ -1,0 +1,73 @@
+"""Everything that a user can set. A preset is one of these objects."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from ..errors import InputError
+
+
+class Settings(BaseModel):
+    """A frozen snapshot of the settings. Titles and descriptions drive the dock's form."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    superpixels: Literal["slic", "quickshift"] = Field(
+        default="slic", title="Superpixels", description="The algorithm that cuts the image into regions."
+    )
+    superpixel_size: int = Field(
+        default=0, ge=0, le=128, title="Superpixel size", description="Width in pixels; 0 finds it from the strokes."
+    )
+    features: Literal["multiscale", "colour"] = Field(
+        default="multiscale", title="Features", description="Multiscale filters, or the paper's ten colour features."
+    )
+    detector: Literal["blobs", "discriminative", "plain"] = Field(
+        default="blobs",
+        title="Interest regions",
+        description="Blobs with a closed edge, or patches coded with discriminative or plain K-SVD.",
+    )
+    patch_size: int = Field(default=8, ge=2, le=64, title="Patch size", description="Width of the K-SVD patches.")
+    local_weight: float = Field(default=1.0, ge=0, le=100, title="Local weight", description="Weight of Eq. 2.")
+    smooth_weight: float = Field(default=1.0, ge=0, le=100, title="Smooth weight", description="Weight of Eq. 3.")
+    contrast_weight: float = Field(
+        default=1.0, ge=0, le=100, title="Contrast weight", description="Weight of Eqs. 4 to 7."
+    )
+    interest_weight: float = Field(
+        default=1.0, ge=0, le=100, title="Interest weight", description="Weight of Eqs. 8 to 10."
+    )
+    edge_weighting: Literal["border", "literal"] = Field(
+        default="border",
+        title="Edge weighting",
+        description="Scale each edge by its share of the regions' borders, or weigh all equally as the paper does.",
+    )
+    first_pass: bool = Field(
+        default=False, title="Drop class 3 first", description="Filter out the slide background before the CRF."
+    )
+    refine_borders: bool = Field(
+        default=True, title="Pixel-exact borders", description="Relabel the pixels near each border after the cut."
+    )
+    split: bool = Field(
+        default=True, title="Split touching objects", description="Separate objects that meet at a narrow waist."
+    )
+
+    def changed(self, **changes: Any) -> "Settings":
+        """A copy with some fields changed, and checked."""
+        try:
+            return Settings(**(self.model_dump() | changes))
+        except ValidationError as error:
+            first = error.errors()[0]
+            raise InputError(f"The setting {first['loc'][0]} cannot be {first['input']!r}: {first['msg']}.") from None
+
+
+PRESETS: dict[str, Settings] = {
+    "auto": Settings(),
+    "cells": Settings(
+        superpixels="quickshift",
+        superpixel_size=6,
+        features="colour",
+        detector="discriminative",
+        first_pass=True,
+        refine_borders=False,
+        split=False,
+    ),
+}

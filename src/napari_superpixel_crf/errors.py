@@ -1,0 +1,9 @@
+"""Errors whose message is one sentence for the user, with the cause and the cure."""
+
+
+class InputError(ValueError):
+    """The user's image, labels, settings or file cannot be used as given."""
+
+
+class Cancelled(Exception):
+    """Raised by a progress callback to stop the work that called it."""

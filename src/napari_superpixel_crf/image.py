@@ -1,0 +1,123 @@
+"""The image type: pixels with the meaning of their axes."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from .errors import InputError
+
+Array = NDArray[Any]
+MAX_CHANNELS = 128
+
+
+class Image:
+    """A 2D or 3D image with any number of channels.
+
+    Parameters
+    ----------
+    array
+        Pixels of any real numeric type. They are not copied.
+    channel_axis
+        The axis that holds channels, or None if every axis is spatial.
+    spacing
+        Pixel size along each spatial axis. None means 1 on every axis.
+    channel_units
+        Units such as ``("HU", "SUV")``, which mark values whose absolute level counts. An empty unit is uncalibrated.
+    channel_names
+        Names for tables.
+    spacing_unit
+        The unit of `spacing`, such as ``"µm"``, or None if it is unknown.
+
+    Attributes
+    ----------
+    data
+        The pixels, always with a channel axis, which comes last.
+    """
+
+    def __init__(
+        self,
+        array: ArrayLike,
+        channel_axis: int | None = None,
+        spacing: Sequence[float] | None = None,
+        channel_units: Sequence[str] | None = None,
+        *,
+        channel_names: Sequence[str] | None = None,
+        spacing_unit: str | None = None,
+    ) -> None:
+        self.data = _channels_last(np.asarray(array), channel_axis)
+        self.spacing = (1.0,) * self.ndim if spacing is None else tuple(float(step) for step in spacing)
+        if len(self.spacing) != self.ndim or not all(0 < step < np.inf for step in self.spacing):
+            raise InputError(f"The spacing is {self.spacing}; give {self.ndim} positive numbers, one for each axis.")
+        self.spacing_unit = spacing_unit
+        self.channel_units = self._per_channel(channel_units, "units")
+        self.channel_names = self._per_channel(channel_names, "names")
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The spatial shape."""
+        return self.data.shape[:-1]
+
+    @property
+    def ndim(self) -> int:
+        """The number of spatial axes."""
+        return self.data.ndim - 1
+
+    @property
+    def n_channels(self) -> int:
+        return int(self.data.shape[-1])
+
+    @property
+    def voxel(self) -> tuple[float, float, float]:
+        """The (z, y, x) spacing in units of the finest in-plane step. A 2D image is one slice."""
+        finest = min(self.spacing[-2:])
+        z, y, x = (finest, *self.spacing)[-3:]
+        return z / finest, y / finest, x / finest
+
+    def __repr__(self) -> str:
+        return f"Image(shape={self.shape}, n_channels={self.n_channels}, spacing={self.spacing})"
+
+    def _per_channel(self, values: Sequence[str] | None, what: str) -> tuple[str, ...] | None:
+        if values is None:
+            return None
+        values = (values,) if isinstance(values, str) else tuple(values)
+        if len(values) != self.n_channels:
+            raise InputError(f"There are {len(values)} channel {what} for {self.n_channels} channels; give one each.")
+        return values
+
+
+def as_image(image: "Image | ArrayLike") -> Image:
+    """Take a bare 2D array as a grey image. Any other array is ambiguous."""
+    if isinstance(image, Image):
+        return image
+    array = np.asarray(image)
+    if array.ndim != 2:
+        raise InputError(
+            f"An array of shape {array.shape} does not say which axes are spatial; "
+            "wrap it as Image(array, channel_axis=...)."
+        )
+    return Image(array)
+
+
+def as_volume(array: Array) -> Array:
+    """View a 2D or 3D spatial array as (z, y, x), the only layout that kernels know."""
+    return array if array.ndim == 3 else array[np.newaxis]
+
+
+def _channels_last(array: Array, channel_axis: int | None) -> Array:
+    if array.dtype.kind not in "buif":
+        raise InputError(f"The pixels have type {array.dtype}; convert them to integers or floats.")
+    if channel_axis is not None and not -array.ndim <= channel_axis < array.ndim:
+        raise InputError(f"An array of shape {array.shape} has no axis {channel_axis}; correct channel_axis.")
+    data = array[..., np.newaxis] if channel_axis is None else np.moveaxis(array, channel_axis, -1)
+    if data.ndim not in (3, 4):
+        raise InputError(
+            f"An array of shape {array.shape} has {data.ndim - 1} spatial axes; give 2 or 3, "
+            "by naming the channel axis or taking one time point."
+        )
+    if data.size == 0:
+        raise InputError(f"An array of shape {array.shape} has no pixels; give an image that is not empty.")
+    if data.shape[-1] > MAX_CHANNELS:
+        raise InputError(f"The image has {data.shape[-1]} channels; give at most {MAX_CHANNELS}, or correct its axes.")
+    return data

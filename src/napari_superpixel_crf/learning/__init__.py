@@ -1,0 +1,1 @@
+"""Classifiers and dictionaries that know nothing of images."""

@@ -1,0 +1,1 @@
+"""From a mask to objects: splitting, outlines, measurements and scores."""

@@ -1,0 +1,1 @@
+"""Superpixels, filters and region statistics, shared by both papers."""

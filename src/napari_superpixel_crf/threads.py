@@ -1,0 +1,55 @@
+"""Compiled kernels and the thread pool that runs them.
+
+Kernels release the GIL and run on a plain pool, because numba's own `parallel=True` aborts with two concurrent callers.
+"""
+
+import os
+import threading
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar, cast
+
+import numba
+
+Item = TypeVar("Item")
+Answer = TypeVar("Answer")
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+N_THREADS: int = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
+_NAME = "superpixel-crf"
+# Everything but "no NaN" and "no infinity", which would make the compiler drop the checks for them.
+_FAST_MATH = {"reassoc", "contract", "arcp", "nsz", "afn"}
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function on first use, cached on disk, without the GIL."""
+    options = {"nogil": True, "cache": True, "fastmath": _FAST_MATH, "error_model": "numpy"}
+    return cast(Function, numba.njit(function, no_cfunc_wrapper=True, **options))  # type: ignore[call-overload]
+
+
+def _start_pool() -> None:
+    global _pool
+    _pool = ThreadPoolExecutor(N_THREADS, _NAME)
+
+
+_pool: ThreadPoolExecutor
+_start_pool()
+if hasattr(os, "register_at_fork"):  # a forked child inherits the pool but not its threads
+    os.register_at_fork(after_in_child=_start_pool)
+
+
+def thread_map(function: Callable[[Item], Answer], items: Iterable[Item]) -> list[Answer]:
+    """Apply `function` to each item on the pool, in order. Nested calls run in the caller's thread."""
+    items = list(items)
+    if len(items) < 2 or N_THREADS < 2 or threading.current_thread().name.startswith(_NAME):
+        return [function(item) for item in items]
+    return list(_pool.map(function, items))
+
+
+def over_spans(function: Callable[[int, int], Answer], length: int, span: int) -> list[Answer]:
+    """Call `function(start, stop)` on consecutive spans of `range(length)`.
+
+    The spans do not depend on the number of threads, so neither do the answers.
+    """
+    span = max(span, 1)
+    return thread_map(lambda start: function(start, min(start + span, length)), range(0, length, span))
