@@ -1,0 +1,48 @@
+"""Opening and replacing files safely, with errors that a user can act on."""
+
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from .errors import InputError
+
+PathLike = str | os.PathLike[str]
+
+
+@contextmanager
+def atomic_path(path: PathLike) -> Iterator[Path]:
+    """Yield a temporary path to write to, which takes the place of `path` only if the block succeeds.
+
+    The temporary file is hidden, lies in the same folder and has the same extension. Missing folders are made.
+    """
+    path = Path(path)
+    temporary = path.parent / f".partial-{uuid.uuid4().hex}{path.suffix}"
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            yield temporary
+            with temporary.open("r+b") as file:
+                os.fsync(file.fileno())  # or a power cut could leave the new name on an empty file
+            temporary.replace(path)
+        finally:
+            temporary.unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(f"Cannot write {path} ({error.strerror or error}); choose another name or folder.") from error
+
+
+@contextmanager
+def reading(path: PathLike, what: str) -> Iterator[Path]:
+    """Yield `path`, and turn any failure to open or decode it into an `InputError` that calls it a `what`."""
+    path = Path(path)
+    try:
+        path.open("rb").close()
+    except OSError as error:
+        raise InputError(f"Cannot open {path} ({error.strerror}); check its name and permissions.") from error
+    try:
+        yield path
+    except InputError:
+        raise
+    except Exception as error:  # decoders raise almost any type on damaged bytes
+        raise InputError(f"{path} is damaged or is not a readable {what}; restore it or save it again.") from error
