@@ -1,0 +1,79 @@
+"""Reading and writing label arrays: strokes, masks and numbered objects."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import tifffile
+
+from ..annotation import Annotation, LabelKind
+from ..errors import InputError
+from ..files import PathLike, atomic_path
+from ..image import Array, Image
+from .calibration import imagej_unit
+from .rasters import read_raster
+
+_MAX_LABEL = 2**32 - 1
+
+
+def write_labels(
+    path: PathLike, labels: Array, spacing: Sequence[float] | None = None, spacing_unit: str | None = None
+) -> None:
+    """Save 2D or 3D labels atomically, as a compressed ImageJ TIFF in the smallest type that holds them.
+
+    `spacing` is the pixel size along each axis, in `spacing_unit`. A boolean mask is saved as 0 and 1.
+    """
+    labels = _compact(np.asarray(labels), "The labels")
+    *depth, height, width = Image(labels, spacing=spacing).spacing
+    # Written as a description, because tifffile's own ImageJ mode refuses the 32-bit integers that ImageJ can read.
+    description = tifffile.imagej_description(
+        labels.shape,
+        axes="ZYX"[-labels.ndim :],
+        unit=imagej_unit(spacing_unit),
+        min=0,  # the display range, without which small ids look black
+        max=max(int(labels.max()), 1),
+        spacing=depth[0] if depth else 1.0,
+    )
+    with atomic_path(path) as temporary:
+        tifffile.imwrite(
+            temporary,
+            labels,
+            photometric="minisblack",
+            compression="zlib",
+            resolution=(1 / width, 1 / height),
+            resolutionunit="NONE",
+            description=description,
+            metadata=None,
+        )
+
+
+def read_labels(path: PathLike) -> Array:
+    """Read a 2D or 3D array of whole numbers. A palette file gives its indices, and grey saved as RGB its level."""
+    raster = read_raster(path)
+    labels = raster.pixels
+    if raster.axes.endswith("S"):
+        colour = labels[..., :-1] if raster.has_alpha else labels
+        if (colour != colour[..., :1]).any():
+            raise InputError(f"{path} is a colour picture; save labels as one channel of whole numbers.")
+        labels = colour[..., 0]
+    if labels.ndim not in (2, 3):
+        raise InputError(f"{path} has shape {labels.shape}; save labels as one channel with 2 or 3 axes.")
+    return _compact(labels, f"The labels in {path}")
+
+
+def read_annotation(path: PathLike, kind: LabelKind, shape: tuple[int, ...]) -> Annotation:
+    """Read the strokes, mask or instance ids that belong to an image of this spatial `shape`."""
+    labels = read_labels(path)
+    if labels.shape != shape:
+        raise InputError(f"{path} has shape {labels.shape} but its image has {shape}; give labels of the same shape.")
+    try:
+        return Annotation.from_labels(labels, kind)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def _compact(labels: Array, subject: str) -> Array:
+    """The same values in the smallest unsigned type."""
+    is_whole = labels.dtype.kind in "bui" or (labels.dtype.kind == "f" and (labels == np.floor(labels)).all())
+    if not is_whole or labels.min(initial=0) < 0 or float(labels.max(initial=0)) > _MAX_LABEL:
+        raise InputError(f"{subject} are not all whole numbers from 0 to {_MAX_LABEL}; round or renumber them.")
+    return labels.astype(np.min_scalar_type(int(labels.max(initial=0))), copy=False)
