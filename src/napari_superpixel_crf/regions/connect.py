@@ -8,7 +8,7 @@ from .graph import look_up
 
 
 def connect(clusters: Array, planes: Array, colours: Array, min_area: int, across_slices: bool) -> Array:
-    """Number the face-connected regions from 0, in the order of their first pixels' pieces.
+    """Number the face-connected regions from 0, in reading order.
 
     The largest piece of each cluster is a region, and so is every piece of at least `min_area` pixels.
     Each other pixel joins the adjacent region whose cluster is nearest to it in colour.

@@ -33,7 +33,7 @@ class RegionGraph:
     """
 
     def __init__(self, labels: Array, voxel: tuple[float, float, float] = (1.0, 1.0, 1.0)) -> None:
-        self.labels = np.require(labels, np.int32, "CW")
+        self.labels = np.require(labels, np.int32, ["C", "W"])
         self.n = int(self.labels.view(np.uint32).max()) + 1  # unsigned, so that a negative label shows as a huge one
         if self.n > np.iinfo(np.int32).max:
             raise ValueError("Region numbers must not be negative.")
@@ -65,7 +65,7 @@ class RegionGraph:
 
         def average(channel: int) -> None:
             sums = np.zeros(self.n)
-            _add_up(labels, np.require(planes[channel], np.float32, "CW").ravel(), sums)
+            _add_up(labels, np.require(planes[channel], np.float32, ["C", "W"]).ravel(), sums)
             np.divide(sums, areas, out=means[channel])
 
         thread_map(average, range(len(planes)))

@@ -57,7 +57,7 @@ def quickshift(image: Image | ArrayLike, kernel_size: float = 3, max_dist: float
 
 def quickshift_planes(planes: Array, kernel_size: float, max_dist: float) -> Array:
     """Connected int32 regions, numbered from 0, of finite (C, Z, Y, X) planes in Lab-like units, slice by slice."""
-    planes = np.require(planes, np.float32, "CW")
+    planes = np.require(planes, np.float32, ["C", "W"])
     colours = planes.reshape(len(planes), -1)
     return connect(find_modes(planes, kernel_size, max_dist), planes, colours, _MIN_PIECE, across_slices=False)
 
@@ -129,7 +129,9 @@ def _scratch() -> Array:
 
 
 @kernel
-def _measure(padded: Array, here: np.uint64, there: np.uint64, count: np.uint64, spread: float, out: Array) -> None:
+def _measure(
+    padded: Array, here: np.uint64, there: np.uint64, count: np.uint64, spread: np.float32, out: Array
+) -> None:
     """Put the squared distances between two stretches of pixels in `out[0]`.
 
     Indices are unsigned here and below, or numba's check for negative ones would prevent vector code.
@@ -147,8 +149,8 @@ def _weigh(
     padded: Array,
     shifts: Array,
     spreads: Array,
-    decay: float,
-    unit: float,
+    decay: np.float32,
+    unit: np.float32,
     start: int,
     stop: int,
     sums: Array,
@@ -185,13 +187,14 @@ def _link(
     shifts: Array,
     spreads: Array,
     steps: Array,
-    limit: float,
+    limit: np.float32,
     start: int,
     stop: int,
     links: Array,
     scratch: Array,
 ) -> None:
     """Set `links` to the step, in the unpadded image, to the nearest denser pixel closer than `limit`, if any."""
+    bits = scratch.view(np.int32)  # positive floats sort as their bits do, and bit masks beat conditional stores
     for first in range(start, stop, _CHUNK):
         count, here = np.uint64(_CHUNK if first + _CHUNK < stop else stop - first), np.uint64(first)
         for i in range(count):
@@ -200,10 +203,10 @@ def _link(
             there, step = np.uint64(first + shifts[k]), steps[k]
             _measure(padded, here, there, count, spreads[k], scratch)
             for i in range(count):
-                distance, best, link = scratch[0, i], scratch[1, i], links[here + i]
-                better = (distance < best) & (density[there + i] > density[here + i])
-                scratch[1, i] = distance if better else best
-                links[here + i] = step if better else link
+                distance, best = bits[0, i], bits[1, i]
+                better = -np.int32((distance < best) & (density[there + i] > density[here + i]))
+                bits[1, i] ^= (best ^ distance) & better
+                links[here + i] ^= (links[here + i] ^ step) & better
 
 
 @kernel

@@ -55,7 +55,7 @@ def slic_planes(planes: Array, step: tuple[int, int, int], compactness: float, i
     The distance is Δcolour² + compactness² · Σ(Δaxis / step)². The grid of `step` pixels starts at the origin, and
     its centres move `iterations` times. With a z step of 1, each region lies within one slice.
     """
-    planes = np.require(planes, np.float32, "CW")
+    planes = np.require(planes, np.float32, ["C", "W"])
     # The floor lets position decide between equal colours; the ceiling keeps the padding centres out of reach.
     grid = _Grid(planes, step, min(max(compactness, 1e-4), 1e6))
     for iteration in range(iterations):
@@ -92,10 +92,7 @@ class _Grid:
         self.centres[1:4] = _FAR
         real = self.centres[:, : self.n_blocks].reshape(-1, *self.blocks)[:, choice[0] :, choice[1] :, choice[2] :]
         real[1:4] = ((self.step - 1) / 2 * weights).reshape(3, 1, 1, 1)
-        z, y, x = (
-            np.minimum(np.arange(n) * s + s // 2, last) for n, s, last in zip(cells, self.step, shape - 1, strict=True)
-        )
-        real[4:] = planes[:, z[:, None], y].take(x, axis=3)
+        real[4:] = _seed_colours(planes, self.step)
 
         self.pixels = np.empty((len(planes), len(self.places), self.n_blocks), np.float32)
         self._transfer(planes, self.pixels, to_blocks=True)
@@ -140,6 +137,14 @@ class _Grid:
         )
 
 
+def _seed_colours(planes: Array, step: Array) -> Array:
+    """The median of three pixels in the middle of each cell, so that a hot pixel does not claim a centre."""
+    z, y, x = (np.arange(0, n, side) + side // 2 for n, side in zip(planes.shape[1:], step, strict=True))
+    rows = planes[:, np.minimum(z, planes.shape[1] - 1)[:, None], np.minimum(y, planes.shape[2] - 1)]
+    a, b, c = (rows.take(x + way * (step[2] // 4), 3, mode="clip") for way in (-1, 0, 1))
+    return np.maximum(np.minimum(a, b), np.minimum(np.maximum(a, b), c))
+
+
 @kernel
 def _rearrange(
     volume: Array, stored: Array, step: Array, lead: Array, blocks: Array, start: int, stop: int, to_blocks: bool
@@ -148,26 +153,22 @@ def _rearrange(
     channels, depth, height, width = volume.shape
     across, stride = blocks[2], step[2]
     for channel in range(channels):
-        for line in range(step[0] * step[1]):
-            for row in range(start, stop):
+        for row in range(start, stop):
+            for line in range(step[0] * step[1]):
                 z = row // blocks[1] * step[0] + line // step[1] - lead[0]
                 y = row % blocks[1] * step[1] + line % step[1] - lead[1]
                 inside = 0 <= z < depth and 0 <= y < height
+                pixels = volume[channel, z if inside else 0, y if inside else 0]
+                end = np.uint64(width if inside else 0)
                 for column in range(stride):
-                    x, place, origin = column - lead[2], line * stride + column, row * across
-                    first = 1 if x < 0 else 0
-                    last = (width - x + stride - 1) // stride if inside else 0
-                    for block in range(first, last):
-                        here = channel, np.uint64(z), np.uint64(y), np.uint64(x + block * stride)
+                    slots, origin = stored[channel, line * stride + column], np.uint64(row * across)
+                    x = np.uint64(column - lead[2])  # unsigned: before the start is beyond the end
+                    for block in range(np.uint64(across)):
                         if to_blocks:
-                            stored[channel, place, np.uint64(origin + block)] = volume[here]
-                        else:
-                            volume[here] = stored[channel, place, np.uint64(origin + block)]
-                    if to_blocks:
-                        if first:
-                            stored[channel, place, origin] = -1
-                        for block in range(last, across):
-                            stored[channel, place, origin + block] = -1
+                            slots[origin + block] = pixels[x] if x < end else -1
+                        elif x < end:
+                            pixels[x] = slots[origin + block]
+                        x += np.uint64(stride)
 
 
 @kernel
