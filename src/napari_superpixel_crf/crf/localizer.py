@@ -1,0 +1,171 @@
+"""The public face of the CRF."""
+
+import copy
+from collections.abc import Sequence
+from os import PathLike
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from pydantic import TypeAdapter
+
+from ..archive import read_archive, write_archive
+from ..errors import InputError
+from ..image import Array, Image, as_image
+from ..progress import Progress, silent
+from .fitting import fit_model
+from .inference import infer
+from .model import Model
+from .prepared import PreparedImage
+from .result import Result
+from .settings import PRESETS, Settings
+from .strokes import MAX_CLASS, MAX_CLASSES, Strokes
+
+AnyImage = Image | PreparedImage | ArrayLike
+_FORMAT = 1
+_UNFITTED_SIZE = 8
+_AFTER_TRAINING = {
+    "local_weight", "smooth_weight", "contrast_weight", "interest_weight", "edge_weighting", "refine_borders", "split",
+}  # fmt: skip
+
+
+class Localizer:
+    """Finds objects with a superpixel CRF that is trained on painted strokes or full masks.
+
+    Parameters
+    ----------
+    preset
+        ``"auto"``, or ``"cells"`` for the method as published.
+    object_classes
+        The painted classes that are objects. Each gets an exact cut of its own, and the first listed wins an overlap.
+    **settings
+        Fields of `Settings` that differ from the preset's.
+    """
+
+    def __init__(self, preset: str = "auto", object_classes: Sequence[int] = (2,), **settings: Any) -> None:
+        if preset not in PRESETS:
+            raise InputError(f"There is no preset {preset!r}; choose one of {', '.join(PRESETS)}.")
+        self.preset = preset
+        self.object_classes = tuple(dict.fromkeys(int(value) for value in object_classes))
+        if not self.object_classes or not all(0 < value <= MAX_CLASS for value in self.object_classes):
+            raise InputError(f"The object classes are {self.object_classes}; give class numbers from 1 to {MAX_CLASS}.")
+        self.settings = PRESETS[preset].changed(**settings)
+        self._model: Model | None = None
+
+    @property
+    def is_fitted(self) -> bool:
+        return self._model is not None
+
+    def with_settings(self, settings: Settings) -> "Localizer":
+        """A copy with other settings. It stays fitted if only weights or clean-up differ."""
+        other = copy.copy(self)
+        other.settings = settings
+        if settings.model_dump(exclude=_AFTER_TRAINING) != self.settings.model_dump(exclude=_AFTER_TRAINING):
+            other._model = None
+        return other
+
+    def prepare(self, image: AnyImage) -> PreparedImage:
+        """Keep the slow, label-free work on an image. `fit` and `predict` of any model take the result."""
+        return image if isinstance(image, PreparedImage) else PreparedImage(as_image(image))
+
+    def superpixels(self, image: AnyImage) -> Array:
+        """The regions that the CRF labels, numbered from 0."""
+        size = self._model.size if self._model else self.settings.superpixel_size or _UNFITTED_SIZE
+        level = self.prepare(image).level(self.settings.superpixels, size)
+        return level.graph.labels.reshape(level.shape).copy()
+
+    def fit(
+        self,
+        images: Sequence[AnyImage],
+        strokes: Sequence[ArrayLike],
+        instances: Sequence[ArrayLike | None] | None = None,
+        progress: Progress = silent,
+    ) -> "Localizer":
+        """Train on one array of strokes for each image: 0 unpainted, 1 background, 2 object, 3 and up further classes.
+
+        `instances` may give the true object numbers of each image, which show whether touching objects are separate.
+        A failed or cancelled call leaves the model as it was.
+        """
+        if not isinstance(images, Sequence) or not images or len(images) != len(strokes):
+            raise InputError("Training needs a list of images and a list of as many stroke arrays; pass both as lists.")
+        prepared = [self.prepare(image) for image in images]
+        checked = [Strokes.check(part, image.shape) for part, image in zip(strokes, prepared, strict=True)]
+        numbers = [None] * len(images) if instances is None else [None if n is None else np.asarray(n) for n in instances]
+        if len(numbers) != len(images) or any(n is not None and n.shape != p.shape for n, p in zip(numbers, prepared, strict=True)):
+            raise InputError("The instances do not match the images; give one array of the same shape for each.")
+        for image in prepared:
+            _check_kind(image.image, prepared[0].image.ndim, prepared[0].image.n_channels, "The first image has")
+        self._check_classes(np.unique(np.concatenate([part.values() for part in checked])))
+        used = [index for index, part in enumerate(checked) if part.where.size]
+        self._model = fit_model(
+            [prepared[i] for i in used], [checked[i] for i in used], [numbers[i] for i in used],
+            self.object_classes, self.settings, progress,
+        )
+        progress(1.0, "Trained")
+        return self
+
+    def predict(
+        self,
+        image: AnyImage,
+        strokes: ArrayLike | None = None,
+        smooth: bool = True,
+        contrast: bool = True,
+        interest: bool = True,
+        progress: Progress = silent,
+    ) -> Result:
+        """Find the objects. Painted pixels in `strokes` keep their class. Each switch turns one potential off or on."""
+        model, prepared = self._fitted(), self.prepare(image)
+        _check_kind(prepared.image, model.ndim, model.n_channels, "The model was trained on")
+        binding = Strokes.check(np.zeros(prepared.shape, np.uint8) if strokes is None else strokes, prepared.shape)
+        switches = {"smooth_weight": smooth, "contrast_weight": contrast, "interest_weight": interest}
+        settings = self.settings.model_copy(update={name: 0.0 for name, on in switches.items() if not on})
+        progress(0.0, "Reading the image")
+        reading = model.read(prepared, settings)
+        progress(0.6, "Cutting the graph")
+        result = infer(model, reading, binding, settings)
+        progress(1.0, "Done")
+        return result
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the model as versioned JSON and arrays. It holds no strokes and no pixels."""
+        content = {
+            "preset": self.preset,
+            "settings": self.settings.model_dump(),
+            "model": TypeAdapter(Model).dump_python(self._fitted()),
+        }
+        write_archive(path, "model", _FORMAT, content)
+
+    @classmethod
+    def load(cls, path: str | PathLike[str]) -> "Localizer":
+        content = read_archive(path, "model", _FORMAT)
+        try:
+            model = TypeAdapter(Model).validate_python(content["model"])
+            localizer = cls(content["preset"], [part.value for part in model.objects], **content["settings"])
+        except (KeyError, TypeError, ValueError):
+            raise InputError(f"The model in {path} is incomplete; restore the file from a copy or train again.") from None
+        localizer._model = model
+        return localizer
+
+    def _fitted(self) -> Model:
+        if self._model is None:
+            raise InputError("The model is not trained; call fit, or load a saved model, first.")
+        return self._model
+
+    def _check_classes(self, painted: Array) -> None:
+        for value in self.object_classes:
+            if value not in painted:
+                raise InputError(f"No object is painted; paint at least one stroke of class {value} on an object.")
+        if not np.setdiff1d(painted, self.object_classes).size:
+            raise InputError("No background is painted; paint at least one stroke of class 1 beside the objects.")
+        if len(painted) > MAX_CLASSES:
+            raise InputError(
+                f"The labels hold {len(painted)} classes; use at most {MAX_CLASSES}, and give object numbers as instances."
+            )
+
+
+def _check_kind(image: Image, ndim: int, n_channels: int, subject: str) -> None:
+    if (image.ndim, image.n_channels) != (ndim, n_channels):
+        raise InputError(
+            f"{subject} {n_channels} channel(s) in {ndim}D, but this image has {image.n_channels} in {image.ndim}D; "
+            "use images of one kind, or train a model for each."
+        )

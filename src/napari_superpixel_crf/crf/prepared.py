@@ -1,0 +1,106 @@
+"""The slow work on an image that needs no labels, done once and only when first needed."""
+
+import threading
+from collections.abc import Callable, Hashable
+from typing import Any, TypeVar
+
+import numpy as np
+
+from ..image import Array, Image
+from ..regions.filters import gaussian
+from ..regions.graph import RegionGraph
+from ..regions.neighbourhood import Neighbourhood
+from ..regions.slic import slic_planes
+from ..regions.window import robust_range, scaled_planes
+from ..tune import T
+
+Value = TypeVar("Value")
+
+
+class Memo:
+    """Keeps what was computed from an object. Safe to share between threads."""
+
+    def __init__(self) -> None:
+        self._kept: dict[Hashable, tuple[object, Any]] = {}
+        self._lock = threading.RLock()
+
+    def remember(self, key: Hashable, compute: Callable[[], Value], source: object = None) -> Value:
+        """The value for `key`. It is computed again, and replaced, when `source` is another object than last time."""
+        with self._lock:
+            if key not in self._kept or self._kept[key][0] is not source:
+                self._kept[key] = source, compute()
+            value: Value = self._kept[key][1]
+            return value
+
+
+class PreparedImage(Memo):
+    """An image with its superpixels and features at each scale that has been asked for."""
+
+    def __init__(self, image: Image) -> None:
+        super().__init__()
+        self.image = image
+        self.low, high = robust_range(image)
+        self.span = high - self.low
+        self.planes = scaled_planes(image, self.low, high)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.image.shape
+
+    def level(self, superpixels: str, size: int) -> "Level":
+        """One rung of the ladder of scales."""
+        return self.remember((superpixels, size), lambda: Level(self, superpixels, size))
+
+
+class Level(Memo):
+    """The regions of an image at one superpixel size.
+
+    `planes` are the image's scaled planes, denoised to suit that size, and `colours` their mean in each region.
+    """
+
+    def __init__(self, prepared: PreparedImage, superpixels: str, size: int) -> None:
+        super().__init__()
+        self.size, self.voxel, self.shape = size, prepared.image.voxel, prepared.shape
+        self.low, self.span, self.sharp_planes = prepared.low, prepared.span, prepared.planes
+        self.planes = gaussian(prepared.planes, (0, *self.in_pixels(size * T("denoise", 0.15))))
+        self.graph = RegionGraph(_SUPERPIXELS[superpixels](self), self.voxel)
+        self.colours = self.graph.means(self.planes)
+
+    def in_pixels(self, length: float) -> tuple[float, ...]:
+        return tuple(length / step for step in self.voxel)
+
+    def around(self, sizes: float) -> Neighbourhood:
+        """The neighbourhood that reaches this many superpixel sizes."""
+        return self.remember(("around", sizes), lambda: Neighbourhood(self.graph, sizes * self.size, self.voxel))
+
+    def from_black(self) -> Array:
+        """The sharp planes on one scale for all channels, from black at 0 to the brightest channel's top at 1."""
+
+        def compute() -> Array:
+            black = min(self.low.min(), 0)
+            top = (self.low + self.span).max() - black
+            gain, offset = (np.float32(part / top).reshape(-1, 1, 1, 1) for part in (self.span, self.low - black))
+            return np.clip(self.sharp_planes * gain + offset, 0, 1)
+
+        return self.remember("from black", compute)
+
+
+def _slic(level: Level) -> Array:
+    z, y, x = (max(1, round(length)) for length in level.in_pixels(level.size))
+    # Compactness follows the image's own usual edge, which bright debris does not change.
+    rows = level.planes[:, ::z, ::y, ::x]
+    steps = np.sqrt((np.diff(rows, axis=3) ** 2).sum(axis=0)).ravel()
+    edge = np.quantile(steps[:: 1 + steps.size // 20_000], 0.9) if steps.size else 1.0
+    return slic_planes(level.planes, (z, y, x), float(T("compact", 0.7) * max(edge, 0.01)), T("iters", 3))
+
+
+def _quickshift(level: Level) -> Array:
+    from ..regions.colour import rgb_to_lab
+    from ..regions.quickshift import quickshift_planes
+
+    planes = level.from_black()
+    planes = rgb_to_lab(planes) if len(planes) == 3 else level.sharp_planes * np.float32(100 / np.sqrt(len(planes)))
+    return quickshift_planes(planes, level.size / 3, level.size)
+
+
+_SUPERPIXELS = {"slic": _slic, "quickshift": _quickshift}

@@ -1,0 +1,42 @@
+"""What a prediction gives."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from ..image import Array
+from .settings import Settings
+
+VARIANTS: dict[str, dict[str, bool]] = {
+    "L+S": {"contrast": False, "interest": False},
+    "L+S+C": {"contrast": True, "interest": False},
+    "L+S+R": {"contrast": False, "interest": True},
+    "full": {"contrast": True, "interest": True},
+}
+"""The columns of the paper's Table 2, as switches for `Localizer.predict`."""
+
+
+@dataclass(frozen=True)
+class Result:
+    """Arrays of the image's spatial shape, and the settings that made them."""
+
+    objects: Array
+    """The objects, numbered from 1."""
+    settings: Settings
+    _classes: Callable[[], Array] = field(repr=False)
+    _probability: Callable[[], Array] = field(repr=False)
+
+    @cached_property
+    def mask(self) -> Array:
+        """True in every object."""
+        return self.objects > 0
+
+    @cached_property
+    def classes(self) -> Array:
+        """Each pixel's class number, as painted."""
+        return self._classes()
+
+    @cached_property
+    def probability(self) -> Array:
+        """The chance that each pixel is in an object."""
+        return self._probability()

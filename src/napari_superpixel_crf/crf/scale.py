@@ -1,0 +1,65 @@
+"""How wide the painted objects are, and the superpixel size that suits them."""
+
+import numpy as np
+
+from ..image import Array, as_volume
+from ..tune import T
+from .prepared import PreparedImage
+from .strokes import Strokes
+
+LADDER = np.array([2, 3, 4, 6, 8, 12, 16, 24])
+_STARTS = 96
+_DIRECTIONS = 6
+# Steps along a ray grow with the distance, since only the order of magnitude matters.
+_DISTANCES = np.unique(np.rint(1.12 ** np.arange(52))).astype(np.float32)
+
+
+def superpixel_size(width: float) -> int:
+    """The rung of the ladder that lays about five regions across an object."""
+    return int(LADDER[np.abs(np.log(LADDER * T("across", 5.5) / width)).argmin()])
+
+
+def object_width(images: list[PreparedImage], strokes: list[Strokes], object_class: int) -> float:
+    """The typical narrow diameter of the objects, in the finest pixel step."""
+    widths = [_chords(*pair, object_class) for pair in zip(images, strokes, strict=True)]
+    return float(np.median(np.concatenate(widths)))
+
+
+def _chords(image: PreparedImage, strokes: Strokes, object_class: int) -> Array:
+    """Cast rays from painted object pixels until they meet another class, or a colour nearer to another class."""
+    where, classes = strokes.thinned(2000)
+    starts = where[classes == object_class]
+    if not starts.size:
+        return np.zeros(0)
+    labels = as_volume(strokes.labels)
+    z, y, x = np.unravel_index(starts[np.linspace(0, starts.size - 1, min(_STARTS, starts.size)).astype(int)], labels.shape)
+    angles = np.arange(2 * _DIRECTIONS) * np.pi / _DIRECTIONS
+    rows = np.rint(y[:, None, None] + np.outer(np.sin(angles), _DISTANCES) / image.image.voxel[1]).astype(int)
+    columns = np.rint(x[:, None, None] + np.outer(np.cos(angles), _DISTANCES) / image.image.voxel[2]).astype(int)
+    outside = (rows < 0) | (rows >= labels.shape[1]) | (columns < 0) | (columns >= labels.shape[2])
+    at = np.ravel_multi_index((z[:, None, None], rows, columns), labels.shape, mode="clip")
+
+    likeness = _likeness(image.planes.reshape(len(image.planes), -1), where, classes, object_class, at)
+    painted = labels.ravel()[at]
+    likeness = np.where(painted == 0, likeness, np.where(painted == object_class, 1, -4))
+    # A ray ends where its running sum peaks before a lasting fall, so that noise and speckles do not end it.
+    score = np.cumsum(np.where(outside, -4, likeness), axis=2)
+    ended = np.maximum.accumulate(np.maximum.accumulate(score, axis=2) - score > 2, axis=2)
+    reach = _DISTANCES[np.where(ended, -np.inf, score).argmax(axis=2)]
+    chords = reach[:, :_DIRECTIONS] + reach[:, _DIRECTIONS:] + 1
+    return np.sort(chords, axis=1)[:, 1] * 1.15  # a random point is off the centre, where chords are shorter
+
+
+def _likeness(pixels: Array, where: Array, classes: Array, object_class: int, at: Array) -> Array:
+    """From 1 at the object's colour to -1 at the nearest other class's."""
+    colours = pixels[:, where].T
+    medians = {value: np.median(colours[classes == value], axis=0) for value in np.unique(classes)}
+    variance = np.mean([np.median(np.abs(colours[classes == c] - m), axis=0) ** 2 for c, m in medians.items()], axis=0)
+    own = medians.pop(object_class)
+    likeness = np.ones(at.shape, np.float32)
+    for other in list(medians.values()) or [np.median(pixels[:, :: 1 + pixels.shape[1] // 4096], axis=1)]:
+        axis = (own - other) / (variance + 1e-4)
+        axis *= 2 / max(axis @ (own - other), 1e-9)
+        position = sum(weight * channel[at] for weight, channel in zip(axis, pixels, strict=True))
+        likeness = np.minimum(likeness, position - axis @ (own + other) / 2)
+    return np.maximum(likeness, -1)

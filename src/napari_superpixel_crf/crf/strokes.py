@@ -1,0 +1,81 @@
+"""Painted pixels: checking them, and turning them into labels for regions."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..errors import InputError
+from ..image import Array
+from ..regions.graph import RegionGraph
+
+BACKGROUND = 1
+DROPPED = 3
+MAX_CLASS = 255
+MAX_CLASSES = 32
+_MOST_PIXELS = 400_000
+
+
+@dataclass(frozen=True)
+class Strokes:
+    """`labels` has the image's shape. `where` holds the flat index of each painted pixel, and `classes` its value."""
+
+    labels: Array
+    where: Array
+    classes: Array
+
+    @classmethod
+    def check(cls, strokes: ArrayLike, shape: tuple[int, ...]) -> "Strokes":
+        labels = np.asarray(strokes)
+        if labels.shape != shape:
+            raise InputError(f"The strokes have shape {labels.shape} and the image {shape}; paint them on this image.")
+        if labels.dtype.kind not in "uif":
+            raise InputError(f"The strokes have type {labels.dtype}; use 0 for unpainted, 1 for background, 2 for object.")
+        where = np.flatnonzero(labels != 0)
+        classes = labels.ravel()[where]
+        if where.size and not (classes.min() > 0 and classes.max() <= MAX_CLASS and (classes == classes // 1).all()):
+            raise InputError(f"The strokes hold values that are no class; use whole numbers from 0 to {MAX_CLASS}.")
+        return cls(np.ascontiguousarray(labels, np.uint8), where, classes.astype(np.uint8))
+
+    @property
+    def is_dense(self) -> bool:
+        """Whether this is a full mask, which shows where borders lie."""
+        return self.where.size > 0.9 * self.labels.size
+
+    def thinned(self, most: int = _MOST_PIXELS) -> tuple[Array, Array]:
+        """`where` and `classes` for at most about `most` pixels of each class."""
+        if self.where.size <= most:
+            return self.where, self.classes
+        stride = np.maximum(np.bincount(self.classes) // most, 1)
+        keep = np.concatenate([np.flatnonzero(self.classes == c)[:: stride[c] | 1] for c in self.values()])
+        return self.where[keep], self.classes[keep]
+
+    def values(self) -> Array:
+        return np.flatnonzero(np.bincount(self.classes))
+
+    def on_regions(self, graph: RegionGraph) -> "PaintedRegions":
+        """Each painted region takes the class that covers most of it. Every class keeps at least one region."""
+        values = self.values()
+        regions = graph.labels.ravel()[self.where]
+        column = np.searchsorted(values, np.arange(MAX_CLASS + 1))[self.classes]
+        counts = np.bincount(regions * len(values) + column, minlength=graph.n * len(values)).reshape(graph.n, -1)
+        if not len(values):
+            return PaintedRegions(self.where, self.classes, np.zeros(0))
+        painted = np.flatnonzero(np.bincount(regions, minlength=graph.n))
+        winners = counts[painted].argmax(axis=1)
+        outvoted = np.setdiff1d(np.arange(len(values)), winners)
+        painted = np.concatenate([painted, counts[:, outvoted].argmax(axis=0)])
+        winners = np.concatenate([winners, outvoted])
+        return PaintedRegions(painted, values[winners], counts[painted, winners] / graph.areas[painted])
+
+
+@dataclass(frozen=True)
+class PaintedRegions:
+    """Region numbers, their classes, and the share of each that is painted with that class."""
+
+    regions: Array
+    classes: Array
+    cover: Array
+
+    def take(self, rows: Array) -> "PaintedRegions":
+        return PaintedRegions(self.regions[rows], self.classes[rows], self.cover[rows])
