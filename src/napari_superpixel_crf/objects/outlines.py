@@ -67,7 +67,7 @@ def trace_outlines(objects: Array) -> Outlines:
 
 @kernel
 def _follow_borders(labels: Array, steps: Array, top_seen: Array, corners: Array, rings: Array) -> tuple[int, int]:
-    """Walk along each border with the object on the right. A corner is 4 × pixel + side; a ring is start, stop, turns."""
+    """Walk each border with the object on the right. A corner is 4 × pixel + side; a ring is start, stop, turns."""
     n_corners = n_rings = 0
     for first in range(steps[1], labels.size):
         label = labels[first]

@@ -1,0 +1,1 @@
+src/napari_superpixel_crf/napari.yaml

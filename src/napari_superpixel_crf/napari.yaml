@@ -1,0 +1,31 @@
+name: napari-superpixel-crf
+display_name: Superpixel CRF
+categories: [Annotation, Segmentation]
+contributions:
+  commands:
+    - id: napari-superpixel-crf.localize
+      title: Localize objects from painted strokes
+      python_name: napari_superpixel_crf.plugin.widgets.dock:LocalizeDock
+    - id: napari-superpixel-crf.read
+      title: Open a TIFF with its channels and pixel size
+      python_name: napari_superpixel_crf.plugin.reader:get_reader
+    - id: napari-superpixel-crf.immunohistochemistry
+      title: Open the immunohistochemistry sample
+      python_name: napari_superpixel_crf.plugin.sample_data:immunohistochemistry
+    - id: napari-superpixel-crf.synthetic_nuclei
+      title: Open the synthetic nuclei sample
+      python_name: napari_superpixel_crf.plugin.sample_data:synthetic_nuclei
+  widgets:
+    - command: napari-superpixel-crf.localize
+      display_name: Localize
+  readers:
+    - command: napari-superpixel-crf.read
+      filename_patterns: ["*.tif", "*.tiff"]
+      accepts_directories: false
+  sample_data:
+    - key: immunohistochemistry
+      display_name: Immunohistochemistry, with strokes
+      command: napari-superpixel-crf.immunohistochemistry
+    - key: synthetic_nuclei
+      display_name: Synthetic nuclei, with strokes
+      command: napari-superpixel-crf.synthetic_nuclei

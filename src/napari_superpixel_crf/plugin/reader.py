@@ -1,0 +1,26 @@
+"""Opening TIFF files with their channels and pixel size, both of which napari's own reader ignores."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from napari.utils.notifications import show_warning
+
+from ..errors import InputError
+from ..io.images import read_image
+from ..io.rasters import read_raster
+from .conversion import LayerData, as_layer_data
+
+
+def get_reader(path: str | list[str]) -> Callable[[str], list[LayerData]] | None:
+    """Files that are to be stacked are left to other readers."""
+    return _read if isinstance(path, str) else None
+
+
+def _read(path: str) -> list[LayerData]:
+    name = Path(path).stem.removesuffix(".ome")
+    try:
+        return as_layer_data(read_image(path), name)
+    except InputError:
+        pixels = read_raster(path).pixels  # raises again if the fault is in the file, and not in its axes
+    show_warning("The file's axes are not those of one 2D or 3D image, so it is opened as stored, with no pixel size.")
+    return [(pixels, {"name": name}, "image")]

@@ -1,0 +1,69 @@
+"""The "Localize" dock."""
+
+from napari.components import ViewerModel
+from qtpy.QtCore import QEvent, Qt, QTimer
+from qtpy.QtWidgets import QFrame, QScrollArea, QVBoxLayout, QWidget
+
+from ..controller import Controller
+from .files import FilesPanel
+from .painting import PaintingPanel
+from .potentials import PotentialsPanel
+from .settings import SettingsPanel
+from .status import StatusPanel
+
+_TICK_MS = 8
+
+
+class LocalizeDock(QWidget):
+    """Stacks the panels, and ticks the controller while it is busy."""
+
+    def __init__(self, napari_viewer: ViewerModel) -> None:
+        super().__init__()
+        # napari hands out a proxy that wraps every layer anew, and the controller tells layers apart by identity.
+        self.controller = controller = Controller(getattr(napari_viewer, "__wrapped__", napari_viewer))
+        self.painting = PaintingPanel(controller)
+        self.potentials = PotentialsPanel(controller)
+        self.files = FilesPanel(controller)
+        self.settings = SettingsPanel(controller)
+        self.status = StatusPanel(controller)
+        self._panels = (self.painting, self.potentials, self.files, self.settings, self.status)
+
+        column = QVBoxLayout(content := QWidget())
+        column.setContentsMargins(0, 0, 0, 0)
+        for panel in self._panels[:-1]:
+            column.addWidget(panel)
+        column.addStretch()
+        self.scroll_area = QScrollArea()
+        self.scroll_area.setWidget(content)
+        self.scroll_area.setWidgetResizable(True)
+        self.scroll_area.setFrameShape(QFrame.Shape.NoFrame)
+        self.scroll_area.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.scroll_area.setMinimumWidth(310)
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(6, 6, 6, 6)
+        layout.addWidget(self.scroll_area, stretch=1)
+        layout.addWidget(self.status)
+
+        self._timer = QTimer(self)
+        self._timer.setInterval(_TICK_MS)
+        self._timer.timeout.connect(self._tick)
+        controller.events.changed.connect(self._wake)
+        self.destroyed.connect(lambda: controller.close())
+        self._tick()
+
+    def event(self, event: QEvent) -> bool:  # type: ignore[override]
+        # Closing a dock only takes its widget away; no close event comes.
+        if event.type() == QEvent.Type.ParentChange and self.parent() is None:
+            self.controller.close()
+        return super().event(event)
+
+    def _wake(self) -> None:
+        if not self._timer.isActive():
+            self._timer.start()
+
+    def _tick(self) -> None:
+        self.controller.tick()
+        for panel in self._panels:
+            panel.refresh()
+        if not self.controller.busy:
+            self._timer.stop()

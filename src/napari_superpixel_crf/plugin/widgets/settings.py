@@ -1,0 +1,65 @@
+"""The preset, and a form made from the fields of `Settings`."""
+
+from functools import partial
+from typing import Any, Literal, get_args, get_origin
+
+from magicgui.widgets import CheckBox, ComboBox, FloatSpinBox, SpinBox
+from magicgui.widgets.bases import ValueWidget
+from pydantic.fields import FieldInfo
+from qtpy.QtWidgets import QComboBox, QFormLayout, QWidget
+from superqt import QCollapsible
+
+from ...crf.settings import PRESETS, Settings
+from ..controller import Controller
+from .parts import tooltip
+
+
+class SettingsPanel(QCollapsible):
+    def __init__(self, controller: Controller) -> None:
+        super().__init__("Settings")
+        self._controller = controller
+        self._shown: Settings | None = None
+        form = QFormLayout(content := QWidget())
+        form.setContentsMargins(0, 0, 0, 0)
+        self.preset = QComboBox()
+        self.preset.addItems(list(PRESETS))
+        self.preset.setToolTip(tooltip("Reset every setting below, and learn from the strokes."))
+        self.preset.textActivated.connect(controller.choose_preset)
+        form.addRow("Preset", self.preset)
+        self.fields = {name: _editor(field) for name, field in Settings.model_fields.items()}
+        for name, editor in self.fields.items():
+            field = Settings.model_fields[name]
+            editor.tooltip = tooltip(field.description or "")
+            editor.changed.connect(partial(self._edited, name))
+            form.addRow(field.title, editor.native)
+        self.addWidget(content)
+        self.layout().setContentsMargins(0, 0, 0, 0)
+
+    def refresh(self) -> None:
+        options = self._controller.options
+        self.preset.setCurrentText(options.preset if options.fixed is None else options.fixed.preset)
+        if options.active_settings is not self._shown:  # or a number would be reset while it is being typed
+            self._shown = options.active_settings
+            for name, editor in self.fields.items():
+                with editor.changed.blocked():
+                    editor.value = getattr(self._shown, name)
+
+    def _edited(self, name: str, value: Any) -> None:
+        self._shown = None  # a refused value is put back
+        self._controller.change_settings(**{name: value})
+
+
+def _editor(field: FieldInfo) -> ValueWidget:
+    if get_origin(field.annotation) is Literal:
+        return ComboBox(choices=get_args(field.annotation))
+    if field.annotation is bool:
+        return CheckBox()
+    bounds = {
+        end: getattr(rule, name)
+        for rule in field.metadata
+        for name, end in (("ge", "min"), ("gt", "min"), ("le", "max"), ("lt", "max"))
+        if hasattr(rule, name)
+    }
+    editor = {int: SpinBox, float: partial(FloatSpinBox, step=0.05)}[field.annotation](value=field.default, **bounds)
+    editor.native.setKeyboardTracking(False)  # typing 12 should not try 1 first
+    return editor
