@@ -125,7 +125,9 @@ def _density(padded: Array, margin: int, shifts: Array, spreads: Array, kernel_s
 
 
 def _scratch() -> Array:
-    return np.empty((2, _CHUNK), np.float32)
+    """Two rows that start on a 64-byte cache line, so that no vector store straddles two lines."""
+    room = np.empty(2 * _CHUNK + 16, np.float32)
+    return room[-room.ctypes.data % 64 // 4 :][: 2 * _CHUNK].reshape(2, _CHUNK)
 
 
 @kernel
