@@ -1,0 +1,29 @@
+"""The command `superpixel-crf`. Each command imports the core when it runs, so that `--help` is quick."""
+
+import sys
+
+import typer
+
+from ..errors import InputError
+from .demo import demo
+from .evaluate import evaluate
+from .predict import predict
+from .train import train
+
+app = typer.Typer(
+    help="Find, outline and measure objects in images, from a few painted strokes.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for command in (demo, train, predict, evaluate):
+    app.command()(command)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Run a command and exit: with 1 for input that cannot be used, and 2 for a mistake in the command line."""
+    try:
+        app(arguments, prog_name="superpixel-crf")
+    except InputError as error:
+        typer.echo(error, err=True)
+        sys.exit(1)

@@ -1,0 +1,101 @@
+"""The paper's Table 2 for a user's own images: the accuracy of L+S, L+S+C, L+S+R and the full CRF."""
+
+import copy
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+from scipy import ndimage
+
+from .annotation import Annotation
+from .crf.localizer import Localizer
+from .crf.result import VARIANTS
+from .errors import InputError
+from .image import Array, Image
+from .objects.scores import Counts, count_objects, count_pixels
+from .progress import Progress, part, silent
+
+Example = tuple[Image, Annotation]
+
+
+def _no_counts() -> dict[str, Counts]:
+    return dict.fromkeys(VARIANTS, Counts())
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """Counts for each variant, summed over the images. `protocol` is a sentence that says what was tested on what."""
+
+    protocol: str
+    pixels: dict[str, Counts] = field(default_factory=_no_counts)
+    objects: dict[str, Counts] = field(default_factory=_no_counts)
+
+
+def train(model: Localizer, examples: Sequence[Example], progress: Progress = silent) -> Localizer:
+    """Fit `model` to images with their annotations, and return it."""
+    return model.fit(
+        [image for image, _ in examples],
+        [annotation.strokes for _, annotation in examples],
+        [annotation.instances for _, annotation in examples],
+        progress,
+    )
+
+
+def evaluate(model: Localizer, examples: Sequence[Example], progress: Progress = silent) -> Evaluation:
+    """Score a fitted model against full masks. The model does not see the masks."""
+    _check_complete(examples)
+    evaluation = Evaluation(
+        f"A trained model, tested on {len(examples)} image(s). Any that it was trained on will score too high."
+    )
+    _add_scores(evaluation, model, examples, progress)
+    return evaluation
+
+
+def cross_validate(
+    model: Localizer, examples: Sequence[Example], folds: int = 2, progress: Progress = silent
+) -> Evaluation:
+    """Score each image with a copy of `model` that was trained on the full masks of the other folds.
+
+    Image `i` is in fold ``i % folds``. With 2 folds, half of the images train at a time, as in the paper.
+    """
+    _check_complete(examples)
+    if not 2 <= folds <= len(examples):
+        raise InputError(
+            f"{len(examples)} labelled image(s) cannot make {folds} folds; "
+            "use at least 2 folds with an image for each, or evaluate a saved model."
+        )
+    evaluation = Evaluation(
+        f"{folds}-fold cross-validation on {len(examples)} images, each tested with a model that had not seen it."
+    )
+    for fold in range(folds):
+        share = part(progress, fold / folds, (fold + 1) / folds)
+        others = [example for index, example in enumerate(examples) if index % folds != fold]
+        fitted = train(copy.copy(model), others, part(share, 0, 0.5))
+        _add_scores(evaluation, fitted, examples[fold::folds], part(share, 0.5, 1))
+    return evaluation
+
+
+def _check_complete(examples: Sequence[Example]) -> None:
+    if not examples or not all(annotation.strokes.all() for _, annotation in examples):
+        raise InputError("Accuracy needs images with every pixel labelled; give full masks, not strokes.")
+
+
+def _add_scores(evaluation: Evaluation, model: Localizer, examples: Sequence[Example], progress: Progress) -> None:
+    for done, (image, annotation) in enumerate(examples):
+        progress(done / len(examples), "Testing")
+        prepared, truth = model.prepare(image), _true_objects(annotation, model.object_classes)
+        for name, switches in VARIANTS.items():
+            found = model.predict(prepared, contrast=switches["contrast"], interest=switches["interest"]).objects
+            evaluation.pixels[name] += count_pixels(found, truth)
+            evaluation.objects[name] += count_objects(found, truth)
+
+
+def _true_objects(annotation: Annotation, object_classes: Sequence[int]) -> Array:
+    """The given ids, or else the connected pieces of each object class. Pixels that share a corner are connected."""
+    if annotation.instances is not None:
+        return annotation.instances
+    truth = np.zeros(annotation.strokes.shape, np.int32)
+    for value in object_classes:
+        inside = annotation.strokes == value
+        truth[inside] = ndimage.label(inside, np.ones((3,) * truth.ndim))[0][inside] + truth.max()
+    return truth

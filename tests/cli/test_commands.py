@@ -1,0 +1,182 @@
+import csv
+import re
+import shutil
+import subprocess
+import sys
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+import tifffile
+from sklearn.metrics import jaccard_score
+
+from napari_superpixel_crf import Localizer, read_image
+from napari_superpixel_crf.cli import main
+from napari_superpixel_crf.samples import synthetic_nuclei
+
+SAMPLES = {name: synthetic_nuclei(seed, (96, 112), 8, radius=8) for seed, name in enumerate(["=a", "b [red] é"])}
+
+
+@pytest.fixture(scope="module")
+def originals(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("originals")
+    for name, sample in SAMPLES.items():
+        for kind, array in {
+            "images": sample.image.data[..., 0],
+            "strokes": sample.strokes,
+            "mask": (sample.instances > 0).astype(np.uint8),
+            "instances": sample.instances.astype(np.uint16),
+        }.items():
+            (folder / kind).mkdir(exist_ok=True)
+            tifffile.imwrite(
+                folder / kind / f"{name}.tif", array, imagej=True, resolution=(2, 2), metadata={"unit": "um"}
+            )
+    samples = SAMPLES.values()
+    Localizer().fit([sample.image for sample in samples], [sample.strokes for sample in samples]).save(folder / "api")
+    return folder
+
+
+@pytest.fixture
+def run(originals, tmp_path, monkeypatch, capsys):
+    """Runs a command line in a folder of its own, which holds the images, their labels and the model `api`."""
+    shutil.copytree(originals, tmp_path, dirs_exist_ok=True)
+    monkeypatch.chdir(tmp_path)
+
+    def run(line):
+        with pytest.raises(SystemExit) as stop:
+            main(line.split())
+        out, err = capsys.readouterr()
+        return SimpleNamespace(code=stop.value.code, out=out, err=err)
+
+    return run
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def read_rows(path):
+    return list(csv.DictReader(path.read_text(encoding="utf-8").splitlines()))
+
+
+def test_train_and_predict_give_what_the_api_gives(run, tmp_path):
+    assert run("train images strokes -o model").code == 0
+    assert run("predict model images -o out").code == 0
+    rows = read_rows(tmp_path / "out/objects.csv")
+    for name, sample in SAMPLES.items():
+        expected = Localizer.load("api").predict(sample.image)
+        np.testing.assert_array_equal(tifffile.imread(f"out/{name}_mask.tif"), expected.mask)
+        np.testing.assert_array_equal(tifffile.imread(f"out/{name}_objects.tif"), expected.objects)
+        assert read_image(f"out/{name}_mask.tif").spacing == (0.5, 0.5)
+        areas = [float(row["area"]) for row in rows if row["image"].removeprefix("'") == f"{name}.tif"]
+        assert areas == list(np.bincount(expected.objects.ravel())[1:] / 4)
+    assert rows[0]["image"] == "'=a.tif"
+
+
+@pytest.mark.parametrize("kind", ["mask", "instances"])
+def test_training_on_full_labels_with_changed_settings(run, kind):
+    assert run(f"train images {kind} --label-kind {kind} --set smooth_weight=0.5 --set split=no -o model").code == 0
+    model, sample = Localizer.load("model"), SAMPLES["=a"]
+    assert (model.settings.smooth_weight, model.settings.split) == (0.5, False)
+    assert jaccard_score(sample.instances.ravel() > 0, model.predict(sample.image).mask.ravel()) > 0.7
+
+
+def test_an_image_without_labels_is_named(run, tmp_path):
+    (tmp_path / "strokes/=a.tif").unlink()
+    done = run("train images strokes -o model")
+    assert done.code == 0 and "Skipped =a.tif" in done.err and "1 image" in done.out
+
+
+def test_predict_goes_on_past_bad_files(run, tmp_path):
+    (tmp_path / "images/0 damaged.tif").write_text("no image")
+    tifffile.imwrite("images/1 colour.tif", np.zeros((20, 20, 3), np.uint8))
+    done = run("predict api images -o out")
+    assert done.code == 1
+    assert [line.partition(":")[0] for line in done.err.splitlines()] == [
+        "Failed on 0 damaged.tif",
+        "Failed on 1 colour.tif",
+    ]
+    assert len({row["image"] for row in read_rows(tmp_path / "out/objects.csv")}) == 2
+
+
+@pytest.mark.parametrize(
+    ("line", "existing"),
+    [
+        ("train images strokes -o out/model", "model"),
+        ("predict api images -o out", "objects.csv"),
+        ("predict api images -o out", "b [red] é_mask.tif"),
+        ("demo --save out", "demo_objects.tif"),
+    ],
+)
+def test_nothing_is_overwritten_unasked(run, tmp_path, line, existing):
+    (tmp_path / "out").mkdir()
+    (tmp_path / "out" / existing).write_text("mine")
+    before = contents(tmp_path)
+    done = run(line)
+    assert done.code == 1 and "--overwrite" in done.err and contents(tmp_path) == before
+    assert run(f"{line} --overwrite").code == 0
+    assert (tmp_path / "out" / existing).read_bytes() != b"mine"
+
+
+def test_evaluate_prints_the_accuracy_of_a_saved_model(run):
+    done = run("evaluate images instances --label-kind instances --model api")
+    assert re.search(r"L\+S +L\+S\+C +L\+S\+R +full", done.out) and "trained model" in done.out
+    printed = re.search(r"Pixel accuracy \(%\)(.*)", done.out)[1].split()
+    truth = np.ravel([sample.instances > 0 for sample in SAMPLES.values()])
+    for column, on in ((0, False), (3, True)):
+        found = [Localizer.load("api").predict(s.image, contrast=on, interest=on).mask for s in SAMPLES.values()]
+        assert printed[column] == f"{100 * jaccard_score(truth, np.ravel(found)):.1f}"
+
+
+def test_evaluate_cross_validates_without_a_model(run):
+    done = run("evaluate images mask")
+    assert "2-fold cross-validation on 2 images" in done.out
+    assert float(re.search(r"Object accuracy \(%\)(.*)", done.out)[1].split()[3]) > 50
+
+
+def test_the_saved_demo_is_what_train_and_predict_give(run, tmp_path):
+    assert run("demo --save demo").code == 0
+    assert run("train demo demo -o model").code == run("predict model demo -o out").code == 0
+    for name in ("demo_mask.tif", "demo_objects.tif", "objects.csv"):
+        assert (tmp_path / "out" / name).read_bytes() == (tmp_path / "demo" / name).read_bytes()
+    assert len(read_rows(tmp_path / "demo/objects.csv")) > 50
+
+
+@pytest.mark.parametrize(
+    ("line", "cure"),
+    [
+        ("train missing strokes -o model", "check its name"),
+        ("train images mask -o model", "--label-kind mask"),
+        ("train images instances --label-kind mask -o model", "label kind"),
+        ("train images strokes -o model --preset best", "choose one of"),
+        ("train images strokes -o model --set preset=cells", "choose from"),
+        ("train images strokes -o model --set smooth_weight=-1", "smooth_weight"),
+        ("train images strokes -o model --axes ZYX", "for each axis"),
+        ("train images strokes -o api/model", "another name or folder"),
+        ("predict images/=a.tif images -o out", "damaged"),
+        ("predict api images -o api", "another name or folder"),
+        ("evaluate images strokes --label-kind strokes", "full masks"),
+        ("evaluate images/=a.tif mask", "saved model"),
+        ("evaluate images mask --model api --folds 2", "leave out"),
+    ],
+)
+def test_bad_input_gets_one_line_and_changes_nothing(run, tmp_path, line, cure):
+    before = contents(tmp_path)
+    done = run(line)
+    assert (done.code, len(done.err.splitlines())) == (1, 1) and cure in done.err
+    assert contents(tmp_path) == before
+
+
+def test_the_demo_without_a_screen_points_to_save(run, monkeypatch):
+    monkeypatch.setattr(sys, "platform", "linux")
+    monkeypatch.delenv("DISPLAY", raising=False)
+    monkeypatch.delenv("WAYLAND_DISPLAY", raising=False)
+    done = run("demo")
+    assert done.code == 1 and "--save" in done.err
+
+
+def test_help_imports_nothing_heavy():
+    code = "from napari_superpixel_crf.cli import main; main(['train', '--help'])"
+    done = subprocess.run([sys.executable, "-X", "importtime", "-c", code], capture_output=True, text=True, check=True)
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "typer" in imported and not imported & {"numpy", "numba", "napari"}
