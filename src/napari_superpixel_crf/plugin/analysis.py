@@ -83,7 +83,7 @@ class Analysis:
                 plain = model.predict(self._prepared, strokes, **VARIANTS["L+S"], progress=part(progress, 1, 1))
                 pictures["difference"] = difference = plain.mask * np.uint8(LOST) + result.mask * np.uint8(GAINED)
                 gained, lost = (np.count_nonzero(difference == value) for value in (GAINED, LOST))
-                summary += f" Against L+S: {gained:,} pixels gained (green), {lost:,} lost (magenta)."
+                summary += f" Against L+S: {gained:,} pixels gained (yellow), {lost:,} lost (magenta)."
         else:
             summary = f"Paint a stroke of {' and one of '.join(_unpainted(strokes))} to get a mask."
         if options.superpixels:

@@ -36,6 +36,8 @@ class Controller:
     `events.changed` fires whenever there is something new to show or to tick for.
     """
 
+    _is_warm = False  # kernels load once for the whole process
+
     def __init__(self, viewer: ViewerModel) -> None:
         self.events = EmitterGroup(self, changed=None)
         self.viewer = viewer
@@ -49,7 +51,7 @@ class Controller:
         self._analysis: Analysis | None = None
         self._requested: tuple[Array, Options] | None = None
         self._watched: list[tuple[EventEmitter, Callable[..., None]]] = []
-        self._check_layers = self._check_strokes = self._is_warm = False
+        self._check_layers = self._check_strokes = False
         self._layers_changed()
         self.tick()
 
@@ -196,7 +198,7 @@ class Controller:
         self.outlines.follow(self.document, outcome.pictures.get("objects"))
         self._say(outcome.summary)
         if outcome.result is None and not self._is_warm:
-            self._is_warm = True
+            Controller._is_warm = True
             self.runner.submit("warm-up", warm_up, lambda _: None)
 
     def _write(self, path: Path, write: Callable[[Outcome], None]) -> None:

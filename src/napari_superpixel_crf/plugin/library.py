@@ -27,7 +27,7 @@ class Library:
     def document(self, image: layers.Image) -> Document:
         """The image's document. An image that was deleted and opened again gets its old one back."""
         if image not in self._open:
-            self._open[image] = self._shelf.pop(_identity(image), None) or Document(image, self._stack)
+            self._open[image] = self._shelf.pop(_identity(image), Document(image, self._stack))
             self._open[image].image = image
         return self._open[image]
 

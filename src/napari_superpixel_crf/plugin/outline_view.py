@@ -26,7 +26,8 @@ class OutlineView:
         self._objects: Array = np.zeros((1, 1), bool)
         self._outlines: Outlines | None = None
         self._due: float | None = None
-        self._view_events = (viewer.camera.events.center, viewer.dims.events.current_step)
+        self._drawn_around: list[float] = []
+        self._view_events = (viewer.scene.camera.events.center, viewer.dims.events.current_step)
         for event in self._view_events:
             event.connect(self._view_moved)
 
@@ -67,13 +68,19 @@ class OutlineView:
             event.disconnect(self._view_moved)
 
     def _view_moved(self) -> None:
-        if self.is_partial:
+        # Drawing shapes makes the sliders report too, though they have not moved.
+        if self.is_partial and self._middle() != self._drawn_around:
             self._due = time.monotonic() + PAUSE
             self._wake()
 
     def _draw(self, outlines: Outlines) -> None:
         assert self._document is not None  # `stop` drops the job
-        self._outlines = outlines
-        dims, middle = self._viewer.dims, np.array(self._viewer.dims.point, float)
-        middle[list(dims.displayed)] = self._viewer.camera.center[-len(dims.displayed) :]
-        self._document.show_outlines(outlines.nearest(self._document.image.world_to_data(middle), MAX_DRAWN))
+        self._outlines, self._drawn_around = outlines, self._middle()
+        point = self._document.image.world_to_data(self._drawn_around)
+        self._document.show_outlines(outlines.nearest(point, MAX_DRAWN))
+
+    def _middle(self) -> list[float]:
+        """The middle of the view, in world coordinates."""
+        dims = self._viewer.dims
+        on_screen = dict(zip(dims.displayed[::-1], self._viewer.scene.camera.center[::-1], strict=False))
+        return [on_screen.get(axis, position) for axis, position in enumerate(dims.point)]

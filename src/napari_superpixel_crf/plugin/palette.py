@@ -28,8 +28,8 @@ def _colours(by_value: dict[int, str]) -> dict[int | None, str]:
 STYLES: dict[str, dict[str, Any]] = {
     "mask": {"colormap": _colours({1: "#19e68c"}), "opacity": 0.35},
     "objects": {"opacity": 0.6, "visible": False},
-    "difference": {"colormap": _colours({LOST: "#ff2bd6", GAINED: "#19e64b", AGREED: "#ffffff55"}), "opacity": 0.9},
-    "superpixels": {"colormap": _colours({1: "#ffff66"}), "opacity": 0.4},
+    "difference": {"colormap": _colours({LOST: "#ff2bd6", GAINED: "#ffee00", AGREED: "#ffffff55"}), "opacity": 0.9},
+    "superpixels": {"colormap": _colours({1: "#909090"}), "opacity": 0.6},
     "outlines": {"face_color": "transparent", "edge_color": "#19e68c", "edge_width": 1, "opacity": 1.0},
     "strokes": {"colormap": _colours({value: kind.colour for value, kind in CLASSES.items()}), "opacity": 0.8},
 }

@@ -1,7 +1,7 @@
 """The "Localize" dock."""
 
 from napari.components import ViewerModel
-from qtpy.QtCore import QEvent, Qt, QTimer
+from qtpy.QtCore import QEvent, QSize, Qt, QTimer
 from qtpy.QtWidgets import QFrame, QScrollArea, QVBoxLayout, QWidget
 
 from ..controller import Controller
@@ -12,6 +12,15 @@ from .settings import SettingsPanel
 from .status import StatusPanel
 
 _TICK_MS = 8
+
+
+class _Column(QScrollArea):
+    """Scrolls up and down, and is always wide enough for its content beside the scroll bar."""
+
+    def minimumSizeHint(self) -> QSize:
+        content, bar = self.widget(), self.verticalScrollBar()
+        assert content is not None and bar is not None
+        return QSize(content.minimumSizeHint().width() + bar.sizeHint().width(), super().minimumSizeHint().height())
 
 
 class LocalizeDock(QWidget):
@@ -33,12 +42,11 @@ class LocalizeDock(QWidget):
         for panel in self._panels[:-1]:
             column.addWidget(panel)
         column.addStretch()
-        self.scroll_area = QScrollArea()
+        self.scroll_area = _Column()
         self.scroll_area.setWidget(content)
         self.scroll_area.setWidgetResizable(True)
         self.scroll_area.setFrameShape(QFrame.Shape.NoFrame)
         self.scroll_area.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        self.scroll_area.setMinimumWidth(310)
         layout = QVBoxLayout(self)
         layout.setContentsMargins(6, 6, 6, 6)
         layout.addWidget(self.scroll_area, stretch=1)
@@ -50,6 +58,11 @@ class LocalizeDock(QWidget):
         controller.events.changed.connect(self._wake)
         self.destroyed.connect(lambda: controller.close())
         self._tick()
+
+    @property
+    def is_idle(self) -> bool:
+        """Whether the layers and the panels show the outcome of everything that has happened."""
+        return not self._timer.isActive()
 
     def event(self, event: QEvent) -> bool:  # type: ignore[override]
         # Closing a dock only takes its widget away; no close event comes.

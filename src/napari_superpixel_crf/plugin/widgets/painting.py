@@ -2,8 +2,9 @@
 
 from functools import partial
 
-from qtpy.QtWidgets import QComboBox, QGroupBox, QVBoxLayout
+from qtpy.QtWidgets import QComboBox, QGroupBox, QLabel, QVBoxLayout
 
+from ...image import Image
 from ..controller import Controller
 from ..palette import CLASSES
 from .parts import button, row, switch, tooltip
@@ -17,6 +18,10 @@ class PaintingPanel(QGroupBox):
         self.image.setToolTip(tooltip("The image to work on. Each image keeps its own strokes."))
         self.image.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
         self.image.activated.connect(lambda index: controller.select(controller.images[index]))
+        self.reading = QLabel()
+        self.reading.setToolTip(
+            tooltip("How the layer is read. If channels were taken for depth, open the file with Superpixel CRF.")
+        )
 
         self.brushes = {}
         for value, kind in CLASSES.items():
@@ -39,6 +44,7 @@ class PaintingPanel(QGroupBox):
 
         layout = QVBoxLayout(self)
         layout.addWidget(self.image)
+        layout.addWidget(self.reading)
         layout.addLayout(row(*(self.brushes[value] for value in CLASSES)))
         layout.addLayout(row(self.superpixels, self.brushes[0], self.clear))
 
@@ -51,7 +57,13 @@ class PaintingPanel(QGroupBox):
         self.image.setCurrentIndex(
             names.index(document.image.name) if document and document.image.name in names else -1
         )
+        self.reading.setText(_describe(controller.outcome.image) if controller.outcome else "")
         for value, brush in self.brushes.items():
             brush.setChecked(document is not None and document.brush == value)
         self.superpixels.setChecked(controller.options.superpixels)
         self.setEnabled(bool(names))
+
+
+def _describe(image: Image) -> str:
+    size = " × ".join(map(str, image.shape))
+    return f"{image.ndim}D, {size}, {image.n_channels} channel{'s' * (image.n_channels > 1)}"

@@ -23,7 +23,7 @@ class PotentialsPanel(QGroupBox):
         self.compare = switch(
             "Compare with L+S",
             "Show what these two change in the mask of the local and smooth potentials alone: "
-            "green is gained, magenta is lost and white is agreed.",
+            "yellow is gained, magenta is lost and white is agreed.",
             lambda on: controller.choose(compare=on),
         )
         layout = QVBoxLayout(self)

@@ -6,6 +6,7 @@ from typing import Any, Literal, get_args, get_origin
 from magicgui.widgets import CheckBox, ComboBox, FloatSpinBox, SpinBox
 from magicgui.widgets.bases import ValueWidget
 from pydantic.fields import FieldInfo
+from qtpy.QtCore import QEvent, QObject
 from qtpy.QtWidgets import QComboBox, QFormLayout, QWidget
 from superqt import QCollapsible
 
@@ -17,6 +18,7 @@ from .parts import tooltip
 class SettingsPanel(QCollapsible):
     def __init__(self, controller: Controller) -> None:
         super().__init__("Settings")
+        self.toggleButton().setToolTip(tooltip("The preset, superpixels, weights and clean-up."))
         self._controller = controller
         self._shown: Settings | None = None
         form = QFormLayout(content := QWidget())
@@ -33,7 +35,8 @@ class SettingsPanel(QCollapsible):
             editor.changed.connect(partial(self._edited, name))
             form.addRow(field.title, editor.native)
         self.addWidget(content)
-        self.layout().setContentsMargins(0, 0, 0, 0)
+        for widget in (self.preset, *(editor.native for editor in self.fields.values())):
+            widget.installEventFilter(_NoWheel(widget))
 
     def refresh(self) -> None:
         options = self._controller.options
@@ -49,6 +52,16 @@ class SettingsPanel(QCollapsible):
         self._controller.change_settings(**{name: value})
 
 
+class _NoWheel(QObject):
+    """Lets the wheel scroll the dock, where it would change whichever setting passes under the pointer."""
+
+    def eventFilter(self, watched: Any, event: Any) -> bool:
+        if event.type() != QEvent.Type.Wheel:
+            return False
+        event.ignore()
+        return True
+
+
 def _editor(field: FieldInfo) -> ValueWidget:
     if get_origin(field.annotation) is Literal:
         return ComboBox(choices=get_args(field.annotation))
@@ -60,6 +73,6 @@ def _editor(field: FieldInfo) -> ValueWidget:
         for name, end in (("ge", "min"), ("gt", "min"), ("le", "max"), ("lt", "max"))
         if hasattr(rule, name)
     }
-    editor = {int: SpinBox, float: partial(FloatSpinBox, step=0.05)}[field.annotation](value=field.default, **bounds)
+    editor: ValueWidget = (SpinBox if field.annotation is int else FloatSpinBox)(value=field.default, **bounds)
     editor.native.setKeyboardTracking(False)  # typing 12 should not try 1 first
     return editor

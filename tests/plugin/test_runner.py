@@ -1,0 +1,66 @@
+import threading
+
+import pytest
+
+from napari_superpixel_crf.plugin.runner import Runner
+
+
+@pytest.fixture
+def runner(wait):
+    runner = Runner()
+    runner.settle = lambda: wait(lambda: not runner.busy, runner.deliver)
+    return runner
+
+
+def test_work_runs_elsewhere_and_answers_arrive_here_in_order(runner):
+    seen = []
+    for lane in "ab":
+        runner.submit(
+            lane,
+            lambda progress, lane=lane: (lane, threading.get_ident()),
+            lambda answer: seen.append((*answer, threading.get_ident())),
+        )
+    runner.settle()
+    assert [lane for lane, _, _ in seen] == ["a", "b"]
+    assert all(worker != receiver == threading.get_ident() for _, worker, receiver in seen)
+
+
+def test_a_newer_job_stops_the_running_one_and_skips_the_waiting_one(runner):
+    started, go, log = threading.Event(), threading.Event(), []
+
+    def slow(progress):
+        progress(0.25, "first step")
+        started.set()
+        go.wait()
+        progress(0.5, "second step")
+        log.append("the running job went on")
+
+    runner.submit("lane", slow, log.append)
+    started.wait()
+    shown = runner.progress
+    runner.submit("lane", lambda progress: log.append("the waiting job ran"), log.append)
+    runner.submit("lane", lambda progress: "newest", log.append)
+    go.set()
+    runner.settle()
+    assert shown == (0.25, "first step")
+    assert log == ["newest"]
+
+
+def test_a_finished_answer_is_dropped_once_it_is_stale(runner):
+    log, finished = [], threading.Event()
+    runner.submit("a", lambda progress: "stale", log.append)
+    runner.submit("b", lambda progress: finished.set() or "other lane", log.append)
+    finished.wait()
+    runner.drop("a")
+    runner.settle()
+    assert log == ["other lane"]
+
+
+def test_a_failure_is_raised_on_delivery_and_later_jobs_still_run(runner):
+    log = []
+    runner.submit("a", lambda progress: 1 / 0, log.append)
+    runner.submit("b", lambda progress: "next", log.append)
+    with pytest.raises(ZeroDivisionError):
+        runner.settle()
+    runner.settle()
+    assert log == ["next"]
