@@ -1,0 +1,55 @@
+import numpy as np
+import pytest
+from scipy import ndimage
+from skimage.filters import gabor
+
+from napari_superpixel_crf.regions.filters import correlate, gabor_magnitude, gaussian
+
+# The last is larger than one task, and its lines are longer than one piece.
+SHAPES = [(1, 1, 1), (1, 1, 9), (1, 9, 1), (2, 3, 4), (5, 23, 31), (3, 21, 2311)]
+
+
+def noise(shape):
+    return np.random.default_rng(0).random(shape, np.float32)
+
+
+@pytest.mark.parametrize("axis", range(3))
+@pytest.mark.parametrize("n_taps", [1, 3, 15])
+@pytest.mark.parametrize("shape", SHAPES)
+def test_correlate_equals_scipy(shape, n_taps, axis):
+    array, taps = noise(shape), np.random.default_rng(1).normal(size=n_taps)
+    expected = ndimage.correlate1d(array, taps, axis, mode="nearest")
+    np.testing.assert_allclose(correlate(array, taps, axis), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("sigmas", [(0, 0, 0), (0.1, 0.4, 0.8), (2, 0, 5)])
+@pytest.mark.parametrize("shape", SHAPES)
+def test_gaussian_equals_scipy(shape, sigmas):
+    array = noise(shape)
+    expected = ndimage.gaussian_filter(array, sigmas, mode="nearest", truncate=3)
+    np.testing.assert_allclose(gaussian(array, sigmas), expected, atol=1e-5)
+    np.testing.assert_array_equal(array, noise(shape))
+
+
+def test_gaussian_leaves_further_axes_alone_in_any_layout():
+    array = noise((3, 20, 30)).astype(np.float64).T[::-1]
+    expected = ndimage.gaussian_filter(array, (1, 2, 0), mode="nearest", truncate=3)
+    np.testing.assert_allclose(gaussian(array, (1, 2)), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("wavelength", [4.0, 6.0])
+def test_gabor_agrees_with_scikit_image_in_each_slice(wavelength):
+    volume = noise((2, 40, 48))
+    for found, plane in zip(gabor_magnitude(volume, wavelength), volume, strict=True):
+        detail = plane - ndimage.gaussian_filter(plane, wavelength, mode="nearest")
+        responses = [
+            np.hypot(*gabor(detail, 1 / wavelength, angle, mode="nearest")) for angle in np.arange(4) * np.pi / 4
+        ]
+        expected = np.mean(responses, axis=0)
+        # scikit-image cuts its diagonal kernels shorter.
+        assert np.linalg.norm(found - expected) < 0.05 * np.linalg.norm(expected)
+
+
+def test_gabor_ignores_the_offset():
+    plane = noise((1, 30, 30))
+    np.testing.assert_allclose(gabor_magnitude(plane + 10, 6), gabor_magnitude(plane, 6), atol=1e-5)
