@@ -10,7 +10,7 @@ from .image import Array
 
 LabelKind = Literal["strokes", "mask", "instances"]
 BACKGROUND, OBJECT = 1, 2
-_MAX_CLASS = 32
+MAX_CLASS = 32
 
 
 @dataclass(frozen=True)
@@ -33,9 +33,9 @@ class Annotation:
         """Take whole numbers as ``"strokes"``, as a ``"mask"`` that is 0 on the background, or as ``"instances"``."""
         top = labels.max()
         if kind == "strokes":
-            if top > _MAX_CLASS:
+            if top > MAX_CLASS:
                 raise InputError(
-                    f"The labels go up to {top}, but strokes hold classes from 1 to {_MAX_CLASS}; "
+                    f"The labels go up to {top}, but strokes hold classes from 1 to {MAX_CLASS}; "
                     "set the label kind to mask or instances."
                 )
             return cls(labels.astype(np.uint8))

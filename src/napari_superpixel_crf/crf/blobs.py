@@ -9,63 +9,87 @@ from typing import Literal
 import numpy as np
 
 from ..image import Array
+from ..objects.components import find
 from ..threads import kernel
 from ..tune import T
 from .features import View, compress
 from .interest import Detection
+from .scale import REGIONS_ACROSS
 from .settings import Settings
 from .strokes import PaintedRegions
 
 _HEIGHT_STEPS = 24
+_SPECK = 10  # regions; a blob of this size counts half
 
 
 @dataclass(frozen=True)
 class BlobDetector:
+    """A blob is an object if its edge is nearly as sharp as the painted objects' and the local SVM half believes it."""
+
+    sharpness: float
     kind: Literal["blobs"] = "blobs"
 
     @classmethod
-    def fit(cls, views: list[View], painted: list[PaintedRegions], object_class: int, settings: Settings) -> "BlobDetector":
-        return cls()
+    def fit(
+        cls, views: list[View], painted: list[PaintedRegions], object_class: int, settings: Settings
+    ) -> "BlobDetector":
+        found = [(_blobs(view), part.regions[part.classes == object_class]) for view, part in zip(views, painted, strict=True)]
+        return cls(max(float(np.median(np.concatenate([blobs.sharpness[blobs.of[own]] for blobs, own in found]))), 1e-3))
 
     def detect(self, view: View, probability: Array, active: Array) -> Detection:
-        graph = view.level.graph
-        blob, strength, share = view.level.remember("blobs", lambda: _blobs(view), view)
-        area = np.bincount(blob, graph.areas)
-        belief = np.bincount(blob, graph.areas * probability) / np.maximum(area, 1)
-        core = share > T("bshare", 0.5)
-        labels = np.where(core, belief > T("bcore", 0.3), belief > T("bring", 0.9))
-        side = np.where(labels, 1, -1)[blob]
-        evidence = np.column_stack([side * (belief[blob] - 0.5), side * strength[blob], side * (core[blob] - .5), side * 0.5])
-        return Detection(np.arange(graph.n), blob, np.ones(graph.n), labels, evidence)
+        graph, blobs = view.level.graph, _blobs(view)
+        belief = np.bincount(blobs.of, graph.areas * probability) / np.bincount(blobs.of, graph.areas)
+        sharpness = blobs.sharpness / self.sharpness
+        labels = blobs.is_core & (belief > T("bcore", 0.3)) & (sharpness > T("bgeo", 0.6))
+        side = np.where(labels, 1, -1)[:, np.newaxis]
+        evidence = side * np.column_stack([belief - 0.5, np.minimum(sharpness, 2) / 2, blobs.is_core - 0.5, np.full(len(side), 0.5)])
+        return Detection(np.arange(graph.n), blobs.of, np.ones(graph.n), labels, evidence.astype(np.float32)[blobs.of])
 
 
-def _blobs(view: View) -> tuple[Array, Array, Array]:
-    """Each region's blob, each blob's edge strength, and the share of its outline's area that no sharper blob took."""
-    level, graph = view.level, view.level.graph
-    height = compress(view.height * T("bk", 1.0)) / T("bk", 1.0)
-    first, second = graph.edges.T
-    rank = np.clip(np.minimum(height[first], height[second]) * _HEIGHT_STEPS, 0, 255).astype(np.uint8)
-    order = np.flatnonzero(rank > 1)
+@dataclass(frozen=True)
+class _Blobs:
+    """`of` is each region's blob. A blob that is not a core is the ring left around a sharper one, or flat ground."""
+
+    of: Array
+    sharpness: Array
+    is_core: Array
+
+
+def _blobs(view: View) -> _Blobs:
+    return view.level.remember("blobs", lambda: _find_blobs(view), view)
+
+
+def _find_blobs(view: View) -> _Blobs:
+    level, graph, n = view.level, view.level.graph, view.level.graph.n
+    height = compress(view.height)
+    first, second = graph.ends
+    ends = height[first], height[second]
+    rank = np.clip(np.minimum(*ends) * _HEIGHT_STEPS, 0, 255).astype(np.uint8)
+    order = np.flatnonzero(rank > _HEIGHT_STEPS // 8)
     order = order[np.argsort(~rank[order], kind="stable")]
-    drop = graph.borders * (height[first] - height[second])
-    n = graph.n
-    area, perimeter, flux = (np.zeros(2 * n) for _ in range(3))
+
+    # The drop across a component's outline is the sum over its regions, since inner edges cancel.
+    drop = graph.borders * (ends[0] - ends[1])
+    area, perimeter, flux = np.zeros((3, 2 * n))
     area[:n], perimeter[:n] = graph.areas, graph.perimeters
     flux[:n] = np.bincount(first, drop, n) - np.bincount(second, drop, n)
-    parent, top, ranks = np.arange(2 * n), np.arange(2 * n), np.full(2 * n, 256)
-    count = _grow_tree(graph.edges[order], graph.borders[order], rank[order], n, area, perimeter, flux, ranks, parent, top)
-    area, perimeter, flux, parent, ranks = (part[:count] for part in (area, perimeter, flux, parent, ranks))
-    strength = flux / np.maximum(perimeter, 1e-6)
-    complete = (ranks[parent] != ranks) | (parent == np.arange(count))
-    size = area / graph.areas.mean()
-    score = np.where(complete & (ranks < 256), strength * size / (size + T("bsize", 4)), 0)
+    parent, ranks = np.arange(2 * n), np.full(2 * n, -1)
+    tree = area, perimeter, flux, ranks, parent, parent.copy()
+    count = _grow_tree(graph.edges[order], graph.borders[order], rank[order], n, *tree)
+
+    nodes = n + np.flatnonzero((ranks[parent[n:count]] != ranks[n:count]) | (parent[n:count] == np.arange(n, count)))
+    outline, regions = np.maximum(perimeter[nodes], 1e-6), area[nodes] / graph.areas.mean()
+    # A ball's diameter is 2 * ndim * volume / surface. Its staircase outline is 1.3 times too long.
+    widths = 2.6 * len(level.shape) * area[nodes] * np.prod(level.voxel) / outline / (REGIONS_ACROSS * level.size)
+    score = np.zeros(count + 1)
+    score[nodes] = flux[nodes] / outline * regions / (regions + T("bsize", _SPECK)) / (1 + (widths / T("bthick", 1.0)) ** 4)
     best = np.arange(count)
-    _sharpest_ancestor(parent, score, best)
+    _sharpest_ancestor(parent[:count], score, best)
+
     chosen = np.where(score[best[:n]] > 0, best[:n], count)
-    nodes = np.flatnonzero(np.bincount(chosen))
-    blob = np.searchsorted(nodes, chosen)
-    share = np.bincount(blob, graph.areas) / np.append(area, np.inf)[nodes]
-    return blob, np.append(score, 0)[nodes], share
+    held = np.bincount(chosen, graph.areas, count + 1)
+    used = np.flatnonzero(held)
+    return _Blobs((np.cumsum(held > 0) - 1)[chosen], score[used], (2 * held[used] > area[used]) & (used < count))
 
 
 @kernel
@@ -75,13 +99,7 @@ def _grow_tree(
 ) -> int:
     """The component tree: join regions from the highest edge down. Returns the number of nodes."""
     for index in range(len(edges)):
-        a, b = np.int64(edges[index, 0]), np.int64(edges[index, 1])
-        while top[a] != a:
-            top[a] = top[top[a]]
-            a = top[a]
-        while top[b] != b:
-            top[b] = top[top[b]]
-            b = top[b]
+        a, b = find(top, np.int64(edges[index, 0])), find(top, np.int64(edges[index, 1]))
         if a != b:
             parent[a] = parent[b] = top[a] = top[b] = count
             area[count], flux[count] = area[a] + area[b], flux[a] + flux[b]

@@ -1,42 +1,101 @@
 """Borders exact to the pixel: near the cut, each pixel takes the side whose nearby colour it is closer to."""
 
+from dataclasses import dataclass
+
 import numpy as np
+from scipy.special import expit
 
 from ..image import Array
 from ..regions.filters import gaussian
 from ..threads import kernel, over_spans
 from ..tune import T
 from .features import View
+from .prepared import Level
+from .strokes import Strokes
+
+_CUT_WEIGHT = 0.5  # of the cut's own label, against 2 for a pixel that has one side's very colour
+_EXAMPLES = 3000
+_THRESHOLDS = np.linspace(-0.75, 0.75, 31)
 
 
-def border_scores(view: View, is_object: Array, margin: Array, shift: float = 0.0) -> Array:
-    """A smooth (z, y, x) score that is positive inside objects."""
-    level, graph = view.level, view.level.graph
-    first, second = graph.edges.T
-    crossing = is_object[first] != is_object[second]
-    band = np.zeros(graph.n, bool)
-    band[first[crossing]] = band[second[crossing]] = True
-    colours = level.colours * view.gain
-    near = level.around(T("breach", 1))
-    core = np.where(band, T("bandw", 0.3), 1)
-    inner = near.weighted_mean(colours, is_object * core, colours, 1e-4)[band]
-    outer = near.weighted_mean(colours, ~is_object * core, colours, 1e-4)[band]
-    step = inner - outer
-    size = (step**2).sum(axis=1, keepdims=True)
-    slope = T("bslope", 4) * step / (size + T("beps", 0.02))
-    middle = outer + step * (T("tau", 0.45) + shift)
-    rules = np.zeros((graph.n, colours.shape[1] + 1), np.float32)
-    rules[:, -1] = np.where(is_object, 1, -1)
-    rules[band, :-1] = slope * view.gain
-    rules[band, -1] = T("bprior", 0.3) * rules[band, -1] - (slope * middle).sum(axis=1)
-    scores = np.empty(graph.labels.shape, np.float32)
-    pixels, labels = level.planes.reshape(len(level.planes), -1), graph.labels.ravel()
-    over_spans(lambda a, b: _apply(rules, band, labels, pixels, scores.ravel(), a, b), labels.size, 1 << 17)
-    return gaussian(scores, level.in_pixels(level.size * T("bblur", 0.3)))
+@dataclass(frozen=True)
+class Border:
+    """A linear rule for the pixels of each region: a weight for each channel, then a constant.
+
+    Only regions in the `band` on both sides of the cut have weights. Scores run from -1 in the background to 1.
+    """
+
+    level: Level
+    rules: Array
+    band: Array
+
+    @classmethod
+    def along(cls, view: View, is_object: Array) -> "Border":
+        level = view.level
+        first, second = level.graph.ends
+        crossing = np.flatnonzero(is_object[first] != is_object[second])
+        band = np.zeros(level.graph.n, bool)
+        band[first[crossing]] = band[second[crossing]] = True
+        purity = np.where(band, T("bandw", 0.1), 1)  # the band's own colours are mixed
+        inner, outer = (
+            level.around(1).weighted_mean(level.colours, side * purity, level.colours, 1e-4)[band] * view.gain
+            for side in (is_object, ~is_object)
+        )
+        step = inner - outer
+        slope = T("bslope", 4) * step / (np.einsum("ij,ij->i", step, step)[:, np.newaxis] + 0.02)
+        rules = np.zeros((len(band), step.shape[1] + 1), np.float32)
+        rules[:, -1] = np.where(is_object, 1, -1)
+        rules[band, :-1] = slope * view.gain
+        rules[band, -1] = T("bprior", _CUT_WEIGHT) * rules[band, -1] - np.einsum("ij,ij->i", slope, inner + outer) / 2
+        return cls(level, rules, band)
+
+    def scores(self) -> Array:
+        """The smoothed score of every pixel, as (z, y, x)."""
+        level = self.level
+        scores = self._apply(level.graph.labels.ravel(), level.planes.reshape(len(level.planes), -1))
+        return gaussian(scores.reshape(level.graph.labels.shape), level.in_pixels(self._blur))
+
+    def examples(self, strokes: Strokes, object_class: int, most: int) -> tuple[Array, Array]:
+        """The scores of some painted pixels in the band, and whether they are object."""
+        level, labels = self.level, self.level.graph.labels
+        near = np.flatnonzero(self.band[labels.ravel()[strokes.where]])
+        near = near[:: 1 + len(near) // most]
+        z, y, x = (axis[:, None, None] for axis in np.unravel_index(strokes.where[near], labels.shape))
+        # Five taps on each axis of the slice stand in for the blur.
+        offsets = np.arange(-2, 3) * max(round(self._blur), 1)
+        taps = np.exp(-0.5 * (offsets / self._blur) ** 2)
+        at = np.ravel_multi_index((z, y + offsets[:, None], x + offsets), labels.shape, mode="clip").ravel()
+        scores = self._apply(labels.ravel()[at], level.planes.reshape(len(level.planes), -1).take(at, axis=1))
+        return scores.reshape(-1, 25) @ np.outer(taps, taps).ravel() / taps.sum() ** 2, strokes.classes[near] == object_class
+
+    @property
+    def _blur(self) -> float:
+        return min(T("bblur", 0.3) * self.level.size, T("bmax", 3.0))
+
+    def _apply(self, labels: Array, pixels: Array) -> Array:
+        scores = np.empty(len(labels), np.float32)
+        over_spans(lambda a, b: _score(self.rules, self.band, labels, pixels, scores, a, b), len(labels), 1 << 17)
+        return scores
+
+
+def fit_threshold(borders: list[Border], strokes: list[Strokes], object_class: int) -> float:
+    """The score at which the user draws the line: some outline the glow around an object, and some its core.
+
+    The loss is bounded, so that a pixel on the wrong side of the cut cannot drag the line, and it ends at a margin,
+    so that strokes of one class alone cannot push it away.
+    """
+    most = _EXAMPLES * (10 if strokes[0].is_dense else 1) // len(borders) + 1
+    examples = [border.examples(part, object_class, most) for border, part in zip(borders, strokes, strict=True)]
+    scores, inside = (np.concatenate(part) for part in zip(*examples, strict=True))
+    near = np.abs(scores) < 0.97
+    margins = np.where(inside[near], 1, -1)[:, np.newaxis] * (scores[near, np.newaxis] - _THRESHOLDS)
+    softness = 0.05 if strokes[0].is_dense else T("bsoft", 0.3)
+    loss = np.maximum(expit(-margins / softness), T("bfloor", 0.1)).sum(axis=0) + T("blam", 3) * borders[0].level.size * _THRESHOLDS**2
+    return float(_THRESHOLDS[loss.argmin()])
 
 
 @kernel
-def _apply(rules: Array, band: Array, labels: Array, pixels: Array, scores: Array, start: int, stop: int) -> None:
+def _score(rules: Array, band: Array, labels: Array, pixels: Array, scores: Array, start: int, stop: int) -> None:
     channels = len(pixels)
     for pixel in range(np.uint64(start), np.uint64(stop)):
         region = np.uint32(labels[pixel])

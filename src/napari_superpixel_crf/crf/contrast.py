@@ -4,9 +4,11 @@ import numpy as np
 
 from ..image import Array
 from ..tune import T
-from .features import View, compress
+from .features import FAR, View, compress
 
 _LEAST_MEAN = 1e-3
+_LEAST_STEP = 0.4  # of the image's; a smaller local step is texture
+_SAMPLE = 5000
 
 
 def contrast_costs(gamma: Array) -> Array:
@@ -15,9 +17,9 @@ def contrast_costs(gamma: Array) -> Array:
     return np.column_stack([np.where(likely, 2 * gamma, gamma), np.where(likely, 1 - gamma, 2 * (1 - gamma))])
 
 
-def ratio_features(view: View, probability: Array, active: Array) -> Array:
+def ratio_features(view: View, chances: Array, column: int, active: Array) -> Array:
     """g_p = {f_p, f_p / f_o, f_p / f_b}, with the means taken over the local potential's labelling."""
-    areas, features = view.level.graph.areas, view.appearance
+    areas, features, probability = view.level.graph.areas, view.appearance, chances[:, column]
 
     def mean(chosen: Array, doubt: Array) -> Array:
         weights = areas * (chosen & active) + 1e-9 * doubt + 1e-30
@@ -27,31 +29,64 @@ def ratio_features(view: View, probability: Array, active: Array) -> Array:
     return np.hstack([features, features / objects, features / background])
 
 
-def relative_features(view: View, probability: Array, active: Array) -> Array:
-    """Where a region lies between the objects and the background, both of the whole image and of its surroundings."""
-    level, colours = view.level, view.colours
-    inside = (probability > 0.5).astype(np.float32)
-    near = level.around(T("creach", 2))
-    height = view.height[:, None]
-    w = inside * (view.height < 3)
-    whole = (w @ colours + 1e-3 * view.axis) / (w.sum() + 1e-3)
-    top = near.weighted_mean(height, inside, np.float32(1), T("ctrust", 0.05))
-    bottom = near.weighted_mean(colours, 1 - inside, np.float32(0), 0.02)
-    low = bottom @ view.axis[:, None]
-    step = np.maximum(top - low, T("cmin", 0.4))
-    soft = level.around(0.75).mean(height)
+def relative_features(view: View, chances: Array, column: int, active: Array) -> Array:
+    """Where a region lies between the objects and what they border on, in the whole image and in its surroundings.
+
+    Differences take the place of the paper's ratios, so that a change of black level does no harm.
+    """
+    own, rival = _class_colours(view, chances, column)
+    top, bottom = float(own @ view.axis), float(rival @ view.axis)
+    gap = np.float32(max(abs(top - bottom), 0.25))
+    distance = np.float32(max(float(np.linalg.norm(own - rival)), float(gap)))
+    height, around = view.height[:, np.newaxis], view.level.around(FAR)
+
+    inside = chances[:, column] > 0.5
+    if chances.shape[1] > 2 and top > bottom:
+        inside &= view.height > (top + bottom) / 2
+    high = around.weighted_mean(height, inside, np.float32(1), 0.05)
+    low = around.weighted_mean(height, ~inside, np.float32(0), 0.02)
+    step = np.maximum(high - low, _LEAST_STEP)
     parts = dict(
-        f=view.features,
-        c=view.appearance,
-        t=compress((height - low) / step) * T("ct", 2),
-        n=compress((soft - low) / step) * T("cn", 1),
-        b=compress((colours - bottom) / step),
-        o=compress(colours - whole),
-        s=np.log(step) * 0.5,
-        l=compress(low),
-        p=level.around(0.75).mean(probability[:, None]),
+        u=compress((view.colours - own) * (T("uk", 4) / distance)),  # finest near the objects' own colour
+        U=compress((view.near - own) * (T("uk", 4) / distance)),
+        t=2 * compress((height - low) / step),
+        n=compress((view.near @ view.axis[:, None] - low) / step),
+        A=np.hstack(view.level.around(1).derivatives(compress((height - np.float32(bottom)) / gap))),
+        f=view.features, c=view.appearance,
     )
-    return np.hstack([parts[k] for k in T("cfeat", "ftnbos")])
+    return np.hstack([parts[k] for k in T("cfeat", "uUtnA")])
+
+
+def _class_colours(view: View, chances: Array, column: int) -> tuple[Array, Array]:
+    """f_o and f_b: this image's mean colour of the objects, and of the class nearest to them.
+
+    The local SVM's classes only start a k-means on the heights, because that SVM knows other images' colours.
+    """
+    rows = np.arange(0, len(chances), 1 + len(chances) // _SAMPLE)
+    rows = rows[view.height[rows] < 2.5]  # debris
+    heights, count = view.height[rows], chances.shape[1]
+    usual = np.where(np.arange(count) == column, 1, 0.3)
+
+    def cluster(classes: Array) -> tuple[float, Array, Array]:
+        for _ in range(6):
+            centres = (np.bincount(classes, heights, count) + 1e-3 * usual) / (np.bincount(classes, minlength=count) + 1e-3)
+            order = np.argsort(centres)
+            classes = order[np.searchsorted((centres[order][1:] + centres[order][:-1]) / 2, heights)]
+        return float(((heights - centres[classes]) ** 2).sum()), centres, classes
+
+    _, centres, classes = best = cluster(chances[rows].argmax(axis=1))
+    order = np.argsort(centres)
+    if count > 2 and order[-1] == column and column in classes:
+        # The objects may have swallowed the class below them, as nuclei do a dark cytoplasm: try with it set free.
+        lower = np.where(classes == order[-2], order[-3], classes)
+        lower[(classes == column) & (heights <= np.quantile(heights[classes == column], 0.6))] = order[-2]
+        _, centres, classes = min(best, cluster(lower), key=lambda answer: answer[0])
+    nearest = np.where(np.arange(count) == column, np.inf, np.abs(centres - centres[column])).argmin()
+    own, rival = (view.colours[rows[classes == value]] for value in (column, nearest))
+    own = (own.sum(axis=0) + 0.01 * view.axis) / (len(own) + 0.01)
+    if centres[column] >= centres.max():  # faint texture must not pass for objects by being the strongest thing there
+        own = own + max(T("homin", 0.8) - float(own @ view.axis), 0) * view.axis
+    return own.astype(np.float32), rival.sum(axis=0) / np.float32(max(len(rival), 1))
 
 
 CONTRAST_FEATURES = {"multiscale": relative_features, "colour": ratio_features}

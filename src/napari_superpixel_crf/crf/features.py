@@ -11,46 +11,43 @@ from ..tune import T
 from .exposure import Stain
 from .prepared import Level
 
+NEAR, FAR = 0.75, 2.0  # reaches in superpixel sizes: the adjacent regions, and a quarter of an object
 _GABOR_WAVELENGTH = 6.0
 _LUV_OFFSETS = np.array([0, 90, 140], np.float32)  # the least L, u and v of any RGB colour, so that ratios have a meaning
+_ODD_HUE = 15.0  # log odds against a region that is twice as far off the objects' hue as they ever are
 
 
 @dataclass(frozen=True)
 class View:
     """A level as one model reads it.
 
-    `features` feed the local SVM. `appearance` is what the other potentials compare between regions. `colours` are the
-    regions' colours free of exposure, `gain` is what a plane's unit is worth there, and `height` is their position
-    from background (0) to object (1).
+    `features` feed the local SVM, and `appearance` is what the other potentials compare between regions. `colours` are
+    free of exposure, as are the mean colours `near` by; `gain` is what a plane's unit is worth there, and `height` is
+    their position along `axis` from background (0) to object (1). `handicap` is subtracted from the log odds of the
+    stained class, because an SVM's guess about a colour that nobody painted means nothing.
     """
 
     level: Level
     features: Array
     appearance: Array
     colours: Array
+    near: Array
     gain: Array
     axis: Array
     height: Array
+    handicap: Array
 
 
 def multiscale_view(level: Level, stain: Stain) -> View:
-    """Colour, context, texture and curvature, all relative to the image's own background and step."""
+    """Colour, context and curvature, all relative to the image's own background and step."""
     exposure = stain.exposure(level)
-    colours = (level.colours - exposure.background) * exposure.gain
-    height = colours @ stain.axis
-    near, far, texture, slope = level.remember("multiscale", lambda: _filter_bank(level))
-    soft = compress(colours)
-    shape = [part for reach in T("shape", (1,)) for part in level.around(reach).derivatives(compress(height)[:, None])]
-    parts = dict(
-        c=soft,
-        n=compress((near - exposure.background) * exposure.gain),
-        f=compress((far - exposure.background) * exposure.gain),
-        t=np.sqrt(texture * exposure.gain),
-        g=np.sqrt(slope * exposure.gain),
-        s=np.hstack(shape),
-    )
-    features = np.hstack([parts[k] * T("w" + k, 1.0) for k in T("feat", "cnftgs")])
-    return View(level, features, soft, colours, exposure.gain, stain.axis, height)
+    context = level.remember("context", lambda: [level.around(reach).mean(level.colours) for reach in (NEAR, FAR)])
+    near, far = ((colours - exposure.background) * exposure.gain for colours in context)
+    height, soft = exposure.colours @ stain.axis, compress(exposure.colours)
+    shape = level.around(1).derivatives(compress(height)[:, np.newaxis])
+    features = np.hstack([soft, compress(near), compress(far), *shape])
+    handicap = T("odd", _ODD_HUE) * exposure.oddness
+    return View(level, features, soft, exposure.colours, near, exposure.gain, stain.axis, height, handicap)
 
 
 def compress(values: Array) -> Array:
@@ -58,19 +55,12 @@ def compress(values: Array) -> Array:
     return np.arcsinh(values)
 
 
-def _filter_bank(level: Level) -> tuple[Array, Array, Array, Array]:
-    detail = level.graph.means(np.abs(level.sharp_planes - level.planes))
-    squares = level.graph.means(level.planes**2)
-    spread = np.sqrt(np.maximum(squares - level.colours**2, 0))
-    return level.around(0.75).mean(level.colours), level.around(2).mean(level.colours), level.around(0.75).mean(detail), spread
-
-
 def colour_view(level: Level, stain: Stain) -> View:
     """Section 4.2: mean RGB, LUV, Gabor-filtered RGB and grey. Other images than RGB have no LUV."""
     features = level.remember("colour features", lambda: _colour_features(level))
     exposure = stain.exposure(level)
-    colours = (level.colours - exposure.background) * exposure.gain
-    return View(level, features, features, colours, exposure.gain, stain.axis, colours @ stain.axis)
+    colours, handicap = exposure.colours, np.zeros(len(features), np.float32)
+    return View(level, features, features, colours, colours, exposure.gain, stain.axis, colours @ stain.axis, handicap)
 
 
 def _colour_features(level: Level) -> Array:

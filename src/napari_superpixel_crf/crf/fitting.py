@@ -1,39 +1,50 @@
 """Piecewise training (section 2.4): the scale, then the local SVM, then each potential that builds on it."""
 
+from functools import partial
+
 import numpy as np
 
 from ..image import Array
 from ..learning.svm import CalibratedSVM
-from ..objects.split import Counting
+from ..objects.counting import Counting, is_one_cluster
 from ..progress import Progress
 from ..tune import T
 from .blobs import BlobDetector
+from .border import Border, fit_threshold
 from .exposure import Stain
 from .features import VIEWS
 from .interest import fit_agreement
 from .local import fit_local
-from .model import ClassModel, Model, Reading
+from .model import Model, ObjectClass, kept_reading
 from .patches import PatchDetector
 from .prepared import PreparedImage
-from .scale import object_width, superpixel_size
+from .reading import Detector, Potentials, Reading, drops_first
+from .scale import needs_texture, object_width, superpixel_size
 from .settings import Settings
-from .strokes import DROPPED, Strokes
+from .strokes import DROPPED, PaintedRegions, Strokes
 from .training import Examples
 
-_DETECTORS = {"blobs": BlobDetector, "discriminative": PatchDetector, "plain": PatchDetector}
+_DETECTORS: dict[str, type[Detector]] = {"blobs": BlobDetector, "discriminative": PatchDetector, "plain": PatchDetector}
 
 
 def fit_model(
-    images: list[PreparedImage], strokes: list[Strokes], instances: list[Array | None],
-    object_classes: tuple[int, ...], settings: Settings, progress: Progress,
+    images: list[PreparedImage],
+    strokes: list[Strokes],
+    instances: list[Array | None],
+    object_classes: tuple[int, ...],
+    settings: Settings,
+    progress: Progress,
 ) -> Model:
+    first = images[0].image
+    textured = settings.features == "multiscale" and needs_texture(images, strokes, object_classes[0])
+    images = [image.with_texture() for image in images] if textured else images
     widths = [object_width(images, strokes, value) for value in object_classes]
     size = settings.superpixel_size or superpixel_size(min(widths))
-    T["size"] = (size, round(widths[0]))
     levels = []
     for index, image in enumerate(images):
         progress(0.5 * index / len(images), "Finding superpixels")
         levels.append(image.level(settings.superpixels, size))
+
     progress(0.5, "Learning the local potential")
     painted = [part.on_regions(level.graph) for part, level in zip(strokes, levels, strict=True)]
     dense = all(part.is_dense for part in strokes)
@@ -42,20 +53,30 @@ def fit_model(
     examples = Examples.choose(painted, dense)
     classes = np.unique(examples.classes).astype(np.uint8)
     local = fit_local(views, examples, classes)
-    readings = [v.level.remember("reading", lambda v=v: Reading(v, local, classes, settings), local) for v in views]
+    readings = [kept_reading(v.level, local, partial(Reading, v, local, classes, object_classes, settings)) for v in views]
 
-    if settings.first_pass and np.setdiff1d(classes, (*object_classes, DROPPED)).size:
+    if drops_first(settings, classes, object_classes):
         painted = [part.take(part.classes != DROPPED) for part in painted]
         examples = Examples.choose(painted, dense)
     objects = []
-    for value, width in zip(object_classes, widths, strict=True):
-        progress(0.7, "Learning the contrast potential")
-        rows = examples.rows([reading.contrast_features(value) for reading in readings])
-        contrast = CalibratedSVM.fit(rows, examples.classes[:, None] == value, examples.importance, T("CC", 100), T("m", 64), T("Cw", 1.5))
-        progress(0.85, "Learning the interest regions")
-        detector = _DETECTORS[settings.detector].fit(views, painted, value, settings)
-        agreement = fit_agreement(views, [reading.detection(value, detector) for reading in readings], examples, value)
-        area = width ** images[0].image.ndim / np.prod(images[0].image.voxel)
-        counting = Counting(width, T("small", 0.15) * area, 0.25 * area, T("waist", 0.8))
-        objects.append(ClassModel(value, contrast, detector, agreement, counting))
-    return Model(images[0].image.ndim, images[0].image.n_channels, size, classes, stain, local, tuple(objects))
+    for index, (value, width) in enumerate(zip(object_classes, widths, strict=True)):
+        progress(0.7 + 0.3 * index / len(widths), "Learning contrast and interest regions")
+        potentials = _fit_potentials(readings, painted, examples, value, settings)
+        labelled = [reading.margin(potentials, settings) > 0 for reading in readings]
+        threshold = fit_threshold([Border.along(*pair) for pair in zip(views, labelled, strict=True)], strokes, value)
+        solitary = all(is_one_cluster(level.graph, found, level.voxel, width) for level, found in zip(levels, labelled, strict=True))
+        counting = Counting.for_width(width, first.ndim, first.voxel, solitary)
+        known = [np.where(part.labels == value, ids, 0) for ids, part in zip(instances, strokes, strict=True) if ids is not None and part.is_dense]
+        T["size"] = (size, round(width), round(threshold, 2), solitary, textured)
+        objects.append(ObjectClass(potentials, threshold, counting.taught_by(known, first.voxel)))
+    return Model(first.ndim, first.n_channels, textured, size, classes, stain, local, tuple(objects))
+
+
+def _fit_potentials(
+    readings: list[Reading], painted: list[PaintedRegions], examples: Examples, value: int, settings: Settings
+) -> Potentials:
+    rows = examples.rows([reading.contrast_features(value) for reading in readings])
+    contrast = CalibratedSVM.fit(rows, examples.classes[:, np.newaxis] == value, examples.importance, T("CC", 1000), T("m", 64), whitening=T("Cwh", 0.4))
+    detector = _DETECTORS[settings.detector].fit([reading.view for reading in readings], painted, value, settings)
+    detections, tables = zip(*(reading.detection(value, detector) for reading in readings), strict=True)
+    return Potentials(value, contrast, detector, fit_agreement(list(detections), list(tables), examples, value))

@@ -1,67 +1,115 @@
 """From the potentials to objects: one exact cut for each object class, then borders and counting."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import expit
 
 from ..image import Array
-from ..objects.split import fill_holes, number_objects
+from ..objects.counting import fill_holes
+from ..regions.filters import gaussian
+from ..regions.graph import look_up
 from ..tune import T
-from .border import border_scores
+from .border import Border
 from .cut import minimum_cut
-from .model import ClassModel, Model, Reading
-from .result import Result
+from .model import Model, ObjectClass
+from .reading import Reading
+from .result import Explanation, Result
 from .settings import Settings
-from .strokes import BACKGROUND, Strokes
+from .strokes import PaintedRegions, Strokes
 
 _CERTAIN = 1e6  # the constant C of Eq. 4
 
 
 def infer(model: Model, reading: Reading, strokes: Strokes, settings: Settings) -> Result:
-    level = reading.view.level
-    graph = level.graph
+    level, graph = reading.view.level, reading.view.level.graph
     painted = strokes.on_regions(graph)
-    edge_costs = settings.smooth_weight * reading.smooth_costs(settings.edge_weighting == "border")
-    objects = np.zeros(graph.labels.shape, np.int32)
-    owners, margins = [BACKGROUND], []
-    for part in model.objects:
-        margin = _margin(reading, part, settings)
-        margins.append(margin.copy())
-        margin[~reading.active] = -_CERTAIN
-        margin[painted.regions] = np.where(painted.classes == part.value, _CERTAIN, -_CERTAIN)
-        is_object = minimum_cut(margin, graph.edges, edge_costs)
-        mask = border_scores(reading.view, is_object, margin) > 0 if settings.refine_borders else graph.paint(is_object)
-        mask = fill_holes(mask, part.counting.largest_hole) & (objects == 0)
-        own = strokes.classes == part.value
-        mask.ravel()[strokes.where] = own
-        counting = part.counting if settings.split else replace(part.counting, waist=0)
-        found = number_objects(mask, level.voxel, counting, strokes.where[own])
-        objects = np.where(found > 0, found + len(owners) - 1, objects).astype(np.int32)
-        owners += [part.value] * int(found.max())
+    cuts = {part.value: _Cut.of(part, reading, painted, settings) for part in model.objects}
+    first, *others = cuts.values()
+    objects = first.objects(strokes, None)
+    owners = [0] + [first.part.value] * int(objects.max())
+    for cut in others:
+        found = cut.objects(strokes, objects > 0)
+        objects = np.where(found > 0, found + np.int32(len(owners) - 1), objects)
+        owners += [cut.part.value] * int(found.max())
 
     def classes() -> Array:
-        others = np.flatnonzero(~np.isin(model.classes, [part.value for part in model.objects]))
-        rest = model.classes[others[reading.chances[:, others].argmax(axis=1)]]
-        result = np.where(objects > 0, np.array(owners, np.uint8)[objects], graph.paint(rest))
+        columns = np.flatnonzero(~np.isin(model.classes, list(cuts)))
+        rest = model.classes[columns[reading.chances[:, columns].argmax(axis=1)]]
+        result = np.where(objects > 0, look_up(np.array(owners, np.uint8), objects), graph.paint(rest))
         result.ravel()[strokes.where] = strokes.classes
         return result.reshape(level.shape)
 
     def probability() -> Array:
-        return graph.paint(expit(2 * np.max(margins, axis=0)).astype(np.float32)).reshape(level.shape)
+        chance = np.max([cut.probability() for cut in cuts.values()], axis=0)
+        chance.ravel()[strokes.where] = np.isin(strokes.classes, list(cuts))
+        return chance.reshape(level.shape)
 
-    return Result(objects.reshape(level.shape), settings, classes, probability)
+    regions = graph.labels.reshape(level.shape).view()
+    regions.flags.writeable = False
+    explanation = Explanation(regions, lambda value: cuts[value].costs(), lambda value: cuts[value].interest_regions())
+    return Result(objects.reshape(level.shape), settings, explanation, classes, probability)
 
 
-def _margin(reading: Reading, part: ClassModel, settings: Settings) -> Array:
-    """Each region's cost of background minus its cost of object, over the unary potentials."""
-    margin = np.zeros(len(reading.active))
-    for weight, costs in (
-        (settings.local_weight, reading.local_costs),
-        (settings.contrast_weight * T("wC", 1), reading.contrast_costs),
-        (settings.interest_weight * T("wR", 1), reading.interest_costs),
-    ):
-        if weight:
-            background, inside = costs(part).T
-            margin += weight * (background - inside)
-    return margin
+@dataclass(frozen=True)
+class _Cut:
+    """The labelling of the regions for one object class."""
+
+    part: ObjectClass
+    reading: Reading
+    settings: Settings
+    is_object: Array
+
+    @classmethod
+    def of(cls, part: ObjectClass, reading: Reading, painted: PaintedRegions, settings: Settings) -> "_Cut":
+        margin = reading.margin(part.potentials, settings)
+        margin[~reading.active] = -_CERTAIN
+        margin[painted.regions] = np.where(painted.classes == part.value, _CERTAIN, -_CERTAIN)
+        is_object = minimum_cut(margin, reading.view.level.graph.ends.T, reading.edge_costs(settings))
+        return cls(part, reading, settings, is_object)
+
+    def objects(self, strokes: Strokes, taken: Array | None) -> Array:
+        view, counting = self.reading.view, self.part.counting
+        graph = view.level.graph
+        mask = self._scores() > self.part.threshold if self.settings.refine_borders else graph.paint(self.is_object)
+        mask = fill_holes(mask, counting.largest_hole)
+        if taken is not None:
+            mask &= ~taken
+        own = strokes.classes == self.part.value
+        mask.ravel()[strokes.where] = own
+        certainty = np.tanh(self.reading.log_odds(self.part.potentials, self.settings) / 2)
+        # A dip in brightness deepens a waist.
+        relief = np.clip(view.near @ view.axis * T("rmix", 0) + view.height * (1 - T("rmix", 0)), 0.05, T("rtop", 0.8)) ** T("relief", 0.5)
+        counting = counting if self.settings.split else replace(counting, waist=0)
+        return counting.number(mask, view.level.voxel, strokes.where[own], (graph.labels, certainty, relief))
+
+    def probability(self) -> Array:
+        """The SVMs' opinion, which gives way to the border score along the borders."""
+        level = self.reading.view.level
+        odds = self.reading.log_odds(self.part.potentials, self.settings) * T("temper", 0.8)
+        odds = np.where(self.reading.active, np.clip(odds, -8, 8), -8).astype(np.float32)
+        odds = gaussian(level.graph.paint(odds), level.in_pixels(level.size / 2))
+        if self.settings.refine_borders:
+            scores = self._scores()
+            inner = np.abs(scores) ** 4
+            odds = inner * odds + (1 - inner) * np.float32(T("pslope", 2.5)) * (scores - np.float32(self.part.threshold))
+        return expit(odds)
+
+    def costs(self) -> dict[str, Array]:
+        graph, edge_costs = self.reading.view.level.graph, self.reading.edge_costs(self.settings)
+        smooth = np.zeros((graph.n, 2))
+        for here, there in (graph.ends, graph.ends[::-1]):
+            smooth[:, 0] += np.bincount(here, edge_costs * self.is_object[there], graph.n)
+            smooth[:, 1] += np.bincount(here, edge_costs * ~self.is_object[there], graph.n)
+        unary = self.reading.unary_costs(self.part.potentials, self.settings) | {"smooth": smooth}
+        return {name: unary.get(name, np.zeros_like(smooth)) for name in ("local", "smooth", "contrast", "interest")}
+
+    def interest_regions(self) -> Array:
+        found, _ = self.reading.detection(self.part.value, self.part.potentials.detector)
+        mostly = found.labels[found.interests] & (found.overlap > 0.5)
+        numbers = np.zeros(len(self.is_object), np.int32)
+        numbers[found.regions[mostly]] = np.cumsum(found.labels)[found.interests[mostly]]
+        return numbers
+
+    def _scores(self) -> Array:
+        return Border.along(self.reading.view, self.is_object).scores()

@@ -31,27 +31,28 @@ class Detection:
 def pair_features(view: View, found: Detection) -> Array:
     """Eq. 8: v_p = {overlap, |f_p - f_i|, f_(i-p) / f_i}. The ratio is 1 where r_p is all of R_i."""
     features = view.appearance[found.regions]
-    positive = features - np.minimum(features.min(axis=0, initial=0), 0) + _LEAST_MEAN
-    shared = (found.overlap * view.level.graph.areas[found.regions])[:, np.newaxis]
-    area = np.bincount(found.interests, shared[:, 0])[found.interests, np.newaxis]
-    total = np.column_stack([np.bincount(found.interests, c) for c in (positive * shared).T])[found.interests]
-    mean = total / area
-    rest = np.where(area - shared > 0.5, (total - positive * shared) / np.maximum(area - shared, 0.5), mean)
-    distance = np.linalg.norm(positive - mean, axis=1)
-    return np.column_stack([found.overlap, distance, rest / mean, found.evidence]).astype(np.float32)
+    features = features - (features.min(initial=0) - _LEAST_MEAN)  # ratios need positive values
+    shared = found.overlap * view.level.graph.areas[found.regions]
+    area = np.bincount(found.interests, shared, len(found.labels))
+    mean = np.column_stack([np.bincount(found.interests, c * shared, len(area)) / np.maximum(area, 1e-9) for c in features.T])
+    mean, rest = mean.astype(np.float32)[found.interests], area[found.interests] - shared
+    gap = features - mean
+    ratio = 1 - gap / mean * np.where(rest > 0.5, shared / np.maximum(rest, 0.5), 0).astype(np.float32)[:, np.newaxis]
+    distance = np.sqrt(np.einsum("ij,ij->i", gap, gap))
+    return np.column_stack([found.overlap.astype(np.float32), distance, ratio, found.evidence.astype(np.float32)])
 
 
-def fit_agreement(views: list[View], detections: list[Detection], examples: Examples, object_class: int) -> CalibratedSVM:
-    """The same/diff SVM, whose probability of "same" is theta."""
+def fit_agreement(detections: list[Detection], tables: list[Array], examples: Examples, object_class: int) -> CalibratedSVM:
+    """The same/diff SVM, whose probability of "same" is theta. `tables` holds each image's `pair_features`."""
     rows, same, importance = [], [], []
     start = 0
-    for view, found, painted in zip(views, detections, examples.painted, strict=True):
-        example = np.full(view.level.graph.n, -1)
+    for found, table, painted in zip(detections, tables, examples.painted, strict=True):
+        example = np.full(max(found.regions.max(initial=0), painted.regions.max(initial=0)) + 1, -1)
         example[painted.regions] = start + np.arange(len(painted.regions))
         start += len(painted.regions)
         pairs = np.flatnonzero(example[found.regions] >= 0)
         chosen = example[found.regions[pairs]]
-        rows.append(pair_features(view, found)[pairs])
+        rows.append(table[pairs])
         same.append((examples.classes[chosen] == object_class) == found.labels[found.interests[pairs]])
         importance.append(examples.importance[chosen])
     features, weights = np.concatenate(rows), np.concatenate(importance)
@@ -63,7 +64,8 @@ def fit_agreement(views: list[View], detections: list[Detection], examples: Exam
         np.vstack([features, imagined]),
         np.concatenate([*same, [True, False]])[:, np.newaxis],
         np.concatenate([weights, np.full(2, 0.02 * weights.sum() + 1e-9)]),
-        T("RC", 30), 16, 1.5,
+        penalty=T("RC", 30),
+        n_centres=8,
     )
 
 

@@ -1,7 +1,7 @@
 """The public face of the CRF."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence, Sized
 from os import PathLike
 from typing import Any
 
@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import TypeAdapter
 
+from ..annotation import MAX_CLASS
 from ..archive import read_archive, write_archive
 from ..errors import InputError
 from ..image import Array, Image, as_image
@@ -19,7 +20,7 @@ from .model import Model
 from .prepared import PreparedImage
 from .result import Result
 from .settings import PRESETS, Settings
-from .strokes import MAX_CLASS, MAX_CLASSES, Strokes
+from .strokes import Strokes
 
 AnyImage = Image | PreparedImage | ArrayLike
 _FORMAT = 1
@@ -46,9 +47,10 @@ class Localizer:
         if preset not in PRESETS:
             raise InputError(f"There is no preset {preset!r}; choose one of {', '.join(PRESETS)}.")
         self.preset = preset
-        self.object_classes = tuple(dict.fromkeys(int(value) for value in object_classes))
-        if not self.object_classes or not all(0 < value <= MAX_CLASS for value in self.object_classes):
-            raise InputError(f"The object classes are {self.object_classes}; give class numbers from 1 to {MAX_CLASS}.")
+        listed = list(object_classes) if isinstance(object_classes, Iterable) else []
+        if not listed or not all(value in range(1, MAX_CLASS + 1) for value in listed):
+            raise InputError(f"The object classes are {object_classes}; list class numbers from 1 to {MAX_CLASS}.")
+        self.object_classes = tuple(dict.fromkeys(int(value) for value in listed))
         self.settings = PRESETS[preset].changed(**settings)
         self._model: Model | None = None
 
@@ -70,8 +72,11 @@ class Localizer:
 
     def superpixels(self, image: AnyImage) -> Array:
         """The regions that the CRF labels, numbered from 0."""
-        size = self._model.size if self._model else self.settings.superpixel_size or _UNFITTED_SIZE
-        level = self.prepare(image).level(self.settings.superpixels, size)
+        prepared, settings = self.prepare(image), self.settings
+        if self._model:
+            level = self._model.level(prepared, settings)
+        else:
+            level = prepared.level(settings.superpixels, settings.superpixel_size or _UNFITTED_SIZE)
         return level.graph.labels.reshape(level.shape).copy()
 
     def fit(
@@ -86,7 +91,7 @@ class Localizer:
         `instances` may give the true object numbers of each image, which show whether touching objects are separate.
         A failed or cancelled call leaves the model as it was.
         """
-        if not isinstance(images, Sequence) or not images or len(images) != len(strokes):
+        if not isinstance(images, Sequence) or not isinstance(strokes, Sized) or not images or len(images) != len(strokes):
             raise InputError("Training needs a list of images and a list of as many stroke arrays; pass both as lists.")
         prepared = [self.prepare(image) for image in images]
         checked = [Strokes.check(part, image.shape) for part, image in zip(strokes, prepared, strict=True)]
@@ -97,11 +102,12 @@ class Localizer:
             _check_kind(image.image, prepared[0].image.ndim, prepared[0].image.n_channels, "The first image has")
         self._check_classes(np.unique(np.concatenate([part.values() for part in checked])))
         used = [index for index, part in enumerate(checked) if part.where.size]
-        self._model = fit_model(
+        model = fit_model(
             [prepared[i] for i in used], [checked[i] for i in used], [numbers[i] for i in used],
             self.object_classes, self.settings, progress,
         )
         progress(1.0, "Trained")
+        self._model = model
         return self
 
     def predict(
@@ -157,10 +163,6 @@ class Localizer:
                 raise InputError(f"No object is painted; paint at least one stroke of class {value} on an object.")
         if not np.setdiff1d(painted, self.object_classes).size:
             raise InputError("No background is painted; paint at least one stroke of class 1 beside the objects.")
-        if len(painted) > MAX_CLASSES:
-            raise InputError(
-                f"The labels hold {len(painted)} classes; use at most {MAX_CLASSES}, and give object numbers as instances."
-            )
 
 
 def _check_kind(image: Image, ndim: int, n_channels: int, subject: str) -> None:

@@ -1,104 +1,64 @@
-"""What training learns, and what it makes of an image: one cost array for each potential."""
+"""What training learns: plain numbers and arrays."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 
-import numpy as np
 from pydantic import ConfigDict, with_config
 
 from ..image import Array
 from ..learning.svm import CalibratedSVM
-from ..objects.split import Counting
-from .blobs import BlobDetector
-from .contrast import CONTRAST_FEATURES, contrast_costs
+from ..objects.counting import Counting
 from .exposure import Stain
-from .features import VIEWS, View
-from .interest import Detection, interest_costs, pair_features
-from .local import local_costs
-from .patches import PatchDetector
-from .prepared import Memo, PreparedImage
+from .features import VIEWS
+from .prepared import Level, PreparedImage
+from .reading import Potentials, Reading
 from .settings import Settings
-from .smooth import smooth_costs
-from .strokes import DROPPED
 
 
 @dataclass(frozen=True)
-class ClassModel:
-    """What is learned for one object class."""
+class ObjectClass:
+    """`threshold` is the border score at which its objects end."""
 
-    value: int
-    contrast: CalibratedSVM
-    detector: BlobDetector | PatchDetector
-    agreement: CalibratedSVM
+    potentials: Potentials
+    threshold: float
     counting: Counting
+
+    @property
+    def value(self) -> int:
+        return self.potentials.value
 
 
 @with_config(ConfigDict(arbitrary_types_allowed=True))
 @dataclass(frozen=True)
 class Model:
-    """Plain numbers and arrays. `classes` lists the painted classes, in the order of the local SVM's outputs."""
+    """`size` is the superpixels'. `classes` lists the painted classes, in the order of the local SVM's outputs."""
 
     ndim: int
     n_channels: int
+    textured: bool
     size: int
     classes: Array
     stain: Stain
     local: CalibratedSVM
-    objects: tuple[ClassModel, ...]
+    objects: tuple[ObjectClass, ...]
 
-    def read(self, image: PreparedImage, settings: Settings) -> "Reading":
-        """The reading is kept with the image, so that a toggle or a new weight costs only a cut."""
-        level = image.level(settings.superpixels, self.size)
-        return level.remember(
-            "reading",
-            lambda: Reading(VIEWS[settings.features](level, self.stain), self.local, self.classes, settings),
-            self.local,
+    def __post_init__(self) -> None:
+        planes = (self.n_channels * (1 + self.textured),)
+        shapes = self.stain.axis.shape, self.stain.hue.shape, self.stain.clarity.shape, self.classes.shape
+        if shapes != (planes, planes, (2,), self.local.weights.shape[1:]) or not 1 <= self.size <= 128:
+            raise ValueError("The parts of the model do not fit each other.")
+
+    def level(self, image: PreparedImage, settings: Settings) -> Level:
+        return (image.with_texture() if self.textured else image).level(settings.superpixels, self.size)
+
+    def read(self, image: PreparedImage, settings: Settings) -> Reading:
+        values = tuple(part.value for part in self.objects)
+        level = self.level(image, settings)
+        return kept_reading(
+            level, self.local, lambda: Reading(VIEWS[settings.features](level, self.stain), self.local, self.classes, values, settings)
         )
 
 
-class Reading:
-    """One image under one trained local SVM, and the potentials that follow from it."""
-
-    def __init__(self, view: View, local: CalibratedSVM, classes: Array, settings: Settings) -> None:
-        self.view, self.classes, self._features = view, classes, settings.features
-        self.chances = local.probability(view.features)
-        self.active = np.ones(len(self.chances), bool)
-        if settings.first_pass:
-            self.active = self.likeliest != DROPPED
-        self._memo = Memo()
-
-    @cached_property
-    def likeliest(self) -> Array:
-        return self.classes[self.chances.argmax(axis=1)]
-
-    def probability(self, value: int) -> Array:
-        """P(r_p = object | f_p) of Eq. 2."""
-        return self.chances[:, np.searchsorted(self.classes, value)]
-
-    def contrast_features(self, value: int) -> Array:
-        compute = CONTRAST_FEATURES[self._features]
-        return self._memo.remember(("g", value), lambda: compute(self.view, self.probability(value), self.active))
-
-    def detection(self, value: int, detector: BlobDetector | PatchDetector) -> Detection:
-        return self._memo.remember(("R", value), lambda: detector.detect(self.view, self.probability(value), self.active))
-
-    def local_costs(self, model: ClassModel) -> Array:
-        return local_costs(self.probability(model.value))
-
-    def contrast_costs(self, model: ClassModel) -> Array:
-        def compute() -> Array:
-            return contrast_costs(model.contrast.probability(self.contrast_features(model.value))[:, 0])
-
-        return self._memo.remember(("contrast", model.value), compute)
-
-    def interest_costs(self, model: ClassModel) -> Array:
-        def compute() -> Array:
-            found = self.detection(model.value, model.detector)
-            theta = model.agreement.probability(pair_features(self.view, found))[:, 0]
-            return interest_costs(found, theta, len(self.active))
-
-        return self._memo.remember(("interest", model.value), compute)
-
-    def smooth_costs(self, by_border: bool) -> Array:
-        view = self.view
-        return self._memo.remember(("smooth", by_border), lambda: smooth_costs(view.level.graph, view.appearance, by_border))
+def kept_reading(level: Level, local: CalibratedSVM, read: Callable[[], Reading]) -> Reading:
+    """The last model's reading stays with the image, so that a toggle or a new weight costs only a cut."""
+    return level.remember("reading", read, local)

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from ..image import Array, Image
-from ..regions.filters import gaussian
+from ..regions.filters import despike, gaussian
 from ..regions.graph import RegionGraph
 from ..regions.neighbourhood import Neighbourhood
 from ..regions.slic import slic_planes
@@ -15,6 +15,7 @@ from ..regions.window import robust_range, scaled_planes
 from ..tune import T
 
 Value = TypeVar("Value")
+TEXTURE_REACH = 1.5  # pixels
 
 
 class Memo:
@@ -34,14 +35,20 @@ class Memo:
 
 
 class PreparedImage(Memo):
-    """An image with its superpixels and features at each scale that has been asked for."""
+    """An image with its superpixels and features at each scale that has been asked for.
+
+    A pixel's value is `low + span * planes`, for each channel.
+    """
 
     def __init__(self, image: Image) -> None:
         super().__init__()
         self.image = image
-        self.low, high = robust_range(image)
-        self.span = high - self.low
-        self.planes = scaled_planes(image, self.low, high)
+        low, high = robust_range(image)
+        self.planes = despike(scaled_planes(image, low, high))
+        bottom, top = robust_range(Image(self.planes, channel_axis=0))  # hot pixels may have set the first range
+        self.planes -= np.float32(bottom).reshape(-1, 1, 1, 1)
+        self.planes /= np.float32(top - bottom).reshape(-1, 1, 1, 1)
+        self.low, self.span = low + bottom * (high - low), (top - bottom) * (high - low)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -50,6 +57,17 @@ class PreparedImage(Memo):
     def level(self, superpixels: str, size: int) -> "Level":
         """One rung of the ladder of scales."""
         return self.remember((superpixels, size), lambda: Level(self, superpixels, size))
+
+    def with_texture(self) -> "PreparedImage":
+        """The image with the roughness of each channel as further channels."""
+
+        def compute() -> PreparedImage:
+            detail = np.abs(self.planes - gaussian(self.planes, (0, 0, 1, 1)))
+            roughness = gaussian(detail, (0, *(TEXTURE_REACH / step for step in self.image.voxel)))
+            planes = np.concatenate([self.planes, roughness]) * np.float32(np.tile(self.span, 2)).reshape(-1, 1, 1, 1)
+            return PreparedImage(Image(planes.reshape(-1, *self.shape), 0, self.image.spacing))
+
+        return self.remember("texture", compute)
 
 
 class Level(Memo):
@@ -65,6 +83,9 @@ class Level(Memo):
         self.planes = gaussian(prepared.planes, (0, *self.in_pixels(size * T("denoise", 0.15))))
         self.graph = RegionGraph(_SUPERPIXELS[superpixels](self), self.voxel)
         self.colours = self.graph.means(self.planes)
+        every = 1 + self.graph.labels.size // 20_000 | 1
+        detail = (prepared.planes.reshape(len(self.low), -1)[:, ::every], self.planes.reshape(len(self.low), -1)[:, ::every])
+        self.noise = 1.18 * np.median(np.abs(detail[0] - detail[1]), axis=1)
 
     def in_pixels(self, length: float) -> tuple[float, ...]:
         return tuple(length / step for step in self.voxel)

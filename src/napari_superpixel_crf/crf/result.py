@@ -17,12 +17,26 @@ VARIANTS: dict[str, dict[str, bool]] = {
 
 
 @dataclass(frozen=True)
+class Explanation:
+    """Why each superpixel got its label."""
+
+    regions: Array
+    """Each pixel's superpixel number. Read-only."""
+    costs: Callable[[int], dict[str, Array]]
+    """For an object class: what "local", "smooth", "contrast" and "interest" charge each superpixel for being background
+    (column 0) and object (column 1), with their weights. The smooth cost takes the neighbours as they were labelled."""
+    interest_regions: Callable[[int], Array]
+    """For an object class: each superpixel's detected interest region of that class, numbered from 1, or 0."""
+
+
+@dataclass(frozen=True)
 class Result:
     """Arrays of the image's spatial shape, and the settings that made them."""
 
     objects: Array
     """The objects, numbered from 1."""
     settings: Settings
+    explanation: Explanation = field(repr=False)
     _classes: Callable[[], Array] = field(repr=False)
     _probability: Callable[[], Array] = field(repr=False)
 

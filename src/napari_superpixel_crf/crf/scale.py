@@ -1,4 +1,4 @@
-"""How wide the painted objects are, and the superpixel size that suits them."""
+"""A first look at the painted objects: what shows them, how wide they are, and the superpixel size that suits them."""
 
 import numpy as np
 
@@ -8,6 +8,7 @@ from .prepared import PreparedImage
 from .strokes import Strokes
 
 LADDER = np.array([2, 3, 4, 6, 8, 12, 16, 24])
+REGIONS_ACROSS = 8
 _STARTS = 96
 _DIRECTIONS = 6
 # Steps along a ray grow with the distance, since only the order of magnitude matters.
@@ -15,8 +16,30 @@ _DISTANCES = np.unique(np.rint(1.12 ** np.arange(52))).astype(np.float32)
 
 
 def superpixel_size(width: float) -> int:
-    """The rung of the ladder that lays about five regions across an object."""
-    return int(LADDER[np.abs(np.log(LADDER * T("across", 5.5) / width)).argmin()])
+    """The rung of the ladder that lays about eight regions across an object."""
+    return int(LADDER[np.abs(np.log(LADDER * T("across", REGIONS_ACROSS) / width)).argmin()])
+
+
+def needs_texture(images: list[PreparedImage], strokes: list[Strokes], object_class: int) -> bool:
+    """Whether roughness tells the painted objects from the rest where colour does not."""
+    colour, roughness = np.mean([_separations(*pair, object_class) for pair in zip(images, strokes, strict=True)], axis=0)
+    return bool(roughness > 1.5 * colour and roughness > 1)
+
+
+def _separations(image: PreparedImage, strokes: Strokes, object_class: int) -> Array:
+    """The gap between the classes over their spread, for the best channel's mean and roughness in a 5x5 window."""
+    where, classes = strokes.thinned(200)
+    inside = classes == object_class
+    if inside.all() or not inside.any():
+        return np.zeros(2)
+    _, depth, height, width = image.planes.shape
+    z, y, x = (axis[:, None, None] for axis in np.unravel_index(where, (depth, height, width)))
+    offsets = np.arange(-2, 3)
+    windows = image.planes[:, z, np.clip(y + offsets[:, None], 0, height - 1), np.clip(x + offsets, 0, width - 1)]
+    curvature = np.abs(np.diff(windows, 2, axis=2)).mean(axis=(2, 3)) + np.abs(np.diff(windows, 2, axis=3)).mean(axis=(2, 3))
+    values = np.stack([windows.mean(axis=(2, 3)), curvature])
+    own, other = (np.percentile(values[..., side], [25, 50, 75], axis=2) for side in (inside, ~inside))
+    return (np.abs(own[1] - other[1]) / (np.hypot(own[2] - own[0], other[2] - other[0]) + 1e-3)).max(axis=1)
 
 
 def object_width(images: list[PreparedImage], strokes: list[Strokes], object_class: int) -> float:

@@ -60,7 +60,7 @@ class Settings(BaseModel):
 
 
 PRESETS: dict[str, Settings] = {
-    "auto": Settings(),
+    "auto": Settings(interest_weight=0.5),
     "cells": Settings(
         superpixels="quickshift",
         superpixel_size=6,

@@ -14,7 +14,7 @@ def smooth_costs(graph: RegionGraph, appearance: Array, by_border: bool) -> Arra
     """
     if not len(graph.edges):
         return np.zeros(0, np.float32)
-    first, second = graph.edges.T
+    first, second = graph.ends
     distances = np.zeros(len(first), np.float32)
     for column in appearance.T:
         column = column / max(column.std(), 1e-6)

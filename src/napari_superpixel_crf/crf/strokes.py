@@ -5,14 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..annotation import MAX_CLASS
 from ..errors import InputError
 from ..image import Array
 from ..regions.graph import RegionGraph
 
-BACKGROUND = 1
 DROPPED = 3
-MAX_CLASS = 255
-MAX_CLASSES = 32
 _MOST_PIXELS = 400_000
 
 
@@ -56,11 +54,11 @@ class Strokes:
     def on_regions(self, graph: RegionGraph) -> "PaintedRegions":
         """Each painted region takes the class that covers most of it. Every class keeps at least one region."""
         values = self.values()
+        if not len(values):
+            return PaintedRegions(self.where, self.classes, np.zeros(0))
         regions = graph.labels.ravel()[self.where]
         column = np.searchsorted(values, np.arange(MAX_CLASS + 1))[self.classes]
         counts = np.bincount(regions * len(values) + column, minlength=graph.n * len(values)).reshape(graph.n, -1)
-        if not len(values):
-            return PaintedRegions(self.where, self.classes, np.zeros(0))
         painted = np.flatnonzero(np.bincount(regions, minlength=graph.n))
         winners = counts[painted].argmax(axis=1)
         outvoted = np.setdiff1d(np.arange(len(values)), winners)

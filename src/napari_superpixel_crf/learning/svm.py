@@ -15,6 +15,7 @@ from ..tune import T
 
 _ROWS_PER_TASK = 2048
 _NEWTON_STEPS = 12
+_KERNEL_WIDTH = 1.5  # in root-mean-square distances from the mean
 
 
 @dataclass(frozen=True)
@@ -22,66 +23,97 @@ class CalibratedSVM:
     """One-against-the-rest classifiers that share their kernels. `weights` has a column for each, with Platt's scaling."""
 
     mean: Array
-    scale: Array
+    transform: Array
     centres: Array
     weights: Array
 
-    @classmethod
-    def fit(
-        cls, features: Array, targets: Array, importance: Array, penalty: float = 100.0, n_centres: int = 96, width: float = 1.0
-    ) -> "CalibratedSVM":
-        """Learn (n, k) boolean `targets` from (n, f) `features`. `importance` is each row's share of the loss."""
-        importance = importance / importance.sum()
-        mean = importance @ features
-        spread = np.sqrt(importance @ (features - mean) ** 2)
-        return cls._fit_scaled(features, targets, importance, mean, spread, penalty, n_centres, width)
+    def __post_init__(self) -> None:
+        (n_features,), (n_centres, _), (n_weights, _) = self.mean.shape, self.centres.shape, self.weights.shape
+        shapes = self.transform.shape, self.centres.shape[1], n_weights
+        if shapes != ((n_features, n_features), n_features, n_centres + n_features + 1):
+            raise ValueError("The arrays of the SVM do not fit each other.")
 
     @classmethod
-    def _fit_scaled(cls, features, targets, importance, mean, spread, penalty, n_centres, width):
-        spread = np.maximum(spread, max(T("sfloor", 0.1) * spread.max(), 1e-12))
-        scale = 1 / (spread * np.sqrt(features.shape[1]) * width)
-        rows = ((features - mean) * scale).astype(np.float32)
+    def fit(
+        cls,
+        features: Array,
+        targets: Array,
+        importance: Array,
+        penalty: float = 1000.0,
+        n_centres: int = 64,
+        whitening: float = 0.25,
+    ) -> "CalibratedSVM":
+        """Learn (n, k) boolean `targets` from (n, f) `features`. `importance` is each row's share of the loss.
+
+        `whitening` runs from 0, which only standardizes the features, to 0.5, which also decorrelates them in full.
+        """
+        importance = importance / importance.sum()
+        mean = importance @ features
+        transform = _whitener(features - mean, importance, whitening)
+        rows = ((features - mean) @ transform).astype(np.float32)
         picks = np.searchsorted(np.cumsum(importance), (np.arange(n_centres) + 0.5) / n_centres)
         centres = rows[np.unique(picks)]
         design = _design(rows, centres).astype(np.float64)
         ridge = _ridge(centres) / penalty
-        columns = []
+        columns: list[Array] = []
         for target in targets.T:
+            if columns and (target != targets[:, 0]).all():  # two classes are one problem
+                columns.append(-columns[0])
+                continue
             weights = squared_hinge(design, target, importance, ridge)
             slope, shift = platt(design @ weights, target, importance)
             weights *= slope
             weights[-1] += shift
             columns.append(weights)
-        return cls(mean.astype(np.float32), scale.astype(np.float32), centres, np.array(columns, np.float32).T.copy())
+        stacked = np.column_stack(columns).astype(np.float32)
+        return cls(mean.astype(np.float32), transform.astype(np.float32), centres, stacked)
 
     def log_odds(self, features: Array) -> Array:
         """(n, k) calibrated log odds."""
         odds = np.empty((len(features), self.weights.shape[1]), np.float32)
 
-        def rows(start: int, stop: int) -> None:
-            odds[start:stop] = _design((features[start:stop] - self.mean) * self.scale, self.centres) @ self.weights
+        count = len(self.centres)
 
-        over_spans(rows, len(features), _ROWS_PER_TASK)
-        return odds
+        def decide(start: int, stop: int) -> None:
+            rows = (features[start:stop] - self.mean) @ self.transform
+            odds[start:stop] = _kernels(rows, self.centres) @ self.weights[:count] + rows @ self.weights[count:-1]
+
+        over_spans(decide, len(features), _ROWS_PER_TASK)
+        return odds + self.weights[-1]
 
     def probability(self, features: Array) -> Array:
         return expit(self.log_odds(features))
 
 
+def _whitener(centred: Array, importance: Array, whitening: float) -> Array:
+    """Correlated features, such as colour channels, would otherwise drown the small differences between them."""
+    spread = np.sqrt(importance @ centred**2)
+    spread = np.maximum(spread, max(0.1 * spread.max(), 1e-6))  # a feature that barely varies stays small
+    standard = centred / spread
+    variances, directions = np.linalg.eigh((standard.T * importance) @ standard)
+    gains = (np.maximum(variances, 0) + 0.05) ** -whitening
+    gains /= np.sqrt(max(variances @ gains**2, 1e-6)) * T("width", _KERNEL_WIDTH)
+    return (directions * gains) @ directions.T / spread[:, np.newaxis]
+
+
+def _kernels(rows: Array, centres: Array) -> Array:
+    """exp(-|row - centre|²), with the whole exponent from one matrix product."""
+    left = np.column_stack([rows, np.einsum("ij,ij->i", rows, rows), np.ones(len(rows), np.float32)])
+    right = np.column_stack([2 * centres, -np.ones(len(centres), np.float32), -np.einsum("ij,ij->i", centres, centres)])
+    exponent = left @ right.T
+    return np.exp(np.clip(exponent, -60, 0, out=exponent), out=exponent)  # subnormal numbers are slow
+
+
 def _design(rows: Array, centres: Array) -> Array:
     """For each row: its kernels, itself, and a one."""
-    kernels = rows @ (2 * centres.T)
-    kernels -= np.einsum("ij,ij->i", rows, rows)[:, np.newaxis]
-    kernels -= np.einsum("ij,ij->i", centres, centres)
-    np.exp(np.maximum(kernels, -60, out=kernels), out=kernels)  # subnormal numbers are slow
-    return np.hstack([kernels, rows, np.ones((len(rows), 1), np.float32)])
+    return np.hstack([_kernels(rows, centres), rows, np.ones((len(rows), 1), np.float32)])
 
 
 def _ridge(centres: Array) -> Array:
     """The squared norm of the decision function, as a matrix. The bias is all but free."""
     count, n_features = centres.shape
-    ridge = np.diag(np.concatenate([np.full(count, 1e-3), np.full(n_features, T("lin", 1.0)), [1e-3]]))
-    ridge[:count, :count] += _design(centres, centres)[:, :count]
+    ridge = np.diag(np.concatenate([np.full(count, 1e-3), np.ones(n_features), [1e-3]]))
+    ridge[:count, :count] += _kernels(centres, centres)
     return ridge
 
 
@@ -110,7 +142,7 @@ def squared_hinge(design: Array, target: Array, importance: Array, ridge: Array)
 
 def platt(decision: Array, target: Array, importance: Array) -> tuple[float, float]:
     """Slope and shift of the sigmoid. Soft targets keep it finite where the strokes are separable."""
-    doubt = max(1 / (len(target) / 2 + 2), T("doubt", 0.01))
+    doubt = max(1 / (len(target) / 2 + 2), 0.01)
     soft = np.where(target, 1 - doubt, doubt)
     design = np.column_stack([decision, np.ones_like(decision)])
     slope, shift = logistic(design, soft, importance, np.array([1.0, 0.0]), np.full(2, 1e-4))

@@ -10,7 +10,7 @@ _FAR = 1e12
 
 def depth_map(mask: Array, voxel: tuple[float, float, float]) -> Array:
     """The distance transform of a (z, y, x) mask, as float32. Its time grows with the objects' area alone."""
-    squares = mask * np.float32(_FAR)
+    squares = np.multiply(mask, np.float32(_FAR), order="C")
     for axis in (2, 1, 0):
         if mask.shape[axis] > 1:
             _along(squares, axis, voxel[axis])

@@ -1,108 +1,145 @@
-"""From a mask to countable objects: holes and specks go, and objects that meet at a waist are parted."""
-
-from dataclasses import dataclass
+"""A watershed on the distance map, whose basins are joined again unless a waist parts them."""
 
 import numpy as np
-from scipy import ndimage
 
 from ..image import Array
 from ..regions.filters import gaussian
-from ..regions.graph import look_up
-from ..threads import kernel
+from ..threads import kernel, over_spans
 from ..tune import T
+from .components import find
 from .distance import depth_map
 
-
-@dataclass(frozen=True)
-class Counting:
-    """Sizes are in pixels. Two lobes are parted if their waist is under `waist` times the narrower one's width."""
-
-    width: float
-    smallest: float
-    largest_hole: float
-    waist: float
+_RIPPLE = 0.3  # pixels; the depth along a slanted or curved line varies by so much
+_PIXELS_PER_TASK = 1 << 15
 
 
-def fill_holes(mask: Array, largest: float) -> Array:
-    """Fill the enclosed gaps of up to `largest` pixels."""
-    gaps, count = ndimage.label(~mask)
-    small = np.bincount(gaps.ravel(), minlength=count + 1) <= largest
-    for axis in range(3):
-        if mask.shape[axis] > 1:
-            small[gaps.take([0, -1], axis)] = False
-    small[0] = True
-    return look_up(small, gaps)
+class Basins:
+    """The pixels of a (z, y, x) mask, grouped by the peak of depth that each climbs to. Basins are numbered from 1.
 
+    `relief` is region labels with a factor for each region's depth.
+    """
 
-def number_objects(mask: Array, voxel: tuple[float, float, float], counting: Counting, keep: Array, relief=None) -> Array:
-    """Number the objects of a (z, y, x) mask from 1. An object with a pixel in `keep` (flat indices) is never a speck."""
-    depth = gaussian(depth_map(mask, voxel), [counting.width * T("dblur", 0.04) / step for step in voxel])
-    if relief is not None:
-        depth = depth * relief
-    depth = np.pad((depth + np.float32(1e-3)) * mask, [(int(length > 1),) * 2 for length in mask.shape])
-    pixels = np.flatnonzero(depth > 0)
-    strides = np.array(depth.strides) // depth.itemsize
-    moves = np.array([move for move in np.ndindex(3, 3, 3) if move != (1, 1, 1)]) - 1
-    moves = moves[(moves[:, np.array(mask.shape) == 1] == 0).all(axis=1)]
-    offsets, slopes = moves @ strides, (1 / np.linalg.norm(moves * voxel, axis=1)).astype(np.float32)
-    basins, peaks = np.zeros(depth.size, np.int32), np.zeros(len(pixels) + 1, np.float32)
-    count = _climb(depth.ravel(), pixels, offsets, slopes, basins, peaks, np.empty(len(pixels) + 1, np.int64))
-    own = basins[pixels]
-    pairs, saddles = [], []
-    for offset in offsets[(offsets > 0) & (np.abs(moves).sum(axis=1) <= 2)]:
-        other = basins[pixels + offset]
-        meet = np.flatnonzero((other != own) & (other > 0))
-        pairs.append(np.column_stack([own[meet], other[meet]]))
-        saddles.append(np.minimum(depth.ravel()[pixels[meet]], depth.ravel()[pixels[meet] + offset]))
-    pair, saddle = np.concatenate([np.zeros((0, 2), np.int32), *pairs]), np.concatenate([np.zeros(0, np.float32), *saddles])
-    order = np.argsort(-saddle, kind="stable")
-    areas, owner = np.bincount(own, minlength=count + 1), np.arange(count + 1)
-    _merge(pair[order], saddle[order], peaks, areas, owner, float(counting.waist), float(counting.smallest * T("piece", 1.5)))
-    inner = tuple(slice(1, -1) if length > 1 else slice(None) for length in mask.shape)
-    basins = np.ascontiguousarray(basins.reshape(depth.shape)[inner])
-    kept = (owner == np.arange(count + 1)) & (areas >= counting.smallest)
-    kept[owner[basins.ravel()[keep]]] = True
-    kept[0] = False
-    return look_up((np.cumsum(kept) * kept).astype(np.int32)[owner], basins)
+    def __init__(
+        self, mask: Array, voxel: tuple[float, float, float], width: float, relief: tuple[Array, Array] | None
+    ) -> None:
+        self.shape, self.where = mask.shape, np.flatnonzero(mask)
+        depth = depth_map(mask, voxel)
+        plain = depth.ravel()[self.where]
+        if relief is not None:
+            depth.ravel()[self.where] = plain * relief[1][relief[0].ravel()[self.where]]
+        depth = gaussian(depth, [min(T("dblur", 0.05) * width, 3) / step for step in voxel])
+
+        # A border of zeros spares the kernels every test for the edge.
+        margins = np.array(mask.shape) > 1
+        self._padded = tuple(mask.shape + 2 * margins)
+        self._inner = tuple(slice(1, -1) if margin else slice(None) for margin in margins)
+        padded = np.zeros(self._padded, bool)
+        padded[self._inner] = mask
+        self._pixels = pixels = np.flatnonzero(padded)
+        heights = np.zeros(padded.size, np.float32)
+        heights[pixels] = depth.ravel()[self.where] + np.float32(1e-3)
+        moves = np.array([move for move in np.ndindex(3, 3, 3) if move != (1, 1, 1)]) - 1
+        moves = moves[(moves[:, ~margins] == 0).all(axis=1) & (np.abs(moves).sum(axis=1) <= 2)]
+        offsets, slopes = moves @ np.array(padded.strides), (1 / np.linalg.norm(moves * voxel, axis=1)).astype(np.float32)
+
+        ways = np.zeros(padded.size, np.int32)
+        over_spans(lambda a, b: _steepest(heights, pixels[a:b], offsets, slopes, ways), len(pixels), _PIXELS_PER_TASK)
+        summits = np.flatnonzero(ways[pixels] == 0)
+        self._basins = np.zeros(padded.size, np.int32)
+        self._basins[pixels[summits]] = np.arange(1, len(summits) + 1)
+        _follow(ways, pixels, self._basins)
+        self._own = self._basins[pixels]
+        self._peaks, self._radii = np.append(0, heights[pixels[summits]]), np.append(0, plain[summits])
+
+        def meetings(start: int, stop: int) -> Array:
+            found = np.empty(((stop - start) * len(offsets) // 2, 2), np.int64)
+            return found[: _meetings(self._basins, pixels[start:stop], offsets[offsets > 0], found)].copy()
+
+        pairs = np.concatenate([np.zeros((0, 2), np.int64), *over_spans(meetings, len(pixels), _PIXELS_PER_TASK)])
+        saddles = np.minimum(heights[pairs[:, 0]], heights[pairs[:, 1]])
+        order = np.argsort(-saddles, kind="stable")
+        self._pairs, self._saddles = self._basins[pairs[order]].astype(np.int64), saddles[order]
+
+    def merge(self, waist: float, smallest: float, ball: float, ndim: int) -> tuple[Array, Array]:
+        """The basin that owns each basin, and the pixel count of each owner.
+
+        Lobes stay apart if their waist is narrow, each has `smallest` pixels, and none has more than `ball` times its
+        radius to the power `ndim`.
+        """
+        owner, areas = np.arange(len(self._peaks)), self.sums(None).astype(float)
+        peaks, roomy = self._peaks.astype(float), ball * (self._radii.astype(float) + 0.5) ** ndim
+        _merge(self._pairs, self._saddles, peaks, roomy, areas, owner, float(waist), float(smallest), T("ripple", _RIPPLE))
+        return owner, areas
+
+    def sums(self, values: Array | None) -> Array:
+        """The sum for each basin of one value for each pixel of the mask, or the pixel counts."""
+        return np.bincount(self._own, values, len(self._peaks))
+
+    def at(self, where: Array) -> Array:
+        """The basins at these flat indices of mask pixels."""
+        return self._own[np.searchsorted(self.where, where)]
+
+    def at_edge(self) -> Array:
+        basins = self._basins.reshape(self._padded)[self._inner]
+        faces = [np.moveaxis(basins, axis, 0)[[0, -1]].ravel() for axis in range(3) if self.shape[axis] > 1]
+        return np.concatenate([np.zeros(0, np.int32), *faces])
+
+    def paint(self, numbers: Array) -> Array:
+        painted = np.zeros(self.shape, np.int32)
+        painted.ravel()[self.where] = numbers[self._own]
+        return painted
 
 
 @kernel
-def _climb(depth: Array, pixels: Array, offsets: Array, slopes: Array, basins: Array, peaks: Array, path: Array) -> int:
-    """Give each pixel the number of the peak that the steepest way up leads to. Returns the number of peaks."""
+def _steepest(heights: Array, pixels: Array, offsets: Array, slopes: Array, ways: Array) -> None:
+    for pixel in pixels:
+        here, steepest, way = heights[np.uint64(pixel)], np.float32(0), 0
+        for side in range(len(offsets)):
+            rise = (heights[np.uint64(pixel + offsets[side])] - here) * slopes[side]
+            way = offsets[side] if rise > steepest else way
+            steepest = rise if rise > steepest else steepest
+        ways[np.uint64(pixel)] = way
+
+
+@kernel
+def _follow(ways: Array, pixels: Array, basins: Array) -> None:
+    for pixel in pixels:
+        ahead = pixel
+        while basins[np.uint64(ahead)] == 0:
+            ahead += ways[np.uint64(ahead)]
+        while pixel != ahead:
+            basins[np.uint64(pixel)] = basins[np.uint64(ahead)]
+            pixel += ways[np.uint64(pixel)]
+
+
+@kernel
+def _meetings(basins: Array, pixels: Array, offsets: Array, found: Array) -> int:
+    """List the adjacent pixels that belong to two basins."""
     count = 0
     for pixel in pixels:
-        steps = 0
-        while basins[np.uint64(pixel)] == 0:
-            path[steps] = pixel
-            steps += 1
-            here, steepest, way = depth[np.uint64(pixel)], np.float32(0), 0
-            for side in range(len(offsets)):
-                rise = (depth[np.uint64(pixel + offsets[side])] - here) * slopes[side]
-                way = offsets[side] if rise > steepest else way
-                steepest = max(rise, steepest)
-            if way == 0:
+        own = basins[np.uint64(pixel)]
+        for offset in offsets:
+            other = basins[np.uint64(pixel + offset)]
+            if (other != own) & (other != 0):
+                found[count, 0], found[count, 1] = pixel, pixel + offset
                 count += 1
-                basins[pixel], peaks[count] = count, here
-            pixel += way
-        for step in range(steps):
-            basins[np.uint64(path[step])] = basins[np.uint64(pixel)]
     return count
 
 
 @kernel
-def _merge(pairs: Array, saddles: Array, peaks: Array, areas: Array, owner: Array, waist: float, smallest: float) -> None:
-    """Join basins from the highest saddle down, unless a waist parts two that are large enough."""
+def _merge(
+    pairs: Array, saddles: Array, peaks: Array, roomy: Array, areas: Array, owner: Array, waist: float, smallest: float, ripple: float
+) -> None:
+    """Join basins from the highest saddle down."""
     for index in range(len(pairs)):
-        a, b = np.int64(pairs[index, 0]), np.int64(pairs[index, 1])
-        while owner[a] != a:
-            owner[a] = owner[owner[a]]
-            a = owner[a]
-        while owner[b] != b:
-            owner[b] = owner[owner[b]]
-            b = owner[b]
-        if a != b and (saddles[index] >= waist * min(peaks[a], peaks[b]) or min(areas[a], areas[b]) < smallest):
+        a, b = find(owner, pairs[index, 0]), find(owner, pairs[index, 1])
+        if a == b:
+            continue
+        lower = min(peaks[a], peaks[b])
+        wide = saddles[index] >= min(waist * lower, lower - ripple)
+        if wide or min(areas[a], areas[b]) < smallest or areas[a] > roomy[a] or areas[b] > roomy[b]:
             a, b = min(a, b), max(a, b)
-            owner[b], peaks[a] = a, max(peaks[a], peaks[b])
+            owner[b], peaks[a], roomy[a] = a, max(peaks[a], peaks[b]), max(roomy[a], roomy[b])
             areas[a] += areas[b]
     for basin in range(len(owner)):
         owner[basin] = owner[owner[basin]]

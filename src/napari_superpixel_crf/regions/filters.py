@@ -65,6 +65,42 @@ def _correlate(source: Array, taps: Array, inner: int, target: Array, start: int
         start += count
 
 
+def despike(planes: Array) -> Array:
+    """Hold each pixel between the second lowest and second highest of its eight neighbours in the slice.
+
+    Hot and dead pixels go, alone or in pairs. Edges stay, and so do lines, whose pixels have two like neighbours.
+    """
+    height, width = planes.shape[-2:]
+    cleaned = planes.copy()
+    if min(height, width) >= 3:
+        source, target = planes.reshape(-1, width), cleaned.reshape(-1, width)
+        over_spans(lambda a, b: _despike(source, target, height, a, b), len(source), _PIXELS_PER_TASK // width)
+        cleaned[..., 0], cleaned[..., -1] = cleaned[..., 1], cleaned[..., -2]
+    return cleaned
+
+
+@kernel
+def _despike(source: Array, target: Array, height: int, start: int, stop: int) -> None:
+    for line in range(start, stop):
+        y = line % height
+        middle = line + (y == 0) - (y == height - 1)  # an edge row uses the window of the row beside it
+        rows, out = (source[middle - 1], source[middle], source[middle + 1]), target[line, 1:]
+        own = source[line, 1:]
+        for x in range(len(out) - 1):
+            top = second = third = np.float32(-np.inf)
+            bottom = next_up = third_up = np.float32(np.inf)
+            for row in rows:
+                for shift in range(3):
+                    value = row[np.uint64(x + shift)]
+                    lesser, greater = (value if value < top else top), (value if value > bottom else bottom)
+                    top, bottom = (value if value > top else top), (value if value < bottom else bottom)
+                    least, most = (lesser if lesser < second else second), (greater if greater > next_up else next_up)
+                    second, next_up = (lesser if lesser > second else second), (greater if greater < next_up else next_up)
+                    third, third_up = (least if least > third else third), (most if most < third_up else third_up)
+            value = own[x] if own[x] < third else third
+            out[x] = value if value > third_up else third_up
+
+
 def gabor_magnitude(plane: Array, wavelength: float) -> Array:
     """The mean Gabor energy over four orientations, in each slice."""
     envelope = gaussian_taps(0.56 * wavelength)  # one octave of bandwidth

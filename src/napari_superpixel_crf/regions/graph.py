@@ -26,6 +26,8 @@ class RegionGraph:
         (n, 3) mean pixel indices.
     edges
         (E, 2) pairs of regions that share a face, each once, with the lower number first.
+    ends
+        (2, E) the same pairs, laid out for fast indexing.
     borders
         (E,) the size of each pair's shared border.
     perimeters
@@ -52,8 +54,9 @@ class RegionGraph:
         self.areas = moments[:, 0].copy()
         self.centroids = (moments[:, 1:] / np.maximum(moments[:, :1], 1)).astype(np.float32)
         self.edges = links[:count, :2].copy()
+        self.ends = np.ascontiguousarray(self.edges.T, np.intp)
         self.borders = borders[:count].astype(np.float32)
-        first, second = (np.bincount(ends, borders[:count], self.n) for ends in self.edges.T)
+        first, second = (np.bincount(ends, borders[:count], self.n) for ends in self.ends)
         self.perimeters = (first + second).astype(np.float32)
 
     def means(self, planes: Array) -> Array:

@@ -14,7 +14,7 @@ def sample(image: Image) -> Array:
     """A deterministic (n, channels) sample of the pixels. Values that are not finite become their channel's median."""
     size = int(np.prod(image.shape))
     where = np.arange(size) if size <= SAMPLE_SIZE else np.sort(np.random.default_rng(0).integers(0, size, SAMPLE_SIZE))
-    values = image.data[np.unravel_index(where, image.shape)].astype(np.float64)
+    values = image.data[np.unravel_index(where, image.shape)].astype(np.float64, order="F")
     for channel in values.T:
         finite = np.isfinite(channel)
         if not finite.all():
@@ -26,8 +26,11 @@ def robust_range(image: Image) -> tuple[Array, Array]:
     """The low and high end of each channel, without outliers. High is always above low."""
     values = sample(image)
     low, high = np.percentile(values, [_TAIL, 100 - _TAIL], axis=0)
-    flat = high <= low  # a few small objects on a background of one value
-    low, high = np.where(flat, values.min(axis=0), low), np.where(flat, values.max(axis=0), high)
+    for channel in np.flatnonzero(high <= low):  # a few small objects on a background of one value
+        pixels = image.data[..., channel]
+        finite = pixels[np.isfinite(pixels)]
+        if finite.size:
+            low[channel], high[channel] = finite.min(), finite.max()
     return low, np.where(high > low, high, low + np.maximum(np.abs(low), 1))
 
 

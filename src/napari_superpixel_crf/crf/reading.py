@@ -1,0 +1,109 @@
+"""One image under one trained model: the cost array of each potential, computed when first needed."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit
+
+from ..image import Array
+from ..learning.svm import CalibratedSVM
+from .blobs import BlobDetector
+from .contrast import CONTRAST_FEATURES, contrast_costs
+from .features import View
+from .interest import Detection, interest_costs, pair_features
+from .local import local_costs
+from .patches import PatchDetector
+from .prepared import Memo
+from .settings import Settings
+from .smooth import smooth_costs
+from .strokes import DROPPED
+from ..tune import T
+
+Detector = BlobDetector | PatchDetector
+
+
+@dataclass(frozen=True)
+class Potentials:
+    """What the contrast and interest-region potentials have learned about one object class."""
+
+    value: int
+    contrast: CalibratedSVM
+    detector: Detector
+    agreement: CalibratedSVM
+
+
+class Reading(Memo):
+    """`chances` has a column for each of `classes`. Regions that are not `active` were dropped by the first pass."""
+
+    def __init__(
+        self, view: View, local: CalibratedSVM, classes: Array, object_classes: tuple[int, ...], settings: Settings
+    ) -> None:
+        super().__init__()
+        self.view, self.classes, self._stained, self._features = view, classes, object_classes[0], settings.features
+        self._local_odds = local.log_odds(view.features)
+        self._local_odds[:, self._column(self._stained)] -= view.handicap
+        self.chances = expit(self._local_odds)
+        self.active = np.ones(len(self.chances), bool)
+        if drops_first(settings, classes, object_classes):
+            self.active = classes[self.chances.argmax(axis=1)] != DROPPED
+
+    def contrast_features(self, value: int) -> Array:
+        compute = CONTRAST_FEATURES[self._features]
+        return self.remember(("g", value), lambda: compute(self.view, self.chances, self._column(value), self.active))
+
+    def detection(self, value: int, detector: Detector) -> tuple[Detection, Array]:
+        """The interest regions, and the features v_p of their pairs."""
+
+        def compute() -> tuple[Detection, Array]:
+            found = detector.detect(self.view, self.chances[:, self._column(value)], self.active)
+            return found, pair_features(self.view, found)
+
+        return self.remember(("R", value), compute)
+
+    def unary_costs(self, learned: Potentials, settings: Settings) -> dict[str, Array]:
+        """The weighted (n, 2) cost of background and of object, for each potential that is on."""
+        value = learned.value
+
+        def interest() -> Array:
+            found, features = self.detection(value, learned.detector)
+            return interest_costs(found, learned.agreement.probability(features)[:, 0], len(self.active))
+
+        potentials = {
+            "local": (settings.local_weight, lambda: local_costs(self.chances[:, self._column(value)])),
+            "contrast": (settings.contrast_weight * T("wC", 1), lambda: contrast_costs(expit(self._contrast_odds(learned)))),
+            "interest": (settings.interest_weight * T("wR", 1), interest),
+        }
+        return {name: weight * self.remember((name, value), costs) for name, (weight, costs) in potentials.items() if weight}
+
+    def margin(self, learned: Potentials, settings: Settings) -> Array:
+        """Each region's cost of background minus its cost of object, over the unary potentials."""
+        margin = np.zeros(len(self.active))
+        for costs in self.unary_costs(learned, settings).values():
+            margin += costs[:, 0] - costs[:, 1]
+        return margin
+
+    def log_odds(self, learned: Potentials, settings: Settings) -> Array:
+        """The mean opinion of the SVMs that are on."""
+        local = self._local_odds[:, self._column(learned.value)]
+        return (local + self._contrast_odds(learned)) / 2 if settings.contrast_weight else local
+
+    def edge_costs(self, settings: Settings) -> Array:
+        view, by_border = self.view, settings.edge_weighting == "border"
+        costs = self.remember(("smooth", by_border), lambda: smooth_costs(view.level.graph, view.appearance, by_border))
+        return settings.smooth_weight * costs
+
+    def _contrast_odds(self, learned: Potentials) -> Array:
+        def compute() -> Array:
+            odds = learned.contrast.log_odds(self.contrast_features(learned.value))[:, 0]
+            return odds - self.view.handicap * (learned.value == self._stained)
+
+        return self.remember(("gamma", learned.value), compute)
+
+    def _column(self, value: int) -> int:
+        return int(np.searchsorted(self.classes, value))
+
+
+def drops_first(settings: Settings, classes: Array, object_classes: tuple[int, ...]) -> bool:
+    """Whether there is a first pass: class 3 is painted and is no object, and another background class is left."""
+    others = np.setdiff1d(classes, object_classes)
+    return settings.first_pass and DROPPED in others and len(others) > 1
