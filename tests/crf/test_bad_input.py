@@ -22,7 +22,7 @@ BAD_STROKES = {
     "fractions": (STROKES / 4, "whole numbers"),
     "NaN": (np.where(STROKES, STROKES, np.nan), "whole numbers"),
     "infinite": (np.where(STROKES, STROKES, np.inf), "whole numbers"),
-    "too large": (STROKES.astype(int) * 256, "255"),
+    "too large": (STROKES.astype(int) * 256, "0 to 32"),
     "boolean": (STROKES > 0, "type"),
     "text": (STROKES.astype(str), "type"),
 }

@@ -11,7 +11,6 @@ import numpy as np
 from ..image import Array
 from ..objects.components import find
 from ..threads import kernel
-from ..tune import T
 from .features import View, compress
 from .interest import Detection
 from .scale import REGIONS_ACROSS
@@ -19,7 +18,7 @@ from .settings import Settings
 from .strokes import PaintedRegions
 
 _HEIGHT_STEPS = 24
-_SPECK = 10  # regions; a blob of this size counts half
+_SPECK = 5  # regions; a blob of this size counts half
 
 
 @dataclass(frozen=True)
@@ -33,16 +32,23 @@ class BlobDetector:
     def fit(
         cls, views: list[View], painted: list[PaintedRegions], object_class: int, settings: Settings
     ) -> "BlobDetector":
-        found = [(_blobs(view), part.regions[part.classes == object_class]) for view, part in zip(views, painted, strict=True)]
-        return cls(max(float(np.median(np.concatenate([blobs.sharpness[blobs.of[own]] for blobs, own in found]))), 1e-3))
+        found = [
+            (_blobs(view), part.regions[part.classes == object_class])
+            for view, part in zip(views, painted, strict=True)
+        ]
+        return cls(
+            max(float(np.median(np.concatenate([blobs.sharpness[blobs.of[own]] for blobs, own in found]))), 1e-3)
+        )
 
     def detect(self, view: View, probability: Array, active: Array) -> Detection:
         graph, blobs = view.level.graph, _blobs(view)
         belief = np.bincount(blobs.of, graph.areas * probability) / np.bincount(blobs.of, graph.areas)
         sharpness = blobs.sharpness / self.sharpness
-        labels = blobs.is_core & (belief > T("bcore", 0.3)) & (sharpness > T("bgeo", 0.6))
+        labels = blobs.is_core & (belief > 0.3) & (sharpness > 0.6)
         side = np.where(labels, 1, -1)[:, np.newaxis]
-        evidence = side * np.column_stack([belief - 0.5, np.minimum(sharpness, 2) / 2, blobs.is_core - 0.5, np.full(len(side), 0.5)])
+        evidence = side * np.column_stack(
+            [belief - 0.5, np.minimum(sharpness, 2) / 2, blobs.is_core - 0.5, np.full(len(side), 0.5)]
+        )
         return Detection(np.arange(graph.n), blobs.of, np.ones(graph.n), labels, evidence.astype(np.float32)[blobs.of])
 
 
@@ -81,8 +87,9 @@ def _find_blobs(view: View) -> _Blobs:
     outline, regions = np.maximum(perimeter[nodes], 1e-6), area[nodes] / graph.areas.mean()
     # A ball's diameter is 2 * ndim * volume / surface. Its staircase outline is 1.3 times too long.
     widths = 2.6 * len(level.shape) * area[nodes] * np.prod(level.voxel) / outline / (REGIONS_ACROSS * level.size)
+    # The sharpest outline wins, unless it is that of a speck, or of something much wider than the objects.
     score = np.zeros(count + 1)
-    score[nodes] = flux[nodes] / outline * regions / (regions + T("bsize", _SPECK)) / (1 + (widths / T("bthick", 1.0)) ** 4)
+    score[nodes] = flux[nodes] / outline * regions / (regions + _SPECK) / (1 + widths**4)
     best = np.arange(count)
     _sharpest_ancestor(parent[:count], score, best)
 
@@ -94,8 +101,16 @@ def _find_blobs(view: View) -> _Blobs:
 
 @kernel
 def _grow_tree(
-    edges: Array, borders: Array, edge_ranks: Array, count: int, area: Array, perimeter: Array, flux: Array,
-    ranks: Array, parent: Array, top: Array,
+    edges: Array,
+    borders: Array,
+    edge_ranks: Array,
+    count: int,
+    area: Array,
+    perimeter: Array,
+    flux: Array,
+    ranks: Array,
+    parent: Array,
+    top: Array,
 ) -> int:
     """The component tree: join regions from the highest edge down. Returns the number of nodes."""
     for index in range(len(edges)):

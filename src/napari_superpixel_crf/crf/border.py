@@ -8,8 +8,7 @@ from scipy.special import expit
 from ..image import Array
 from ..regions.filters import gaussian
 from ..threads import kernel, over_spans
-from ..tune import T
-from .features import View
+from .features import CLOSE, View
 from .prepared import Level
 from .strokes import Strokes
 
@@ -36,17 +35,17 @@ class Border:
         crossing = np.flatnonzero(is_object[first] != is_object[second])
         band = np.zeros(level.graph.n, bool)
         band[first[crossing]] = band[second[crossing]] = True
-        purity = np.where(band, T("bandw", 0.1), 1)  # the band's own colours are mixed
+        purity = np.where(band, 0.1, 1)  # the band's own colours are mixed
         inner, outer = (
-            level.around(1).weighted_mean(level.colours, side * purity, level.colours, 1e-4)[band] * view.gain
+            level.around(CLOSE).weighted_mean(level.colours, side * purity, level.colours, 1e-4)[band] * view.gain
             for side in (is_object, ~is_object)
         )
         step = inner - outer
-        slope = T("bslope", 4) * step / (np.einsum("ij,ij->i", step, step)[:, np.newaxis] + 0.02)
+        slope = 4 * step / (np.einsum("ij,ij->i", step, step)[:, np.newaxis] + 0.02)
         rules = np.zeros((len(band), step.shape[1] + 1), np.float32)
         rules[:, -1] = np.where(is_object, 1, -1)
         rules[band, :-1] = slope * view.gain
-        rules[band, -1] = T("bprior", _CUT_WEIGHT) * rules[band, -1] - np.einsum("ij,ij->i", slope, inner + outer) / 2
+        rules[band, -1] = _CUT_WEIGHT * rules[band, -1] - np.einsum("ij,ij->i", slope, inner + outer) / 2
         return cls(level, rules, band)
 
     def scores(self) -> Array:
@@ -66,11 +65,13 @@ class Border:
         taps = np.exp(-0.5 * (offsets / self._blur) ** 2)
         at = np.ravel_multi_index((z, y + offsets[:, None], x + offsets), labels.shape, mode="clip").ravel()
         scores = self._apply(labels.ravel()[at], level.planes.reshape(len(level.planes), -1).take(at, axis=1))
-        return scores.reshape(-1, 25) @ np.outer(taps, taps).ravel() / taps.sum() ** 2, strokes.classes[near] == object_class
+        return scores.reshape(-1, 25) @ np.outer(taps, taps).ravel() / taps.sum() ** 2, strokes.classes[
+            near
+        ] == object_class
 
     @property
     def _blur(self) -> float:
-        return min(T("bblur", 0.3) * self.level.size, T("bmax", 3.0))
+        return min(0.3 * self.level.size, 3.0)
 
     def _apply(self, labels: Array, pixels: Array) -> Array:
         scores = np.empty(len(labels), np.float32)
@@ -89,8 +90,8 @@ def fit_threshold(borders: list[Border], strokes: list[Strokes], object_class: i
     scores, inside = (np.concatenate(part) for part in zip(*examples, strict=True))
     near = np.abs(scores) < 0.97
     margins = np.where(inside[near], 1, -1)[:, np.newaxis] * (scores[near, np.newaxis] - _THRESHOLDS)
-    softness = 0.05 if strokes[0].is_dense else T("bsoft", 0.3)
-    loss = np.maximum(expit(-margins / softness), T("bfloor", 0.1)).sum(axis=0) + T("blam", 3) * borders[0].level.size * _THRESHOLDS**2
+    softness = 0.05 if strokes[0].is_dense else 0.3
+    loss = np.maximum(expit(-margins / softness), 0.1).sum(axis=0) + 3 * borders[0].level.size * _THRESHOLDS**2
     return float(_THRESHOLDS[loss.argmin()])
 
 

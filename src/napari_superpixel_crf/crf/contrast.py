@@ -3,8 +3,7 @@
 import numpy as np
 
 from ..image import Array
-from ..tune import T
-from .features import FAR, View, compress
+from .features import CLOSE, FAR, View, compress
 
 _LEAST_MEAN = 1e-3
 _LEAST_STEP = 0.4  # of the image's; a smaller local step is texture
@@ -43,18 +42,18 @@ def relative_features(view: View, chances: Array, column: int, active: Array) ->
     inside = chances[:, column] > 0.5
     if chances.shape[1] > 2 and top > bottom:
         inside &= view.height > (top + bottom) / 2
-    high = around.weighted_mean(height, inside, np.float32(1), 0.05)
-    low = around.weighted_mean(height, ~inside, np.float32(0), 0.02)
+    high = around.weighted_mean(height, inside, 1.0, 0.05)
+    low = around.weighted_mean(height, ~inside, 0.0, 0.02)
     step = np.maximum(high - low, _LEAST_STEP)
-    parts = dict(
-        u=compress((view.colours - own) * (T("uk", 4) / distance)),  # finest near the objects' own colour
-        U=compress((view.near - own) * (T("uk", 4) / distance)),
-        t=2 * compress((height - low) / step),
-        n=compress((view.near @ view.axis[:, None] - low) / step),
-        A=np.hstack(view.level.around(1).derivatives(compress((height - np.float32(bottom)) / gap))),
-        f=view.features, c=view.appearance,
+    return np.hstack(
+        [
+            compress((view.colours - own) * (4 / distance)),  # finest near the objects' own colour
+            compress((view.near - own) * (4 / distance)),
+            2 * compress((height - low) / step),
+            compress((view.near @ view.axis[:, np.newaxis] - low) / step),
+            *view.level.around(CLOSE).derivatives(compress((height - np.float32(bottom)) / gap)),
+        ]
     )
-    return np.hstack([parts[k] for k in T("cfeat", "uUtnA")])
 
 
 def _class_colours(view: View, chances: Array, column: int) -> tuple[Array, Array]:
@@ -69,7 +68,9 @@ def _class_colours(view: View, chances: Array, column: int) -> tuple[Array, Arra
 
     def cluster(classes: Array) -> tuple[float, Array, Array]:
         for _ in range(6):
-            centres = (np.bincount(classes, heights, count) + 1e-3 * usual) / (np.bincount(classes, minlength=count) + 1e-3)
+            centres = (np.bincount(classes, heights, count) + 1e-3 * usual) / (
+                np.bincount(classes, minlength=count) + 1e-3
+            )
             order = np.argsort(centres)
             classes = order[np.searchsorted((centres[order][1:] + centres[order][:-1]) / 2, heights)]
         return float(((heights - centres[classes]) ** 2).sum()), centres, classes
@@ -85,7 +86,7 @@ def _class_colours(view: View, chances: Array, column: int) -> tuple[Array, Arra
     own, rival = (view.colours[rows[classes == value]] for value in (column, nearest))
     own = (own.sum(axis=0) + 0.01 * view.axis) / (len(own) + 0.01)
     if centres[column] >= centres.max():  # faint texture must not pass for objects by being the strongest thing there
-        own = own + max(T("homin", 0.8) - float(own @ view.axis), 0) * view.axis
+        own = own + max(0.8 - float(own @ view.axis), 0) * view.axis
     return own.astype(np.float32), rival.sum(axis=0) / np.float32(max(len(rival), 1))
 
 

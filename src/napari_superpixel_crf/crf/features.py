@@ -7,13 +7,14 @@ import numpy as np
 from ..image import Array
 from ..regions.filters import gabor_magnitude
 from ..threads import thread_map
-from ..tune import T
 from .exposure import Stain
 from .prepared import Level
 
-NEAR, FAR = 0.75, 2.0  # reaches in superpixel sizes: the adjacent regions, and a quarter of an object
+NEAR, CLOSE, FAR = 0.64, 0.85, 1.7  # reaches in superpixel sizes, from the adjacent regions to a quarter of an object
 _GABOR_WAVELENGTH = 6.0
-_LUV_OFFSETS = np.array([0, 90, 140], np.float32)  # the least L, u and v of any RGB colour, so that ratios have a meaning
+_LUV_OFFSETS = np.array(
+    [0, 90, 140], np.float32
+)  # the least L, u and v of any RGB colour, so that ratios have a meaning
 _ODD_HUE = 15.0  # log odds against a region that is twice as far off the objects' hue as they ever are
 
 
@@ -43,11 +44,11 @@ def multiscale_view(level: Level, stain: Stain) -> View:
     exposure = stain.exposure(level)
     context = level.remember("context", lambda: [level.around(reach).mean(level.colours) for reach in (NEAR, FAR)])
     near, far = ((colours - exposure.background) * exposure.gain for colours in context)
-    height, soft = exposure.colours @ stain.axis, compress(exposure.colours)
-    shape = level.around(1).derivatives(compress(height)[:, np.newaxis])
+    height, soft = exposure.colours @ stain.direction.axis, compress(exposure.colours)
+    shape = level.around(CLOSE).derivatives(compress(height)[:, np.newaxis])
     features = np.hstack([soft, compress(near), compress(far), *shape])
-    handicap = T("odd", _ODD_HUE) * exposure.oddness
-    return View(level, features, soft, exposure.colours, near, exposure.gain, stain.axis, height, handicap)
+    handicap = _ODD_HUE * exposure.oddness
+    return View(level, features, soft, exposure.colours, near, exposure.gain, stain.direction.axis, height, handicap)
 
 
 def compress(values: Array) -> Array:
@@ -60,7 +61,17 @@ def colour_view(level: Level, stain: Stain) -> View:
     features = level.remember("colour features", lambda: _colour_features(level))
     exposure = stain.exposure(level)
     colours, handicap = exposure.colours, np.zeros(len(features), np.float32)
-    return View(level, features, features, colours, colours, exposure.gain, stain.axis, colours @ stain.axis, handicap)
+    return View(
+        level,
+        features,
+        features,
+        colours,
+        colours,
+        exposure.gain,
+        stain.direction.axis,
+        colours @ stain.direction.axis,
+        handicap,
+    )
 
 
 def _colour_features(level: Level) -> Array:

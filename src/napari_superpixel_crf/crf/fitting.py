@@ -8,7 +8,6 @@ from ..image import Array
 from ..learning.svm import CalibratedSVM
 from ..objects.counting import Counting, is_one_cluster
 from ..progress import Progress
-from ..tune import T
 from .blobs import BlobDetector
 from .border import Border, fit_threshold
 from .exposure import Stain
@@ -50,24 +49,32 @@ def fit_model(
     dense = all(part.is_dense for part in strokes)
     stain = Stain.fit(levels, painted, object_classes[0])
     views = [VIEWS[settings.features](level, stain) for level in levels]
-    examples = Examples.choose(painted, dense)
+    examples = Examples.choose(painted, dense, object_classes)
     classes = np.unique(examples.classes).astype(np.uint8)
     local = fit_local(views, examples, classes)
-    readings = [kept_reading(v.level, local, partial(Reading, v, local, classes, object_classes, settings)) for v in views]
+    readings = [
+        kept_reading(v.level, local, partial(Reading, v, local, classes, object_classes, settings)) for v in views
+    ]
 
     if drops_first(settings, classes, object_classes):
         painted = [part.take(part.classes != DROPPED) for part in painted]
-        examples = Examples.choose(painted, dense)
+        examples = Examples.choose(painted, dense, object_classes)
     objects = []
     for index, (value, width) in enumerate(zip(object_classes, widths, strict=True)):
         progress(0.7 + 0.3 * index / len(widths), "Learning contrast and interest regions")
         potentials = _fit_potentials(readings, painted, examples, value, settings)
         labelled = [reading.margin(potentials, settings) > 0 for reading in readings]
         threshold = fit_threshold([Border.along(*pair) for pair in zip(views, labelled, strict=True)], strokes, value)
-        solitary = all(is_one_cluster(level.graph, found, level.voxel, width) for level, found in zip(levels, labelled, strict=True))
+        solitary = all(
+            is_one_cluster(level.graph, found, level.voxel, width)
+            for level, found in zip(levels, labelled, strict=True)
+        )
         counting = Counting.for_width(width, first.ndim, first.voxel, solitary)
-        known = [np.where(part.labels == value, ids, 0) for ids, part in zip(instances, strokes, strict=True) if ids is not None and part.is_dense]
-        T["size"] = (size, round(width), round(threshold, 2), solitary, textured)
+        known = [
+            np.where(part.labels == value, ids, 0)
+            for ids, part in zip(instances, strokes, strict=True)
+            if ids is not None and part.is_dense
+        ]
         objects.append(ObjectClass(potentials, threshold, counting.taught_by(known, first.voxel)))
     return Model(first.ndim, first.n_channels, textured, size, classes, stain, local, tuple(objects))
 
@@ -76,7 +83,7 @@ def _fit_potentials(
     readings: list[Reading], painted: list[PaintedRegions], examples: Examples, value: int, settings: Settings
 ) -> Potentials:
     rows = examples.rows([reading.contrast_features(value) for reading in readings])
-    contrast = CalibratedSVM.fit(rows, examples.classes[:, np.newaxis] == value, examples.importance, T("CC", 1000), T("m", 64), whitening=T("Cwh", 0.4))
+    contrast = CalibratedSVM.fit(rows, examples.classes[:, np.newaxis] == value, examples.importance, examples.penalty)
     detector = _DETECTORS[settings.detector].fit([reading.view for reading in readings], painted, value, settings)
     detections, tables = zip(*(reading.detection(value, detector) for reading in readings), strict=True)
     return Potentials(value, contrast, detector, fit_agreement(list(detections), list(tables), examples, value))

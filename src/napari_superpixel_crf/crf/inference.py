@@ -9,7 +9,6 @@ from ..image import Array
 from ..objects.counting import fill_holes
 from ..regions.filters import gaussian
 from ..regions.graph import look_up
-from ..tune import T
 from .border import Border
 from .cut import minimum_cut
 from .model import Model, ObjectClass
@@ -19,6 +18,7 @@ from .settings import Settings
 from .strokes import PaintedRegions, Strokes
 
 _CERTAIN = 1e6  # the constant C of Eq. 4
+_DECISIVE_COVER = 0.1
 
 
 def infer(model: Model, reading: Reading, strokes: Strokes, settings: Settings) -> Result:
@@ -64,7 +64,9 @@ class _Cut:
     def of(cls, part: ObjectClass, reading: Reading, painted: PaintedRegions, settings: Settings) -> "_Cut":
         margin = reading.margin(part.potentials, settings)
         margin[~reading.active] = -_CERTAIN
-        margin[painted.regions] = np.where(painted.classes == part.value, _CERTAIN, -_CERTAIN)
+        # A stroke that only grazes a region decides its own pixels, later, but not the whole region.
+        covered = painted.take(painted.cover >= _DECISIVE_COVER)
+        margin[covered.regions] = np.where(covered.classes == part.value, _CERTAIN, -_CERTAIN)
         is_object = minimum_cut(margin, reading.view.level.graph.ends.T, reading.edge_costs(settings))
         return cls(part, reading, settings, is_object)
 
@@ -79,20 +81,20 @@ class _Cut:
         mask.ravel()[strokes.where] = own
         certainty = np.tanh(self.reading.log_odds(self.part.potentials, self.settings) / 2)
         # A dip in brightness deepens a waist.
-        relief = np.clip(view.near @ view.axis * T("rmix", 0) + view.height * (1 - T("rmix", 0)), 0.05, T("rtop", 0.8)) ** T("relief", 0.5)
+        relief = np.clip((view.near @ view.axis + view.height) / 2, 0.05, 1) ** 0.4
         counting = counting if self.settings.split else replace(counting, waist=0)
         return counting.number(mask, view.level.voxel, strokes.where[own], (graph.labels, certainty, relief))
 
     def probability(self) -> Array:
         """The SVMs' opinion, which gives way to the border score along the borders."""
         level = self.reading.view.level
-        odds = self.reading.log_odds(self.part.potentials, self.settings) * T("temper", 0.8)
-        odds = np.where(self.reading.active, np.clip(odds, -8, 8), -8).astype(np.float32)
+        odds = self.reading.log_odds(self.part.potentials, self.settings) * 0.8
+        odds = np.where(self.reading.active, np.maximum(odds, -8), -8).astype(np.float32)
         odds = gaussian(level.graph.paint(odds), level.in_pixels(level.size / 2))
         if self.settings.refine_borders:
             scores = self._scores()
             inner = np.abs(scores) ** 4
-            odds = inner * odds + (1 - inner) * np.float32(T("pslope", 2.5)) * (scores - np.float32(self.part.threshold))
+            odds = inner * odds + (1 - inner) * np.float32(2.5) * (scores - np.float32(self.part.threshold))
         return expit(odds)
 
     def costs(self) -> dict[str, Array]:

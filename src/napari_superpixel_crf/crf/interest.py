@@ -6,7 +6,6 @@ import numpy as np
 
 from ..image import Array
 from ..learning.svm import CalibratedSVM
-from ..tune import T
 from .features import View
 from .training import Examples
 
@@ -34,15 +33,19 @@ def pair_features(view: View, found: Detection) -> Array:
     features = features - (features.min(initial=0) - _LEAST_MEAN)  # ratios need positive values
     shared = found.overlap * view.level.graph.areas[found.regions]
     area = np.bincount(found.interests, shared, len(found.labels))
-    mean = np.column_stack([np.bincount(found.interests, c * shared, len(area)) / np.maximum(area, 1e-9) for c in features.T])
-    mean, rest = mean.astype(np.float32)[found.interests], area[found.interests] - shared
+    means = np.column_stack(
+        [np.bincount(found.interests, c * shared, len(area)) / np.maximum(area, 1e-9) for c in features.T]
+    )
+    mean, rest = means.astype(np.float32)[found.interests], area[found.interests] - shared
     gap = features - mean
     ratio = 1 - gap / mean * np.where(rest > 0.5, shared / np.maximum(rest, 0.5), 0).astype(np.float32)[:, np.newaxis]
     distance = np.sqrt(np.einsum("ij,ij->i", gap, gap))
     return np.column_stack([found.overlap.astype(np.float32), distance, ratio, found.evidence.astype(np.float32)])
 
 
-def fit_agreement(detections: list[Detection], tables: list[Array], examples: Examples, object_class: int) -> CalibratedSVM:
+def fit_agreement(
+    detections: list[Detection], tables: list[Array], examples: Examples, object_class: int
+) -> CalibratedSVM:
     """The same/diff SVM, whose probability of "same" is theta. `tables` holds each image's `pair_features`."""
     rows, same, importance = [], [], []
     start = 0
@@ -64,7 +67,7 @@ def fit_agreement(detections: list[Detection], tables: list[Array], examples: Ex
         np.vstack([features, imagined]),
         np.concatenate([*same, [True, False]])[:, np.newaxis],
         np.concatenate([weights, np.full(2, 0.02 * weights.sum() + 1e-9)]),
-        penalty=T("RC", 30),
+        penalty=300,
         n_centres=8,
     )
 

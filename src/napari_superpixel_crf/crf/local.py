@@ -4,7 +4,6 @@ import numpy as np
 
 from ..image import Array
 from ..learning.svm import CalibratedSVM
-from ..tune import T
 from .features import View
 from .training import Examples
 
@@ -12,7 +11,7 @@ from .training import Examples
 def fit_local(views: list[View], examples: Examples, classes: Array) -> CalibratedSVM:
     """An SVM with one output for each of `classes`."""
     rows = examples.rows([view.features for view in views])
-    return CalibratedSVM.fit(rows, examples.classes[:, np.newaxis] == classes, examples.importance, T("LC", 1000), T("m", 64), T("Lwh", 0.25))
+    return CalibratedSVM.fit(rows, examples.classes[:, np.newaxis] == classes, examples.importance, examples.penalty)
 
 
 def local_costs(probability: Array) -> Array:

@@ -91,20 +91,33 @@ class Localizer:
         `instances` may give the true object numbers of each image, which show whether touching objects are separate.
         A failed or cancelled call leaves the model as it was.
         """
-        if not isinstance(images, Sequence) or not isinstance(strokes, Sized) or not images or len(images) != len(strokes):
+        if (
+            not isinstance(images, Sequence)
+            or not isinstance(strokes, Sized)
+            or not images
+            or len(images) != len(strokes)
+        ):
             raise InputError("Training needs a list of images and a list of as many stroke arrays; pass both as lists.")
         prepared = [self.prepare(image) for image in images]
         checked = [Strokes.check(part, image.shape) for part, image in zip(strokes, prepared, strict=True)]
-        numbers = [None] * len(images) if instances is None else [None if n is None else np.asarray(n) for n in instances]
-        if len(numbers) != len(images) or any(n is not None and n.shape != p.shape for n, p in zip(numbers, prepared, strict=True)):
+        numbers = (
+            [None] * len(images) if instances is None else [None if n is None else np.asarray(n) for n in instances]
+        )
+        if len(numbers) != len(images) or any(
+            n is not None and n.shape != p.shape for n, p in zip(numbers, prepared, strict=True)
+        ):
             raise InputError("The instances do not match the images; give one array of the same shape for each.")
         for image in prepared:
             _check_kind(image.image, prepared[0].image.ndim, prepared[0].image.n_channels, "The first image has")
         self._check_classes(np.unique(np.concatenate([part.values() for part in checked])))
         used = [index for index, part in enumerate(checked) if part.where.size]
         model = fit_model(
-            [prepared[i] for i in used], [checked[i] for i in used], [numbers[i] for i in used],
-            self.object_classes, self.settings, progress,
+            [prepared[i] for i in used],
+            [checked[i] for i in used],
+            [numbers[i] for i in used],
+            self.object_classes,
+            self.settings,
+            progress,
         )
         progress(1.0, "Trained")
         self._model = model
@@ -148,7 +161,9 @@ class Localizer:
             model = TypeAdapter(Model).validate_python(content["model"])
             localizer = cls(content["preset"], [part.value for part in model.objects], **content["settings"])
         except (KeyError, TypeError, ValueError):
-            raise InputError(f"The model in {path} is incomplete; restore the file from a copy or train again.") from None
+            raise InputError(
+                f"The model in {path} is incomplete; restore the file from a copy or train again."
+            ) from None
         localizer._model = model
         return localizer
 

@@ -44,7 +44,7 @@ class Model:
 
     def __post_init__(self) -> None:
         planes = (self.n_channels * (1 + self.textured),)
-        shapes = self.stain.axis.shape, self.stain.hue.shape, self.stain.clarity.shape, self.classes.shape
+        shapes = self.stain.direction.axis.shape, self.stain.hue.shape, self.stain.clarity.shape, self.classes.shape
         if shapes != (planes, planes, (2,), self.local.weights.shape[1:]) or not 1 <= self.size <= 128:
             raise ValueError("The parts of the model do not fit each other.")
 
@@ -55,7 +55,9 @@ class Model:
         values = tuple(part.value for part in self.objects)
         level = self.level(image, settings)
         return kept_reading(
-            level, self.local, lambda: Reading(VIEWS[settings.features](level, self.stain), self.local, self.classes, values, settings)
+            level,
+            self.local,
+            lambda: Reading(VIEWS[settings.features](level, self.stain), self.local, self.classes, values, settings),
         )
 
 

@@ -26,7 +26,9 @@ class PatchDetector:
     kind: Literal["patches"] = "patches"
 
     @classmethod
-    def fit(cls, views: list[View], painted: list[PaintedRegions], object_class: int, settings: Settings) -> "PatchDetector":
+    def fit(
+        cls, views: list[View], painted: list[PaintedRegions], object_class: int, settings: Settings
+    ) -> "PatchDetector":
         rows, labels = [], []
         for view, strokes in zip(views, painted, strict=True):
             patches = _patches(view.level, settings.patch_size)
@@ -38,7 +40,9 @@ class PatchDetector:
                     rows.append(patches.descriptors[chosen])
                     labels.append(np.full(chosen.sum(), bool(label)))
         discriminative = settings.detector == "discriminative"
-        return cls(SparseClassifier.fit(np.concatenate(rows), np.concatenate(labels), discriminative), settings.patch_size)
+        return cls(
+            SparseClassifier.fit(np.concatenate(rows), np.concatenate(labels), discriminative), settings.patch_size
+        )
 
     def detect(self, view: View, probability: Array, active: Array) -> Detection:
         patches = _patches(view.level, self.size)
@@ -85,5 +89,7 @@ def patch_descriptors(plane: Array, size: int) -> Array:
     """The mean, standard deviation, minimum and maximum of each patch, in each slice."""
     depth, height, width = plane.shape
     padded = np.pad(plane, ((0, 0), (0, -height % size), (0, -width % size)), "symmetric")
-    blocks = padded.reshape(depth, -1, size, padded.shape[2] // size, size).transpose(2, 4, 0, 1, 3).reshape(size**2, -1)
+    blocks = (
+        padded.reshape(depth, -1, size, padded.shape[2] // size, size).transpose(2, 4, 0, 1, 3).reshape(size**2, -1)
+    )
     return np.column_stack([blocks.mean(axis=0), blocks.std(axis=0), blocks.min(axis=0), blocks.max(axis=0)])

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Hashable
+from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
@@ -12,7 +13,6 @@ from ..regions.graph import RegionGraph
 from ..regions.neighbourhood import Neighbourhood
 from ..regions.slic import slic_planes
 from ..regions.window import robust_range, scaled_planes
-from ..tune import T
 
 Value = TypeVar("Value")
 TEXTURE_REACH = 1.5  # pixels
@@ -50,6 +50,13 @@ class PreparedImage(Memo):
         self.planes /= np.float32(top - bottom).reshape(-1, 1, 1, 1)
         self.low, self.span = low + bottom * (high - low), (top - bottom) * (high - low)
 
+    @cached_property
+    def noise(self) -> Array:
+        """The usual deviation of a pixel from the line through its two neighbours, for each channel."""
+        rows = self.planes.reshape(len(self.planes), -1, self.shape[-1])
+        bends = np.abs(np.diff(rows[:, :: 1 + self.planes[0].size // 20_000], 2)).reshape(len(rows), -1)
+        return np.quantile(bends, 0.75, axis=1) / 3 if bends.size else np.zeros(len(rows))
+
     @property
     def shape(self) -> tuple[int, ...]:
         return self.image.shape
@@ -80,12 +87,11 @@ class Level(Memo):
         super().__init__()
         self.size, self.voxel, self.shape = size, prepared.image.voxel, prepared.shape
         self.low, self.span, self.sharp_planes = prepared.low, prepared.span, prepared.planes
-        self.planes = gaussian(prepared.planes, (0, *self.in_pixels(size * T("denoise", 0.15))))
+        self.units = (self.span / self.span.max()).astype(np.float32)  # one scale again, so that hues can be compared
+        self.planes = gaussian(prepared.planes, (0, *self.in_pixels(size * 0.1)))
         self.graph = RegionGraph(_SUPERPIXELS[superpixels](self), self.voxel)
         self.colours = self.graph.means(self.planes)
-        every = 1 + self.graph.labels.size // 20_000 | 1
-        detail = (prepared.planes.reshape(len(self.low), -1)[:, ::every], self.planes.reshape(len(self.low), -1)[:, ::every])
-        self.noise = 1.18 * np.median(np.abs(detail[0] - detail[1]), axis=1)
+        self.noise = prepared.noise
 
     def in_pixels(self, length: float) -> tuple[float, ...]:
         return tuple(length / step for step in self.voxel)
@@ -112,7 +118,7 @@ def _slic(level: Level) -> Array:
     rows = level.planes[:, ::z, ::y, ::x]
     steps = np.sqrt((np.diff(rows, axis=3) ** 2).sum(axis=0)).ravel()
     edge = np.quantile(steps[:: 1 + steps.size // 20_000], 0.9) if steps.size else 1.0
-    return slic_planes(level.planes, (z, y, x), float(T("compact", 0.7) * max(edge, 0.01)), T("iters", 3))
+    return slic_planes(level.planes, (z, y, x), float(0.2 * max(edge, 0.01)), 4)
 
 
 def _quickshift(level: Level) -> Array:

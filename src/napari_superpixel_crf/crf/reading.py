@@ -17,7 +17,8 @@ from .prepared import Memo
 from .settings import Settings
 from .smooth import smooth_costs
 from .strokes import DROPPED
-from ..tune import T
+
+_SUREST = 8.0  # log odds; beyond that an SVM is extrapolating
 
 Detector = BlobDetector | PatchDetector
 
@@ -40,7 +41,7 @@ class Reading(Memo):
     ) -> None:
         super().__init__()
         self.view, self.classes, self._stained, self._features = view, classes, object_classes[0], settings.features
-        self._local_odds = local.log_odds(view.features)
+        self._local_odds = np.clip(local.log_odds(view.features), -_SUREST, _SUREST)
         self._local_odds[:, self._column(self._stained)] -= view.handicap
         self.chances = expit(self._local_odds)
         self.active = np.ones(len(self.chances), bool)
@@ -70,10 +71,12 @@ class Reading(Memo):
 
         potentials = {
             "local": (settings.local_weight, lambda: local_costs(self.chances[:, self._column(value)])),
-            "contrast": (settings.contrast_weight * T("wC", 1), lambda: contrast_costs(expit(self._contrast_odds(learned)))),
-            "interest": (settings.interest_weight * T("wR", 1), interest),
+            "contrast": (settings.contrast_weight, lambda: contrast_costs(expit(self._contrast_odds(learned)))),
+            "interest": (settings.interest_weight, interest),
         }
-        return {name: weight * self.remember((name, value), costs) for name, (weight, costs) in potentials.items() if weight}
+        return {
+            name: weight * self.remember((name, value), costs) for name, (weight, costs) in potentials.items() if weight
+        }
 
     def margin(self, learned: Potentials, settings: Settings) -> Array:
         """Each region's cost of background minus its cost of object, over the unary potentials."""
@@ -94,7 +97,7 @@ class Reading(Memo):
 
     def _contrast_odds(self, learned: Potentials) -> Array:
         def compute() -> Array:
-            odds = learned.contrast.log_odds(self.contrast_features(learned.value))[:, 0]
+            odds = learned.contrast.log_odds(self.contrast_features(learned.value))[:, 0].clip(-_SUREST, _SUREST)
             return odds - self.view.handicap * (learned.value == self._stained)
 
         return self.remember(("gamma", learned.value), compute)

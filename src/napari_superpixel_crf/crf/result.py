@@ -23,8 +23,8 @@ class Explanation:
     regions: Array
     """Each pixel's superpixel number. Read-only."""
     costs: Callable[[int], dict[str, Array]]
-    """For an object class: what "local", "smooth", "contrast" and "interest" charge each superpixel for being background
-    (column 0) and object (column 1), with their weights. The smooth cost takes the neighbours as they were labelled."""
+    """For an object class: what "local", "smooth", "contrast" and "interest" charge each superpixel for being
+    background (column 0) and object (column 1), with their weights. Neighbours count as they were labelled."""
     interest_regions: Callable[[int], Array]
     """For an object class: each superpixel's detected interest region of that class, numbered from 1, or 0."""
 

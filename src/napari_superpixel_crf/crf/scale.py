@@ -3,7 +3,6 @@
 import numpy as np
 
 from ..image import Array, as_volume
-from ..tune import T
 from .prepared import PreparedImage
 from .strokes import Strokes
 
@@ -16,13 +15,15 @@ _DISTANCES = np.unique(np.rint(1.12 ** np.arange(52))).astype(np.float32)
 
 
 def superpixel_size(width: float) -> int:
-    """The rung of the ladder that lays about eight regions across an object."""
-    return int(LADDER[np.abs(np.log(LADDER * T("across", REGIONS_ACROSS) / width)).argmin()])
+    """The rung of the ladder that lays about eight regions across an object, and fewer across a small one."""
+    return int(LADDER[np.abs(np.log(LADDER / (1 + width / 10.5))).argmin()])
 
 
 def needs_texture(images: list[PreparedImage], strokes: list[Strokes], object_class: int) -> bool:
     """Whether roughness tells the painted objects from the rest where colour does not."""
-    colour, roughness = np.mean([_separations(*pair, object_class) for pair in zip(images, strokes, strict=True)], axis=0)
+    colour, roughness = np.mean(
+        [_separations(*pair, object_class) for pair in zip(images, strokes, strict=True)], axis=0
+    )
     return bool(roughness > 1.5 * colour and roughness > 1)
 
 
@@ -36,7 +37,9 @@ def _separations(image: PreparedImage, strokes: Strokes, object_class: int) -> A
     z, y, x = (axis[:, None, None] for axis in np.unravel_index(where, (depth, height, width)))
     offsets = np.arange(-2, 3)
     windows = image.planes[:, z, np.clip(y + offsets[:, None], 0, height - 1), np.clip(x + offsets, 0, width - 1)]
-    curvature = np.abs(np.diff(windows, 2, axis=2)).mean(axis=(2, 3)) + np.abs(np.diff(windows, 2, axis=3)).mean(axis=(2, 3))
+    curvature = np.abs(np.diff(windows, 2, axis=2)).mean(axis=(2, 3)) + np.abs(np.diff(windows, 2, axis=3)).mean(
+        axis=(2, 3)
+    )
     values = np.stack([windows.mean(axis=(2, 3)), curvature])
     own, other = (np.percentile(values[..., side], [25, 50, 75], axis=2) for side in (inside, ~inside))
     return (np.abs(own[1] - other[1]) / (np.hypot(own[2] - own[0], other[2] - other[0]) + 1e-3)).max(axis=1)
@@ -55,7 +58,9 @@ def _chords(image: PreparedImage, strokes: Strokes, object_class: int) -> Array:
     if not starts.size:
         return np.zeros(0)
     labels = as_volume(strokes.labels)
-    z, y, x = np.unravel_index(starts[np.linspace(0, starts.size - 1, min(_STARTS, starts.size)).astype(int)], labels.shape)
+    z, y, x = np.unravel_index(
+        starts[np.linspace(0, starts.size - 1, min(_STARTS, starts.size)).astype(int)], labels.shape
+    )
     angles = np.arange(2 * _DIRECTIONS) * np.pi / _DIRECTIONS
     rows = np.rint(y[:, None, None] + np.outer(np.sin(angles), _DISTANCES) / image.image.voxel[1]).astype(int)
     columns = np.rint(x[:, None, None] + np.outer(np.cos(angles), _DISTANCES) / image.image.voxel[2]).astype(int)

@@ -33,7 +33,7 @@ class Settings(BaseModel):
         default=1.0, ge=0, le=100, title="Contrast weight", description="Weight of Eqs. 4 to 7."
     )
     interest_weight: float = Field(
-        default=1.0, ge=0, le=100, title="Interest weight", description="Weight of Eqs. 8 to 10."
+        default=0.5, ge=0, le=100, title="Interest weight", description="Weight of Eqs. 8 to 10."
     )
     edge_weighting: Literal["border", "literal"] = Field(
         default="border",
@@ -60,12 +60,14 @@ class Settings(BaseModel):
 
 
 PRESETS: dict[str, Settings] = {
-    "auto": Settings(interest_weight=0.5),
+    "auto": Settings(),
     "cells": Settings(
         superpixels="quickshift",
         superpixel_size=6,
         features="colour",
         detector="discriminative",
+        smooth_weight=0.5,
+        interest_weight=1.0,
         first_pass=True,
         refine_borders=False,
         split=False,

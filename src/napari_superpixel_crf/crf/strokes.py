@@ -28,11 +28,16 @@ class Strokes:
         if labels.shape != shape:
             raise InputError(f"The strokes have shape {labels.shape} and the image {shape}; paint them on this image.")
         if labels.dtype.kind not in "uif":
-            raise InputError(f"The strokes have type {labels.dtype}; use 0 for unpainted, 1 for background, 2 for object.")
+            raise InputError(
+                f"The strokes have type {labels.dtype}; use 0 for unpainted, 1 for background, 2 for object."
+            )
         where = np.flatnonzero(labels != 0)
         classes = labels.ravel()[where]
         if where.size and not (classes.min() > 0 and classes.max() <= MAX_CLASS and (classes == classes // 1).all()):
-            raise InputError(f"The strokes hold values that are no class; use whole numbers from 0 to {MAX_CLASS}.")
+            raise InputError(
+                f"The strokes hold values that are no class; use whole numbers from 0 to {MAX_CLASS}, "
+                "and give object numbers as instances."
+            )
         return cls(np.ascontiguousarray(labels, np.uint8), where, classes.astype(np.uint8))
 
     @property

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..image import Array
-from ..tune import T
 from .strokes import PaintedRegions
 
 _MOST_ROWS = 6000
@@ -21,10 +20,10 @@ class Examples:
     importance: Array
 
     @classmethod
-    def choose(cls, painted: Sequence[PaintedRegions], dense: bool) -> "Examples":
+    def choose(cls, painted: Sequence[PaintedRegions], dense: bool, object_classes: tuple[int, ...]) -> "Examples":
         rng = np.random.default_rng(0)
         values = np.unique(np.concatenate([part.classes for part in painted]))
-        most = max(T("most", _MOST_ROWS) // (len(painted) * len(values)), 8)
+        most = max(_MOST_ROWS // (len(painted) * len(values)), 8)
         chosen, weights = [], []
         for part in painted:
             rows, weight = [], []
@@ -35,10 +34,15 @@ class Examples:
             chosen.append(part.take(np.concatenate(rows)))
             weights.append(np.concatenate(weight) * np.minimum(chosen[-1].cover * 3, 1))
         classes, importance = np.concatenate([part.classes for part in chosen]), np.concatenate(weights)
-        # A full mask shows how common each class really is; strokes only show how much was painted.
-        totals = np.bincount(classes, importance)
-        importance = importance / totals[classes] ** (0.25 if dense else 1)
+        # A full mask shows how common each class really is. Strokes do not, but objects are usually the rarer.
+        totals = np.bincount(classes, importance)[classes]
+        importance = importance / (totals**0.25 if dense else totals * (1 + np.isin(classes, object_classes)))
         return cls(chosen, classes, importance / importance.sum())
+
+    @property
+    def penalty(self) -> float:
+        """The SVM's price of errors. More examples can carry a more intricate boundary."""
+        return float(max(len(self.classes), 500))
 
     def rows(self, tables: Sequence[Array]) -> Array:
         """Gather the examples' rows from one table of all regions for each image."""

@@ -11,16 +11,16 @@ from scipy.special import expit
 
 from ..image import Array
 from ..threads import over_spans
-from ..tune import T
 
 _ROWS_PER_TASK = 2048
 _NEWTON_STEPS = 12
+_WHITENING = 0.4  # 0 only standardizes the features, and 0.5 decorrelates them in full
 _KERNEL_WIDTH = 1.5  # in root-mean-square distances from the mean
 
 
 @dataclass(frozen=True)
 class CalibratedSVM:
-    """One-against-the-rest classifiers that share their kernels. `weights` has a column for each, with Platt's scaling."""
+    """One-against-the-rest classifiers that share their kernels. `weights` has a calibrated column for each."""
 
     mean: Array
     transform: Array
@@ -41,15 +41,11 @@ class CalibratedSVM:
         importance: Array,
         penalty: float = 1000.0,
         n_centres: int = 64,
-        whitening: float = 0.25,
     ) -> "CalibratedSVM":
-        """Learn (n, k) boolean `targets` from (n, f) `features`. `importance` is each row's share of the loss.
-
-        `whitening` runs from 0, which only standardizes the features, to 0.5, which also decorrelates them in full.
-        """
+        """Learn (n, k) boolean `targets` from (n, f) `features`. `importance` is each row's share of the loss."""
         importance = importance / importance.sum()
         mean = importance @ features
-        transform = _whitener(features - mean, importance, whitening)
+        transform = _whitener(features - mean, importance)
         rows = ((features - mean) @ transform).astype(np.float32)
         picks = np.searchsorted(np.cumsum(importance), (np.arange(n_centres) + 0.5) / n_centres)
         centres = rows[np.unique(picks)]
@@ -85,14 +81,14 @@ class CalibratedSVM:
         return expit(self.log_odds(features))
 
 
-def _whitener(centred: Array, importance: Array, whitening: float) -> Array:
+def _whitener(centred: Array, importance: Array) -> Array:
     """Correlated features, such as colour channels, would otherwise drown the small differences between them."""
     spread = np.sqrt(importance @ centred**2)
     spread = np.maximum(spread, max(0.1 * spread.max(), 1e-6))  # a feature that barely varies stays small
     standard = centred / spread
     variances, directions = np.linalg.eigh((standard.T * importance) @ standard)
-    gains = (np.maximum(variances, 0) + 0.05) ** -whitening
-    gains /= np.sqrt(max(variances @ gains**2, 1e-6)) * T("width", _KERNEL_WIDTH)
+    gains = (np.maximum(variances, 0) + 0.05) ** -_WHITENING
+    gains /= np.sqrt(max(variances @ gains**2, 1e-6)) * _KERNEL_WIDTH
     return (directions * gains) @ directions.T / spread[:, np.newaxis]
 
 

@@ -1,6 +1,7 @@
 """Connected components of a mask, by joining runs of pixels: most of an image is long runs."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -30,12 +31,12 @@ class Runs:
 
 
 @kernel
-def find(parents: Array, node: int) -> int:
+def find(parents: Array, node: Any) -> int:
     """The root of a node in a union-find forest."""
     while parents[node] != node:
         parents[node] = parents[parents[node]]
         node = parents[node]
-    return node
+    return int(node)
 
 
 @kernel

@@ -6,7 +6,6 @@ import numpy as np
 
 from ..image import Array, as_volume
 from ..regions.graph import RegionGraph
-from ..tune import T
 from .components import Runs
 from .scores import Counts, count_objects
 from .split import Basins
@@ -34,7 +33,7 @@ class Counting:
     def for_width(cls, width: float, ndim: int, voxel: Voxel, solitary: bool) -> "Counting":
         """`solitary` says that each image shows one cell or lesion. Its lobes then seldom are several objects."""
         box = float(width**ndim / np.prod(voxel))
-        return cls(width, box * T("small", 0.37) ** ndim * (T("solsmall", 1) if solitary else 1), box * 0.5**ndim, T("waist", _WAISTS[0]), solitary)
+        return cls(width, box * 0.37**ndim, box * 0.5**ndim, _WAISTS[0], solitary)
 
     def taught_by(self, instances: list[Array], voxel: Voxel) -> "Counting":
         """The rules that best recover these numbered objects from their mask."""
@@ -61,13 +60,15 @@ class Counting:
         """
         basins = Basins(mask, voxel, self.width, None if hints is None else (hints[0], hints[2]))
         ndim = max(sum(length > 1 for length in mask.shape), 2)
-        ball = np.pi * (1 if ndim == 2 else 4 / 3) / np.prod(voxel) * T("round", 1.3) if self.round_only else np.inf
-        owner, areas = basins.merge(self.waist, T("piece", 1.5) * self.smallest, ball, ndim)
+        ball = np.pi * (1 if ndim == 2 else 4 / 3) / np.prod(voxel) * 1.05 if self.round_only else np.inf
+        owner, areas = basins.merge(self.waist, 1.5 * self.smallest, ball, ndim)
         needed = np.full(len(owner), float(self.smallest))
         if hints is not None:
             certainty = basins.sums(hints[1][hints[0].ravel()[basins.where]])
-            needed *= np.exp(T("conf", 1.5) * (1 - np.clip(np.bincount(owner, certainty, len(owner)) / np.maximum(areas, 1), 0, 1)))
-        needed[owner[basins.at_edge()]] *= T("edge", 0.7)  # part of such an object is out of view
+            needed *= np.exp(
+                1.5 * (1 - np.clip(np.bincount(owner, certainty, len(owner)) / np.maximum(areas, 1), 0, 1))
+            )
+        needed[owner[basins.at_edge()]] *= 0.7  # part of such an object is out of view
         kept = (owner == np.arange(len(owner))) & (areas >= needed)
         if keep is not None:
             kept[owner[basins.at(keep)]] = True
@@ -89,4 +90,6 @@ def fill_holes(mask: Array, largest: float) -> Array:
 def is_one_cluster(graph: RegionGraph, is_object: Array, voxel: Voxel, width: float) -> bool:
     """Whether nearly all of the object regions lie within one cell's reach of their middle."""
     points = graph.centroids[is_object] * voxel
-    return not len(points) or bool(np.quantile(np.linalg.norm(points - np.median(points, axis=0), axis=1), 0.8) < 1.5 * width)
+    return not len(points) or bool(
+        np.quantile(np.linalg.norm(points - np.median(points, axis=0), axis=1), 0.8) < 1.5 * width
+    )

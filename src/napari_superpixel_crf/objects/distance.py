@@ -28,7 +28,9 @@ def _along(squares: Array, axis: int, step: float) -> None:
 
 
 @kernel
-def _lower_envelope(values: Array, length: int, inner: int, weight: float, start: int, stop: int, scratch: Array) -> None:
+def _lower_envelope(
+    values: Array, length: int, inner: int, weight: float, start: int, stop: int, scratch: Array
+) -> None:
     """Felzenszwalb and Huttenlocher's minimum over parabolas, for each run of object pixels in these lines."""
     places, heights, bounds = scratch[0], scratch[1], scratch[2]
     for line in range(start, stop):

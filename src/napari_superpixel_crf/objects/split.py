@@ -5,11 +5,10 @@ import numpy as np
 from ..image import Array
 from ..regions.filters import gaussian
 from ..threads import kernel, over_spans
-from ..tune import T
 from .components import find
 from .distance import depth_map
 
-_RIPPLE = 0.3  # pixels; the depth along a slanted or curved line varies by so much
+_THINNEST = 2.3  # pixels of depth; along anything thinner, the pixel grid itself makes waists
 _PIXELS_PER_TASK = 1 << 15
 
 
@@ -27,7 +26,7 @@ class Basins:
         plain = depth.ravel()[self.where]
         if relief is not None:
             depth.ravel()[self.where] = plain * relief[1][relief[0].ravel()[self.where]]
-        depth = gaussian(depth, [min(T("dblur", 0.05) * width, 3) / step for step in voxel])
+        depth = gaussian(depth, [min(0.05 * width, 3) / step for step in voxel])
 
         # A border of zeros spares the kernels every test for the edge.
         margins = np.array(mask.shape) > 1
@@ -40,7 +39,10 @@ class Basins:
         heights[pixels] = depth.ravel()[self.where] + np.float32(1e-3)
         moves = np.array([move for move in np.ndindex(3, 3, 3) if move != (1, 1, 1)]) - 1
         moves = moves[(moves[:, ~margins] == 0).all(axis=1) & (np.abs(moves).sum(axis=1) <= 2)]
-        offsets, slopes = moves @ np.array(padded.strides), (1 / np.linalg.norm(moves * voxel, axis=1)).astype(np.float32)
+        offsets, slopes = (
+            moves @ np.array(padded.strides),
+            (1 / np.linalg.norm(moves * voxel, axis=1)).astype(np.float32),
+        )
 
         ways = np.zeros(padded.size, np.int32)
         over_spans(lambda a, b: _steepest(heights, pixels[a:b], offsets, slopes, ways), len(pixels), _PIXELS_PER_TASK)
@@ -68,7 +70,7 @@ class Basins:
         """
         owner, areas = np.arange(len(self._peaks)), self.sums(None).astype(float)
         peaks, roomy = self._peaks.astype(float), ball * (self._radii.astype(float) + 0.5) ** ndim
-        _merge(self._pairs, self._saddles, peaks, roomy, areas, owner, float(waist), float(smallest), T("ripple", _RIPPLE))
+        _merge(self._pairs, self._saddles, peaks, roomy, areas, owner, float(waist), float(smallest))
         return owner, areas
 
     def sums(self, values: Array | None) -> Array:
@@ -128,7 +130,7 @@ def _meetings(basins: Array, pixels: Array, offsets: Array, found: Array) -> int
 
 @kernel
 def _merge(
-    pairs: Array, saddles: Array, peaks: Array, roomy: Array, areas: Array, owner: Array, waist: float, smallest: float, ripple: float
+    pairs: Array, saddles: Array, peaks: Array, roomy: Array, areas: Array, owner: Array, waist: float, smallest: float
 ) -> None:
     """Join basins from the highest saddle down."""
     for index in range(len(pairs)):
@@ -136,7 +138,7 @@ def _merge(
         if a == b:
             continue
         lower = min(peaks[a], peaks[b])
-        wide = saddles[index] >= min(waist * lower, lower - ripple)
+        wide = saddles[index] >= waist * lower or lower < _THINNEST
         if wide or min(areas[a], areas[b]) < smallest or areas[a] > roomy[a] or areas[b] > roomy[b]:
             a, b = min(a, b), max(a, b)
             owner[b], peaks[a], roomy[a] = a, max(peaks[a], peaks[b]), max(roomy[a], roomy[b])

@@ -31,9 +31,7 @@ def correlate(array: Array, taps: Array, axis: int) -> Array:
     source = np.ascontiguousarray(array, np.float32).reshape(-1, length * inner)
     target = np.empty_like(source)
     taps = np.ascontiguousarray(taps, np.float32)
-    over_spans(
-        lambda start, stop: _correlate(source, taps, inner, target, start, stop), source.size, _PIXELS_PER_TASK
-    )
+    over_spans(lambda start, stop: _correlate(source, taps, inner, target, start, stop), source.size, _PIXELS_PER_TASK)
     return target.reshape(array.shape)
 
 
@@ -95,7 +93,10 @@ def _despike(source: Array, target: Array, height: int, start: int, stop: int) -
                     lesser, greater = (value if value < top else top), (value if value > bottom else bottom)
                     top, bottom = (value if value > top else top), (value if value < bottom else bottom)
                     least, most = (lesser if lesser < second else second), (greater if greater > next_up else next_up)
-                    second, next_up = (lesser if lesser > second else second), (greater if greater < next_up else next_up)
+                    second, next_up = (
+                        (lesser if lesser > second else second),
+                        (greater if greater < next_up else next_up),
+                    )
                     third, third_up = (least if least > third else third), (most if most < third_up else third_up)
             value = own[x] if own[x] < third else third
             out[x] = value if value > third_up else third_up
@@ -108,7 +109,9 @@ def gabor_magnitude(plane: Array, wavelength: float) -> Array:
     plane = plane - gaussian(plane, (0, wavelength, wavelength))
     total = np.zeros_like(plane)
     for angle in np.arange(4) * np.pi / 4:
-        down, across = (envelope * np.exp(2j * np.pi * offsets * k / wavelength) for k in (np.sin(angle), np.cos(angle)))
+        down, across = (
+            envelope * np.exp(2j * np.pi * offsets * k / wavelength) for k in (np.sin(angle), np.cos(angle))
+        )
         real, imaginary = correlate(plane, down.real, 1), correlate(plane, down.imag, 1)
         even = correlate(real, across.real, 2) - correlate(imaginary, across.imag, 2)
         odd = correlate(real, across.imag, 2) + correlate(imaginary, across.real, 2)

@@ -38,14 +38,14 @@ class Neighbourhood:
         """The mean of (n, k) values around each region."""
         return self._at_regions(self._on_grid(values))
 
-    def weighted_mean(self, values: Array, weights: Array, fallback: Array, trust: float) -> Array:
-        """The mean over the regions that `weights` selects. It tends to `fallback` where their share is below `trust`."""
+    def weighted_mean(self, values: Array, weights: Array, fallback: Array | float, trust: float) -> Array:
+        """The mean over the regions that `weights` selects, or `fallback` where their share is below `trust`."""
         weights = weights.astype(np.float32)[:, np.newaxis]
         sums = self.mean(np.hstack([values * weights, weights]))
         return (sums[:, :-1] + np.float32(trust) * fallback) / (sums[:, -1:] + np.float32(trust))
 
     def derivatives(self, values: Array) -> tuple[Array, Array, Array]:
-        """The slope, the Laplacian and the anisotropy of the curvature of the blurred values, for each sigma of travel."""
+        """The slope, Laplacian and anisotropy of curvature of the blurred values, with lengths in sigmas."""
         grid = self._on_grid(values)
         axes = [axis for axis in range(3) if self._shape[axis] > 1]
         slope, trace, norm = (np.zeros_like(grid) for _ in range(3))

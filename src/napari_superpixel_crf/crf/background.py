@@ -1,0 +1,66 @@
+"""The smooth background under the objects, and how rough the image is around it. Neither needs labels."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..image import Array
+from .direction import Direction, along_and_across, thin
+from .prepared import Level
+
+_REACH = 8.5  # superpixel sizes, about one object
+_OTHER_HUE = 0.25  # tangent of an angle
+
+
+@dataclass(frozen=True)
+class Background:
+    """`colours` is the background under each region, and `contrast` the region's own colour above it, in `level.units`.
+
+    `heights` is that contrast along the axis. `roughness` holds the texture, which is the usual difference between
+    neighbouring regions and so ignores uneven light, and the pixel noise.
+    """
+
+    colours: Array
+    contrast: Array
+    heights: Array
+    roughness: Array
+
+    @classmethod
+    def of(cls, level: Level, direction: Direction) -> "Background":
+        return level.remember("background", lambda: cls._estimate(level, direction), direction)
+
+    @classmethod
+    def _estimate(cls, level: Level, direction: Direction) -> "Background":
+        """The background is the local mean of whatever does not rise above the local mean."""
+        projection, around = direction.axis * level.units, level.around(_REACH)
+        levels = level.colours @ projection
+        first, second = (levels[thin(ends)] for ends in level.graph.ends)
+        # From the lower quartile, because in a crowded field most pairs straddle some object's edge.
+        texture = 2.12 * np.quantile(np.abs(first - second), 0.25) if first.size else 0
+        roughness = np.maximum(np.array([texture, np.linalg.norm(level.noise * projection)]), 1e-4)
+
+        middle = np.median(thin(level.colours), axis=0)
+        glass = _bare_glass(level, direction, levels - middle @ projection, middle, roughness[0])
+        if glass.any():
+            mean = around.weighted_mean(level.colours, ~glass, middle, 0.01)
+        else:
+            mean = level.remember("wide mean", lambda: around.mean(level.colours))
+        colours = around.weighted_mean(
+            level.colours, (levels - mean @ projection < 2 * roughness[0]) & ~glass, mean, 0.01
+        )
+        contrast = (level.colours - colours) * level.units
+        return cls(colours, contrast, contrast @ direction.axis, roughness)
+
+
+def _bare_glass(level: Level, direction: Direction, heights: Array, middle: Array, texture: float) -> Array:
+    """Gaps in the tissue, which as background would make the tissue around them look like objects.
+
+    They lie far below the image's middle colour. So does the true background of a crowded field, but from there the
+    way up has the objects' own hue.
+    """
+    glass = heights < -max(np.quantile(thin(heights), 0.98) / 2, 4 * texture)
+    if glass.any():
+        rise = (middle - level.colours[glass].mean(axis=0, keepdims=True)) * level.units
+        along, across = along_and_across(rise, direction.step)
+        glass &= across > _OTHER_HUE * along
+    return glass

@@ -1,0 +1,58 @@
+"""The direction in colour space that leads from the background to the painted objects."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..image import Array
+from .prepared import Level
+from .strokes import PaintedRegions
+
+_SAMPLE = 10_000
+
+
+@dataclass(frozen=True)
+class Direction:
+    """`step` is the objects' colour minus that of the class most like them. `axis` projects colours onto it, with each
+    channel counting for its reliability."""
+
+    step: Array
+    axis: Array
+
+    @classmethod
+    def fit(cls, shown: list[tuple[Level, PaintedRegions]], object_class: int) -> "Direction":
+        steps, spreads, leads = [], [], []
+        for level, part in shown:
+            groups = {
+                c: level.colours[thin(part.regions[part.classes == c])] * level.units for c in np.unique(part.classes)
+            }
+            own, everything = groups.pop(object_class), thin(level.colours) * level.units
+            centre, others = np.median(own, axis=0), list(groups.values()) or [everything]
+            rival = others[int(np.argmin([np.linalg.norm(np.median(other, axis=0) - centre) for other in others]))]
+            step, spread = centre - np.median(rival, axis=0), np.hypot(_deviation(own), _deviation(rival))
+            size = max(np.linalg.norm(np.hypot(step, spread)), 1e-9)
+            steps.append(step / size)
+            spreads.append(spread / size)
+            leads.append((centre - np.median(everything, axis=0) if len(others) > 1 else step) / size)
+        step, spread = np.mean(steps, axis=0), np.mean(spreads, axis=0)
+        if not step.any():
+            step = np.ones(len(step))
+        axis = step / (spread**2 + step**2 / 4 + 1e-6)
+        # Objects between two other classes still have to rise above the commonest one.
+        sign = -1 if axis @ np.mean(leads, axis=0) < 0 else 1
+        return cls((sign * step).astype(np.float32), (sign * axis / np.linalg.norm(axis)).astype(np.float32))
+
+
+def along_and_across(colours: Array, hue: Array) -> tuple[Array, Array]:
+    """The length of each colour along a hue, and across it."""
+    along = colours @ (hue / np.linalg.norm(hue))
+    return along, np.sqrt(np.maximum(np.einsum("ij,ij->i", colours, colours) - along**2, 0))
+
+
+def thin(values: Array, most: int = _SAMPLE) -> Array:
+    """An even sample, for statistics that need no more."""
+    return values[:: 1 + len(values) // most]
+
+
+def _deviation(values: Array) -> Array:
+    return np.median(np.abs(values - np.median(values, axis=0)), axis=0) * 1.48

@@ -1,0 +1,68 @@
+"""An image's step from background to object, and the evidence that there is one at all."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..image import Array
+from .background import Background
+from .direction import Direction, thin
+from .prepared import Level
+
+_MODE = 0.5  # regions near the step, over those near half of it, from which the step is a mode of its own
+
+
+@dataclass(frozen=True)
+class Step:
+    """`height` is that of the strongest common structure. The rest is evidence that it is more than texture.
+
+    `prominence` is 1 where it just stands out, and `commonness` where it just is a mode of its own. `sharpness` says
+    how well edges enclose it. `absorbance` is the share of the background's light that it takes, or 0 if it is bright.
+    """
+
+    height: float
+    prominence: float
+    commonness: float
+    sharpness: float
+    absorbance: float
+
+    @classmethod
+    def find(cls, level: Level, direction: Direction, candidates: Array, least: float) -> "Step":
+        """`candidates` are the heights of regions with a fitting hue. A step of `least` just stands out."""
+        background = Background.of(level, direction)
+        raised = np.sort(candidates[candidates > least / 2])
+        if not raised.size:
+            return cls(least / 2, 0.5, 0.0, 1.0, 0.0)
+        height = _highest_mode(raised)
+        # Texture thins out steadily with height. Objects make the heights near the step common again.
+        half, full = np.histogram(thin(background.heights), height * np.array([0.25, 0.75, 1.25]))[0]
+        light = -float(
+            (thin(background.colours).mean(axis=0) + level.low / level.span) @ (direction.axis * level.units)
+        )
+        has_black = level.low.min() > -0.01 * level.span.max()
+        absorbance = height / light if light > height and has_black else 0.0
+        sharpness = _sharpness(level, background.heights / np.float32(height))
+        return cls(height, height / least, float(full / (half + 10) / _MODE), sharpness, absorbance)
+
+
+def _highest_mode(heights: Array) -> float:
+    """Mean shift down from the top of sorted heights. Rare and far brighter debris does not count."""
+    mode = heights[int(0.92 * (np.searchsorted(heights, 4 * heights[len(heights) // 2]) - 1))]
+    sums, squares = (np.concatenate([[0], np.cumsum(heights.astype(float) ** power)]) for power in (1, 2))
+    for _ in range(8):
+        low, high = np.searchsorted(heights, (0.65 * mode, 1.35 * mode))
+        mode = (squares[high] - squares[low]) / (sums[high] - sums[low])
+    return float(mode)
+
+
+def _sharpness(level: Level, heights: Array) -> float:
+    """The usual drop across the outline at half a step, scaled down where the image's frame hides that outline."""
+    graph, most = level.graph, 100_000
+    first, second = (heights[thin(ends, most)] for ends in graph.ends)
+    crossing = (first > 0.5) != (second > 0.5)
+    if not crossing.any():
+        return 1.0
+    frame = np.concatenate([graph.labels[:, [0, -1]].ravel(), graph.labels[:, :, [0, -1]].ravel()])
+    seen = thin(graph.borders, most)[crossing].sum() * len(graph.borders) / len(crossing)
+    hidden = np.count_nonzero(heights[frame] > 0.5) * level.voxel[0]
+    return float(min(np.median(np.abs(first - second)[crossing]), 1) * (seen / (seen + hidden)) ** 2)
