@@ -91,7 +91,7 @@ def fit_threshold(borders: list[Border], strokes: list[Strokes], object_class: i
     near = np.abs(scores) < 0.97
     margins = np.where(inside[near], 1, -1)[:, np.newaxis] * (scores[near, np.newaxis] - _THRESHOLDS)
     softness = 0.05 if strokes[0].is_dense else 0.3
-    loss = np.maximum(expit(-margins / softness), 0.1).sum(axis=0) + 3 * borders[0].level.size * _THRESHOLDS**2
+    loss = np.maximum(expit(-margins / softness), 0.05).sum(axis=0) + 2 * borders[0].level.size * _THRESHOLDS**2
     return float(_THRESHOLDS[loss.argmin()])
 
 

@@ -21,7 +21,7 @@ from .reading import Detector, Potentials, Reading, drops_first
 from .scale import needs_texture, object_width, superpixel_size
 from .settings import Settings
 from .strokes import DROPPED, PaintedRegions, Strokes
-from .training import Examples
+from .training import Examples, with_lookalikes
 
 _DETECTORS: dict[str, type[Detector]] = {"blobs": BlobDetector, "discriminative": PatchDetector, "plain": PatchDetector}
 
@@ -45,7 +45,9 @@ def fit_model(
         levels.append(image.level(settings.superpixels, size))
 
     progress(0.5, "Learning the local potential")
-    painted = [part.on_regions(level.graph) for part, level in zip(strokes, levels, strict=True)]
+    painted = with_lookalikes(
+        levels, [part.on_regions(level.graph) for part, level in zip(strokes, levels, strict=True)]
+    )
     dense = all(part.is_dense for part in strokes)
     stain = Stain.fit(levels, painted, object_classes[0])
     views = [VIEWS[settings.features](level, stain) for level in levels]

@@ -86,9 +86,12 @@ class Reading(Memo):
         return margin
 
     def log_odds(self, learned: Potentials, settings: Settings) -> Array:
-        """The mean opinion of the SVMs that are on."""
+        """The SVMs' mean opinion, weighted as in the energy, where the contrast costs span twice the local ones."""
         local = self._local_odds[:, self._column(learned.value)]
-        return (local + self._contrast_odds(learned)) / 2 if settings.contrast_weight else local
+        if not settings.contrast_weight:
+            return local
+        share = 2 * settings.contrast_weight / (2 * settings.contrast_weight + settings.local_weight)
+        return local + share * (self._contrast_odds(learned) - local)
 
     def edge_costs(self, settings: Settings) -> Array:
         view, by_border = self.view, settings.edge_weighting == "border"

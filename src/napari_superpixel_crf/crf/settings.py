@@ -30,10 +30,10 @@ class Settings(BaseModel):
     local_weight: float = Field(default=1.0, ge=0, le=100, title="Local weight", description="Weight of Eq. 2.")
     smooth_weight: float = Field(default=1.0, ge=0, le=100, title="Smooth weight", description="Weight of Eq. 3.")
     contrast_weight: float = Field(
-        default=1.0, ge=0, le=100, title="Contrast weight", description="Weight of Eqs. 4 to 7."
+        default=1.3, ge=0, le=100, title="Contrast weight", description="Weight of Eqs. 4 to 7."
     )
     interest_weight: float = Field(
-        default=0.5, ge=0, le=100, title="Interest weight", description="Weight of Eqs. 8 to 10."
+        default=0.7, ge=0, le=100, title="Interest weight", description="Weight of Eqs. 8 to 10."
     )
     edge_weighting: Literal["border", "literal"] = Field(
         default="border",
@@ -67,6 +67,7 @@ PRESETS: dict[str, Settings] = {
         features="colour",
         detector="discriminative",
         smooth_weight=0.5,
+        contrast_weight=1.0,
         interest_weight=1.0,
         first_pass=True,
         refine_borders=False,

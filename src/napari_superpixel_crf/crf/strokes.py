@@ -82,3 +82,10 @@ class PaintedRegions:
 
     def take(self, rows: Array) -> "PaintedRegions":
         return PaintedRegions(self.regions[rows], self.classes[rows], self.cover[rows])
+
+    def plus(self, regions: Array, value: int, cover: float) -> "PaintedRegions":
+        return PaintedRegions(
+            np.append(self.regions, regions),
+            np.append(self.classes, np.full(len(regions), value)),
+            np.append(self.cover, np.full(len(regions), cover)),
+        )

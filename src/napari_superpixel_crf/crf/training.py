@@ -6,9 +6,31 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..image import Array
+from .direction import thin
+from .prepared import Level
 from .strokes import PaintedRegions
 
 _MOST_ROWS = 6000
+_FEW_REGIONS = 12
+_LOOKALIKES = 48
+
+
+def with_lookalikes(levels: list[Level], painted: list[PaintedRegions]) -> list[PaintedRegions]:
+    """Give a class that has only a dab some regions of the same colour, or the SVMs would learn the dab's accidents."""
+    counts = np.bincount(np.concatenate([part.classes for part in painted]))
+    widened = []
+    for level, part in zip(levels, painted, strict=True):
+        values = np.unique(part.classes)
+        if len(values) > 1 and counts[values].min() < _FEW_REGIONS:
+            free = thin(np.setdiff1d(np.arange(level.graph.n), part.regions))
+            centres = np.array([np.median(level.colours[part.regions[part.classes == v]], axis=0) for v in values])
+            distances = np.linalg.norm(level.colours[free, np.newaxis] - centres, axis=2)
+            nearest, next_nearest = np.sort(distances, axis=1)[:, :2].T
+            for index in np.flatnonzero(counts[values] < _FEW_REGIONS):
+                alike = thin(free[(distances[:, index] == nearest) & (2 * nearest < next_nearest)], _LOOKALIKES)
+                part = part.plus(alike, values[index], part.cover[part.classes == values[index]].mean() / 4)
+        widened.append(part)
+    return widened
 
 
 @dataclass(frozen=True)
@@ -34,9 +56,11 @@ class Examples:
             chosen.append(part.take(np.concatenate(rows)))
             weights.append(np.concatenate(weight) * np.minimum(chosen[-1].cover * 3, 1))
         classes, importance = np.concatenate([part.classes for part in chosen]), np.concatenate(weights)
-        # A full mask shows how common each class really is. Strokes do not, but objects are usually the rarer.
+        # A full mask shows how common each class really is. Strokes do not, but objects usually cover about a fifth.
+        # A few dabs cannot overcome such a prior, so it grows with their number.
         totals = np.bincount(classes, importance)[classes]
-        importance = importance / (totals**0.25 if dense else totals * (1 + np.isin(classes, object_classes)))
+        rarity = 1 + 3 * min(len(classes) / 200, 1) ** 2 * np.isin(classes, object_classes)
+        importance = importance / (totals**0.25 if dense else totals * rarity)
         return cls(chosen, classes, importance / importance.sum())
 
     @property

@@ -12,6 +12,7 @@ from .split import Basins
 
 Voxel = tuple[float, float, float]
 _WAISTS = (0.9, 0.8, 0.6, 0.3, 0.0)
+_SPECK = 0.36  # of a typical width
 _LESSON_PIXELS = 4_000_000
 
 
@@ -33,7 +34,7 @@ class Counting:
     def for_width(cls, width: float, ndim: int, voxel: Voxel, solitary: bool) -> "Counting":
         """`solitary` says that each image shows one cell or lesion. Its lobes then seldom are several objects."""
         box = float(width**ndim / np.prod(voxel))
-        return cls(width, box * 0.37**ndim, box * 0.5**ndim, _WAISTS[0], solitary)
+        return cls(width, box * _SPECK**ndim, box * 0.5**ndim, _WAISTS[0], solitary)
 
     def taught_by(self, instances: list[Array], voxel: Voxel) -> "Counting":
         """The rules that best recover these numbered objects from their mask."""
@@ -61,13 +62,12 @@ class Counting:
         basins = Basins(mask, voxel, self.width, None if hints is None else (hints[0], hints[2]))
         ndim = max(sum(length > 1 for length in mask.shape), 2)
         ball = np.pi * (1 if ndim == 2 else 4 / 3) / np.prod(voxel) * 1.05 if self.round_only else np.inf
-        owner, areas = basins.merge(self.waist, 1.5 * self.smallest, ball, ndim)
+        owner, areas = basins.merge(self.waist, self.smallest, ball, ndim)
         needed = np.full(len(owner), float(self.smallest))
         if hints is not None:
             certainty = basins.sums(hints[1][hints[0].ravel()[basins.where]])
-            needed *= np.exp(
-                1.5 * (1 - np.clip(np.bincount(owner, certainty, len(owner)) / np.maximum(areas, 1), 0, 1))
-            )
+            doubt = 1 - np.clip(np.bincount(owner, certainty, len(owner)) / np.maximum(areas, 1), 0, 1)
+            needed *= np.exp(2 * doubt)
         needed[owner[basins.at_edge()]] *= 0.7  # part of such an object is out of view
         kept = (owner == np.arange(len(owner))) & (areas >= needed)
         if keep is not None:
