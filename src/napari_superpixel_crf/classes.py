@@ -1,0 +1,67 @@
+"""The classes that strokes are painted in."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from .annotation import BACKGROUND, OBJECT
+from .errors import InputError
+
+MAX_VALUE = 255
+_FURTHER_COLOURS = ("#ff5fa2", "#b48cff", "#00d5d5", "#ff6b3d", "#c8e632", "#d9b38c", "#ffffff")
+
+
+@dataclass(frozen=True)
+class PaintClass:
+    """One class of strokes.
+
+    Attributes
+    ----------
+    value
+        Its number in the strokes, from 1 to 255.
+    colour
+        As ``#rrggbb``.
+    key
+        The key that picks its brush, in napari's notation, or "" for none.
+    is_object
+        Whether its regions are outlined, counted and measured.
+    """
+
+    value: int
+    name: str
+    colour: str
+    key: str = ""
+    is_object: bool = False
+
+    def __post_init__(self) -> None:
+        if not 1 <= self.value <= MAX_VALUE:
+            raise InputError(f"A class cannot have the number {self.value}; choose one from 1 to {MAX_VALUE}.")
+        if not self.name.strip():
+            raise InputError(f"Class {self.value} has no name; give it one.")
+        if not re.fullmatch("#[0-9a-fA-F]{6}", self.colour):
+            raise InputError(f"{self.colour!r} is not a colour; write it like #ffb000.")
+        if self.value == BACKGROUND and self.is_object:
+            raise InputError(f"Class {BACKGROUND} is the background; choose another class as the object.")
+
+
+def numbered_class(value: int) -> PaintClass:
+    """A class for a number that nobody has named."""
+    colour = _FURTHER_COLOURS[(value - OBJECT - 1) % len(_FURTHER_COLOURS)]
+    return PaintClass(value, f"Class {value}", colour, f"Shift-{value}" if value < 10 else "")
+
+
+def object_values(classes: Iterable[PaintClass]) -> tuple[int, ...]:
+    """The `object_classes` of a `Localizer` for these classes."""
+    return tuple(kind.value for kind in classes if kind.is_object)
+
+
+def next_class(classes: Sequence[PaintClass]) -> PaintClass:
+    """A further class to go with these."""
+    return numbered_class(max(kind.value for kind in classes) + 1)
+
+
+DEFAULT_CLASSES = (
+    PaintClass(BACKGROUND, "Background", "#2f9bff", "Shift-1"),
+    PaintClass(OBJECT, "Object", "#ffb000", "Shift-2", is_object=True),
+    PaintClass(OBJECT + 1, "Other", _FURTHER_COLOURS[0], "Shift-3"),
+)
