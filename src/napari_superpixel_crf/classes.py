@@ -4,10 +4,9 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from .annotation import BACKGROUND, OBJECT
+from .annotation import BACKGROUND, MAX_CLASS, OBJECT
 from .errors import InputError
 
-MAX_VALUE = 255
 _FURTHER_COLOURS = ("#ff5fa2", "#b48cff", "#00d5d5", "#ff6b3d", "#c8e632", "#d9b38c", "#ffffff")
 
 
@@ -18,7 +17,7 @@ class PaintClass:
     Attributes
     ----------
     value
-        Its number in the strokes, from 1 to 255.
+        Its number in the strokes, from 1 to 32.
     colour
         As ``#rrggbb``.
     key
@@ -34,8 +33,8 @@ class PaintClass:
     is_object: bool = False
 
     def __post_init__(self) -> None:
-        if not 1 <= self.value <= MAX_VALUE:
-            raise InputError(f"A class cannot have the number {self.value}; choose one from 1 to {MAX_VALUE}.")
+        if not 1 <= self.value <= MAX_CLASS:
+            raise InputError(f"A class cannot have the number {self.value}; choose one from 1 to {MAX_CLASS}.")
         if not self.name.strip():
             raise InputError(f"Class {self.value} has no name; give it one.")
         if not re.fullmatch("#[0-9a-fA-F]{6}", self.colour):
