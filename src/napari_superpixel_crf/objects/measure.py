@@ -61,6 +61,14 @@ def measure(objects: Array, image: Image) -> Columns:
     }
 
 
+def object_classes(objects: Array, classes: Array) -> Array:
+    """Each object's class number, indexed by id, from each pixel's."""
+    by_id = np.zeros(int(objects.max()) + 1, classes.dtype)
+    inside = objects > 0
+    np.maximum.at(by_id, objects[inside], classes[inside])
+    return by_id
+
+
 def _size_and_roundness(pixels: _Pixels, objects: Array, image: Image) -> Columns:
     size = pixels.counts * math.prod(image.spacing)
     border = _border_size(pixels, objects, image.spacing)

@@ -1,0 +1,149 @@
+"""Corrections to numbered objects. They are kept by position, because retraining renumbers the objects."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import ndimage
+
+from ..errors import InputError
+from ..image import Array
+from .dividing import divide
+
+Point = tuple[int, ...]
+_FEWEST_POINTS = {"delete": 1, "merge": 2, "split": 2}
+
+
+class Edit(NamedTuple):
+    kind: str
+    points: tuple[Point, ...]
+
+
+@dataclass(frozen=True)
+class Edits:
+    """Deletes, merges and splits, in order. Every method that changes them returns new `Edits`.
+
+    Points are pixel indices, as (y, x) or (z, y, x). An edit acts on whichever objects lie under its points when it
+    is applied. It passes over a point with no object, and acts again if one returns.
+    """
+
+    steps: tuple[Edit, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.steps)
+
+    def delete(self, points: ArrayLike) -> "Edits":
+        """Remove the objects under these points. `anchors` gives points for ids."""
+        return Edits((*self.steps, _checked("delete", points)))
+
+    def merge(self, points: ArrayLike) -> "Edits":
+        """Give the objects under these points one id, the lowest of theirs. They need not touch."""
+        return Edits((*self.steps, _checked("merge", points)))
+
+    def split(self, points: ArrayLike) -> "Edits":
+        """Divide an object into one part for each point in it. The first part keeps the id."""
+        return Edits((*self.steps, _checked("split", points)))
+
+    def undo(self) -> "Edits":
+        """Without the last edit, if there is one."""
+        return Edits(self.steps[:-1])
+
+    def apply(self, objects: Array, spacing: Sequence[float] | None = None) -> Array:
+        """The edited objects. The input is never changed.
+
+        Other objects keep their ids, so there may be gaps: the highest id is not the count. `spacing` is the pixel
+        size along each axis, which guides splits.
+        """
+        if not self.steps:
+            return objects
+        pieces = _Pieces(objects, spacing or (1.0,) * objects.ndim)
+        for kind, points in self.steps:
+            places = np.array(points)
+            if places.shape[1] != objects.ndim or (places >= objects.shape).any():
+                raise InputError(
+                    f"An edit lies outside the image of shape {objects.shape}; use the image it was made on."
+                )
+            getattr(pieces, kind)(places)
+        return pieces.owners[pieces.labels]
+
+    def to_content(self) -> dict[str, Any]:
+        """As content for `write_archive`."""
+        return {"steps": [{"kind": kind, "points": [list(point) for point in points]} for kind, points in self.steps]}
+
+    @classmethod
+    def from_content(cls, content: dict[str, Any]) -> "Edits":
+        try:
+            return cls(tuple(_checked(step["kind"], step["points"]) for step in content["steps"]))
+        except (KeyError, TypeError, ValueError) as error:
+            raise InputError("The saved object edits are damaged; restore the file or save it again.") from error
+
+
+def anchors(objects: Array, ids: Iterable[int]) -> list[Point]:
+    """The innermost pixel of each of these objects, which is the likeliest to stay in it after retraining."""
+    boxes, points = ndimage.find_objects(objects), []
+    for number in ids:
+        if not 0 < number <= len(boxes) or (box := boxes[number - 1]) is None:
+            raise InputError(f"There is no object {number}; choose an id from the table.")
+        inside = objects[box] == number
+        # Without a margin along a flat axis, which would put every pixel at the border.
+        margins = [int(length > 1 or inside.size == 1) for length in inside.shape]
+        depth = ndimage.distance_transform_edt(np.pad(inside, [(margin, margin) for margin in margins]))
+        deepest = np.argwhere(depth == depth.max())
+        middle = deepest[len(deepest) // 2] - margins + [side.start for side in box]
+        points.append(tuple(middle.tolist()))
+    return points
+
+
+def _checked(kind: str, points: ArrayLike) -> Edit:
+    places = np.asarray(points)
+    if places.size and (places.shape[1:] not in ((2,), (3,)) or places.dtype.kind not in "iu" or places.min() < 0):
+        raise InputError(f"Cannot {kind} at these points; give a list of pixel indices, as (y, x) or (z, y, x).")
+    distinct = tuple(dict.fromkeys(map(tuple, places.tolist())))
+    if len(distinct) < _FEWEST_POINTS[kind]:
+        raise InputError(f"There is too little to {kind}; choose at least {_FEWEST_POINTS[kind]}.")
+    return Edit(kind, distinct)
+
+
+class _Pieces:
+    """Pixels labelled by piece, and each piece's object. Only a split has to touch pixels."""
+
+    def __init__(self, objects: Array, spacing: Sequence[float]) -> None:
+        self.labels, self._spacing = objects.astype(np.int32), spacing
+        self.owners = np.arange(int(objects.max()) + 1, dtype=np.int32)
+        self._boxes: list[Any] = []
+
+    def delete(self, points: Array) -> None:
+        self.owners[np.isin(self.owners, self._under(points))] = 0
+
+    def merge(self, points: Array) -> None:
+        ids = self._under(points)
+        if ids.any():
+            self.owners[np.isin(self.owners, ids[ids > 0])] = ids[ids > 0].min()
+
+    def split(self, points: Array) -> None:
+        seeds = defaultdict(list)
+        for number, point in zip(self._under(points).tolist(), points, strict=True):
+            seeds[number].append(point)
+        for number, own in seeds.items():
+            if number and len(own) > 1:
+                self._split_object(number, np.array(own))
+
+    def _under(self, points: Array) -> Array:
+        return self.owners[self.labels[tuple(points.T)]]
+
+    def _split_object(self, number: int, seeds: Array) -> None:
+        self._boxes = self._boxes or [None, *ndimage.find_objects(self.labels)]
+        boxes = [self._boxes[piece] for piece in np.flatnonzero(self.owners == number)]
+        box = tuple(
+            slice(min(side.start for side in sides), max(side.stop for side in sides))
+            for sides in zip(*boxes, strict=True)
+        )
+        window = self.labels[box]
+        parts = divide(self.owners[window] == number, seeds - [side.start for side in box], self._spacing)
+        for part in range(2, len(seeds) + 1):
+            window[parts == part] = len(self.owners)
+            self.owners = np.append(self.owners, np.int32(len(self.owners)))
+            self._boxes.append(box)
