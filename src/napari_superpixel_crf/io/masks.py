@@ -1,4 +1,4 @@
-"""Reading and writing label arrays: strokes, masks and numbered objects."""
+"""Reading and writing label arrays (strokes, masks and numbered objects), and writing probabilities."""
 
 from collections.abc import Sequence
 
@@ -23,27 +23,14 @@ def write_labels(
     `spacing` is the pixel size along each axis, in `spacing_unit`. A boolean mask is saved as 0 and 1.
     """
     labels = _compact(np.asarray(labels), "The labels")
-    *depth, height, width = Image(labels, spacing=spacing).spacing
-    # Written as a description, because tifffile's own ImageJ mode refuses the 32-bit integers that ImageJ can read.
-    description = tifffile.imagej_description(
-        labels.shape,
-        axes="ZYX"[-labels.ndim :],
-        unit=imagej_unit(spacing_unit),
-        min=0,  # the display range, without which small ids look black
-        max=max(int(labels.max()), 1),
-        spacing=depth[0] if depth else 1.0,
-    )
-    with atomic_path(path) as temporary:
-        tifffile.imwrite(
-            temporary,
-            labels,
-            photometric="minisblack",
-            compression="zlib",
-            resolution=(1 / width, 1 / height),
-            resolutionunit="NONE",
-            description=description,
-            metadata=None,
-        )
+    _write_tiff(path, labels, max(int(labels.max()), 1), spacing, spacing_unit)
+
+
+def write_probability(
+    path: PathLike, probability: Array, spacing: Sequence[float] | None = None, spacing_unit: str | None = None
+) -> None:
+    """Save 2D or 3D values from 0 to 1 atomically, as a compressed ImageJ TIFF of 32-bit floats."""
+    _write_tiff(path, np.asarray(probability, np.float32), 1, spacing, spacing_unit)
 
 
 def read_labels(path: PathLike) -> Array:
@@ -69,6 +56,32 @@ def read_annotation(path: PathLike, kind: LabelKind, shape: tuple[int, ...]) -> 
         return Annotation.from_labels(labels, kind)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
+
+
+def _write_tiff(
+    path: PathLike, pixels: Array, white: int, spacing: Sequence[float] | None, spacing_unit: str | None
+) -> None:
+    *depth, height, width = Image(pixels, spacing=spacing).spacing
+    # Written as a description, because tifffile's own ImageJ mode refuses the 32-bit integers that ImageJ can read.
+    description = tifffile.imagej_description(
+        pixels.shape,
+        axes="ZYX"[-pixels.ndim :],
+        unit=imagej_unit(spacing_unit),
+        min=0,  # the display range, without which small ids look black
+        max=white,
+        spacing=depth[0] if depth else 1.0,
+    )
+    with atomic_path(path) as temporary:
+        tifffile.imwrite(
+            temporary,
+            pixels,
+            photometric="minisblack",
+            compression="zlib",
+            resolution=(1 / width, 1 / height),
+            resolutionunit="NONE",
+            description=description,
+            metadata=None,
+        )
 
 
 def _compact(labels: Array, subject: str) -> Array:

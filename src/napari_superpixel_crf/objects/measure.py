@@ -61,6 +61,17 @@ def measure(objects: Array, image: Image) -> Columns:
     }
 
 
+def column_units(image: Image) -> dict[str, str]:
+    """The unit of each column of `measure` that has one."""
+    length = image.spacing_unit or "px"
+    units = dict.fromkeys(("perimeter", "diameter", "major_axis", "minor_axis", "z", "y", "x"), length)
+    units |= {"area": f"{length}²", "surface": f"{length}²", "volume": f"{length}³"}
+    for name, unit in zip(_channel_names(image), image.channel_units or (), strict=False):
+        if unit:
+            units |= {f"{statistic}_{name}": unit for statistic in ("mean", "std", "min", "max", "sum")}
+    return units
+
+
 def object_classes(objects: Array, classes: Array) -> Array:
     """Each object's class number, indexed by id, from each pixel's."""
     by_id = np.zeros(int(objects.max()) + 1, classes.dtype)
@@ -118,12 +129,16 @@ def _position(pixels: _Pixels, image: Image) -> Columns:
     return columns | {"touches_edge": touches_edge}
 
 
-def _intensities(pixels: _Pixels, image: Image) -> Columns:
+def _channel_names(image: Image) -> tuple[str, ...]:
     names = image.channel_names
     if names is None or len(set(names)) < len(names):
-        names = tuple(f"channel_{number}" for number in range(1, image.n_channels + 1))
+        return tuple(f"channel_{number}" for number in range(1, image.n_channels + 1))
+    return names
+
+
+def _intensities(pixels: _Pixels, image: Image) -> Columns:
     columns = {}
-    for channel, name in enumerate(names):
+    for channel, name in enumerate(_channel_names(image)):
         values = image.data[..., channel][pixels.coordinates].astype(np.float64)
         with np.errstate(invalid="ignore"):  # a pixel that is not finite spoils its own object's row, and no other
             columns[f"mean_{name}"] = pixels.mean(values)

@@ -1,6 +1,8 @@
 """Outlines of numbered objects, as simple polygons."""
 
+from collections import defaultdict
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -40,6 +42,15 @@ class Outlines:
         return Outlines(self.vertices, self.spans[chosen], self.ids[chosen], self.holes[chosen])
 
 
+class Section(NamedTuple):
+    """One object in one slice."""
+
+    id: int
+    z: int
+    pieces: list[list[Array]]
+    """For each piece, its outer ring and then its holes."""
+
+
 def trace_outlines(objects: Array) -> Outlines:
     """Outline every object of a 2D or 3D label array, slice by slice.
 
@@ -63,6 +74,28 @@ def trace_outlines(objects: Array) -> Outlines:
     vertices[:, 1:] += _SIDES[sides] - 1
     spans, turns = rings[:n_rings, :2].copy(), rings[:n_rings, 2]
     return Outlines(vertices[:, -objects.ndim :], spans, flat[pixels[spans[:, 0]]], turns < 0)
+
+
+def trace_sections(objects: Array) -> list[Section]:
+    """Each object's outline in each slice, in order of id and slice, as other programs take it.
+
+    Corners are (x, y), measured from the outer corner of the first pixel, whose centre is (0.5, 0.5).
+    """
+    from skimage.measure import label
+
+    sections: dict[tuple[int, int], list[list[Array]]] = defaultdict(list)
+    for z, plane in enumerate(as_volume(objects)):
+        pieces = label(plane, connectivity=1)
+        owners = np.zeros(pieces.max() + 1, np.int64)
+        owners[pieces] = plane
+        outlines = trace_outlines(pieces)
+        rings: dict[int, list[Array]] = defaultdict(list)
+        # Rings come in the order of their top rows, so a piece's outer ring comes before its holes.
+        for piece, ring in zip(outlines.ids.tolist(), outlines.polygons(), strict=True):
+            rings[piece].append(ring[:, ::-1] + 0.5)
+        for piece, own in rings.items():
+            sections[int(owners[piece]), z].append(own)
+    return [Section(*key, sections[key]) for key in sorted(sections)]
 
 
 @kernel

@@ -1,0 +1,58 @@
+"""Writing outlines as a zip for ImageJ's ROI Manager."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from roifile import ROI_TYPE, ImagejRoi, roiwrite
+
+from ..classes import PaintClass
+from ..files import PathLike, atomic_path
+from ..image import Array
+from ..objects.outlines import Section, trace_sections
+
+_MOVE, _LINE, _CLOSE = 0, 1, 4  # the segment types of java.awt.geom.PathIterator
+
+
+def write_rois(path: PathLike, objects: Array, classes: Mapping[int, PaintClass], frame: int | None = None) -> None:
+    """Save one ROI for each object in each slice, atomically. `classes` gives each id's class."""
+    rois = (_roi(section, classes[section.id], objects.ndim == 3, frame) for section in trace_sections(objects))
+    with atomic_path(path) as temporary:
+        roiwrite(temporary, rois)
+
+
+def _roi(section: Section, kind: PaintClass, in_volume: bool, frame: int | None) -> ImagejRoi:
+    rings = [ring for piece in section.pieces for ring in piece]
+    # The name becomes a file name in the zip, so the user's class name stays out of it.
+    name = f"{section.id:05}-z{section.z + 1:04}" if in_volume else f"{section.id:05}"
+    if len(rings) == 1:
+        roi = ImagejRoi.frompoints(rings[0], name=name)
+        roi.roitype = ROI_TYPE.POLYGON
+    else:
+        roi = _composite(rings, name)
+    roi.stroke_color = bytes.fromhex(f"ff{kind.colour[1:]}")
+    roi.group = kind.value
+    # Positions count from 1, and 0 means all.
+    roi.z_position = section.z + 1 if in_volume else 0
+    roi.t_position = 0 if frame is None else frame + 1
+    return roi
+
+
+def _composite(rings: list[Array], name: str) -> ImagejRoi:
+    """ImageJ keeps holes and separate pieces in one path, which it stores under the type of a rectangle."""
+    segments = []
+    for ring in rings:
+        steps = np.column_stack([np.full(len(ring), _LINE), ring])
+        steps[0, 0] = _MOVE
+        segments.append(np.append(steps, _CLOSE))
+    path, corners = np.concatenate(segments).astype(np.float32), np.concatenate(rings).astype(int)
+    (left, top), (right, bottom) = corners.min(axis=0).tolist(), corners.max(axis=0).tolist()
+    return ImagejRoi(
+        roitype=ROI_TYPE.RECT,
+        name=name,
+        left=left,
+        top=top,
+        right=right,
+        bottom=bottom,
+        multi_coordinates=path,
+        shape_roi_size=len(path),
+    )
