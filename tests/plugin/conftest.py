@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from napari.components import ViewerModel
 
-from napari_superpixel_crf.plugin import outline_view
+from napari_superpixel_crf.plugin import live
 from napari_superpixel_crf.plugin.controller import Controller
 from napari_superpixel_crf.samples import synthetic_nuclei
 
@@ -18,7 +18,7 @@ PATIENCE = 60  # seconds: only to turn a hang into a failure
 
 @pytest.fixture(autouse=True)
 def no_pause(monkeypatch):
-    monkeypatch.setattr(outline_view, "PAUSE", 0)
+    monkeypatch.setattr(live, "PAUSE", 0)
 
 
 @pytest.fixture(scope="session")

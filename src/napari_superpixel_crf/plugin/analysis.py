@@ -1,35 +1,40 @@
 """The runner's side of the dock: from a snapshot of the user's input to arrays. Nothing here touches a layer."""
 
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from typing import Protocol
 
 import numpy as np
 
-from ..annotation import BACKGROUND, OBJECT
+from ..classes import DEFAULT_CLASSES, PaintClass, object_values
 from ..crf.localizer import Localizer
-from ..crf.prepared import PreparedImage
+from ..crf.prepared import Memo, PreparedImage
 from ..crf.result import VARIANTS, Result
 from ..crf.settings import PRESETS, Settings
+from ..errors import InputError
 from ..image import Array, Image
 from ..objects.outlines import trace_outlines
 from ..progress import Progress, part
 from ..samples import synthetic_nuclei
-from .palette import GAINED, LOST
+
+
+class ObjectEdits(Protocol):
+    def apply(self, objects: Array) -> Array: ...
 
 
 @dataclass(frozen=True)
 class Options:
-    """Everything that the user has chosen, apart from the image and its strokes."""
+    """Everything that the user has chosen, apart from the images, their strokes and their edits."""
 
     preset: str = "auto"
     settings: Settings = PRESETS["auto"]
     """The settings to learn with."""
+    classes: tuple[PaintClass, ...] = DEFAULT_CLASSES
     fixed: Localizer | None = None
     """A model to apply as it is, with its own settings, in place of learning from the strokes."""
     contrast: bool = True
     interest: bool = True
-    compare: bool = False
     superpixels: bool = False
 
     @property
@@ -46,76 +51,139 @@ class Options:
         return self.settings if self.fixed is None else self.fixed.settings
 
 
+class Frame(Memo):
+    """One 2D or 3D image, which is read and prepared by the first thread that needs it."""
+
+    def __init__(self, name: str, load: Callable[[], Image]) -> None:
+        super().__init__()
+        self.name, self._load = name, load
+
+    def prepared(self) -> PreparedImage:
+        return self.remember("prepared", lambda: Localizer().prepare(self._load()))
+
+
+@dataclass(frozen=True, eq=False)
+class Example:
+    """A frame with its strokes, which never change. Two examples are equal if they hold the same two objects."""
+
+    frame: Frame
+    strokes: Array
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Example) and self.frame is other.frame and self.strokes is other.strokes
+
+
 @dataclass(frozen=True)
 class Outcome:
-    """What one request gave."""
+    """What one request gave. The result, the objects and the mask are None while there is nothing to learn from."""
 
-    image: Image
+    prepared: PreparedImage
+    strokes: Array
+    options: Options
     model: Localizer
     result: Result | None
-    """None while there is nothing to learn from."""
-    pictures: dict[str, Array]
-    """Label arrays to show, by the role of their layer."""
+    """As the model gave it, with no edits."""
+    objects: Array | None
+    """With the user's edits, as is the mask."""
+    mask: Array | None
+    borders: Array | None
+    """The borders of the superpixels, if they were asked for."""
     summary: str
 
+    @property
+    def image(self) -> Image:
+        return self.prepared.image
 
-class Analysis:
-    """One image, with whatever can be reused from one request to the next."""
 
-    def __init__(self, load: Callable[[], Image]) -> None:
-        self._load = load
-        self._learned: tuple[Array, str, Localizer] | None = None
+class Trainer:
+    """Keeps the last model for as long as it suits the examples and the options."""
 
-    @cached_property
-    def _prepared(self) -> PreparedImage:
-        return Localizer().prepare(self._load())
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._last: tuple[object, Localizer] | None = None
 
-    def run(self, strokes: Array, options: Options, progress: Progress) -> Outcome:
-        """Localize the objects. `strokes` must never change: the same array stands for the same strokes."""
-        model = options.fixed or self._learn(strokes, options, part(progress, 0, 0.6))
-        result, pictures = None, {}
-        if model.is_fitted:
-            result = model.predict(self._prepared, strokes, **options.switches, progress=part(progress, 0.6, 1))
-            pictures = {"mask": result.mask.view(np.uint8), "objects": result.objects}
-            count = int(result.objects.max())
-            summary = f"{count:,} object{'s' * (count != 1)} ({options.variant})."
-            if options.compare:
-                plain = model.predict(self._prepared, strokes, **VARIANTS["L+S"], progress=part(progress, 1, 1))
-                pictures["difference"] = difference = plain.mask * np.uint8(LOST) + result.mask * np.uint8(GAINED)
-                gained, lost = (np.count_nonzero(difference == value) for value in (GAINED, LOST))
-                summary += f" Against L+S: {gained:,} pixels gained (yellow), {lost:,} lost (magenta)."
-        else:
-            summary = f"Paint a stroke of {' and one of '.join(_unpainted(strokes))} to get a mask."
-        if options.superpixels:
-            progress(1.0, "Superpixels")
-            pictures["superpixels"] = _borders(model.superpixels(self._prepared))
-        return Outcome(self._prepared.image, model, result, pictures, summary)
-
-    def _learn(self, strokes: Array, options: Options, progress: Progress) -> Localizer:
-        """The model for these strokes, which is unfitted if a class is missing."""
-        if self._learned is not None:
-            old_strokes, old_preset, model = self._learned
-            if old_strokes is strokes and old_preset == options.preset:
+    def model(self, examples: Sequence[Example], options: Options, progress: Progress) -> Localizer:
+        """Unfitted if the strokes lack objects or background. An object class with no stroke is left out."""
+        key = tuple(examples), options.preset, object_values(options.classes)
+        with self._lock:
+            if self._last and self._last[0] == key:
+                model = self._last[1]
                 model = model if model.settings == options.settings else model.with_settings(options.settings)
                 if model.is_fitted:
-                    self._learned = strokes, options.preset, model
+                    self._last = key, model
                     return model
-        model = Localizer(options.preset, **options.settings.model_dump())
-        if not _unpainted(strokes):
-            model = model.fit([self._prepared], [strokes], progress=progress)
-            self._learned = strokes, options.preset, model
-        return model
+            objects, background = _painted_classes(examples, options)
+            model = Localizer(options.preset, objects or key[2], **options.settings.model_dump())
+            if objects and background:
+                images = [example.frame.prepared() for example in examples]
+                self._last = key, model.fit(images, [example.strokes for example in examples], progress=progress)
+            return model
+
+
+@dataclass(frozen=True)
+class Request:
+    """The user's input at one moment. Any thread may run it."""
+
+    shown: Example
+    painted: tuple[Example, ...]
+    """Every frame of the study that has strokes."""
+    options: Options
+    edits: ObjectEdits | None
+    trainer: Trainer
+
+    def run(self, progress: Progress) -> Outcome:
+        progress(0.0, "Reading the image")
+        prepared, strokes, options = self.shown.frame.prepared(), self.shown.strokes, self.options
+        examples, notes = ([], []) if options.fixed else self._examples(prepared.image, progress)
+        model = options.fixed or self.trainer.model(examples, options, part(progress, 0, 0.6))
+        result = objects = mask = borders = None
+        if model.is_fitted:
+            result = model.predict(prepared, strokes, **options.switches, progress=part(progress, 0.6, 1))
+            objects = result.objects if self.edits is None else self.edits.apply(result.objects)
+            mask = objects > 0
+            count = np.count_nonzero(np.bincount(objects[mask]))
+            summary = f"{count:,} object{'s' * (count != 1)} ({options.variant})."
+            if len(examples) > 1:
+                summary += f" Trained on {len(examples)} images."
+        else:
+            found = zip(("background", "object"), _painted_classes(examples, options)[::-1], strict=True)
+            missing = [name for name, values in found if not values]
+            summary = f"Paint a stroke of {' and one of '.join(missing)} to get a mask."
+        if options.superpixels:
+            progress(1.0, "Superpixels")
+            borders = _borders(model.superpixels(prepared))
+        return Outcome(prepared, strokes, options, model, result, objects, mask, borders, " ".join([summary, *notes]))
+
+    def _examples(self, like: Image, progress: Progress) -> tuple[list[Example], list[str]]:
+        """The painted frames of this image's kind, and a note on the first that could not be used."""
+        examples, notes = [], []
+        for example in self.painted:
+            progress(0.0, "Reading the images")
+            try:
+                image = example.frame.prepared().image
+                if image.shape != example.strokes.shape:
+                    raise InputError("its strokes have another shape.")
+            except InputError as error:
+                notes.append(f"Not trained on {example.frame.name}: {error}")
+                continue
+            if (image.ndim, image.n_channels) == (like.ndim, like.n_channels):
+                examples.append(example)
+        return examples, notes[:1]
 
 
 def warm_up(progress: Progress) -> None:
     """Load or compile the kernels on a tiny image, while the user paints the first strokes."""
     sample = synthetic_nuclei(shape=(64, 64), n_nuclei=4, radius=6)
-    Analysis(lambda: sample.image).run(sample.strokes, Options(), lambda done, step: progress(done, "Warming up"))
+    example = Example(Frame("", lambda: sample.image), sample.strokes)
+    Request(example, (example,), Options(), None, Trainer()).run(lambda done, step: progress(done, "Warming up"))
     trace_outlines(sample.strokes)
 
 
-def _unpainted(strokes: Array) -> list[str]:
-    return [name for name, value in (("background", BACKGROUND), ("object", OBJECT)) if not (strokes == value).any()]
+def _painted_classes(examples: Sequence[Example], options: Options) -> tuple[list[int], list[int]]:
+    """The object classes and the other classes that have a stroke."""
+    painted = {value for example in examples for value in np.unique(example.strokes[example.strokes != 0]).tolist()}
+    objects = [value for value in object_values(options.classes) if value in painted]
+    return objects, sorted(painted.difference(objects))
 
 
 def _borders(regions: Array) -> Array:

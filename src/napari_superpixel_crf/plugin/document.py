@@ -1,7 +1,8 @@
-"""An image layer with its strokes and result layers."""
+"""One image of the study, with its strokes, edits and layers."""
 
 import re
-from typing import Any
+from functools import partial
+from pathlib import Path
 
 import numpy as np
 from napari import layers
@@ -10,25 +11,54 @@ from napari.components import LayerList
 from ..annotation import OBJECT
 from ..errors import InputError
 from ..image import Array
-from ..objects.outlines import Outlines
-from .conversion import geometry, spatial_shape
-from .palette import STYLES
+from ..io.images import read_image
+from .analysis import Example, Frame, ObjectEdits
+from .conversion import image_loader, layer_shape, readings
+from .layer_set import LayerSet
 
 
-class Document:
-    """Owns the layers that belong to one image, by role. It keeps them when they are taken out of the viewer."""
+class Document(LayerSet):
+    """An image layer, or only a file until it is opened. A time series has one frame for each time point."""
 
-    def __init__(self, image: layers.Image, stack: LayerList) -> None:
-        self.image = image
-        self.layers: dict[str, layers.Layer] = {}
-        self._stack = stack
-        self._name = image.name
-        self._hidden: list[layers.Layer] = []
+    def __init__(self, stack: LayerList, name: str, path: Path | None = None, file_axes: str | None = None) -> None:
+        super().__init__(stack, name)
+        self.path, self.file_axes = path, file_axes
+        self.channels: list[layers.Image] = []
+        """Further layers that are channels of this image."""
+        self.borrowed: list[layers.Image] = []
+        """The layers that were opened from `path` to work on it, and that leave when the user moves on."""
+        self.time = 0
+        self.edits_by_time: dict[int, ObjectEdits | None] = {}
+        self._axes = ""
+        self._frames: dict[int, Frame] = {}
+        self._set_aside: dict[tuple[int, ...], layers.Labels] = {}
         self._snapshot: Array | None = None
+        self._painted: dict[int, Array] = {}
+        self._blank: Array = np.zeros(0, np.uint8)
+        self._is_series = False
 
     @property
     def strokes(self) -> layers.Labels:
         return self.layers["strokes"]
+
+    @property
+    def edits(self) -> ObjectEdits | None:
+        """Those of the frame on show."""
+        return self.edits_by_time.get(self.time)
+
+    @edits.setter
+    def edits(self, edits: ObjectEdits | None) -> None:
+        self.edits_by_time[self.time] = edits
+
+    @property
+    def axes(self) -> str:
+        """How the image layer is read, such as "TYX". It is empty if there is no layer, or no way to read it."""
+        choices = [] if self.image is None else readings(self.image)
+        return self._axes if self._axes in choices else next(iter(choices), "")
+
+    @axes.setter
+    def axes(self, axes: str) -> None:
+        self._axes = axes
 
     @property
     def brush(self) -> int | None:
@@ -36,16 +66,58 @@ class Document:
         strokes = self.layers.get("strokes")
         if strokes is None or strokes is not self._stack.selection.active:
             return None
-        return {"erase": 0, "pan_zoom": None, "transform": None, "pick": None}.get(strokes.mode, strokes.selected_label)
+        return {"erase": 0, "transform": None, "pick": None}.get(strokes.mode, strokes.selected_label)
 
     @property
     def file_stem(self) -> str:
-        """The image's name, made safe as the start of a file name."""
-        return re.sub(r"[^\w\-. ]", "_", self.image.name).strip(". ")
+        """The image's name and time point, made safe as the start of a file name."""
+        return re.sub(r"[^\w\-. ]", "_", self.name).strip(". ") + f"_t{self.time}" * ("T" in self.axes)
+
+    def frame(self, time: int = 0) -> Frame:
+        """The pixels at one time point, for any thread to read."""
+        if time not in self._frames:
+            if self.image is not None:
+                load = image_loader([self.image, *self.channels], self.axes, time)
+            else:
+                assert self.path is not None
+                load = partial(read_image, self.path, self.file_axes)
+            self._frames[time] = Frame(self.name, load)
+        return self._frames[time]
+
+    def forget_frames(self, keep_painted: bool = False) -> None:
+        self._frames = {time: frame for time, frame in self._frames.items() if keep_painted and time in self._painted}
+
+    def examples(self) -> list[Example]:
+        """The frames that have strokes."""
+        self.read_strokes()
+        return [Example(self.frame(time), strokes) for time, strokes in self._painted.items()]
+
+    def shown_example(self) -> Example:
+        self.read_strokes()
+        return Example(self.frame(self.time), self._painted.get(self.time, self._blank))
+
+    def read_strokes(self) -> Array | None:
+        """A copy of the strokes, which is the same array for as long as they stay the same. None if there are none."""
+        data = self.strokes.data if "strokes" in self.layers else self._snapshot
+        is_series = self._is_series if self.image is None else "T" in self.axes
+        is_same = data is self._snapshot or (self._snapshot is not None and np.array_equal(self._snapshot, data))
+        if data is not None and not (is_same and is_series == self._is_series):
+            self._is_series = is_series
+            self._remember(np.array(data))
+        return self._snapshot
+
+    def write_strokes(self, strokes: Array) -> None:
+        if "strokes" in self.layers:
+            self.strokes.data = strokes.copy()
+        self._remember(strokes.copy())
 
     def find_strokes(self) -> None:
         """Make sure of a strokes layer: the one in use, else the viewer's layer of that name, else a new one."""
-        shape, name = spatial_shape(self.image), f"{self.image.name} strokes"
+        assert self.image is not None
+        if not self.axes:
+            raise InputError(f"{self.name} has {self.image.ndim} axes; split it into layers with 5 or fewer.")
+        shape, name = layer_shape(self.image)["C" in self.axes :], f"{self.name} strokes"
+        self.frame(self.time)  # refuses an image that is too large, before strokes of its size are made
         own = self.layers.get("strokes")
         fits = own is not None and own.data.shape == shape
         if fits and own in self._stack:
@@ -56,115 +128,54 @@ class Document:
                     f"{name} has shape {found.data.shape} and the image {shape}; rename that layer to start afresh."
                 )
             self.layers["strokes"] = found
-            found.colormap = STYLES["strokes"]["colormap"]
-            self.follow_image()
         elif fits:
             return
+        elif shape in self._set_aside:
+            self.layers["strokes"] = self._set_aside.pop(shape)
         else:
+            stored = self._snapshot if own is None else None
+            if stored is not None and stored.shape != shape:
+                if stored.any():
+                    raise InputError(f"The strokes of {self.name} have shape {stored.shape}; restore that image.")
+                stored = None
+            data = np.zeros(shape, np.uint8) if stored is None else stored.copy()
             self.layers.pop("strokes", None)
-            self._place("strokes", layers.Labels, np.zeros(shape, np.uint8))
+            self.place("strokes", len(shape), partial(layers.Labels, data))
+        self.follow_image()
         self.strokes.selected_label = OBJECT
         self.strokes.brush_size = min(max(4, round(max(shape[-2:]) / 150)), 10)
         self.take_brush()
 
+    def set_strokes_aside(self) -> None:
+        """Keep strokes that suit another reading of the axes, until that reading is chosen again."""
+        if "strokes" in self.layers:
+            self._set_aside[self.strokes.data.shape] = self.strokes
+        for role in list(self.layers):
+            self.remove(role)
+        self._snapshot, self._painted, self.time = None, {}, 0
+
     def take_brush(self, mode: str = "paint") -> None:
         """Make the strokes the active layer, bringing them back if they were deleted."""
-        self._insert("strokes")
+        self.insert("strokes")
         self.strokes.visible = True
         self._stack.selection.active = self.strokes
         self.strokes.mode = mode
 
-    def read_strokes(self) -> Array:
-        """A copy of the strokes, which is the same array for as long as they stay the same."""
-        if self._snapshot is None or not np.array_equal(self._snapshot, self.strokes.data):
-            self._snapshot = np.array(self.strokes.data)
-        return self._snapshot
-
-    def follow_image(self) -> None:
-        """Give the layers the image's geometry, and its name unless the user has named them."""
-        wanted = geometry(self.image)
-        for role, layer in self.layers.items():
-            if layer.name == f"{self._name} {role}":
-                layer.name = f"{self.image.name} {role}"
-            if layer.ndim == self.image.ndim:
-                for key, value in geometry(layer).items():
-                    if not np.array_equal(value, wanted[key]):
-                        setattr(layer, key, wanted[key])
-        self._name = self.image.name
-
-    def show_pictures(self, pictures: dict[str, Array]) -> None:
-        """Update the result layers in place. Those with no picture are emptied or, if optional, taken away."""
-        was_comparing = "difference" in self.layers
-        for role in ("mask", "objects", "difference", "superpixels"):
-            if role in pictures:
-                self._show(role, pictures[role])
-            elif not self._is_shown(role):
-                self.layers.pop(role, None)
-            elif role in ("mask", "objects"):
-                self._show(role, np.zeros(spatial_shape(self.image), self.layers[role].data.dtype))
-            else:
-                self._stack.remove(self.layers.pop(role))
-        if ("difference" in pictures) != was_comparing and "mask" in self.layers:
-            self.layers["mask"].visible = was_comparing
-
-    def show_outlines(self, outlines: Outlines) -> None:
-        if not outlines and not self._is_shown("outlines"):
-            return
-        layer = self._place("outlines", layers.Shapes, None, ndim=self.image.ndim)
-        layer.data = []
-        if outlines:
-            layer.add_polygons(outlines.polygons())
-        layer.features = {"object": outlines.ids}
-        layer.editable = False
-
-    def hide(self) -> None:
-        """Get out of the way of another image."""
-        self._hidden = [layer for layer in self.layers.values() if layer.visible]
-        for layer in self._hidden:
-            layer.visible = False
-
-    def reveal(self) -> None:
-        """Undo `hide`, and rise above any image that would cover this one."""
-        for layer in (self.image, *self._hidden):
-            layer.visible = True
-        self._hidden = []
-        above = list(self._stack)[self._stack.index(self.image) + 1 :]
-        if any(isinstance(layer, layers.Image) and layer.visible and layer.blending != "additive" for layer in above):
-            for layer in (self.image, *(self.layers[role] for role in STYLES if self._is_shown(role))):
-                self._stack.move(self._stack.index(layer), len(self._stack))
-
     def release(self) -> None:
-        """Let go of a deleted image and its deleted results, but not its strokes. Set `image` to carry on."""
-        del self.image
-        self._snapshot = None
+        """Let go of the image and its deleted results, but not of its strokes. Set `image` to carry on."""
+        self.read_strokes()
+        if self.borrowed:
+            for role in list(self.layers):
+                self.remove(role)
+            for layer in self.borrowed:
+                if layer in self._stack:
+                    self._stack.remove(layer)
+        self.forget_frames(keep_painted=bool(self.borrowed))
+        self.image, self.channels, self.borrowed = None, [], []
         self.layers = {role: layer for role, layer in self.layers.items() if role == "strokes" or layer in self._stack}
         self._hidden = [layer for layer in self._hidden if layer in self.layers.values()]
 
-    def _is_shown(self, role: str) -> bool:
-        return role in self.layers and self.layers[role] in self._stack
-
-    def _show(self, role: str, picture: Array) -> None:
-        layer = self._place(role, layers.Labels, picture)
-        if not np.array_equal(layer.data, picture):
-            layer.data = picture
-        layer.editable = False  # the next update would overwrite any edit
-
-    def _place(self, role: str, kind: type[layers.Layer], data: Array | None, **arguments: Any) -> layers.Layer:
-        """The role's layer in the viewer, which is made from `data` if there is none."""
-        if self._is_shown(role) and self.layers[role].ndim != self.image.ndim:
-            self._stack.remove(self.layers[role])
-        if not self._is_shown(role):
-            name = f"{self.image.name} {role}"
-            self.layers[role] = kind(data, name=name, **geometry(self.image), **STYLES[role], **arguments)
-            self._insert(role)
-        return self.layers[role]
-
-    def _insert(self, role: str) -> None:
-        """Add the role's layer below those that should cover it, and leave the selection, and so the brush, alone."""
-        if self._is_shown(role):
-            return
-        covering = list(STYLES)[list(STYLES).index(role) + 1 :]
-        positions = [self._stack.index(self.layers[other]) for other in covering if self._is_shown(other)]
-        selected = list(self._stack.selection)
-        self._stack.insert(min(positions, default=len(self._stack)), self.layers[role])
-        self._stack.selection = selected
+    def _remember(self, strokes: Array) -> None:
+        frames = strokes if self._is_series else strokes[np.newaxis]
+        self._snapshot, self._blank = strokes, np.zeros(frames.shape[1:], np.uint8)
+        self._painted = {time: frame for time, frame in enumerate(frames) if frame.any()}

@@ -1,24 +1,31 @@
 """Every image that has been worked on in one viewer."""
 
+from pathlib import Path
 from typing import Any, ClassVar
 from weakref import WeakKeyDictionary
 
 from napari import layers
 from napari.components import LayerList, ViewerModel
 
-from .conversion import spatial_shape
+from ..image import Array
+from .analysis import ObjectEdits, Options
+from .conversion import layer_shape
 from .document import Document
 
 
 class Library:
-    """Holds the documents. It belongs to the viewer, so that strokes outlive their image layer and the dock."""
+    """Holds the documents and options. It belongs to the viewer, so that they outlive image layers and the dock."""
 
     _by_viewer: ClassVar[WeakKeyDictionary[ViewerModel, "Library"]] = WeakKeyDictionary()
 
     def __init__(self, stack: LayerList) -> None:
+        self.options = Options()
+        self.documents: list[Document] = []
+        """The study: the image layers that have been chosen, and the files that have been added."""
+        self.shelf: dict[tuple[Any, ...], Document] = {}
+        """Documents whose layer was deleted. They keep their strokes, but train no model."""
         self._stack = stack
-        self._open: dict[layers.Image, Document] = {}
-        self._shelf: dict[tuple[Any, ...], Document] = {}
+        self._added: set[Document] = set()
 
     @classmethod
     def of(cls, viewer: ViewerModel) -> "Library":
@@ -26,17 +33,53 @@ class Library:
 
     def document(self, image: layers.Image) -> Document:
         """The image's document. An image that was deleted and opened again gets its old one back."""
-        if image not in self._open:
-            self._open[image] = self._shelf.pop(_identity(image), Document(image, self._stack))
-            self._open[image].image = image
-        return self._open[image]
+        for document in self.documents:
+            if image in (document.image, *document.channels, *document.borrowed):
+                return document
+        path = Path(image.source.path).resolve() if image.source.path else None
+        waiting = [document for document in self.documents if document.image is None and document.path == path]
+        if waiting:
+            document = waiting[0]
+        else:
+            document = self.shelf.pop(_identity(image), Document(self._stack, image.name, path))
+            self.documents.append(document)
+        document.image = image
+        document.forget_frames()
+        return document
+
+    def add(
+        self, path: Path, strokes: Array | None = None, edits: ObjectEdits | None = None, axes: str | None = None
+    ) -> Document:
+        """Put a file in the study without reading it. A file that is there already keeps what is not given."""
+        path = path.resolve()
+        document = next((document for document in self.documents if document.path == path), None)
+        if document is None:
+            self.documents.append(document := Document(self._stack, path.stem.removesuffix(".ome"), path, axes))
+        self._added.add(document)
+        if strokes is not None:
+            document.write_strokes(strokes)
+        if edits is not None:
+            document.edits = edits
+        return document
+
+    def remove(self, document: Document) -> None:
+        self.documents.remove(document)
+        self._added.discard(document)
+        if document.borrowed:
+            document.release()
 
     def shelve_deleted(self) -> None:
         """Free the memory of images that have left the viewer."""
-        for image in [image for image in self._open if image not in self._stack]:
-            self._shelf[_identity(image)] = document = self._open.pop(image)
-            document.release()
+        for document in list(self.documents):
+            if document.image is not None and document.image not in self._stack:
+                if document not in self._added:
+                    self.shelf[_identity(document.image)] = document
+                    self.documents.remove(document)
+                document.release()
+            elif any(layer not in self._stack for layer in document.channels):
+                document.channels = [layer for layer in document.channels if layer in self._stack]
+                document.forget_frames()
 
 
 def _identity(image: layers.Image) -> tuple[Any, ...]:
-    return image.name, spatial_shape(image), image.source.path
+    return image.name, layer_shape(image), image.source.path

@@ -1,18 +1,13 @@
 """The Shapes layer of outlines, which is slow to draw and so follows when the user pauses."""
 
-import time
-from collections.abc import Callable
+from functools import partial
 
 import numpy as np
-from napari.components import ViewerModel
+from napari import layers
 
-from ..image import Array
 from ..objects.outlines import Outlines, trace_outlines
-from .document import Document
-from .runner import Runner
+from . import live
 
-PAUSE = 0.6
-"""Seconds."""
 MAX_DRAWN = 1000
 """napari builds shapes on the window's thread. Of more than this, those nearest the middle of the view are drawn."""
 
@@ -20,64 +15,51 @@ MAX_DRAWN = 1000
 class OutlineView:
     """Traces the latest objects in the background, and draws them after a pause."""
 
-    def __init__(self, viewer: ViewerModel, runner: Runner, wake: Callable[[], object]) -> None:
-        self._viewer, self._runner, self._wake = viewer, runner, wake
-        self._document: Document | None = None
-        self._objects: Array = np.zeros((1, 1), bool)
+    def __init__(self, loop: live.LiveLoop) -> None:
+        self._loop, self._viewer = loop, loop.viewer
         self._outlines: Outlines | None = None
-        self._due: float | None = None
         self._drawn_around: list[float] = []
-        self._view_events = (viewer.scene.camera.events.center, viewer.dims.events.current_step)
+        self._view_events = (self._viewer.scene.camera.events.center, self._viewer.dims.events.current_step)
         for event in self._view_events:
             event.connect(self._view_moved)
-
-    @property
-    def waiting(self) -> bool:
-        return self._due is not None
+        loop.events.result.connect(self._forget)
+        loop.events.paused.connect(self._trace)
+        loop.events.closing.connect(self._close)
 
     @property
     def is_partial(self) -> bool:
         return self._outlines is not None and len(self._outlines) > MAX_DRAWN
 
-    def follow(self, document: Document, objects: Array | None) -> None:
-        """Outline these objects next."""
-        self.stop()
-        self._document, self._due = document, time.monotonic() + PAUSE
-        self._objects = np.zeros((1,) * document.image.ndim, bool) if objects is None else objects
+    def _forget(self) -> None:
+        self._loop.runner.drop("outlines")
+        self._outlines = None
 
-    def postpone(self) -> None:
-        """Note that the user is still at work."""
-        if self.waiting:
-            self._due = time.monotonic() + PAUSE
-
-    def tick(self) -> None:
-        if self._due is None or time.monotonic() < self._due or self._runner.busy:
-            return
-        self._due, objects = None, self._objects
-        if self._outlines is None:
-            self._runner.submit("outlines", lambda progress: trace_outlines(objects), self._draw)
-        else:
-            self._draw(self._outlines)
-
-    def stop(self) -> None:
-        self._runner.drop("outlines")
-        self._document = self._outlines = self._due = None
-
-    def close(self) -> None:
+    def _close(self) -> None:
         for event in self._view_events:
             event.disconnect(self._view_moved)
+
+    def _trace(self) -> None:
+        if outcome := self._loop.outcome:
+            objects = np.zeros((1,) * outcome.image.ndim, bool) if outcome.objects is None else outcome.objects
+            self._loop.run("outlines", lambda _: trace_outlines(objects), self._draw)
 
     def _view_moved(self) -> None:
         # Drawing shapes makes the sliders report too, though they have not moved.
         if self.is_partial and self._middle() != self._drawn_around:
-            self._due = time.monotonic() + PAUSE
-            self._wake()
+            self._loop.later("outlines", live.PAUSE, lambda: self._outlines and self._draw(self._outlines))
 
     def _draw(self, outlines: Outlines) -> None:
-        assert self._document is not None  # `stop` drops the job
+        document, ndim = self._loop.document, outlines.vertices.shape[1]
+        assert document is not None and document.image is not None  # leaving an image drops the job
         self._outlines, self._drawn_around = outlines, self._middle()
-        point = self._document.image.world_to_data(self._drawn_around)
-        self._document.show_outlines(outlines.nearest(point, MAX_DRAWN))
+        if outlines or document.is_shown("outlines"):
+            drawn = outlines.nearest(document.image.world_to_data(self._drawn_around)[-ndim:], MAX_DRAWN)
+            layer = document.place("outlines", ndim, partial(layers.Shapes, ndim=ndim))
+            layer.data = []
+            if drawn:
+                layer.add_polygons(drawn.polygons())
+            layer.features = {"object": drawn.ids}
+            layer.editable = False
 
     def _middle(self) -> list[float]:
         """The middle of the view, in world coordinates."""

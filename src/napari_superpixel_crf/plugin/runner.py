@@ -1,6 +1,6 @@
-"""One background thread for all of a dock's work."""
+"""Background work."""
 
-from collections import Counter, deque
+from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
@@ -12,64 +12,83 @@ from ..progress import Progress
 Answer = TypeVar("Answer")
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class _Job:
     lane: Hashable
     generation: int
-    future: Future[Any]
     receive: Callable[[Any], None]
+    cancellable: bool
+    future: Future[Any] | None = None
+    progress: tuple[float, str] | None = None
+
+    @property
+    def is_done(self) -> bool:
+        return self.future is not None and self.future.done()
 
 
 class Runner:
-    """Runs jobs in order, one at a time, so that they may share caches without locks.
+    """Runs the jobs of one lane in order, and different lanes side by side.
 
-    A job belongs to a lane, and a newer generation in that lane makes it stale. A stale job never starts, or stops at
-    its next progress report, and its answer is dropped. The owner's thread collects the other answers with `deliver`.
+    A newer generation in its lane makes a job stale. A stale job never starts, or stops at its next progress report,
+    and its answer is dropped. The owner's thread collects the other answers with `deliver`.
     """
 
     def __init__(self) -> None:
-        self.progress: tuple[float, str] | None = None
-        """The running job's last report."""
-        self._thread = ThreadPoolExecutor(1, "dock-runner")
+        self._threads: dict[Hashable, ThreadPoolExecutor] = defaultdict(lambda: ThreadPoolExecutor(1, "dock-runner"))
         self._generations: Counter[Hashable] = Counter()
-        self._jobs: deque[_Job] = deque()
+        self._jobs: list[_Job] = []
 
     @property
     def busy(self) -> bool:
         """Whether an answer is still to be delivered."""
         return any(self._is_current(job) for job in self._jobs)
 
-    def submit(self, lane: Hashable, work: Callable[[Progress], Answer], receive: Callable[[Answer], None]) -> None:
+    @property
+    def progress(self) -> tuple[float, str] | None:
+        """The last report of the newest job that is reporting."""
+        return next((job.progress for job in self._jobs[::-1] if self._is_current(job) and job.progress), None)
+
+    def is_running(self, lane: Hashable) -> bool:
+        return any(job.lane == lane and self._is_current(job) for job in self._jobs)
+
+    def submit(
+        self,
+        lane: Hashable,
+        work: Callable[[Progress], Answer],
+        receive: Callable[[Answer], None],
+        cancellable: bool = True,
+    ) -> None:
         """Queue `work` in place of the lane's earlier jobs."""
         self.drop(lane)
-        generation = self._generations[lane]
+        job = _Job(lane, self._generations[lane], receive, cancellable)
 
         def report(done: float, step: str) -> None:
-            if self._generations[lane] != generation:
+            if not self._is_current(job):
                 raise Cancelled
-            self.progress = done, step
+            job.progress = (done, step) if step else None
 
         def run() -> Answer:
-            try:
-                report(0.0, "")
-                return work(report)
-            finally:
-                self.progress = None
+            report(0.0, "")
+            return work(report)
 
-        self._jobs.append(_Job(lane, generation, self._thread.submit(run), receive))
+        job.future = self._threads[lane].submit(run)
+        self._jobs.append(job)
 
     def drop(self, *lanes: Hashable) -> None:
         """Make the jobs in these lanes stale."""
         self._generations.update(lanes)
 
     def drop_all(self) -> None:
-        self.drop(*self._generations)
+        """Make every cancellable job stale."""
+        self.drop(*(job.lane for job in self._jobs if job.cancellable))
 
     def deliver(self) -> None:
         """Hand over the answers that are ready. A job's exception is raised here."""
-        while self._jobs and self._jobs[0].future.done():
-            job = self._jobs.popleft()
-            if self._is_current(job):
+        for job in [job for job in self._jobs if job.is_done]:
+            self._jobs.remove(job)
+            if all(other.lane != job.lane for other in self._jobs):
+                self._threads.pop(job.lane).shutdown(wait=False)
+            if job.future and self._is_current(job):
                 job.receive(job.future.result())
 
     def _is_current(self, job: _Job) -> bool:

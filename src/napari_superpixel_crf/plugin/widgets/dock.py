@@ -1,8 +1,11 @@
 """The "Localize" dock."""
 
+from itertools import chain
+from typing import Any
+
 from napari.components import ViewerModel
 from qtpy.QtCore import QEvent, QSize, Qt, QTimer
-from qtpy.QtWidgets import QFrame, QScrollArea, QVBoxLayout, QWidget
+from qtpy.QtWidgets import QFrame, QScrollArea, QTabWidget, QVBoxLayout, QWidget
 
 from ..controller import Controller
 from .files import FilesPanel
@@ -24,7 +27,7 @@ class _Column(QScrollArea):
 
 
 class LocalizeDock(QWidget):
-    """Stacks the panels, and ticks the controller while it is busy."""
+    """Holds the tabs, and ticks the controller while it is busy."""
 
     def __init__(self, napari_viewer: ViewerModel) -> None:
         super().__init__()
@@ -35,21 +38,13 @@ class LocalizeDock(QWidget):
         self.files = FilesPanel(controller)
         self.settings = SettingsPanel(controller)
         self.status = StatusPanel(controller)
-        self._panels = (self.painting, self.potentials, self.files, self.settings, self.status)
+        self.tabs = QTabWidget()
+        self._pages: list[tuple[Any, ...]] = []
+        self._add_tab("Paint", self.painting, self.potentials, self.files, self.settings)
 
-        column = QVBoxLayout(content := QWidget())
-        column.setContentsMargins(0, 0, 0, 0)
-        for panel in self._panels[:-1]:
-            column.addWidget(panel)
-        column.addStretch()
-        self.scroll_area = _Column()
-        self.scroll_area.setWidget(content)
-        self.scroll_area.setWidgetResizable(True)
-        self.scroll_area.setFrameShape(QFrame.Shape.NoFrame)
-        self.scroll_area.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         layout = QVBoxLayout(self)
         layout.setContentsMargins(6, 6, 6, 6)
-        layout.addWidget(self.scroll_area, stretch=1)
+        layout.addWidget(self.tabs, stretch=1)
         layout.addWidget(self.status)
 
         self._timer = QTimer(self)
@@ -70,13 +65,27 @@ class LocalizeDock(QWidget):
             self.controller.close()
         return super().event(event)
 
+    def _add_tab(self, title: str, *panels: QWidget) -> None:
+        column = QVBoxLayout(content := QWidget())
+        column.setContentsMargins(2, 4, 2, 0)
+        for panel in panels:
+            column.addWidget(panel)
+        column.addStretch()
+        page = _Column()
+        page.setWidget(content)
+        page.setWidgetResizable(True)
+        page.setFrameShape(QFrame.Shape.NoFrame)
+        page.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.tabs.addTab(page, title)
+        self._pages.append(panels)
+
     def _wake(self) -> None:
         if not self._timer.isActive():
             self._timer.start()
 
     def _tick(self) -> None:
         self.controller.tick()
-        for panel in self._panels:
+        for panel in (*chain(*self._pages), self.status):
             panel.refresh()
         if not self.controller.busy:
             self._timer.stop()

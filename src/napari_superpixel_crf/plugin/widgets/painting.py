@@ -6,7 +6,6 @@ from qtpy.QtWidgets import QComboBox, QGroupBox, QLabel, QVBoxLayout
 
 from ...image import Image
 from ..controller import Controller
-from ..palette import CLASSES
 from .parts import button, row, switch, tooltip
 
 
@@ -24,8 +23,9 @@ class PaintingPanel(QGroupBox):
         )
 
         self.brushes = {}
-        for value, kind in CLASSES.items():
-            self.brushes[value] = brush = button(kind.name, kind.help, partial(controller.paint, value))
+        for kind in controller.options.classes:
+            value = kind.value
+            self.brushes[value] = brush = button(kind.name, kind.name, partial(controller.paint, value))
             brush.setStyleSheet(
                 f"QPushButton {{ border-bottom: 3px solid {kind.colour} }}"
                 f"QPushButton:checked {{ background: {kind.colour}; color: black }}"
@@ -45,7 +45,7 @@ class PaintingPanel(QGroupBox):
         layout = QVBoxLayout(self)
         layout.addWidget(self.image)
         layout.addWidget(self.reading)
-        layout.addLayout(row(*(self.brushes[value] for value in CLASSES)))
+        layout.addLayout(row(*(self.brushes[value] for value in (1, 2, 3))))
         layout.addLayout(row(self.superpixels, self.brushes[0], self.clear))
 
     def refresh(self) -> None:
@@ -54,9 +54,7 @@ class PaintingPanel(QGroupBox):
         if names != [self.image.itemText(index) for index in range(self.image.count())]:
             self.image.clear()
             self.image.addItems(names)
-        self.image.setCurrentIndex(
-            names.index(document.image.name) if document and document.image.name in names else -1
-        )
+        self.image.setCurrentIndex(names.index(document.name) if document and document.name in names else -1)
         self.reading.setText(_describe(controller.outcome.image) if controller.outcome else "")
         for value, brush in self.brushes.items():
             brush.setChecked(document is not None and document.brush == value)

@@ -1,4 +1,4 @@
-"""The switches of the two new potentials, and the comparison with L+S."""
+"""The switches of the two new potentials."""
 
 from qtpy.QtWidgets import QGroupBox, QVBoxLayout
 
@@ -20,18 +20,10 @@ class PotentialsPanel(QGroupBox):
             "Let the regions within one detected blob support each other.",
             lambda on: controller.choose(interest=on),
         )
-        self.compare = switch(
-            "Compare with L+S",
-            "Show what these two change in the mask of the local and smooth potentials alone: "
-            "yellow is gained, magenta is lost and white is agreed.",
-            lambda on: controller.choose(compare=on),
-        )
         layout = QVBoxLayout(self)
         layout.addLayout(row(self.contrast, self.interest))
-        layout.addWidget(self.compare)
 
     def refresh(self) -> None:
         options = self._controller.options
         self.contrast.setChecked(options.contrast)
         self.interest.setChecked(options.interest)
-        self.compare.setChecked(options.compare)

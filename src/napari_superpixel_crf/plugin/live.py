@@ -1,0 +1,275 @@
+"""The loop from strokes to result layers."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+from napari import layers
+from napari.components import ViewerModel
+from napari.utils.events import EventEmitter
+
+from ..errors import InputError
+from ..image import Array, Image
+from ..io.images import read_image
+from .analysis import Options, Outcome, Request, Trainer, warm_up
+from .conversion import GEOMETRY, as_layer_data, layer_shape
+from .document import Document
+from .library import Library
+from .palette import stroke_colours
+from .scheduler import Scheduler
+
+PAUSE = 0.6
+"""Seconds of rest after which whatever is slow to draw may follow the mask."""
+_NO_IMAGE = "Open an image to start."
+
+
+class LiveLoop(Scheduler):
+    """Keeps the result layers of the chosen image in step with the study's strokes and the options.
+
+    napari's events only leave a note, and `tick` does the rest. So a burst of events costs one update, and no layer is
+    added or removed in the middle of one of napari's own changes.
+    """
+
+    _is_warm = False  # kernels load once for the whole process
+
+    def __init__(self, viewer: ViewerModel) -> None:
+        super().__init__()
+        self.viewer, self.library = viewer, Library.of(viewer)
+        self.document: Document | None = None
+        self.outcome: Outcome | None = None
+        self.message = _NO_IMAGE
+        self._trainer = Trainer()
+        self._requested: Request | None = None
+        self._seen: tuple[list[Document], list[Array | None]] = [], []
+        self._coloured: tuple[object, ...] = ()
+        self._watched: list[tuple[EventEmitter, Callable[..., None]]] = []
+        self._check_layers, self._check_strokes = True, False
+        if not LiveLoop._is_warm:
+            LiveLoop._is_warm = True
+            self.run("warm-up", warm_up, lambda _: None)
+
+    @property
+    def options(self) -> Options:
+        return self.library.options
+
+    @property
+    def images(self) -> list[layers.Image]:
+        """The viewer's image layers, apart from results."""
+        made = {layer for document in self.library.documents for layer in document.layers.values()}
+        made.update(layer for document in self.library.shelf.values() for layer in document.layers.values())
+        return [layer for layer in self.viewer.layers if isinstance(layer, layers.Image) and layer not in made]
+
+    @property
+    def busy(self) -> bool:
+        return self._check_layers or self._check_strokes or super().busy
+
+    def tick(self) -> None:
+        with self.reporting():
+            if self._check_layers:
+                self._follow_layers()
+            if self._check_strokes:
+                self._check_strokes = False
+                self._request()
+        super().tick()
+
+    def close(self) -> None:
+        """Stop following the viewer. The layers stay, and files that are being written are finished."""
+        self.events.closing()
+        self._leave_image()
+        self.runner.drop("warm-up", "open")
+        self._watch([])
+        self._delayed.clear()
+        self._check_layers = self._check_strokes = False
+
+    def select(self, image: layers.Image) -> None:
+        """Work on this layer, with its own strokes."""
+        self.open(self.library.document(image))
+
+    def open(self, document: Document) -> None:
+        """Work on this document. If it has no layer, its file is read first."""
+        with self.reporting():
+            self.runner.drop("open")
+            if document.image is not None:
+                self._enter(document)
+            elif (path := document.path) is not None:
+                self.say(f"Opening {document.name}.")
+                self.run("open", lambda _: read_image(path, document.file_axes), partial(self._borrow, document))
+
+    def refresh(self) -> None:
+        """Note that the library, strokes or edits may have changed."""
+        self._check_layers = True
+        self.events.changed()
+
+    def update(self) -> None:
+        """Start again from the image's pixels, which a script may have changed in place."""
+        if self.document is not None:
+            self.document.forget_frames()
+        self._forget_result()
+        self.refresh()
+
+    def request(self) -> Request:
+        """The input at this moment, even if the layers have yet to catch up."""
+        document = self._ready()
+        painted = tuple(example for other in self.library.documents for example in other.examples())
+        return Request(document.shown_example(), painted, self.options, document.edits, self._trainer)
+
+    def _ready(self) -> Document:
+        """The document, with strokes that fit its image."""
+        if self.document is None:
+            raise InputError(_NO_IMAGE)
+        self.document.find_strokes()
+        if self._coloured != (wanted := (self.document.strokes, self.options.classes)):
+            self._coloured = wanted
+            self.document.strokes.colormap = stroke_colours(self.options.classes)
+        return self.document
+
+    def _request(self) -> None:
+        self._announce_changes()
+        if self.document is not None and (request := self.request()) != self._requested:
+            self._requested = request
+            self._delayed.pop("pause", None)
+            self.runner.submit("result", request.run, self._receive)
+
+    def _announce_changes(self) -> None:
+        documents, strokes = self._seen
+        self._seen = list(self.library.documents), [document.read_strokes() for document in self.library.documents]
+        if documents != self._seen[0]:
+            self.events.documents()
+        if list(map(id, strokes)) != list(map(id, self._seen[1])):
+            self.events.strokes()
+
+    def _receive(self, outcome: Outcome) -> None:
+        document = self.document
+        assert document is not None  # leaving an image drops its jobs
+        self.outcome = outcome
+        self._show("mask", None if outcome.mask is None else outcome.mask.view(np.uint8))
+        if document.is_shown("objects"):
+            self._show("objects", outcome.objects)
+        else:
+            self.later("objects", 0, lambda: self._show("objects", outcome.objects))
+        if outcome.borders is None:
+            document.remove("superpixels")
+        else:
+            document.show("superpixels", outcome.borders)
+        self.say(outcome.summary)
+        self.later("pause", PAUSE, self.events.paused)
+        self.events.result()
+
+    def _show(self, role: str, picture: Array | None) -> None:
+        """With no picture, a layer that exists is emptied."""
+        assert self.document is not None and self.outcome is not None
+        if picture is not None:
+            self.document.show(role, picture)
+        elif self.document.is_shown(role):
+            self.document.show(role, np.zeros(self.outcome.image.shape, self.document.layers[role].data.dtype))
+
+    def _borrow(self, document: Document, image: Image) -> None:
+        if document in self.library.documents:
+            ((data, arguments, _),) = as_layer_data(image, document.name)
+            added = self.viewer.add_image(data, **arguments)
+            document.borrowed = added if isinstance(added, list) else [added]
+            document.image = document.borrowed[0]
+            self._enter(document)
+            self.viewer.reset_view()
+
+    def _enter(self, document: Document) -> None:
+        assert document.image is not None
+        previous = self.document
+        self._leave_image()
+        if previous is not None and previous is not document:
+            if previous.borrowed:
+                previous.release()
+            else:
+                previous.hide()
+                previous.forget_frames(keep_painted=True)
+        self.document = document
+        document.reveal(document.borrowed or [document.image, *document.channels])
+        self.say("Reading the image.")
+        self._check_layers = True
+        self.events.document()
+        document.follow_image()
+        self._ready().take_brush()
+
+    def _leave_image(self) -> None:
+        self._forget_result()
+        if self.document is not None:
+            self.document, self._coloured = None, ()
+            self.events.document()
+        self.say(_NO_IMAGE)
+
+    def _forget_result(self) -> None:
+        self.runner.drop("result")
+        for key in ("pause", "objects"):
+            self._delayed.pop(key, None)
+        self._requested = None
+        if self.outcome is not None:
+            self.outcome = None
+            self.events.result()
+
+    def _follow_layers(self) -> None:
+        try:
+            document = self.document
+            if document and (document.image not in self.viewer.layers or document not in self.library.documents):
+                document.hide()
+                self._leave_image()
+            self.library.shelve_deleted()
+            self._check_strokes = True
+            if self.document is None and (images := self.images) and not self.runner.is_running("open"):
+                active = self.viewer.layers.selection.active
+                self._enter(self.library.document(active if active in images else images[-1]))
+            if self.document is not None:
+                self.document.follow_image()  # first, as strokes are found by name
+                self._ready()
+                self._follow_time()
+        finally:
+            self._check_layers = False
+            self._watch(self._subscriptions())
+
+    def _follow_time(self) -> None:
+        document = self.document
+        if document is not None and document.image is not None and "T" in document.axes:
+            axis = document.axes.index("T")
+            time = round(document.image.world_to_data(self.viewer.dims.point)[axis])
+            time = min(max(time, 0), layer_shape(document.image)[axis] - 1)
+            if time != document.time:
+                document.time = time
+                document.forget_frames(keep_painted=True)
+                self._forget_result()
+                self._strokes_changed()
+
+    def _subscriptions(self) -> list[tuple[EventEmitter, Callable[..., None]]]:
+        stack = self.viewer.layers.events
+        wanted: list[tuple[Any, Any]] = [(e, self.refresh) for e in (stack.inserted, stack.removed, stack.renamed)]
+        wanted += [(self.viewer.layers.selection.events.active, self._brush_changed)]
+        wanted += [(self.viewer.dims.events.current_step, self._follow_time)]
+        if self.document is not None and self.document.image is not None:
+            image = self.document.image.events
+            wanted += [(image[name], self.refresh) for name in GEOMETRY]
+            wanted += [(event, self.update) for event in (image.data, image.scale, image.units, image.axis_labels)]
+            wanted += [(layer.events.data, self.update) for layer in self.document.channels]
+            if "strokes" in self.document.layers:
+                strokes = self.document.strokes.events
+                # Undo and redo fire only set_data.
+                wanted += [(event, self._strokes_changed) for event in (strokes.paint, strokes.set_data, strokes.data)]
+                wanted += [(event, self._brush_changed) for event in (strokes.mode, strokes.selected_label)]
+                wanted += [(strokes.labels_update, self._still_painting)]
+        return wanted
+
+    def _watch(self, subscriptions: list[tuple[EventEmitter, Callable[..., None]]]) -> None:
+        for event, callback in self._watched:
+            event.disconnect(callback)
+        self._watched = subscriptions
+        for event, callback in subscriptions:
+            event.connect(callback)
+
+    def _still_painting(self) -> None:
+        if "pause" in self._delayed:
+            self.later("pause", PAUSE, self.events.paused)
+
+    def _strokes_changed(self) -> None:
+        self._check_strokes = True
+        self.events.changed()
+
+    def _brush_changed(self) -> None:
+        self.events.changed()
