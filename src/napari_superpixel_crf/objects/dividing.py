@@ -23,13 +23,23 @@ def divide(inside: Array, seeds: Array, spacing: Sequence[float]) -> Array:
     margins = [(1, 1) if length > 1 else (0, 0) for length in inside.shape]
     inner = tuple(slice(before, -after or None) for before, after in margins)
     depth = ndimage.distance_transform_edt(np.pad(inside, margins), spacing)[inner]
-    # A seed stands for the largest ball around it, or a neighbour's flood could pass it on the way to its peak.
-    grid = np.indices(inside.shape, sparse=True)
-    for number, seed in enumerate(seeds, 1):
-        squares = sum(((axis - at) * step) ** 2 for axis, at, step in zip(grid, seed, spacing, strict=True))
-        markers[(squares < depth[tuple(seed)] ** 2) & (midway == number)] = number
+    for seed in seeds:
+        _climb(markers, depth, seed)
     flooded = watershed(-depth, markers, mask=inside)
     seam = inside & (ndimage.grey_dilation(flooded, size=3) > flooded)
     if depth[seam].max(initial=0) >= _WAIST * np.min(ndimage.maximum(depth, flooded, numbers)):
         return midway
     return np.where(flooded > 0, flooded, midway)
+
+
+def _climb(markers: Array, depth: Array, point: Array) -> None:
+    """Carry a seed's mark uphill to its peak, or else a neighbour's flood could get there first."""
+    number = markers[tuple(point)]
+    while True:
+        corner = np.maximum(point - 1, 0)
+        around = depth[tuple(map(slice, corner, point + 2))]
+        ahead = corner + np.unravel_index(around.argmax(), around.shape)
+        if around.max() <= depth[tuple(point)] or markers[tuple(ahead)]:
+            return
+        point = ahead
+        markers[tuple(point)] = number
