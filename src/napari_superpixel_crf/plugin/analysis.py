@@ -3,24 +3,21 @@
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Protocol
 
 import numpy as np
 
 from ..classes import DEFAULT_CLASSES, PaintClass, object_values
+from ..crf.edited import edited
 from ..crf.localizer import Localizer
 from ..crf.prepared import Memo, PreparedImage
 from ..crf.result import VARIANTS, Result
 from ..crf.settings import PRESETS, Settings
 from ..errors import InputError
 from ..image import Array, Image
+from ..objects.edits import Edits
 from ..objects.outlines import trace_outlines
 from ..progress import Progress, part
 from ..samples import synthetic_nuclei
-
-
-class ObjectEdits(Protocol):
-    def apply(self, objects: Array) -> Array: ...
 
 
 @dataclass(frozen=True)
@@ -75,7 +72,7 @@ class Example:
 
 @dataclass(frozen=True)
 class Outcome:
-    """What one request gave. The result, the objects and the mask are None while there is nothing to learn from."""
+    """What one request gave. The results are None while there is nothing to learn from."""
 
     prepared: PreparedImage
     strokes: Array
@@ -83,9 +80,8 @@ class Outcome:
     model: Localizer
     result: Result | None
     """As the model gave it, with no edits."""
-    objects: Array | None
-    """With the user's edits, as is the mask."""
-    mask: Array | None
+    edited: Result | None
+    """With the user's edits."""
     borders: Array | None
     """The borders of the superpixels, if they were asked for."""
     summary: str
@@ -93,6 +89,14 @@ class Outcome:
     @property
     def image(self) -> Image:
         return self.prepared.image
+
+    @property
+    def objects(self) -> Array | None:
+        return None if self.edited is None else self.edited.objects
+
+    @property
+    def mask(self) -> Array | None:
+        return None if self.edited is None else self.edited.mask
 
 
 class Trainer:
@@ -128,7 +132,7 @@ class Request:
     painted: tuple[Example, ...]
     """Every frame of the study that has strokes."""
     options: Options
-    edits: ObjectEdits | None
+    edits: Edits | None
     trainer: Trainer
 
     def run(self, progress: Progress) -> Outcome:
@@ -136,12 +140,11 @@ class Request:
         prepared, strokes, options = self.shown.frame.prepared(), self.shown.strokes, self.options
         examples, notes = ([], []) if options.fixed else self._examples(prepared.image, progress)
         model = options.fixed or self.trainer.model(examples, options, part(progress, 0, 0.6))
-        result = objects = mask = borders = None
+        result = final = borders = None
         if model.is_fitted:
             result = model.predict(prepared, strokes, **options.switches, progress=part(progress, 0.6, 1))
-            objects = result.objects if self.edits is None else self.edits.apply(result.objects)
-            mask = objects > 0
-            count = np.count_nonzero(np.bincount(objects[mask]))
+            final = edited(result, self.edits, prepared.image.spacing) if self.edits else result
+            count = int(np.count_nonzero(np.bincount(final.objects[final.mask])))
             summary = f"{count:,} object{'s' * (count != 1)} ({options.variant})."
             if len(examples) > 1:
                 summary += f" Trained on {len(examples)} images."
@@ -152,7 +155,7 @@ class Request:
         if options.superpixels:
             progress(1.0, "Superpixels")
             borders = _borders(model.superpixels(prepared))
-        return Outcome(prepared, strokes, options, model, result, objects, mask, borders, " ".join([summary, *notes]))
+        return Outcome(prepared, strokes, options, model, result, final, borders, " ".join([summary, *notes]))
 
     def _examples(self, like: Image, progress: Progress) -> tuple[list[Example], list[str]]:
         """The painted frames of this image's kind, and a note on the first that could not be used."""

@@ -13,9 +13,10 @@ from ..classes import PaintClass, next_class, numbered_class, object_values
 from ..crf.localizer import Localizer
 from ..crf.settings import PRESETS
 from ..errors import InputError
-from ..io.masks import write_labels
+from ..io.exports import export
+from ..objects.edits import Edits
 from ..progress import Progress
-from .analysis import ObjectEdits, Outcome
+from .analysis import Outcome
 from .conversion import image_loader, in_order, readings, reorder
 from .live import LiveLoop
 from .outline_view import OutlineView
@@ -44,7 +45,7 @@ class Controller(LiveLoop):
             document.take_brush()
             document.strokes.data_setitem(np.nonzero(document.strokes.data), 0)
 
-    def set_edits(self, edits: ObjectEdits | None) -> None:
+    def set_edits(self, edits: Edits | None) -> None:
         """Apply these edits to the objects of the frame on show, from now on."""
         with self.reporting():
             self._ready().edits = edits
@@ -146,9 +147,15 @@ class Controller(LiveLoop):
 
         self.write(path, save)
 
-    def export(self, role: str, path: Path) -> None:
-        """Write the "mask" or the "objects" as a TIFF with the image's pixel size."""
-        self.write(path, lambda it: write_labels(path, getattr(it, role), it.image.spacing, it.image.spacing_unit))
+    def export(self, kind: str, path: Path) -> None:
+        """Write one of `EXPORTS` for the frame on show, with the user's edits."""
+        time = self.document.time if self.document and "T" in self.document.axes else None
+
+        def write(outcome: Outcome) -> None:
+            assert outcome.edited is not None
+            export(kind, path, outcome.image, outcome.edited, outcome.options.classes, time)
+
+        self.write(path, write)
 
     def write(self, path: Path, write: Callable[[Outcome], object]) -> None:
         """In the background, write what the input gives at this moment, even if the layers have yet to catch up."""

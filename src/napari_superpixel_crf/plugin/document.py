@@ -12,7 +12,8 @@ from ..annotation import OBJECT
 from ..errors import InputError
 from ..image import Array
 from ..io.images import read_image
-from .analysis import Example, Frame, ObjectEdits
+from ..objects.edits import Edits
+from .analysis import Example, Frame
 from .conversion import image_loader, layer_shape, readings
 from .layer_set import LayerSet
 
@@ -28,7 +29,7 @@ class Document(LayerSet):
         self.borrowed: list[layers.Image] = []
         """The layers that were opened from `path` to work on it, and that leave when the user moves on."""
         self.time = 0
-        self.edits_by_time: dict[int, ObjectEdits | None] = {}
+        self.edits_by_time: dict[int | None] = {}
         self._axes = ""
         self._frames: dict[int, Frame] = {}
         self._set_aside: dict[tuple[int, ...], layers.Labels] = {}
@@ -42,12 +43,12 @@ class Document(LayerSet):
         return self.layers["strokes"]
 
     @property
-    def edits(self) -> ObjectEdits | None:
+    def edits(self) -> Edits | None:
         """Those of the frame on show."""
         return self.edits_by_time.get(self.time)
 
     @edits.setter
-    def edits(self, edits: ObjectEdits | None) -> None:
+    def edits(self, edits: Edits | None) -> None:
         self.edits_by_time[self.time] = edits
 
     @property

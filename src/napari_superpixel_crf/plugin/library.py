@@ -8,7 +8,8 @@ from napari import layers
 from napari.components import LayerList, ViewerModel
 
 from ..image import Array
-from .analysis import ObjectEdits, Options
+from ..objects.edits import Edits
+from .analysis import Options
 from .conversion import layer_shape
 from .document import Document
 
@@ -48,7 +49,7 @@ class Library:
         return document
 
     def add(
-        self, path: Path, strokes: Array | None = None, edits: ObjectEdits | None = None, axes: str | None = None
+        self, path: Path, strokes: Array | None = None, edits: Edits | None = None, axes: str | None = None
     ) -> Document:
         """Put a file in the study without reading it. A file that is there already keeps what is not given."""
         path = path.resolve()

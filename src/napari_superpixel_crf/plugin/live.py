@@ -21,6 +21,8 @@ from .scheduler import Scheduler
 
 PAUSE = 0.6
 """Seconds of rest after which whatever is slow to draw may follow the mask."""
+DERIVED = "superpixel-crf derived"
+"""The metadata key that marks an image layer as a result."""
 _NO_IMAGE = "Open an image to start."
 
 
@@ -58,7 +60,11 @@ class LiveLoop(Scheduler):
         """The viewer's image layers, apart from results."""
         made = {layer for document in self.library.documents for layer in document.layers.values()}
         made.update(layer for document in self.library.shelf.values() for layer in document.layers.values())
-        return [layer for layer in self.viewer.layers if isinstance(layer, layers.Image) and layer not in made]
+        return [
+            layer
+            for layer in self.viewer.layers
+            if isinstance(layer, layers.Image) and layer not in made and not layer.metadata.get(DERIVED)
+        ]
 
     @property
     def busy(self) -> bool:
