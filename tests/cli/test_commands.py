@@ -12,6 +12,8 @@ from sklearn.metrics import jaccard_score
 
 from napari_superpixel_crf import Localizer, read_image
 from napari_superpixel_crf.cli import main
+from napari_superpixel_crf.objects.edits import Edits, anchors
+from napari_superpixel_crf.project import Entry, Marks, Project, save_project
 from napari_superpixel_crf.samples import synthetic_nuclei
 
 SAMPLES = {name: synthetic_nuclei(seed, (96, 112), 8, radius=8) for seed, name in enumerate(["=a", "b [red] é"])}
@@ -79,6 +81,50 @@ def test_training_on_full_labels_with_changed_settings(run, kind):
     model, sample = Localizer.load("model"), SAMPLES["=a"]
     assert (model.settings.smooth_weight, model.settings.split) == (0.5, False)
     assert jaccard_score(sample.instances.ravel() > 0, model.predict(sample.image).mask.ravel()) > 0.7
+
+
+def test_a_project_trains_after_its_images_moved_and_its_edits_reach_the_results(run, tmp_path):
+    sample = SAMPLES["=a"]
+    objects = Localizer.load("api").predict(sample.image, sample.strokes).objects
+    edits = {"=a": Edits().delete(anchors(objects, [1]))}
+    entries = [
+        Entry(name, tmp_path / f"old/{name}.tif", marks={0: Marks(own.strokes, edits.get(name, Edits()))})
+        for name, own in SAMPLES.items()
+    ]
+    save_project(Project(tuple(entries)), "p.spcrfproj")
+    assert "--relink" in run("train p.spcrfproj -o model").err
+    assert "would replace" in run("train p.spcrfproj -o p.spcrfproj --relink images --overwrite").err
+    assert run("train p.spcrfproj -o model --relink images").code == 0
+    assert run("predict model images -o out --project p.spcrfproj --relink images").code == 0
+    np.testing.assert_array_equal(tifffile.imread("out/=a_objects.tif"), np.where(objects == 1, 0, objects))
+
+
+def test_each_object_has_its_class_in_the_table(run, tmp_path):
+    rows, columns = np.mgrid[:90, :120]
+    discs = (rows % 30 - 15) ** 2 + (columns % 30 - 15) ** 2 < 64
+    pixels = discs * np.where(columns < 60, 200, 100) + np.random.default_rng(0).integers(0, 20, discs.shape)
+    strokes = np.zeros(discs.shape, np.uint8)
+    strokes[29:32], strokes[12:19, 12:19], strokes[12:19, 102:109] = 1, 2, 3
+    tifffile.imwrite("two.tif", pixels.astype(np.uint8))
+    tifffile.imwrite("paint.tif", strokes)
+    assert run("train two.tif paint.tif --object-class 2 --object-class 3 -o model").code == 0
+    assert run("predict model two.tif -o out --class-name 2=bright --class-name 3=dim").code == 0
+    table = read_rows(tmp_path / "out/objects.csv")
+    assert {(row["class"], float(row["x"]) < 60) for row in table} == {("bright", True), ("dim", False)}
+
+
+def test_a_time_series_gives_what_its_frames_give(run, tmp_path):
+    samples = SAMPLES.values()
+    for name, frames in (("t", [s.image.data[..., 0] for s in samples]), ("l", [s.strokes for s in samples])):
+        tifffile.imwrite(f"{name}.tif", np.stack(frames), imagej=True, metadata={"axes": "TYX"})
+    assert run("train t.tif l.tif -o model").code == run("predict model t.tif -o out").code == 0
+    rows = read_rows(tmp_path / "out/objects.csv")
+    for frame, sample in enumerate(samples):
+        expected = Localizer.load("api").predict(sample.image).objects
+        np.testing.assert_array_equal(tifffile.imread(f"out/t_objects/t000{frame}.tif"), expected)
+        assert sum(row["frame"] == str(frame) for row in rows) == expected.max()
+    (tmp_path / "out/objects.csv").unlink()
+    assert "--overwrite" in run("predict model t.tif -o out").err
 
 
 def test_an_image_without_labels_is_named(run, tmp_path):
@@ -153,6 +199,9 @@ def test_the_saved_demo_is_what_train_and_predict_give(run, tmp_path):
         ("train images strokes -o model --set smooth_weight=-1", "smooth_weight"),
         ("train images strokes -o model --axes ZYX", "for each axis"),
         ("train images strokes -o api/model", "another name or folder"),
+        ("train images -o model", "give the labels"),
+        ("train p.spcrfproj -o model --preset cells", "leave out"),
+        ("predict api images -o out --class-name nucleus", "2=nucleus"),
         ("predict images/=a.tif images -o out", "damaged"),
         ("predict api images -o api", "another name or folder"),
         ("evaluate images strokes --label-kind strokes", "full masks"),

@@ -5,6 +5,7 @@ import pytest
 import tifffile
 
 from napari_superpixel_crf import InputError, read_image
+from napari_superpixel_crf.io.images import read_frames
 
 RGB = np.random.default_rng(0).integers(0, 256, (12, 17, 3), np.uint8)
 STACK = np.random.default_rng(1).integers(0, 4096, (5, 2, 12, 17), np.uint16)  # ZCYX
@@ -94,9 +95,22 @@ def test_an_unnamed_axis_must_be_named(tmp_path):
         read_image(path)
     assert read_image(path, axes="ZYX").data.shape == (5, 12, 17, 1)
     assert read_image(path, axes="cyx").data.shape == (12, 17, 5)
-    for axes in ("YX", "YYX", "TYX", "ZCY"):
+    for axes in ("YX", "YYX", "QYX", "ZCY"):
         with pytest.raises(InputError, match="do not suit"):
             read_image(path, axes=axes)
+
+
+@pytest.mark.parametrize("axes", ["TYX", "TCYX", "TZYX", "TZCYX"])
+def test_a_time_series_is_read_frame_by_frame(tmp_path, axes):
+    full = np.random.default_rng(0).integers(0, 255, (3, 4, 2, 6, 7), np.uint8)
+    stored = full[:, slice(None) if "Z" in axes else 0, ..., slice(None) if "C" in axes else 0, :, :]
+    tifffile.imwrite(path := tmp_path / "a.tif", stored, imagej=True, metadata={"axes": axes})
+    expected = np.moveaxis(stored, -3, -1) if "C" in axes else stored[..., None]
+    np.testing.assert_array_equal([frame.data for frame in read_frames(path)], expected, strict=True)
+    np.testing.assert_array_equal(read_image(path, frame=2).data, expected[2])
+    for frame in (-1, 3):
+        with pytest.raises(InputError, match="from 0 to 2"):
+            read_image(path, frame=frame)
 
 
 def test_time_is_not_taken_for_depth(tmp_path):

@@ -12,6 +12,7 @@ from ..errors import InputError
 if TYPE_CHECKING:
     from ..crf.localizer import Localizer
     from ..evaluation import Example
+    from ..project import Project
 
 Images = Annotated[Path, typer.Argument(help="An image file, or a folder of them.")]
 Labels = Annotated[Path, typer.Argument(help="A label file, or a folder of them named after the images.")]
@@ -22,7 +23,9 @@ Kind = Annotated[
         "mask: 0 background, one other value for objects. instances: 0 background, an id for each object."
     ),
 ]
-Axes = Annotated[str | None, typer.Option(help="The images' axes, such as ZYX or CYX, where the files do not say.")]
+Axes = Annotated[
+    str | None, typer.Option(help="The images' axes, such as ZYX, CYX or TYX, where the files do not say.")
+]
 Preset = Annotated[str, typer.Option(help="auto, or cells for the method as published.")]
 Changes = Annotated[
     list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="Change one setting. May be repeated.")
@@ -30,37 +33,56 @@ Changes = Annotated[
 ObjectClasses = Annotated[
     list[int] | None, typer.Option("--object-class", help="A class that is an object, if not 2. May be repeated.")
 ]
+Relink = Annotated[
+    Path | None, typer.Option(metavar="DIR", help="Look in and below this folder for a project's missing images.")
+]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace files that exist.")]
 
 
 def new_model(preset: str, changes: list[str] | None, object_classes: list[int] | None) -> "Localizer":
     from ..annotation import OBJECT
     from ..crf.localizer import Localizer
+
+    return Localizer(preset, object_classes or [OBJECT], **parse_changes(changes))
+
+
+def parse_changes(changes: list[str] | None) -> dict[str, str]:
     from ..crf.settings import Settings
 
-    settings = {}
+    settings: dict[str, str] = {}
     for change in changes or []:
         name, _, settings[name] = change.partition("=")
         if name not in Settings.model_fields:
             raise InputError(f"There is no setting {name!r}; choose from {', '.join(Settings.model_fields)}.")
-    return Localizer(preset, object_classes or [OBJECT], **settings)
+    return settings
+
+
+def read_project(path: Path, relink: Path | None) -> "Project":
+    from ..project import load_project
+
+    project = load_project(path)
+    return project.relinked(relink) if relink else project
 
 
 def read_examples(images: Path, labels: Path, kind: Kind, axes: str | None) -> "list[Example]":
-    """Read every image that has labels, and name those that have none."""
+    """Read every image that has labels, and name those that have none. Each frame of a series is an image."""
+    from ..annotation import Annotation
     from ..io.folders import find_images, pair_with_labels
-    from ..io.images import read_image
+    from ..io.images import read_frames
     from ..io.masks import read_annotation
 
     paths = find_images(images)
     pairs = pair_with_labels(paths, labels, kind)
     examples = []
     for path in paths:
-        if path in pairs:
-            image = read_image(path, axes)
-            examples.append((image, read_annotation(pairs[path], kind, image.shape)))
-        else:
+        if path not in pairs:
             typer.echo(f"Skipped {path.name}, which has no label file.", err=True)
+        elif len(frames := read_frames(path, axes)) == 1:
+            examples.append((frames[0], read_annotation(pairs[path], kind, frames[0].shape)))
+        else:
+            series = read_annotation(pairs[path], kind, (len(frames), *frames[0].shape))
+            instances = [None] * len(frames) if series.instances is None else series.instances
+            examples += zip(frames, map(Annotation, series.strokes, instances), strict=True)
     return examples
 
 

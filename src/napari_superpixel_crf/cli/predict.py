@@ -1,10 +1,12 @@
 """`superpixel-crf predict`."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from ..errors import InputError
 from . import options
 from .display import progress_bar
 
@@ -14,17 +16,35 @@ def predict(
     images: options.Images,
     output: Annotated[Path, typer.Option("--output", "-o", help="The folder for the results.")],
     axes: options.Axes = None,
+    project: Annotated[
+        Path | None, typer.Option(help="A project that names the classes, and whose strokes and edits are binding.")
+    ] = None,
+    relink: options.Relink = None,
+    class_names: Annotated[
+        list[str] | None,
+        typer.Option("--class-name", metavar="N=NAME", help="A class's name in the table. May be repeated."),
+    ] = None,
     overwrite: options.Overwrite = False,
 ) -> None:
     """Write each image's mask and numbered objects, and one table of measurements."""
     from ..batch import output_paths, predict_files
+    from ..classes import numbered_class
     from ..crf.localizer import Localizer
     from ..io.folders import find_images
+    from ..project import Project
 
+    study = options.read_project(project, relink) if project else Project()
+    classes = {kind.value: kind for kind in study.classes}
+    for naming in class_names or []:
+        number, _, name = naming.partition("=")
+        if not number.isdecimal():
+            raise InputError(f"{naming!r} does not start with a class number; write it like 2=nucleus.")
+        classes[int(number)] = replace(numbered_class(int(number)), name=name)
+    study = replace(study, classes=tuple(classes.values()))
     paths = find_images(images)
     options.check_free(output_paths(paths, output), overwrite)
     with progress_bar() as progress:
-        report = predict_files(Localizer.load(model), paths, output, axes, progress)
+        report = predict_files(Localizer.load(model), paths, output, axes, progress, study)
     for path, reason in report.failures.items():
         typer.echo(f"Failed on {path.name}: {reason}", err=True)
     if report.counts:

@@ -1,5 +1,6 @@
 """`superpixel-crf train`."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -11,22 +12,36 @@ from .display import progress_bar
 
 
 def train(
-    images: options.Images,
-    labels: options.Labels,
+    images: Annotated[Path, typer.Argument(help="An image file, a folder of them, or a project saved from napari.")],
+    labels: Annotated[
+        Path | None, typer.Argument(help="A label file, or a folder of them. A project needs none.")
+    ] = None,
+    *,
     output: Annotated[Path, typer.Option("--output", "-o", help="The model file to write, such as nuclei.spcrf.")],
     label_kind: options.Kind = "strokes",
     preset: options.Preset = "auto",
     changes: options.Changes = None,
     object_classes: options.ObjectClasses = None,
     axes: options.Axes = None,
+    relink: options.Relink = None,
     overwrite: options.Overwrite = False,
 ) -> None:
-    """Train a model on strokes or masks, and save it."""
+    """Train a model on strokes, masks or a project, and save it."""
     import numpy as np
 
     from .. import evaluation
+    from ..project import SUFFIX
 
     options.check_free([output], overwrite)
+    if labels is None:
+        if images.suffix != SUFFIX:
+            raise InputError(f"{images} is not a project ({SUFFIX}); give the labels too, as in train IMAGES LABELS.")
+        if label_kind != "strokes" or preset != "auto" or object_classes or axes:
+            raise InputError("A project has its own; leave out --label-kind, --preset, --object-class and --axes.")
+        _train_on_project(images, output, changes, relink)
+        return
+    if relink:
+        raise InputError("Only a project's images can be relinked; leave out --relink.")
     model = options.new_model(preset, changes, object_classes)
     examples = options.read_examples(images, labels, label_kind, axes)
     classes = sorted({int(value) for _, annotation in examples for value in np.unique(annotation.strokes)} - {0})
@@ -38,3 +53,13 @@ def train(
     with progress_bar() as progress:
         evaluation.train(model, examples, progress).save(output)
     typer.echo(f"Trained on {len(examples)} image(s) with classes {', '.join(map(str, classes))}, and saved {output}.")
+
+
+def _train_on_project(path: Path, output: Path, changes: list[str] | None, relink: Path | None) -> None:
+    if output.resolve() == path.resolve():
+        raise InputError(f"The model would replace the project {path} and its strokes; choose another name.")
+    project = options.read_project(path, relink)
+    project = replace(project, settings=project.settings.changed(**options.parse_changes(changes)))
+    with progress_bar() as progress:
+        project.train(progress).save(output)
+    typer.echo(f"Trained on {len(project.painted)} image(s) of {path}, and saved {output}.")

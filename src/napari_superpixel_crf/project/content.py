@@ -1,0 +1,141 @@
+"""What a project holds."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from ..classes import DEFAULT_CLASSES, PaintClass, object_values
+from ..crf.localizer import Localizer
+from ..crf.settings import PRESETS, Settings
+from ..errors import InputError
+from ..image import Array, Image
+from ..io.images import read_frames
+from ..objects.edits import Edits
+from ..progress import Progress, part, silent
+
+
+@dataclass(frozen=True, eq=False)
+class Marks:
+    """The user's work on one image, or on one frame of a time series."""
+
+    strokes: Array
+    edits: Edits = field(default_factory=Edits)
+
+
+@dataclass(frozen=True, eq=False)
+class Entry:
+    """One image or time series.
+
+    Attributes
+    ----------
+    path
+        Its file, or None if it has none.
+    axes
+        How its axes are read, as for `read_image`, or None to go by the file.
+    marks
+        The work on each frame that has any. An image that is no time series is frame 0.
+    frame
+        The frame that was last on show.
+    pixels
+        The frames themselves, for an image that no file gives.
+    """
+
+    name: str
+    path: Path | None = None
+    axes: str | None = None
+    marks: Mapping[int, Marks] = field(default_factory=dict)
+    frame: int = 0
+    pixels: tuple[Image, ...] = ()
+
+    @property
+    def is_missing(self) -> bool:
+        """Whether the pixels are nowhere to be had. The marks are kept all the same."""
+        return not self.pixels and (self.path is None or not os.path.isfile(self.path))  # noqa: PTH113 (never raises)
+
+    def read(self) -> list[Image]:
+        """The frames, checked against the marks."""
+        if self.is_missing:
+            raise InputError(
+                f"The image {self.name} has no file; open it in napari and save the project again."
+                if self.path is None
+                else f"{self.path} is missing; relink the folder that now holds it (--relink DIR)."
+            )
+        frames = read_frames(self.path, self.axes) if self.path and not self.pixels else list(self.pixels)
+        for frame, marks in self.marks.items():
+            if frame >= len(frames) or marks.strokes.shape != frames[frame].shape:
+                raise InputError(
+                    f"{self.path or self.name} has {len(frames)} frame(s) of shape {frames[0].shape}, but was painted "
+                    f"in frame {frame} with shape {marks.strokes.shape}; restore the image that was painted."
+                )
+        return frames
+
+
+@dataclass(frozen=True, eq=False)
+class Project:
+    """Images with their marks, and all else that training on them needs."""
+
+    entries: tuple[Entry, ...] = ()
+    classes: tuple[PaintClass, ...] = DEFAULT_CLASSES
+    preset: str = "auto"
+    settings: Settings = PRESETS["auto"]
+
+    @property
+    def painted(self) -> list[Entry]:
+        return [entry for entry in self.entries if any(marks.strokes.any() for marks in entry.marks.values())]
+
+    def entry_for(self, path: Path) -> Entry:
+        """The entry of this file, which is blank if the project has none."""
+        real = os.path.realpath(path)
+        own = (entry for entry in self.entries if entry.path and os.path.realpath(entry.path) == real)
+        return max(own, key=lambda entry: len(entry.marks), default=Entry(path.name, path))
+
+    def relinked(self, folder: Path) -> "Project":
+        """A copy in which missing images point to files of the same name in or below `folder`.
+
+        Of several such files, the one wins whose folders are named most like the old ones. If that is a tie, or the
+        file does not fit the strokes, the image stays missing.
+        """
+        found: dict[str, list[Path]] = {entry.path.name: [] for entry in self.entries if entry.path}
+        for parent, _, names in os.walk(folder):
+            for name in found.keys() & names:
+                found[name].append(Path(parent, name).absolute())
+        olds = [entry.path for entry in self.entries if entry.path]
+
+        def relink(entry: Entry) -> Entry:
+            if entry.path is None or not entry.is_missing:
+                return entry
+            new = _most_alike(entry.path, found[entry.path.name])
+            # Both ways, or a lone day1/a.tif would also be taken for day2/a.tif.
+            if new is None or _most_alike(new, olds) != entry.path:
+                return entry
+            try:
+                (moved := replace(entry, path=new)).read()
+            except InputError:
+                return entry
+            return moved
+
+        return replace(self, entries=tuple(map(relink, self.entries)))
+
+    def train(self, progress: Progress = silent) -> Localizer:
+        """One model from every painted frame."""
+        painted = self.painted
+        if not painted:
+            raise InputError("The project has no strokes; paint background and object in napari, and save it again.")
+        images, strokes = [], []
+        for done, entry in enumerate(painted):
+            progress(0.1 * done / len(painted), entry.name)
+            frames = entry.read()
+            for frame, marks in sorted(entry.marks.items()):
+                if marks.strokes.any():
+                    images.append(frames[frame])
+                    strokes.append(marks.strokes)
+        model = Localizer(self.preset, object_values(self.classes), **self.settings.model_dump())
+        return model.fit(images, strokes, progress=part(progress, 0.1, 1))
+
+
+def _most_alike(path: Path, others: list[Path]) -> Path | None:
+    """The one path that has the longest ending in common with `path`, or None if there is no single one."""
+    shared = {other: len(os.path.commonprefix([path.parts[::-1], other.parts[::-1]])) for other in others}
+    best = [other for other, length in shared.items() if length == max(shared.values())]
+    return best[0] if len(best) == 1 else None
