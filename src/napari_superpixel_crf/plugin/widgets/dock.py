@@ -9,6 +9,7 @@ from qtpy.QtWidgets import QFrame, QScrollArea, QTabWidget, QVBoxLayout, QWidget
 
 from ..controller import Controller
 from .files import FilesPanel
+from .objects import ObjectsPanel
 from .painting import PaintingPanel
 from .potentials import PotentialsPanel
 from .settings import SettingsPanel
@@ -41,6 +42,8 @@ class LocalizeDock(QWidget):
         self.tabs = QTabWidget()
         self._pages: list[tuple[Any, ...]] = []
         self._add_tab("Paint", self.painting, self.potentials, self.files, self.settings)
+        self.objects = ObjectsPanel(controller)
+        self._add_tab("Objects", self.objects)
 
         layout = QVBoxLayout(self)
         layout.setContentsMargins(6, 6, 6, 6)

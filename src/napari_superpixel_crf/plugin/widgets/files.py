@@ -4,73 +4,116 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from qtpy.QtWidgets import QFileDialog, QGroupBox, QVBoxLayout
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import QComboBox, QFileDialog, QGroupBox, QVBoxLayout, QWidget
 
+from ...io.exports import EXPORTS
 from ..controller import Controller
-from .parts import button, row, switch
+from ..objects_export import export_result
+from .parts import button, row, switch, tooltip
 
 _MODELS = "Superpixel CRF model (*.spcrf)"
-_TIFFS = "TIFF (*.tif *.tiff)"
+
+
+class FileChooser:
+    """File dialogs that leave the window running, and start in the folder that was last used."""
+
+    _folder: Path | None = None
+
+    def __init__(self, parent: QWidget) -> None:
+        self._parent = parent
+
+    def open(self, kinds: str, action: Callable[[Path], object]) -> None:
+        self._dialog(kinds, QFileDialog.FileMode.ExistingFile, action).open()
+
+    def save(self, name: str, kinds: str, action: Callable[[Path], object]) -> None:
+        """Suggests `name`, and adds its extension to a name that has none."""
+        dialog = self._dialog(kinds, QFileDialog.FileMode.AnyFile, action)
+        dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
+        dialog.setDefaultSuffix(name.rpartition(".")[2])
+        dialog.selectFile(name)
+        dialog.open()
+
+    def _dialog(self, kinds: str, mode: QFileDialog.FileMode, action: Callable[[Path], object]) -> QFileDialog:
+        def chosen(name: str) -> None:
+            FileChooser._folder = Path(name).parent
+            action(Path(name))
+
+        dialog = QFileDialog(self._parent, directory=str(self._folder or Path.cwd()), filter=kinds)
+        dialog.setFileMode(mode)
+        dialog.fileSelected.connect(chosen)
+        dialog.finished.connect(dialog.deleteLater)
+        return dialog
 
 
 class FilesPanel(QGroupBox):
     def __init__(self, controller: Controller) -> None:
-        super().__init__("Model and export")
+        super().__init__("Model and mask")
         self._controller = controller
-        self._folder: Path | None = None
         self.learning = switch(
             "Learn from strokes",
             "When this is off the model stays as it is, on any image, and strokes only correct the mask.",
             controller.set_learning,
         )
-        self.load = button("Load model…", "Apply a saved model as it is.", self._load)
+        self.load = button(
+            "Load model…",
+            "Apply a saved model as it is.",
+            lambda: FileChooser(self).open(_MODELS, controller.load_model),
+        )
         self.save = button(
             "Save model…",
             "Save the model for other images, or for the command line.",
-            lambda: self._save(_MODELS, ".spcrf", controller.save_model),
+            lambda: FileChooser(self).save(_file_name(controller, ".spcrf"), _MODELS, controller.save_model),
         )
         self.export_mask = button(
             "Export mask…",
-            "Write the mask as a TIFF with the image's pixel size.",
-            lambda: self._save(_TIFFS, "_mask.tif", partial(controller.export, "mask")),
-        )
-        self.export_objects = button(
-            "Export objects…",
-            "Write the numbered objects as a TIFF with the image's pixel size.",
-            lambda: self._save(_TIFFS, "_objects.tif", partial(controller.export, "objects")),
+            "Write the mask as a TIFF. The Objects tab has the other exports.",
+            lambda: _ask_to_export(self, controller, "mask"),
         )
         layout = QVBoxLayout(self)
-        layout.addWidget(self.learning)
+        layout.addLayout(row(self.learning, self.export_mask))
         layout.addLayout(row(self.load, self.save))
-        layout.addLayout(row(self.export_mask, self.export_objects))
 
     def refresh(self) -> None:
-        outcome = self._controller.outcome
         self.learning.setChecked(self._controller.options.fixed is None)
-        for widget in (self.save, self.export_mask, self.export_objects):
-            widget.setEnabled(outcome is not None and outcome.result is not None)
+        for widget in (self.save, self.export_mask):
+            widget.setEnabled(_has_result(self._controller))
 
-    def _load(self) -> None:
-        self._ask(self._dialog(_MODELS, QFileDialog.FileMode.ExistingFile), self._controller.load_model)
 
-    def _save(self, kinds: str, ending: str, action: Callable[[Path], None]) -> None:
-        dialog = self._dialog(kinds, QFileDialog.FileMode.AnyFile)
-        dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
-        dialog.setDefaultSuffix(ending.rpartition(".")[2])
-        if document := self._controller.document:
-            dialog.selectFile(document.file_stem + ending)
-        self._ask(dialog, action)
+class ExportRow(QWidget):
+    def __init__(self, controller: Controller) -> None:
+        super().__init__()
+        self._controller = controller
+        self.kind = QComboBox()
+        self.kind.setToolTip(tooltip("What to export."))
+        self.kind.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+        for index, (kind, export) in enumerate(EXPORTS.items()):
+            self.kind.addItem(export.title, kind)
+            self.kind.setItemData(index, tooltip(export.help), Qt.ItemDataRole.ToolTipRole)
+        self.kind.setCurrentIndex(self.kind.findData("table"))
+        self.button = button(
+            "Export…",
+            "Write the chosen file, with your edits.",
+            lambda: _ask_to_export(self, controller, self.kind.currentData()),
+        )
+        layout = row(self.kind, self.button)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.setStretch(0, 1)
+        self.setLayout(layout)
 
-    def _dialog(self, kinds: str, mode: QFileDialog.FileMode) -> QFileDialog:
-        dialog = QFileDialog(self, directory=str(self._folder or Path.cwd()), filter=kinds)
-        dialog.setFileMode(mode)
-        return dialog
+    def refresh(self) -> None:
+        self.button.setEnabled(_has_result(self._controller))
 
-    def _ask(self, dialog: QFileDialog, action: Callable[[Path], None]) -> None:
-        def chosen(name: str) -> None:
-            self._folder = Path(name).parent
-            action(Path(name))
 
-        dialog.fileSelected.connect(chosen)
-        dialog.finished.connect(dialog.deleteLater)
-        dialog.open()
+def _ask_to_export(parent: QWidget, controller: Controller, kind: str) -> None:
+    title, ending, _ = EXPORTS[kind]
+    kinds = f"{title} (*{Path(ending).suffix})"
+    FileChooser(parent).save(_file_name(controller, ending), kinds, partial(export_result, controller, kind))
+
+
+def _file_name(controller: Controller, ending: str) -> str:
+    return (controller.document.file_stem if controller.document else "") + ending
+
+
+def _has_result(controller: Controller) -> bool:
+    return controller.outcome is not None and controller.outcome.result is not None
