@@ -5,12 +5,12 @@ import json
 import napari
 import numpy as np
 import pytest
+from plugin.test_window import LEFT, show  # noqa: F401
 from qtpy.QtCore import Qt
 from qtpy.QtTest import QTest
 
 from napari_superpixel_crf.objects.edits import anchors
 from napari_superpixel_crf.plugin.widgets.objects_table import ObjectsTable
-from plugin.test_window import LEFT, show  # noqa: F401
 
 
 def click_row(table, row, modifier=Qt.KeyboardModifier.NoModifier):

@@ -177,7 +177,7 @@ class ObjectTools:
     def _picture(survey: Survey, ids: tuple[int, ...], marks: tuple[Point, ...]) -> Array:
         picture = np.isin(survey.objects, ids).view(np.uint8)
         for *depth, y, x in marks:
-            picture[(*depth, slice(max(y - 1, 0), y + 2), slice(max(x - 1, 0), x + 2))] = _MARK
+            picture[tuple(depth)][max(y - 1, 0) : y + 2, max(x - 1, 0) : x + 2] = _MARK
         return picture
 
     def _show(self, picture: Array) -> None:

@@ -10,7 +10,7 @@ from .objects_table import ObjectsTable
 from .parts import button, row
 
 _NO_ROWS: Columns = {}
-_TABLE_HEIGHT = 260
+_TABLE_HEIGHT = 380
 
 
 class ObjectsPanel(QWidget):

@@ -90,7 +90,7 @@ class ObjectsTable(QTableView):
 
     def selectionChanged(self, selected: QItemSelection, deselected: QItemSelection) -> None:
         super().selectionChanged(selected, deselected)
-        if not self._is_following:
+        if not self._is_following and (selected.count() or deselected.count()):
             model = self.selectionModel()
             assert model is not None
             ids, added = self._ids_in(model.selection()), self._ids_in(selected)
