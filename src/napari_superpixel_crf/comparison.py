@@ -1,0 +1,145 @@
+"""L+S beside the full CRF on one image: the variants, their difference, and their scores against a ground truth."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .annotation import Annotation
+from .crf.localizer import AnyImage, Localizer
+from .crf.prepared import PreparedImage
+from .crf.result import VARIANTS, Result
+from .errors import InputError
+from .evaluation import Evaluation, _true_objects
+from .image import Array, Image
+from .objects.scores import Counts, count_objects, count_pixels
+from .progress import Progress, part, silent
+
+PAIR = ("L+S", "full")
+LOST, GAINED, AGREED = 1, 2, 3
+DIFFERENCE_COLOURS = {LOST: "#ff2bd6", GAINED: "#ffee00", AGREED: "#ffffff55"}
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """The `results` of each variant, in which strokes are binding, and `scores`, in which they are not."""
+
+    image: Image
+    results: dict[str, Result]
+    truth: Array | None = None
+    """The true objects, numbered from 1."""
+    scores: Evaluation | None = None
+
+    @cached_property
+    def difference(self) -> Array:
+        """`LOST` where only L+S finds an object, `GAINED` where only the full CRF does, `AGREED` where both do."""
+        return self.results["L+S"].mask * np.uint8(LOST) + self.results["full"].mask * np.uint8(GAINED)
+
+    @cached_property
+    def summary(self) -> str:
+        """The size of the difference, in one sentence."""
+        gained, lost, agreed = (np.count_nonzero(self.difference == value) for value in (GAINED, LOST, AGREED))
+        return f"Against L+S, the full CRF gains {gained:,} pixels, loses {lost:,} and agrees on {agreed:,}."
+
+    @property
+    def verdict(self) -> str:
+        """Which of the two is better, in plain words."""
+        return verdict(self.scores) if self.scores else "Only a ground truth can tell which is better."
+
+    def caption(self, variant: str) -> str:
+        """The variant's name and its number of objects."""
+        count = int(self.results[variant].objects.max())
+        return f"{variant}: {count:,} object{'s' * (count != 1)}"
+
+
+def compare(
+    model: Localizer,
+    image: AnyImage,
+    strokes: ArrayLike | None = None,
+    truth: ArrayLike | None = None,
+    variants: Iterable[str] = VARIANTS,
+    progress: Progress = silent,
+) -> Comparison:
+    """Predict with each of `variants`, to which L+S and the full CRF always belong.
+
+    `truth` is a mask, numbered objects, or a class number for every pixel. With it, all four variants are scored.
+    """
+    wanted = {*variants, *PAIR}
+    if unknown := sorted(wanted - set(VARIANTS)):
+        raise InputError(f"There is no variant {unknown[0]!r}; choose from {', '.join(VARIANTS)}.")
+    prepared = model.prepare(image)
+    true_objects = None if truth is None else _true_objects(_read_truth(truth, prepared.shape), model.object_classes)
+    names = [name for name in VARIANTS if name in wanted]
+    results = _predict(model, prepared, strokes, names, part(progress, 0, 1 if truth is None else 0.5))
+    if true_objects is None:
+        return Comparison(prepared.image, results)
+    unpainted = np.ones(prepared.shape, bool) if strokes is None else np.asarray(strokes) == 0
+    scores = _score(model, prepared, true_objects, unpainted, part(progress, 0.5, 1))
+    return Comparison(prepared.image, results, true_objects, scores)
+
+
+def percent(counts: Counts) -> float:
+    """Accuracy as it is printed. Verdicts compare these, so that they never contradict the table."""
+    return round(100 * counts.accuracy, 1)
+
+
+def verdict(scores: Evaluation) -> str:
+    """Say whether the full CRF beats L+S, and name any variant that beats both."""
+    measures = {"pixel": scores.pixels, "object": scores.objects}
+    leads = {name: percent(counts["full"]) - percent(counts["L+S"]) for name, counts in measures.items()}
+    headline = {
+        (True, False): "The full CRF beats L+S here",
+        (False, True): "The full CRF loses to L+S here",
+        (True, True): "The full CRF wins on one measure and loses on the other",
+        (False, False): "The full CRF and L+S tie here",
+    }[max(leads.values()) > 0, min(leads.values()) < 0]
+    details = " and ".join(
+        f"{name} accuracy is " + (f"{abs(lead):.1f} points {'higher' if lead > 0 else 'lower'}" if lead else "the same")
+        for name, lead in leads.items()
+    )
+    sentences = [f"{headline}: {details}."]
+    for name, counts in measures.items():
+        accuracy = {variant: percent(counts[variant]) for variant in (*PAIR, *VARIANTS)}  # a tie goes to the pair
+        if (best := max(accuracy, key=accuracy.__getitem__)) not in PAIR:
+            sentences.append(f"{best} has the best {name} accuracy.")
+    return " ".join(sentences)
+
+
+def _predict(
+    model: Localizer, image: PreparedImage, strokes: ArrayLike | None, names: list[str], progress: Progress
+) -> dict[str, Result]:
+    results = {}
+    for done, name in enumerate(names):
+        progress(done / len(names), f"Comparing {name}")
+        switches = VARIANTS[name]
+        results[name] = model.predict(image, strokes, contrast=switches["contrast"], interest=switches["interest"])
+    return results
+
+
+def _score(model: Localizer, image: PreparedImage, truth: Array, unpainted: Array, progress: Progress) -> Evaluation:
+    # A binding stroke gives away the answer for its whole superpixel, so leaving out its pixels would not be enough.
+    if not unpainted.any() or (truth.any() and not truth[unpainted].any()):
+        raise InputError("The strokes cover every true object, so nothing is left to score; choose another truth.")
+    scores = Evaluation(
+        "Scored without binding strokes. Pixel accuracy leaves out painted pixels. "
+        "A model trained on this image may do worse on others."
+    )
+    for name, result in _predict(model, image, None, list(VARIANTS), progress).items():
+        scores.pixels[name] = count_pixels(result.mask[unpainted], truth[unpainted])
+        scores.objects[name] = count_objects(result.objects, truth)
+    return scores
+
+
+def _read_truth(truth: ArrayLike, shape: tuple[int, ...]) -> Annotation:
+    labels = np.asarray(truth)
+    if labels.shape != shape:
+        raise InputError(f"The ground truth has shape {labels.shape} and the image {shape}; choose this image's truth.")
+    if labels.dtype.kind not in "bui" or labels.min() < 0:
+        raise InputError("The ground truth holds values that are no labels; give integers from 0 up.")
+    if labels.all():
+        return Annotation.from_labels(labels, "strokes")
+    return Annotation.from_labels(
+        labels, "mask" if labels[labels > 0].min(initial=labels.max()) == labels.max() else "instances"
+    )

@@ -1,0 +1,99 @@
+"""A comparison as a figure for a paper or a slide."""
+
+import math
+import textwrap
+from pathlib import Path
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import to_rgba, to_rgba_array
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+from skimage.segmentation import find_boundaries
+
+from .comparison import AGREED, DIFFERENCE_COLOURS, GAINED, LOST, Comparison, percent
+from .errors import InputError
+from .files import PathLike, atomic_path
+from .image import Array, Image, as_volume
+from .regions.window import robust_range, scaled_planes
+
+FORMATS = (".png", ".pdf", ".svg")
+_COLUMNS, _PANE_INCHES, _DPI = 3, 3.6, 200
+_FOUND, _TRUE = "#19e68c", "#2f9bff"
+
+
+def save_figure(comparison: Comparison, path: PathLike, title: str = "", plane: int | None = None) -> None:
+    """Write `draw_figure`'s figure atomically, in the format that the name's ending gives."""
+    if Path(path).suffix.lower() not in FORMATS:
+        raise InputError(f"Cannot tell a figure format from {path}; end the name with one of {', '.join(FORMATS)}.")
+    figure = draw_figure(comparison, title, plane)
+    with atomic_path(path) as temporary:
+        figure.savefig(temporary, dpi=_DPI)
+
+
+def draw_figure(comparison: Comparison, title: str = "", plane: int | None = None) -> Figure:
+    """A pane for each variant, the difference and any ground truth, with the scores and the verdict.
+
+    Of a volume it shows slice `plane`, or else the slice where L+S and the full CRF differ most.
+    """
+    image, difference = comparison.image, as_volume(comparison.difference)
+    if plane is None:
+        plane = int(np.isin(difference, (GAINED, LOST)).sum(axis=(1, 2)).argmax())
+    if not 0 <= plane < len(difference):
+        raise InputError(f"The image has no slice {plane}; choose one from 0 to {len(difference) - 1}.")
+    panes = {
+        _heading(comparison, name): _outlined(as_volume(result.objects)[plane], _FOUND)
+        for name, result in comparison.results.items()
+    }
+    colours = to_rgba_array(["none", *(DIFFERENCE_COLOURS[value] for value in (LOST, GAINED, AGREED))])
+    panes["full against L+S"] = colours.astype(np.float32)[difference[plane]]
+    if comparison.truth is not None:
+        panes["ground truth"] = _outlined(as_volume(comparison.truth)[plane], _TRUE)
+
+    notes = [comparison.summary, comparison.verdict, comparison.scores.protocol if comparison.scores else ""]
+    if image.ndim == 3:
+        notes.append(f"Slice {plane} is shown; the numbers are for the whole volume.")
+    columns = 2 if len(panes) == 4 else _COLUMNS
+    rows, aspect = math.ceil(len(panes) / columns), image.spacing[-2] / image.spacing[-1]
+    height = _PANE_INCHES * np.clip(aspect * image.shape[-2] / image.shape[-1], 0.3, 2) + 0.7
+    figure = Figure(figsize=(columns * _PANE_INCHES, rows * height + 1), layout="constrained")
+    backdrop = _backdrop(image, plane)
+    for index, (heading, overlay) in enumerate(panes.items(), start=1):
+        axes = figure.add_subplot(rows, columns, index)
+        axes.imshow(backdrop, aspect=aspect)
+        axes.imshow(overlay, aspect=aspect)
+        axes.set_title(heading, fontsize=10)
+        axes.set_axis_off()
+    _add_legend(figure.axes[len(comparison.results)])
+    figure.suptitle(textwrap.fill(title, 30 * columns), parse_math=False)  # a name with $ in it is no formula
+    figure.supxlabel("\n".join(textwrap.fill(note, 48 * columns) for note in notes if note), fontsize=9)
+    return figure
+
+
+def _heading(comparison: Comparison, variant: str) -> str:
+    if (scores := comparison.scores) is None:
+        return comparison.caption(variant)
+    pixels, objects = percent(scores.pixels[variant]), percent(scores.objects[variant])
+    return f"{comparison.caption(variant)}\npixel accuracy {pixels} %, object accuracy {objects} %"
+
+
+def _backdrop(image: Image, plane: int) -> Array:
+    """RGB: the colours of an 8-bit colour image, or else the mean of the stretched channels."""
+    pixels = image.data[plane] if image.ndim == 3 else image.data
+    if image.n_channels == 3 and pixels.dtype == np.uint8:
+        return pixels
+    grey = scaled_planes(Image(pixels, channel_axis=-1), *robust_range(image)).clip(0, 1).mean(axis=(0, 1))
+    return np.dstack([grey] * 3)
+
+
+def _outlined(objects: Array, colour: str) -> Array:
+    """RGBA: a faint fill, which still shows where a large image's lines get too thin, and solid borders."""
+    overlay = np.full((*objects.shape, 4), to_rgba(colour), np.float32)
+    overlay[..., 3] = np.where(find_boundaries(objects, mode="inner"), 1, 0.2 * (objects > 0))
+    return overlay
+
+
+def _add_legend(axes: Axes) -> None:
+    names = {GAINED: "gained", LOST: "lost", AGREED: "agreed"}
+    keys = [Patch(facecolor=DIFFERENCE_COLOURS[value], edgecolor="grey", label=name) for value, name in names.items()]
+    axes.legend(handles=keys, loc="upper center", bbox_to_anchor=(0.5, 0), ncols=3, frameon=False, fontsize=9)

@@ -1,0 +1,188 @@
+"""What the "Compare" tab does to compare the variants, with no Qt."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+from napari import layers
+
+from ..comparison import PAIR, Comparison, compare
+from ..crf.result import VARIANTS
+from ..errors import InputError
+from ..image import Array
+from ..progress import Progress
+from .analysis import Outcome
+from .compare_view import DifferenceView, PanesView, View
+from .controller import Controller
+
+Mode = Literal["off", "difference", "two panes", "four panes"]
+_LANE = "compare"
+_TRUTH_EVENTS = ("paint", "set_data")  # undo, redo and new data fire only set_data
+_TRUTH_REST = 0.2  # seconds
+
+
+@dataclass(frozen=True)
+class _Answer:
+    outcome: Outcome
+    truth: Array | None = field(repr=False)
+    comparison: Comparison
+    problem: str = ""
+    """Why the truth could not be used."""
+
+
+class Comparer:
+    """Keeps a comparison of the chosen image in step with the controller's result."""
+
+    def __init__(self, controller: Controller) -> None:
+        self.mode: Mode = "off"
+        self.truth: layers.Labels | None = None
+        self._controller = controller
+        self._answer: _Answer | None = None
+        self._view: View | None = None
+        controller.events.result.connect(self._update)
+        controller.events.document.connect(self._leave_image)
+        controller.events.closing.connect(self._close)
+        for event in (controller.viewer.layers.events.inserted, controller.viewer.layers.events.removed):
+            event.connect(self._layers_changed)
+
+    @property
+    def comparison(self) -> Comparison | None:
+        return self._answer.comparison if self._answer else None
+
+    @property
+    def problem(self) -> str:
+        """Why the chosen truth gives no scores, if it does not."""
+        return self._answer.problem if self._answer else ""
+
+    @property
+    def truths(self) -> list[layers.Labels]:
+        """The user's own Labels layers that have the shape of the strokes."""
+        controller = self._controller
+        if controller.document is None or "strokes" not in controller.document.layers:
+            return []
+        documents = (*controller.library.documents, *controller.library.shelf.values())
+        made = {layer for document in documents for layer in document.layers.values()}
+        shape = controller.document.strokes.data.shape
+        stack = controller.viewer.layers
+        return [own for own in stack if isinstance(own, layers.Labels) and own not in made and own.data.shape == shape]
+
+    def set_mode(self, mode: Mode) -> None:
+        if mode != self.mode:
+            self.mode = mode
+            self._close_view()
+            self._update()
+
+    def set_truth(self, layer: layers.Labels | None) -> None:
+        """Score the variants against this layer, or against none."""
+        for name in _TRUTH_EVENTS:
+            if self.truth is not None:
+                self.truth.events[name].disconnect(self._truth_changed)
+            if layer is not None:
+                layer.events[name].connect(self._truth_changed)
+        self.truth = layer
+        self._update()
+
+    def export(self, path: Path) -> None:
+        """Write the comparison as a figure: of two variants beside two panes, else of all four."""
+        document, plane = self._controller.document, None
+        if document is not None and document.image is not None and "Z" in document.axes:
+            depth = document.strokes.data.shape[-3]
+            at = document.image.world_to_data(self._controller.viewer.dims.point)[-3]
+            plane = int(np.clip(round(at), 0, depth - 1))
+        read_truth, title = self._truth_reader(), document.name if document else ""
+        variants = PAIR if self.mode == "two panes" else tuple(VARIANTS)
+
+        def write(outcome: Outcome) -> None:
+            from ..figure import save_figure  # matplotlib is slow to import
+
+            comparison = compare(outcome.model, outcome.prepared, outcome.strokes, read_truth(), variants)
+            save_figure(comparison, path, title, plane)
+
+        self._controller.write(path, write)
+
+    def _truth_reader(self) -> Callable[[], Array | None]:
+        """Leaves the reading of lazy labels to whichever thread calls."""
+        document = self._controller.document
+        if self.truth is None or document is None:
+            return lambda: None
+        data = self.truth.data[0] if self.truth.multiscale else self.truth.data
+        frame: Any = document.time if "T" in document.axes else ...
+        return lambda: np.array(data[frame])
+
+    def _update(self) -> None:
+        controller, outcome = self._controller, self._controller.outcome
+        if outcome is not None and outcome.result is not None and (self.mode != "off" or self.truth is not None):
+            variants = tuple(VARIANTS) if self.mode == "four panes" else PAIR
+            controller.run(_LANE, partial(_work, outcome, self._truth_reader(), variants, self._answer), self._receive)
+            return
+        controller.runner.drop(_LANE)
+        self._answer = None
+        if outcome is not None:  # with none, a new result is on its way, as at each step through a time series
+            self._close_view()
+        controller.events.changed()
+
+    def _receive(self, answer: _Answer) -> None:
+        controller, self._answer = self._controller, answer
+        assert controller.document is not None  # leaving an image drops the job
+        if self._view is not None:
+            self._follow_layers()
+        if self.mode == "off":
+            return
+        if self._view is None and self.mode == "difference":
+            self._view = DifferenceView(controller.viewer, controller.document)
+        elif self._view is None:
+            controller.document.insert("strokes")
+            self._view = PanesView(controller.viewer, controller.document, controller.images)
+        self._view.show(answer.comparison)
+
+    def _truth_changed(self) -> None:
+        self._controller.later("truth", _TRUTH_REST, self._update)
+
+    def _layers_changed(self) -> None:
+        if self._view is not None or self.truth is not None:
+            self._controller.later("compared layers", 0, self._follow_layers)
+
+    def _follow_layers(self) -> None:
+        if self.truth is not None and self.truth not in self._controller.viewer.layers:
+            self.set_truth(None)
+        if self._view is not None and not self._view.tidy():
+            self.set_mode("off")
+
+    def _close_view(self) -> None:
+        view, self._view = self._view, None
+        if view is not None:
+            view.close()
+            if view.document.image not in self._controller.viewer.layers:
+                view.document.hide()  # the results of a deleted image stay out of sight
+
+    def _leave_image(self) -> None:
+        self._close_view()
+        self.set_truth(None)
+
+    def _close(self) -> None:
+        self.mode = "off"
+        self._leave_image()
+
+
+def _work(
+    outcome: Outcome,
+    read_truth: Callable[[], Array | None],
+    variants: tuple[str, ...],
+    last: _Answer | None,
+    progress: Progress,
+) -> _Answer:
+    truth = read_truth()
+    # Moving through a volume looks like an edit of the truth, and must not cost a new comparison.
+    is_current = last is not None and last.outcome is outcome and tuple(last.comparison.results) == variants
+    if last and is_current and np.array_equal(np.asarray(truth), np.asarray(last.truth)):
+        return last
+    run = partial(compare, outcome.model, outcome.prepared, outcome.strokes, variants=variants, progress=progress)
+    try:
+        comparison, problem = run(truth), ""
+    except InputError as error:
+        comparison, problem = run(None), str(error)
+    _ = comparison.summary  # cached here, so that the window does not have to count
+    return _Answer(outcome, truth, comparison, problem)

@@ -1,0 +1,42 @@
+"""The "Compare" tab in a real window."""
+
+import napari
+import numpy as np
+from plugin.test_window import LEFT, show  # noqa: F401
+from qtpy.QtCore import QPoint
+from qtpy.QtTest import QTest
+from qtpy.QtWidgets import QOpenGLWidget
+
+
+def test_paint_in_the_second_pane_then_score_and_export(show, sample, tmp_path):  # noqa: F811
+    viewer = napari.Viewer()
+    viewer.add_image(sample.image.data[..., 0], name="<b>X")
+    viewer.add_labels(sample.instances, name="truth", visible=False)
+    window = show(viewer)
+    strokes, tab = viewer.layers["<b>X strokes"], window.dock.compare
+    strokes.data = sample.strokes.copy()
+    window.dock.tabs.setCurrentIndex(1)
+    window.settle()
+    names = [layer.name for layer in viewer.layers]
+    window.click(tab.modes["two panes"])
+
+    viewer.scene.camera.center = (0, 10, 10)
+    canvas = window.frame.window().findChild(QOpenGLWidget)
+    QTest.mouseClick(canvas, LEFT, pos=QPoint(canvas.width() * 3 // 4, canvas.height() // 2))
+    window.settle()
+    assert sample.strokes[10, 10] != 2 == strokes.data[10, 10]
+    assert np.array_equal(window.dock.controller.document.layers["full painted"].data, strokes.data)
+    assert float(tab.charges.cells[0][-1].text()) > 0
+
+    QTest.keyClicks(tab.truth, "t")
+    window.settle()
+    scores = tab.comparer.comparison.scores
+    assert tab.scores.cells[0][-1].text() == f"{100 * scores.pixels['full'].accuracy:.1f}"
+    assert tab.verdict.text() == tab.comparer.comparison.verdict
+    page = window.dock.tabs.currentWidget()
+    assert page.verticalScrollBar().maximum() == 0 and tab.minimumSizeHint().width() <= 330
+    window.choose_file(tab.export, tmp_path / "figure")
+    assert (tmp_path / "figure.png").read_bytes().startswith(b"\x89PNG")
+
+    window.click(tab.modes["two panes"])
+    assert [layer.name for layer in viewer.layers] == names and window.dock.controller.document.brush == 2
