@@ -10,7 +10,6 @@ from napari.components import ViewerModel
 
 from napari_superpixel_crf.objects.edits import anchors
 from napari_superpixel_crf.plugin.objects import ObjectTools
-from napari_superpixel_crf.plugin.objects_export import export_result
 
 
 @pytest.fixture
@@ -45,7 +44,7 @@ def test_edits_survive_retraining_and_reach_layers_rows_and_files(tools, control
     ids = np.unique(objects)[1:].tolist()
     assert tools.survey.table["id"].tolist() == ids == sorted(set(viewer.layers["X outlines"].features["object"]))
     for kind in ("objects", "table", "rois"):
-        export_result(controller, kind, tmp_path / f"{kind}.zip")
+        controller.export(kind, tmp_path / f"{kind}.zip")
     controller.settle()
     assert np.array_equal(tifffile.imread(tmp_path / "objects.zip"), objects)
     assert [int(row["id"]) for row in csv.DictReader((tmp_path / "table.zip").read_text().splitlines())] == ids

@@ -13,17 +13,13 @@ from .result import Result
 
 
 def edited(result: Result, edits: Edits, spacing: Sequence[float] | None = None) -> Result:
-    """The result after these edits. `spacing` is the image's, and guides splits."""
-    return with_objects(result, edits.apply(result.objects, spacing))
-
-
-def with_objects(result: Result, objects: Array) -> Result:
-    """The result for what `Edits.apply` made of its objects.
+    """The result after these edits. `spacing` is the image's, and guides splits.
 
     A deleted object becomes background with probability 0. A merged one takes the class of the id that it keeps.
     """
-    if objects is result.objects:
+    if not edits:
         return result
+    objects = edits.apply(result.objects, spacing)
 
     def classes() -> Array:
         before, after = object_classes(result.objects, result.classes), object_classes(objects, result.classes)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 from napari import layers
@@ -14,7 +14,6 @@ from ..objects.edits import Edits, Point, anchors
 from ..objects.measure import Columns
 from .analysis import Outcome
 from .controller import Controller
-from .objects_export import edited_result
 from .palette import label_colours
 
 _ROLE = "selection"
@@ -35,7 +34,8 @@ class Survey:
 
     @classmethod
     def of(cls, outcome: Outcome) -> "Survey":
-        result = edited_result(outcome)
+        result = outcome.edited
+        assert result is not None
         table = object_table(outcome.image, result, outcome.options.classes)
         return cls(outcome, result.objects, with_units(table, outcome.image))
 
@@ -59,7 +59,7 @@ class ObjectTools:
     @property
     def edits(self) -> Edits:
         document = self._controller.document
-        return cast(Edits, document and document.edits) or Edits()
+        return (document.edits if document else None) or Edits()
 
     @property
     def is_picking(self) -> bool:

@@ -9,7 +9,6 @@ from qtpy.QtWidgets import QComboBox, QFileDialog, QGroupBox, QVBoxLayout, QWidg
 
 from ...io.exports import EXPORTS
 from ..controller import Controller
-from ..objects_export import export_result
 from .parts import button, row, switch, tooltip
 
 _MODELS = "Superpixel CRF model (*.spcrf)"
@@ -108,7 +107,7 @@ class ExportRow(QWidget):
 def _ask_to_export(parent: QWidget, controller: Controller, kind: str) -> None:
     title, ending, _ = EXPORTS[kind]
     kinds = f"{title} (*{Path(ending).suffix})"
-    FileChooser(parent).save(_file_name(controller, ending), kinds, partial(export_result, controller, kind))
+    FileChooser(parent).save(_file_name(controller, ending), kinds, partial(controller.export, kind))
 
 
 def _file_name(controller: Controller, ending: str) -> str:
