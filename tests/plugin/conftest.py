@@ -1,7 +1,9 @@
 import os
 import shutil
+import subprocess
 import sys
 import time
+from subprocess import PIPE
 
 os.environ["NAPARI_CONFIG"] = ""  # the tests neither read nor change the user's napari settings
 
@@ -14,6 +16,14 @@ from napari_superpixel_crf.plugin.controller import Controller
 from napari_superpixel_crf.samples import synthetic_nuclei
 
 PATIENCE = 60  # seconds: only to turn a hang into a failure
+PROBE = """
+import sys
+from qtpy.QtGui import QGuiApplication, QOpenGLContext
+application = QGuiApplication([])
+assert QOpenGLContext().create(), "no OpenGL"
+print("ready", flush=True)
+sys.stdin.read()
+"""
 
 
 @pytest.fixture(autouse=True)
@@ -79,6 +89,7 @@ def painted(controller, viewer, sample):
 @pytest.fixture(scope="session")
 def screen():
     """The Qt application, on the user's screen or else on a virtual one."""
+    pytest.importorskip("qtpy.QtWidgets", exc_type=ImportError)
     if sys.platform == "linux" and not (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")):
         if shutil.which("Xvfb") is None:
             pytest.skip("the window tests need a screen, and there is no DISPLAY and no Xvfb; install xvfb to run them")
@@ -91,6 +102,17 @@ def screen():
         os.close(writer)
         with os.fdopen(reader) as output:
             os.environ["DISPLAY"] = f":{int(output.readline())}"
+    if sys.platform == "linux":
+        # Qt aborts the process if its platform plugin lacks a system library, so another process goes first. It
+        # waits for ours, or the virtual screen would end with it.
+        with subprocess.Popen([sys.executable, "-c", PROBE], stdin=PIPE, stdout=PIPE, stderr=PIPE, text=True) as probe:
+            if not probe.stdout.readline():
+                pytest.skip(f"Qt cannot open a window with OpenGL here: {probe.stderr.read().strip()[-400:]}")
+            return start_qt()
+    return start_qt()
+
+
+def start_qt():
     from napari.qt import get_qapp
 
     return get_qapp()

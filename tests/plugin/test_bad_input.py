@@ -32,6 +32,11 @@ def export_below_a_file(controller, folder, sample):
         (export_below_a_file, "Cannot write"),
         (lambda controller, folder, sample: controller.load_model(folder / "absent.spcrf"), "absent.spcrf"),
         (lambda controller, folder, sample: controller.change_settings(smooth_weight=-1), "smooth_weight"),
+        (lambda controller, folder, sample: controller.change_class(2, is_object=False), "at least one"),
+        (lambda controller, folder, sample: controller.change_class(2, key="Shift-1"), "share a key"),
+        (lambda controller, folder, sample: controller.change_class(2, name=" "), "no name"),
+        (lambda controller, folder, sample: controller.set_axes("TYX"), "choose one of YX"),
+        (lambda controller, folder, sample: controller.paint_shapes(), "no shapes"),
     ],
 )
 def test_a_mistake_loses_nothing(painted, viewer, sample, tmp_path, mistake, cause):
@@ -42,7 +47,7 @@ def test_a_mistake_loses_nothing(painted, viewer, sample, tmp_path, mistake, cau
     assert np.array_equal(viewer.layers["X strokes"].data, sample.strokes)
     assert np.array_equal(viewer.layers["X mask"].data, mask)
     painted.set_learning(True)
-    painted.choose(compare=True)
+    painted.choose(superpixels=True)
     painted.settle()
     assert not painted.failed and np.array_equal(viewer.layers["X mask"].data, mask)
 
@@ -65,7 +70,7 @@ def test_strokes_of_another_shape_are_left_alone(viewer, open_controller):
     assert viewer.layers["X strokes"].data.shape == viewer.layers["X"].data.shape
 
 
-@pytest.mark.parametrize(("shape", "cure"), [((2, 2, 8, 8), "split"), ((40, 40), "crop")])
+@pytest.mark.parametrize(("shape", "cure"), [((2, 2, 2, 2, 8, 8), "split"), ((40, 40), "crop")])
 def test_an_image_that_cannot_be_used_is_refused_before_any_layer_is_made(open_controller, monkeypatch, shape, cure):
     monkeypatch.setattr(conversion, "MAX_PIXELS", 1000)
     viewer = ViewerModel()

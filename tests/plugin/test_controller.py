@@ -9,7 +9,7 @@ from napari.components import ViewerModel
 
 from napari_superpixel_crf import Image, Localizer, read_image
 from napari_superpixel_crf.crf.result import VARIANTS
-from napari_superpixel_crf.plugin import outline_view
+from napari_superpixel_crf.plugin import live, outline_view
 from napari_superpixel_crf.samples import synthetic_nuclei
 
 
@@ -24,7 +24,8 @@ def test_the_brush_is_ready_and_one_class_is_not_enough(controller, viewer):
     strokes.paint((20, 20), 2)
     controller.settle()
     assert controller.message == "Paint a stroke of background to get a mask."
-    assert [layer.name for layer in viewer.layers] == ["X", "X strokes"]
+    assert [layer.name for layer in viewer.layers] == ["X", "X mask (none yet)", "X objects", "X outlines", "X strokes"]
+    assert not viewer.layers["X mask (none yet)"].data.any()
 
 
 def test_the_layers_show_what_the_api_gives(painted, viewer, sample):
@@ -77,18 +78,6 @@ def test_a_preset_trains_again(painted, viewer, sample):
     painted.choose_preset("cells")
     painted.settle()
     assert np.array_equal(viewer.layers["X mask"].data, api_result(sample, sample.strokes, "cells").mask)
-
-
-def test_the_comparison_shows_gained_lost_and_agreed_and_then_leaves(painted, viewer, sample):
-    full, plain = (api_result(sample, sample.strokes, **VARIANTS[name]).mask for name in ("full", "L+S"))
-    painted.choose(compare=True)
-    painted.settle()
-    expected = np.select([plain & ~full, full & ~plain, full & plain], [1, 2, 3])
-    assert np.array_equal(viewer.layers["X difference"].data, expected)
-    assert not viewer.layers["X mask"].visible
-    painted.choose(compare=False)
-    painted.settle()
-    assert "X difference" not in viewer.layers and viewer.layers["X mask"].visible
 
 
 def test_the_superpixel_overlay_follows_its_size_before_any_stroke(controller, viewer):
@@ -152,7 +141,7 @@ def test_a_volume_keeps_its_voxel_size_and_is_outlined_in_each_slice(open_contro
 
 def test_cancel_drops_the_work_and_update_redoes_it(controller, viewer, sample):
     held = threading.Event()
-    controller.runner.submit("hold the thread", lambda progress: held.wait(), lambda _: None)
+    controller.runner.submit("result", lambda progress: held.wait(), lambda _: None)
     viewer.layers["X strokes"].data = sample.strokes.copy()
     controller.tick()
     controller.cancel()
@@ -165,10 +154,10 @@ def test_cancel_drops_the_work_and_update_redoes_it(controller, viewer, sample):
 
 
 def test_outlines_wait_for_a_pause(controller, viewer, sample, wait, monkeypatch):
-    monkeypatch.setattr(outline_view, "PAUSE", 1e6)
+    monkeypatch.setattr(live, "PAUSE", 1e6)
     viewer.layers["X strokes"].data = sample.strokes.copy()
     wait(lambda: "X mask" in viewer.layers and not controller.runner.busy, controller.tick)
-    assert controller.busy and "X outlines" not in viewer.layers
+    assert controller.busy and viewer.layers["X outlines"].nshapes == 0
 
 
 def test_too_many_outlines_follow_the_view(painted, viewer, monkeypatch):
@@ -180,3 +169,45 @@ def test_too_many_outlines_follow_the_view(painted, viewer, monkeypatch):
         assert viewer.layers["X outlines"].nshapes == 2
         places.append(np.concatenate(viewer.layers["X outlines"].data)[:, 1].mean())
     assert places[0] < 56 < places[1]
+
+
+def test_outlines_out_of_view_are_left_out_only_when_there_are_many(painted, viewer, monkeypatch):
+    layer, count = viewer.layers["X outlines"], viewer.layers["X outlines"].nshapes
+    monkeypatch.setattr(outline_view, "MAX_DRAWN", count - 1)
+    monkeypatch.setattr(outline_view, "_BATCH", 2)
+    viewer.scene.camera.zoom = 1
+    painted.settle()
+    assert layer.nshapes == count - 1
+    objects = viewer.layers["X objects"].data
+    for polygon, number in zip(layer.data, layer.features["object"], strict=True):
+        assert objects[tuple(polygon.mean(axis=0).round().astype(int))] == number
+    viewer.scene.camera.center = (5000, 5000)
+    painted.settle()
+    assert layer.nshapes == 0
+
+
+def test_a_saved_model_keeps_its_switches_and_object_classes(painted, viewer, sample, tmp_path, open_controller):
+    strokes = sample.strokes.copy()
+    strokes[(strokes == 2) & (sample.instances % 2 == 1)] = 4
+    painted.add_class()
+    painted.change_class(4, is_object=True, name="Odd", colour="#123456")
+    viewer.layers["X strokes"].data = strokes
+    painted.choose(contrast=False)
+    painted.save_model(tmp_path / "model.spcrf")
+    painted.settle()
+    model = Localizer(object_classes=(2, 4)).fit([sample.image], [strokes])
+    expected = model.predict(sample.image, strokes, contrast=False)
+    assert np.array_equal(viewer.layers["X objects"].data, expected.objects)
+    assert viewer.layers["X strokes"].get_color(4)[:3] * 255 == pytest.approx([0x12, 0x34, 0x56])
+
+    other = open_controller(ViewerModel())
+    other.load_model(tmp_path / "model.spcrf")
+    assert other.options.variant == "L+S+R"
+    assert [kind.value for kind in other.options.classes if kind.is_object] == [2, 4]
+
+
+def test_an_object_class_with_no_stroke_is_left_out(painted, viewer):
+    mask = viewer.layers["X mask"].data.copy()
+    painted.change_class(3, is_object=True)
+    painted.settle()
+    assert not painted.failed and np.array_equal(viewer.layers["X mask"].data, mask)

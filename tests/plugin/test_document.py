@@ -15,7 +15,7 @@ def test_the_dock_may_open_before_the_image(open_controller):
     assert controller.message == "Open an image to start."
     viewer.add_image(np.zeros((8, 9, 3), np.uint8), name="X", rgb=True)
     controller.settle()
-    assert viewer.layers.selection.active.data.shape == (8, 9) and controller.document.brush == 2
+    assert viewer.layers.selection.active.data.shape == (8, 9) and controller.brush == 2
 
 
 def test_every_layer_has_the_images_geometry_from_the_start_and_after_a_change(viewer, sample, open_controller):
@@ -94,7 +94,7 @@ def test_a_closed_controller_leaves_the_layers_alone(painted, viewer):
     assert np.array_equal(viewer.layers["X mask"].data, mask)
 
 
-@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("seed", range(3))
 def test_random_actions_lose_no_stroke(viewer, sample, open_controller, seed):
     rng = np.random.default_rng(seed)
     images = [viewer.layers["X"], viewer.add_image(sample.image.data[:64, :64, 0], name="Y")]
@@ -122,9 +122,21 @@ def test_random_actions_lose_no_stroke(viewer, sample, open_controller, seed):
         controller = open_controller(viewer)
 
     def toggle():
-        controller.choose(**{rng.choice(["contrast", "interest", "compare", "superpixels"]): rng.random() < 0.5})
+        controller.choose(**{rng.choice(["contrast", "interest", "superpixels"]): rng.random() < 0.5})
 
-    actions = [paint] * 4 + [rename, delete, reopen, toggle, lambda: controller.select(images[rng.integers(2)])]
+    def undo_and_redo():
+        controller.paint(1)
+        controller.document.strokes.undo()
+        controller.document.strokes.redo()
+
+    def reclassify():
+        controller.change_class(3, is_object=bool(rng.integers(2)), colour=f"#{rng.integers(2**24):06x}")
+
+    def resize():
+        controller.change_settings(superpixel_size=int(rng.integers(4, 12)))
+
+    actions = [paint] * 5 + [undo_and_redo, reclassify, resize, controller.cancel, controller.update]
+    actions += [rename, delete, reopen, toggle, lambda: controller.select(images[rng.integers(2)])]
     for _ in range(40):
         actions[rng.integers(len(actions))]()
         controller.settle() if rng.random() < 0.4 else controller.tick()

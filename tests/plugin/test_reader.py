@@ -41,10 +41,11 @@ def test_a_channel_layer_stands_for_the_whole_file(two_channels, sample, open_co
     assert controller.outcome.image.n_channels == 1
 
 
-def test_a_time_series_opens_as_stored_and_a_damaged_file_is_named(tmp_path):
+def test_a_time_series_has_its_axis_and_a_damaged_file_is_named(tmp_path):
     path = str(tmp_path / "movie.tif")
     tifffile.imwrite(path, np.zeros((5, 8, 9), np.uint8), imagej=True, metadata={"axes": "TYX"})
-    assert ViewerModel().open(path, plugin=PLUGIN)[0].data.shape == (5, 8, 9)
+    (layer,) = ViewerModel().open(path, plugin=PLUGIN)
+    assert layer.data.shape == (5, 8, 9) and layer.axis_labels == ("T", "Y", "X")
     Path(path).write_bytes(b"no TIFF")
     with pytest.raises(InputError, match=r"movie\.tif"):
         get_reader(path)(path)

@@ -12,7 +12,7 @@ def runner(wait):
     return runner
 
 
-def test_work_runs_elsewhere_and_answers_arrive_here_in_order(runner):
+def test_work_runs_elsewhere_and_answers_arrive_here(runner):
     seen = []
     for lane in "ab":
         runner.submit(
@@ -21,7 +21,7 @@ def test_work_runs_elsewhere_and_answers_arrive_here_in_order(runner):
             lambda answer: seen.append((*answer, threading.get_ident())),
         )
     runner.settle()
-    assert [lane for lane, _, _ in seen] == ["a", "b"]
+    assert sorted(lane for lane, _, _ in seen) == ["a", "b"]
     assert all(worker != receiver == threading.get_ident() for _, worker, receiver in seen)
 
 
@@ -54,6 +54,17 @@ def test_a_finished_answer_is_dropped_once_it_is_stale(runner):
     runner.drop("a")
     runner.settle()
     assert log == ["other lane"]
+
+
+def test_a_long_job_holds_up_no_other_lane_and_may_outlast_cancel(runner, wait):
+    log, go = [], threading.Event()
+    runner.submit("long", lambda progress: go.wait() and "long", log.append, cancellable=False)
+    runner.submit("short", lambda progress: "short", log.append)
+    wait(lambda: log, runner.deliver)
+    runner.drop_all()
+    go.set()
+    runner.settle()
+    assert log == ["short", "long"]
 
 
 def test_a_failure_is_raised_on_delivery_and_later_jobs_still_run(runner):

@@ -5,49 +5,20 @@ import sys
 import napari
 import numpy as np
 import pytest
-from qtpy.QtCore import QPoint, Qt
+
+pytest.importorskip("qtpy.QtWidgets", exc_type=ImportError)
+
+from plugin.window import Window
+from qtpy.QtCore import Qt
 from qtpy.QtTest import QTest
-from qtpy.QtWidgets import QAbstractButton, QApplication, QFileDialog, QOpenGLWidget
+from qtpy.QtWidgets import QAbstractButton, QApplication
 
 from napari_superpixel_crf import Settings, read_image
-from napari_superpixel_crf.plugin.demo import PLUGIN, demo_viewer
-
-LEFT = Qt.MouseButton.LeftButton
-
-
-class Window:
-    def __init__(self, viewer, wait):
-        self.viewer, self._wait = viewer, wait
-        self.frame, self.dock = viewer.window.add_plugin_dock_widget(PLUGIN, "Localize")
-        self.settle()
-
-    def settle(self):
-        self._wait(lambda: self.dock.is_idle, QApplication.processEvents)
-
-    def click(self, widget):
-        QTest.mouseClick(widget, LEFT, pos=QPoint(8, widget.height() // 2))
-        self.settle()
-
-    def drag(self, layer, start, end):
-        """Between two of the layer's pixels."""
-        canvas, camera = self.frame.window().findChild(QOpenGLWidget), self.viewer.scene.camera
-        offsets = [(np.array(layer.data_to_world(p)) - camera.center[1:]) * camera.zoom for p in (start, end)]
-        first, last = (canvas.rect().center() + QPoint(round(x), round(y)) for y, x in offsets)
-        QTest.mousePress(canvas, LEFT, pos=first)
-        QTest.mouseMove(canvas, last)
-        QTest.mouseRelease(canvas, LEFT, pos=last)
-        self.settle()
-
-    def choose_file(self, button, path):
-        self.click(button)
-        (dialog,) = (dialog for dialog in self.dock.findChildren(QFileDialog) if dialog.isVisible())
-        dialog.focusWidget().setText(str(path))
-        dialog.accept()
-        self.settle()
+from napari_superpixel_crf.plugin.demo import demo_viewer
 
 
 @pytest.fixture
-def show(screen, wait, monkeypatch, tmp_path):
+def show(screen, monkeypatch):
     """Opens the dock in a viewer. An exception in any Qt callback fails the test."""
     raised, viewers = [], []
     monkeypatch.setattr(sys, "excepthook", lambda kind, error, trace: raised.append(error))
@@ -55,8 +26,7 @@ def show(screen, wait, monkeypatch, tmp_path):
 
     def show(viewer):
         viewers.append(viewer)
-        viewer.window.resize(1366, 700)
-        return Window(viewer, wait)
+        return Window(viewer)
 
     yield show
     for viewer in viewers:
@@ -75,7 +45,7 @@ def test_from_strokes_to_an_exported_file(show, sample, tmp_path):
     for number in (1, 2, 3):
         centre = np.argwhere(sample.instances == number).mean(axis=0)
         window.drag(image, centre - 1, centre + 1)
-    window.click(dock.painting.brushes[1])
+    window.click(dock.painting.grid.brushes[1])
     for y, x in np.argwhere(sample.strokes == 1)[::100]:
         window.drag(image, (y, x), (y, x + 1))
     mask, truth = viewer.layers["<b>X mask"].data > 0, sample.instances > 0
@@ -102,18 +72,61 @@ def test_from_strokes_to_an_exported_file(show, sample, tmp_path):
     viewer.window.remove_dock_widget(window.frame)
     assert dock.controller.document is None
     viewer.layers.remove(strokes)
-    assert np.array_equal(Window(viewer, window._wait).dock.controller.document.strokes.data, painted)
+    assert np.array_equal(Window(viewer).dock.controller.document.strokes.data, painted)
+
+
+def test_keys_clicks_and_the_reading_of_axes(show, sample):
+    viewer = napari.Viewer()
+    viewer.add_image(np.stack([sample.image.data[..., 0]] * 2), name="X")
+    window = show(viewer)
+    dock, controller = window.dock, window.dock.controller
+    assert dock.image.axes.isVisible() and dock.image.axes.currentText() == "ZYX"
+    QTest.keyClick(dock.image.axes, Qt.Key.Key_End)
+    window.settle()
+    assert dock.image.axes.currentText() == "CYX" and "2 channels" in dock.image.reading.text()
+
+    dock.window().activateWindow()
+    window.until(dock.window().isActiveWindow)
+    QTest.keyClick(window.canvas, Qt.Key.Key_1, Qt.KeyboardModifier.ShiftModifier)
+    window.settle()
+    assert dock.painting.grid.brushes[1].isChecked()
+
+    strokes, regions = viewer.layers["X strokes"], controller.outcome.model.superpixels(controller.outcome.prepared)
+    window.click(dock.painting.fills)
+    region = regions == regions[40, 50]
+    centre = np.argwhere(region).mean(axis=0)
+    window.drag(strokes, centre, centre)
+    assert np.array_equal(strokes.data, region)
+    window.drag(strokes, (10, 10), (30, 30))
+    assert np.array_equal(strokes.data, region)
+
+    dock.classes.expand(animate=False)
+    window.click(dock.classes.add)
+    window.click(dock.classes.rows[4].is_object)
+    QTest.keyClicks(dock.classes.rows[4].name, "&b")
+    QTest.keyClick(dock.classes.rows[4].name, Qt.Key.Key_Return)
+    window.settle()
+    assert controller.options.classes[-1].is_object and dock.painting.grid.brushes[4].text() == "Class 4&&b"
 
 
 def test_the_demo_has_a_result_and_fits_a_small_screen(show):
     window = show(demo_viewer())
     dock = window.dock
     assert window.viewer.layers["immunohistochemistry mask"].data.any()
-    assert window.frame.window().width() <= 1366 and window.frame.window().height() <= 768
-    assert not dock.settings.isExpanded() and dock.scroll_area.verticalScrollBar().maximum() == 0
-    assert all(button.toolTip() for button in dock.findChildren(QAbstractButton))
+    assert not dock.settings.isExpanded() and not dock.classes.isExpanded()
+    for theme in ("light", "dark"):
+        window.viewer.theme = theme
+        for index in reversed(range(dock.tabs.count())):
+            dock.tabs.setCurrentIndex(index)
+            window.settle()
+            assert dock.window().width() <= 1366 and dock.window().height() <= 768
+            assert dock.tabs.currentWidget().verticalScrollBar().maximum() == 0, dock.tabs.tabText(index)
+    assert [
+        button.text() for button in dock.findChildren(QAbstractButton) if button.text() and not button.toolTip()
+    ] == []
 
+    dock.classes.expand(animate=False)
     dock.settings.expand(animate=False)
     window.settle()
-    assert dock.scroll_area.widget().width() <= dock.scroll_area.viewport().width()
+    assert dock.tabs.currentWidget().widget().width() <= dock.tabs.currentWidget().viewport().width()
     assert {name: editor.value for name, editor in dock.settings.fields.items()} == Settings().model_dump()

@@ -5,7 +5,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from napari import layers
 from napari.components import ViewerModel
 
@@ -17,12 +16,12 @@ from ..io.exports import export
 from ..objects.edits import Edits
 from ..progress import Progress
 from .analysis import Outcome
-from .conversion import image_loader, in_order, readings, reorder
-from .live import LiveLoop
+from .conversion import image_loader, is_same_image, layer_shape, readings
 from .outline_view import OutlineView
+from .tools import PaintTools
 
 
-class Controller(LiveLoop):
+class Controller(PaintTools):
     """The user's commands. Bad input to any of them becomes `message`."""
 
     def __init__(self, viewer: ViewerModel) -> None:
@@ -30,20 +29,13 @@ class Controller(LiveLoop):
         self.outlines = OutlineView(self)
         self.tick()
 
-    def paint(self, value: int) -> None:
-        """Pick up the brush for a class, or the eraser for 0."""
-        with self.reporting():
-            document = self._ready()
-            document.take_brush("paint" if value else "erase")
-            if value:
-                document.strokes.selected_label = value
-
-    def clear_strokes(self) -> None:
-        """Erase all of this image's strokes, as one step that can be undone."""
-        with self.reporting():
-            document = self._ready()
-            document.take_brush()
-            document.strokes.data_setitem(np.nonzero(document.strokes.data), 0)
+    @property
+    def channel_choices(self) -> list[layers.Image]:
+        """The other layers that could be channels of the image. A file's own channels are read already."""
+        image = self.document.image if self.document else None
+        if image is None:
+            return []
+        return [o for o in self.images if layer_shape(o) == layer_shape(image) and not is_same_image(o, image)]
 
     def set_edits(self, edits: Edits | None) -> None:
         """Apply these edits to the objects of the frame on show, from now on."""
@@ -55,15 +47,11 @@ class Controller(LiveLoop):
     def set_axes(self, axes: str) -> None:
         """Read the image layer as one of its `readings`."""
         with self.reporting():
-            document = self._ready()
+            document = self._chosen()
             assert document.image is not None
             if axes not in readings(document.image):
                 raise InputError(f"The axes cannot be {axes}; choose one of {', '.join(readings(document.image))}.")
-            if axes != in_order(axes) or ("C" in axes) != ("C" in document.axes):
-                document.set_strokes_aside()
-            for layer in (document.image, *document.channels):
-                reorder(layer, axes)
-            document.axes, document.time = in_order(axes), 0
+            document.reread(axes)
             self.update()
 
     def set_channels(self, channels: Sequence[layers.Image]) -> None:

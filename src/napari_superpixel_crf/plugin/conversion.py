@@ -111,6 +111,28 @@ def as_layer_data(image: Image, name: str) -> list[LayerData]:
     return [(image.data, common | {"name": [f"{name} {channel}" for channel in channels], "channel_axis": -1}, "image")]
 
 
+def series_layer_data(frames: Sequence[Image], name: str) -> list[LayerData]:
+    """One layer for a time series, with its axes labelled. A single frame is laid out as by `as_layer_data`."""
+    first = frames[0]
+    if len(frames) == 1:
+        return as_layer_data(first, name)
+    pixels, axes = np.stack([frame.data for frame in frames]), "T" + "ZYX"[-first.ndim :]
+    rgb = first.n_channels == 3 and pixels.dtype == np.uint8
+    if first.n_channels == 1:
+        pixels = pixels[..., 0]
+    elif not rgb:
+        pixels, axes = np.moveaxis(pixels, -1, 0), "C" + axes
+    leading = len(axes) - first.ndim
+    unit = first.spacing_unit if first.spacing_unit in _LENGTHS else "pixel"
+    placement = {"scale": (1,) * leading + first.spacing, "units": ("pixel",) * leading + (unit,) * first.ndim}
+    return [(pixels, {"name": name, "rgb": rgb, "axis_labels": tuple(axes), **placement}, "image")]
+
+
+def is_same_image(layer: layers.Image, other: layers.Image) -> bool:
+    """Whether both are the same layer, or channels of one opened file."""
+    return layer.metadata.get(_SOURCE, layer) is other.metadata.get(_SOURCE, other)
+
+
 def _channels_last(pixels: Array, rgb: bool, has_channel_axis: bool) -> Array:
     pixels = pixels[..., :3] if rgb else pixels[..., np.newaxis]
     return np.concatenate(list(pixels), axis=-1) if has_channel_axis else pixels

@@ -14,8 +14,8 @@ from ..image import Array
 from ..io.images import read_image
 from ..objects.edits import Edits
 from .analysis import Example, Frame
-from .conversion import image_loader, layer_shape, readings
-from .layer_set import LayerSet
+from .conversion import image_loader, in_order, layer_shape, readings, reorder
+from .layer_set import WAITING, LayerSet
 
 
 class Document(LayerSet):
@@ -36,7 +36,8 @@ class Document(LayerSet):
         self._snapshot: Array | None = None
         self._painted: dict[int, Array] = {}
         self._blank: Array = np.zeros(0, np.uint8)
-        self._is_series = False
+        self.is_series = "T" in (file_axes or "")
+        """Whether the strokes start with a time axis. A layer's axes decide it, once there is one."""
 
     @property
     def strokes(self) -> layers.Labels:
@@ -62,14 +63,6 @@ class Document(LayerSet):
         self._axes = axes
 
     @property
-    def brush(self) -> int | None:
-        """The value that a drag would paint, which is 0 for the eraser, or None if it would paint no strokes."""
-        strokes = self.layers.get("strokes")
-        if strokes is None or strokes is not self._stack.selection.active:
-            return None
-        return {"erase": 0, "transform": None, "pick": None}.get(strokes.mode, strokes.selected_label)
-
-    @property
     def file_stem(self) -> str:
         """The image's name and time point, made safe as the start of a file name."""
         return re.sub(r"[^\w\-. ]", "_", self.name).strip(". ") + f"_t{self.time}" * ("T" in self.axes)
@@ -81,7 +74,7 @@ class Document(LayerSet):
                 load = image_loader([self.image, *self.channels], self.axes, time)
             else:
                 assert self.path is not None
-                load = partial(read_image, self.path, self.file_axes)
+                load = partial(read_image, self.path, self.file_axes, time)
             self._frames[time] = Frame(self.name, load)
         return self._frames[time]
 
@@ -100,10 +93,10 @@ class Document(LayerSet):
     def read_strokes(self) -> Array | None:
         """A copy of the strokes, which is the same array for as long as they stay the same. None if there are none."""
         data = self.strokes.data if "strokes" in self.layers else self._snapshot
-        is_series = self._is_series if self.image is None else "T" in self.axes
+        is_series = self.is_series if self.image is None else "T" in self.axes
         is_same = data is self._snapshot or (self._snapshot is not None and np.array_equal(self._snapshot, data))
-        if data is not None and not (is_same and is_series == self._is_series):
-            self._is_series = is_series
+        if data is not None and not (is_same and is_series == self.is_series):
+            self.is_series = is_series
             self._remember(np.array(data))
         return self._snapshot
 
@@ -147,13 +140,33 @@ class Document(LayerSet):
         self.strokes.brush_size = min(max(4, round(max(shape[-2:]) / 150)), 10)
         self.take_brush()
 
-    def set_strokes_aside(self) -> None:
-        """Keep strokes that suit another reading of the axes, until that reading is chosen again."""
-        if "strokes" in self.layers:
+    def reread(self, axes: str) -> None:
+        """Take the layer's axes to be these. Strokes that do not suit them wait for a reading that they suit."""
+        assert self.image is not None
+        if "C" not in axes + self.axes:
+            if "strokes" in self.layers and axes != in_order(axes):
+                self.strokes.data = self.strokes.data.transpose([axes.index(axis) for axis in in_order(axes)])
+        elif "strokes" in self.layers:
             self._set_aside[self.strokes.data.shape] = self.strokes
-        for role in list(self.layers):
+            self.remove("strokes")
+            self._snapshot, self._painted = None, {}
+        for role in self.layers.keys() - {"strokes"}:
             self.remove(role)
-        self._snapshot, self._painted, self.time = None, {}, 0
+        for layer in (self.image, *self.channels):
+            reorder(layer, axes)
+        self.axes, self.time = in_order(axes), 0
+
+    def show_result(self, role: str, picture: Array | None) -> None:
+        """Show the mask or the objects. With no picture the layer is blank, and a new mask's name says so."""
+        is_new, name = not self.is_shown(role), f"{self.name} {role}"
+        if picture is None:
+            layer = self.show(role, np.zeros(self.shown_example().strokes.shape, np.uint8))
+            if is_new and role == "mask":
+                layer.name = name + WAITING
+        else:
+            layer = self.show(role, picture.view(np.uint8) if picture.dtype == bool else picture)
+            if layer.name == name + WAITING:
+                layer.name = name
 
     def take_brush(self, mode: str = "paint") -> None:
         """Make the strokes the active layer, bringing them back if they were deleted."""
@@ -177,6 +190,6 @@ class Document(LayerSet):
         self._hidden = [layer for layer in self._hidden if layer in self.layers.values()]
 
     def _remember(self, strokes: Array) -> None:
-        frames = strokes if self._is_series else strokes[np.newaxis]
+        frames = strokes if self.is_series else strokes[np.newaxis]
         self._snapshot, self._blank = strokes, np.zeros(frames.shape[1:], np.uint8)
         self._painted = {time: frame for time, frame in enumerate(frames) if frame.any()}

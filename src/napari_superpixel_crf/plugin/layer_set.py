@@ -11,6 +11,8 @@ from ..image import Array
 from .conversion import geometry
 from .palette import STYLES
 
+WAITING = " (none yet)"
+
 
 class LayerSet:
     """Owns layers by role, and keeps them when they are taken out of the viewer. It never changes the selection."""
@@ -61,8 +63,8 @@ class LayerSet:
         """Give the layers the image's geometry, and its name unless the user has named them."""
         assert self.image is not None
         for role, layer in self.layers.items():
-            if layer.name == f"{self.name} {role}":
-                layer.name = f"{self.image.name} {role}"
+            if layer.name.removesuffix(WAITING) == f"{self.name} {role}":
+                layer.name = self.image.name + layer.name.removeprefix(self.name)
             if layer.ndim <= self.image.ndim:
                 wanted = geometry(self.image, layer.ndim)
                 for key, value in geometry(layer).items():

@@ -4,13 +4,13 @@ from pathlib import Path
 from typing import Any, ClassVar
 from weakref import WeakKeyDictionary
 
-from napari import layers
 from napari.components import LayerList, ViewerModel
+from napari.layers import Image, Layer
 
 from ..image import Array
 from ..objects.edits import Edits
 from .analysis import Options
-from .conversion import layer_shape
+from .conversion import is_same_image, layer_shape
 from .document import Document
 
 
@@ -32,10 +32,15 @@ class Library:
     def of(cls, viewer: ViewerModel) -> "Library":
         return cls._by_viewer.setdefault(viewer, cls(viewer.layers))
 
-    def document(self, image: layers.Image) -> Document:
+    @property
+    def layers(self) -> set[Layer]:
+        """The strokes and results of all documents."""
+        return {layer for document in (*self.documents, *self.shelf.values()) for layer in document.layers.values()}
+
+    def document(self, image: Image) -> Document:
         """The image's document. An image that was deleted and opened again gets its old one back."""
         for document in self.documents:
-            if image in (document.image, *document.channels, *document.borrowed):
+            if image in document.channels or (document.image is not None and is_same_image(image, document.image)):
                 return document
         path = Path(image.source.path).resolve() if image.source.path else None
         waiting = [document for document in self.documents if document.image is None and document.path == path]
@@ -82,5 +87,5 @@ class Library:
                 document.forget_frames()
 
 
-def _identity(image: layers.Image) -> tuple[Any, ...]:
+def _identity(image: Image) -> tuple[Any, ...]:
     return image.name, layer_shape(image), image.source.path

@@ -4,16 +4,15 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-import numpy as np
 from napari import layers
 from napari.components import ViewerModel
 from napari.utils.events import EventEmitter
 
 from ..errors import InputError
 from ..image import Array, Image
-from ..io.images import read_image
+from ..io.images import read_frames
 from .analysis import Options, Outcome, Request, Trainer, warm_up
-from .conversion import GEOMETRY, as_layer_data, layer_shape
+from .conversion import GEOMETRY, layer_shape, series_layer_data
 from .document import Document
 from .library import Library
 from .palette import stroke_colours
@@ -58,23 +57,18 @@ class LiveLoop(Scheduler):
     @property
     def images(self) -> list[layers.Image]:
         """The viewer's image layers, apart from results."""
-        made = {layer for document in self.library.documents for layer in document.layers.values()}
-        made.update(layer for document in self.library.shelf.values() for layer in document.layers.values())
-        return [
-            layer
-            for layer in self.viewer.layers
-            if isinstance(layer, layers.Image) and layer not in made and not layer.metadata.get(DERIVED)
-        ]
+        made, images = self.library.layers, (layer for layer in self.viewer.layers if isinstance(layer, layers.Image))
+        return [layer for layer in images if layer not in made and not layer.metadata.get(DERIVED)]
 
     @property
     def busy(self) -> bool:
         return self._check_layers or self._check_strokes or super().busy
 
     def tick(self) -> None:
-        with self.reporting():
-            if self._check_layers:
-                self._follow_layers()
-            if self._check_strokes:
+        if self._check_layers or self._check_strokes:
+            with self.reporting():
+                if self._check_layers:
+                    self._follow_layers()
                 self._check_strokes = False
                 self._request()
         super().tick()
@@ -100,7 +94,7 @@ class LiveLoop(Scheduler):
                 self._enter(document)
             elif (path := document.path) is not None:
                 self.say(f"Opening {document.name}.")
-                self.run("open", lambda _: read_image(path, document.file_axes), partial(self._borrow, document))
+                self.run("open", lambda _: read_frames(path, document.file_axes), partial(self._borrow, document))
 
     def refresh(self) -> None:
         """Note that the library, strokes or edits may have changed."""
@@ -120,21 +114,25 @@ class LiveLoop(Scheduler):
         painted = tuple(example for other in self.library.documents for example in other.examples())
         return Request(document.shown_example(), painted, self.options, document.edits, self._trainer)
 
-    def _ready(self) -> Document:
-        """The document, with strokes that fit its image."""
+    def _chosen(self) -> Document:
         if self.document is None:
             raise InputError(_NO_IMAGE)
-        self.document.find_strokes()
-        if self._coloured != (wanted := (self.document.strokes, self.options.classes)):
-            self._coloured = wanted
-            self.document.strokes.colormap = stroke_colours(self.options.classes)
         return self.document
+
+    def _ready(self) -> Document:
+        """The document, with strokes that fit its image."""
+        document = self._chosen()
+        document.find_strokes()
+        if self._coloured != (wanted := (document.strokes, self.options.classes)):
+            self._coloured = wanted
+            document.strokes.colormap = stroke_colours(self.options.classes)
+        return document
 
     def _request(self) -> None:
         self._announce_changes()
         if self.document is not None and (request := self.request()) != self._requested:
             self._requested = request
-            self._delayed.pop("pause", None)
+            self.forget("pause")
             self.runner.submit("result", request.run, self._receive)
 
     def _announce_changes(self) -> None:
@@ -149,11 +147,12 @@ class LiveLoop(Scheduler):
         document = self.document
         assert document is not None  # leaving an image drops its jobs
         self.outcome = outcome
-        self._show("mask", None if outcome.mask is None else outcome.mask.view(np.uint8))
-        if document.is_shown("objects"):
-            self._show("objects", outcome.objects)
-        else:
-            self.later("objects", 0, lambda: self._show("objects", outcome.objects))
+        for role, picture in (("mask", outcome.mask), ("objects", outcome.objects)):
+            if document.is_shown(role):
+                self.forget(role)
+                document.show_result(role, picture)
+            elif picture is not None:
+                self.later(role, 0, partial(document.show_result, role, picture))
         if outcome.borders is None:
             document.remove("superpixels")
         else:
@@ -162,17 +161,9 @@ class LiveLoop(Scheduler):
         self.later("pause", PAUSE, self.events.paused)
         self.events.result()
 
-    def _show(self, role: str, picture: Array | None) -> None:
-        """With no picture, a layer that exists is emptied."""
-        assert self.document is not None and self.outcome is not None
-        if picture is not None:
-            self.document.show(role, picture)
-        elif self.document.is_shown(role):
-            self.document.show(role, np.zeros(self.outcome.image.shape, self.document.layers[role].data.dtype))
-
-    def _borrow(self, document: Document, image: Image) -> None:
+    def _borrow(self, document: Document, frames: list[Image]) -> None:
         if document in self.library.documents:
-            ((data, arguments, _),) = as_layer_data(image, document.name)
+            ((data, arguments, _),) = series_layer_data(frames, document.name)
             added = self.viewer.add_image(data, **arguments)
             document.borrowed = added if isinstance(added, list) else [added]
             document.image = document.borrowed[0]
@@ -196,6 +187,10 @@ class LiveLoop(Scheduler):
         self.events.document()
         document.follow_image()
         self._ready().take_brush()
+        # napari takes about 0.1 s to add a layer, which is better spent now than in the middle of painting.
+        for role in ("mask", "objects"):
+            if not document.is_shown(role):
+                self.later(role, 0, partial(document.show_result, role, None))
 
     def _leave_image(self) -> None:
         self._forget_result()
@@ -205,9 +200,7 @@ class LiveLoop(Scheduler):
         self.say(_NO_IMAGE)
 
     def _forget_result(self) -> None:
-        self.runner.drop("result")
-        for key in ("pause", "objects"):
-            self._delayed.pop(key, None)
+        self.forget("result", "pause", "mask", "objects")
         self._requested = None
         if self.outcome is not None:
             self.outcome = None
@@ -220,7 +213,6 @@ class LiveLoop(Scheduler):
                 document.hide()
                 self._leave_image()
             self.library.shelve_deleted()
-            self._check_strokes = True
             if self.document is None and (images := self.images) and not self.runner.is_running("open"):
                 active = self.viewer.layers.selection.active
                 self._enter(self.library.document(active if active in images else images[-1]))

@@ -5,11 +5,13 @@ from functools import partial
 import numpy as np
 from napari import layers
 
+from ..image import Array
 from ..objects.outlines import Outlines, trace_outlines
 from . import live
 
 MAX_DRAWN = 1000
-"""napari builds shapes on the window's thread. Of more than this, those nearest the middle of the view are drawn."""
+"""Of more outlines than this, only those in view are drawn, from its middle outwards."""
+_BATCH = 100  # napari builds shapes on the window's thread, so each tick adds only a few
 
 
 class OutlineView:
@@ -18,11 +20,13 @@ class OutlineView:
     def __init__(self, loop: live.LiveLoop) -> None:
         self._loop, self._viewer = loop, loop.viewer
         self._outlines: Outlines | None = None
-        self._drawn_around: list[float] = []
-        self._view_events = (self._viewer.scene.camera.events.center, self._viewer.dims.events.current_step)
+        self._drawn_view: tuple[list[float], float] | None = None
+        camera = self._viewer.scene.camera
+        self._view_events = (camera.events.center, camera.events.zoom, self._viewer.dims.events.current_step)
         for event in self._view_events:
             event.connect(self._view_moved)
         loop.events.result.connect(self._forget)
+        loop.events.document.connect(self._make_room)
         loop.events.paused.connect(self._trace)
         loop.events.closing.connect(self._close)
 
@@ -31,8 +35,19 @@ class OutlineView:
         return self._outlines is not None and len(self._outlines) > MAX_DRAWN
 
     def _forget(self) -> None:
-        self._loop.runner.drop("outlines")
+        self._loop.forget("outlines")
         self._outlines = None
+
+    def _make_room(self) -> None:
+        """Add the layer before painting starts, as that is slow."""
+        self._loop.later("outlines layer", 0, self._layer)
+
+    def _layer(self) -> layers.Shapes | None:
+        document = self._loop.document
+        if document is None or "strokes" not in document.layers:
+            return None
+        ndim = 2 + ("Z" in document.axes)
+        return document.place("outlines", ndim, partial(layers.Shapes, ndim=ndim))
 
     def _close(self) -> None:
         for event in self._view_events:
@@ -45,24 +60,36 @@ class OutlineView:
 
     def _view_moved(self) -> None:
         # Drawing shapes makes the sliders report too, though they have not moved.
-        if self.is_partial and self._middle() != self._drawn_around:
+        if self.is_partial and self._view() != self._drawn_view:
             self._loop.later("outlines", live.PAUSE, lambda: self._outlines and self._draw(self._outlines))
 
     def _draw(self, outlines: Outlines) -> None:
-        document, ndim = self._loop.document, outlines.vertices.shape[1]
-        assert document is not None and document.image is not None  # leaving an image drops the job
-        self._outlines, self._drawn_around = outlines, self._middle()
-        if outlines or document.is_shown("outlines"):
-            drawn = outlines.nearest(document.image.world_to_data(self._drawn_around)[-ndim:], MAX_DRAWN)
-            layer = document.place("outlines", ndim, partial(layers.Shapes, ndim=ndim))
+        self._outlines, self._drawn_view = outlines, self._view()
+        if (layer := self._layer()) is not None:
+            drawn = self._in_view(outlines, layer) if self.is_partial else outlines
             layer.data = []
-            if drawn:
-                layer.add_polygons(drawn.polygons())
-            layer.features = {"object": drawn.ids}
-            layer.editable = False
+            layer.features = {"object": drawn.ids[:0]}
+            self._loop.later("outlines", 0, partial(self._add, layer, drawn.polygons(), drawn.ids))
 
-    def _middle(self) -> list[float]:
-        """The middle of the view, in world coordinates."""
+    def _add(self, layer: layers.Shapes, polygons: list[Array], ids: Array) -> None:
+        if batch := polygons[:_BATCH]:
+            layer.add_polygons(batch)
+            layer.features = {"object": ids[: layer.nshapes]}
+            self._loop.later("outlines", 0, partial(self._add, layer, polygons[_BATCH:], ids))
+        layer.editable = False
+
+    def _in_view(self, outlines: Outlines, layer: layers.Shapes) -> Outlines:
+        middle, radius = self._view()
+        point = np.array(layer.world_to_data(middle))
+        offsets = outlines.vertices[outlines.spans[:, 0]] - point
+        in_view = np.hypot(*offsets[:, -2:].T) <= radius / np.abs(layer.scale[-2:]).min()
+        if self._viewer.dims.ndisplay == 2:
+            in_view &= (np.abs(offsets[:, :-2]) <= 0.5).all(axis=1)
+        return outlines.nearest(point, min(int(in_view.sum()), MAX_DRAWN))
+
+    def _view(self) -> tuple[list[float], float]:
+        """The circle around the view, in world coordinates."""
         dims = self._viewer.dims
         on_screen = dict(zip(dims.displayed[::-1], self._viewer.scene.camera.center[::-1], strict=False))
-        return [on_screen.get(axis, position) for axis, position in enumerate(dims.point)]
+        radius = float(np.hypot(*self._viewer.canvas.size)) / 2 / self._viewer.scene.camera.zoom
+        return [on_screen.get(axis, position) for axis, position in enumerate(dims.point)], radius

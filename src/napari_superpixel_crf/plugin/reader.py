@@ -6,9 +6,9 @@ from pathlib import Path
 from napari.utils.notifications import show_warning
 
 from ..errors import InputError
-from ..io.images import read_image
+from ..io.images import read_frames
 from ..io.rasters import read_raster
-from .conversion import LayerData, as_layer_data
+from .conversion import LayerData, series_layer_data
 
 
 def get_reader(path: str | list[str]) -> Callable[[str], list[LayerData]] | None:
@@ -19,8 +19,10 @@ def get_reader(path: str | list[str]) -> Callable[[str], list[LayerData]] | None
 def _read(path: str) -> list[LayerData]:
     name = Path(path).stem.removesuffix(".ome")
     try:
-        return as_layer_data(read_image(path), name)
+        return series_layer_data(read_frames(path), name)
     except InputError:
         pixels = read_raster(path).pixels  # raises again if the fault is in the file, and not in its axes
-    show_warning("The file's axes are not those of one 2D or 3D image, so it is opened as stored, with no pixel size.")
+    show_warning(
+        "The file does not name its axes, so it is opened as stored, with no pixel size; name them in the dock."
+    )
     return [(pixels, {"name": name}, "image")]

@@ -44,6 +44,10 @@ class Runner:
         return any(self._is_current(job) for job in self._jobs)
 
     @property
+    def has_answer(self) -> bool:
+        return any(job.is_done for job in self._jobs)
+
+    @property
     def progress(self) -> tuple[float, str] | None:
         """The last report of the newest job that is reporting."""
         return next((job.progress for job in self._jobs[::-1] if self._is_current(job) and job.progress), None)

@@ -34,12 +34,14 @@ class Scheduler:
 
     def tick(self) -> None:
         """Act on what has happened since the last call, without waiting for anything."""
-        with self.reporting():
-            self.runner.deliver()
-            # One call for each tick, so that the window can draw between them.
-            key = next((key for key, (due, _) in self._delayed.items() if due <= time.monotonic()), None)
-            if key is not None:
-                self._delayed.pop(key)[1]()
+        due = [key for key, (moment, _) in self._delayed.items() if moment <= time.monotonic()]
+        # One step for each tick, so that the window can take input between them.
+        if self.runner.has_answer:
+            with self.reporting():
+                self.runner.deliver()
+        elif due:
+            with self.reporting():
+                self._delayed.pop(due[0])[1]()
 
     def run(
         self,
@@ -56,6 +58,12 @@ class Scheduler:
         """Make a call after a delay, in place of the one that waits under this key."""
         self._delayed[key] = time.monotonic() + seconds, call
         self.events.changed()
+
+    def forget(self, *keys: Hashable) -> None:
+        """Drop the jobs in these lanes, and the calls that wait under these keys."""
+        self.runner.drop(*keys)
+        for key in keys:
+            self._delayed.pop(key, None)
 
     def say(self, message: str, failed: bool = False) -> None:
         self.message, self.failed = message, failed

@@ -8,9 +8,11 @@ from qtpy.QtCore import QEvent, QSize, Qt, QTimer
 from qtpy.QtWidgets import QFrame, QScrollArea, QTabWidget, QVBoxLayout, QWidget
 
 from ..controller import Controller
+from .classes import ClassesPanel, ClassKeys
+from .compare import ComparePanel
 from .files import FilesPanel
 from .objects import ObjectsPanel
-from .painting import PaintingPanel
+from .painting import ImagePanel, PaintingPanel
 from .potentials import PotentialsPanel
 from .settings import SettingsPanel
 from .status import StatusPanel
@@ -34,6 +36,9 @@ class LocalizeDock(QWidget):
         super().__init__()
         # napari hands out a proxy that wraps every layer anew, and the controller tells layers apart by identity.
         self.controller = controller = Controller(getattr(napari_viewer, "__wrapped__", napari_viewer))
+        self.image = ImagePanel(controller)
+        self.classes = ClassesPanel(controller)
+        self._keys = ClassKeys(controller, self)
         self.painting = PaintingPanel(controller)
         self.potentials = PotentialsPanel(controller)
         self.files = FilesPanel(controller)
@@ -41,7 +46,9 @@ class LocalizeDock(QWidget):
         self.status = StatusPanel(controller)
         self.tabs = QTabWidget()
         self._pages: list[tuple[Any, ...]] = []
-        self._add_tab("Paint", self.painting, self.potentials, self.files, self.settings)
+        self._add_tab("Paint", self.image, self.painting, self.potentials, self.files, self.classes, self.settings)
+        self.compare = ComparePanel(controller)
+        self._add_tab("Compare", self.compare)
         self.objects = ObjectsPanel(controller)
         self._add_tab("Objects", self.objects)
 
@@ -50,6 +57,7 @@ class LocalizeDock(QWidget):
         layout.addWidget(self.tabs, stretch=1)
         layout.addWidget(self.status)
 
+        self._is_stale = True
         self._timer = QTimer(self)
         self._timer.setInterval(_TICK_MS)
         self._timer.timeout.connect(self._tick)
@@ -83,12 +91,17 @@ class LocalizeDock(QWidget):
         self._pages.append(panels)
 
     def _wake(self) -> None:
+        self._is_stale = True
         if not self._timer.isActive():
             self._timer.start()
 
     def _tick(self) -> None:
         self.controller.tick()
-        for panel in (*chain(*self._pages), self.status):
-            panel.refresh()
+        # Python code here takes turns with the work that the user is waiting for, so idle ticks do little.
+        if self._is_stale or not self.controller.busy:
+            self._is_stale = False
+            for panel in chain(*self._pages):
+                panel.refresh()
+        self.status.refresh()
         if not self.controller.busy:
             self._timer.stop()

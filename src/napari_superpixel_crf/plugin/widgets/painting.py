@@ -1,65 +1,105 @@
-"""The choice of image and of brush."""
+"""The choice of image, of how it is read, and of brush."""
 
 from functools import partial
 
-from qtpy.QtWidgets import QComboBox, QGroupBox, QLabel, QVBoxLayout
+from qtpy.QtWidgets import QComboBox, QGroupBox, QLabel, QMenu, QVBoxLayout
 
 from ...image import Image
 from ..controller import Controller
+from ..conversion import readings
+from .classes import BrushGrid
 from .parts import button, row, switch, tooltip
 
 
-class PaintingPanel(QGroupBox):
+class ImagePanel(QGroupBox):
     def __init__(self, controller: Controller) -> None:
-        super().__init__("Paint")
+        super().__init__("Image")
         self._controller = controller
         self.image = QComboBox()
         self.image.setToolTip(tooltip("The image to work on. Each image keeps its own strokes."))
         self.image.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
         self.image.activated.connect(lambda index: controller.select(controller.images[index]))
+        self.channels = button("Channels", "Read other layers of the same shape as channels.", lambda: None)
+        self.channel_menu = QMenu(self)
+        self.channel_menu.aboutToShow.connect(self._list_channels)
+        self.channels.setMenu(self.channel_menu)
         self.reading = QLabel()
-        self.reading.setToolTip(
-            tooltip("How the layer is read. If channels were taken for depth, open the file with Superpixel CRF.")
-        )
-
-        self.brushes = {}
-        for kind in controller.options.classes:
-            value = kind.value
-            self.brushes[value] = brush = button(kind.name, kind.name, partial(controller.paint, value))
-            brush.setStyleSheet(
-                f"QPushButton {{ border-bottom: 3px solid {kind.colour} }}"
-                f"QPushButton:checked {{ background: {kind.colour}; color: black }}"
-            )
-        self.brushes[0] = button("Erase", "Rub strokes out.", partial(controller.paint, 0))
-        for brush in self.brushes.values():
-            brush.setCheckable(True)
-        self.clear = button(
-            "Clear", "Erase all strokes on this image. Undo brings them back.", controller.clear_strokes
-        )
-        self.superpixels = switch(
-            "Superpixels",
-            "Show the regions that the CRF labels. Their size is under Settings.",
-            lambda on: controller.choose(superpixels=on),
-        )
-
+        self.reading.setToolTip(tooltip("How the layer is read."))
+        self.axes = QComboBox()
+        self.axes.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)
+        self.axes.setToolTip(tooltip("What the layer's axes are, in order: Z is depth, T is time and C is channel."))
+        self.axes.textActivated.connect(controller.set_axes)
         layout = QVBoxLayout(self)
-        layout.addWidget(self.image)
-        layout.addWidget(self.reading)
-        layout.addLayout(row(*(self.brushes[value] for value in (1, 2, 3))))
-        layout.addLayout(row(self.superpixels, self.brushes[0], self.clear))
+        for wide, narrow in ((self.image, self.channels), (self.reading, self.axes)):
+            layout.addLayout(line := row(wide, narrow))
+            line.setStretch(0, 1)
 
     def refresh(self) -> None:
         controller, document = self._controller, self._controller.document
-        names = [layer.name for layer in controller.images]
-        if names != [self.image.itemText(index) for index in range(self.image.count())]:
-            self.image.clear()
-            self.image.addItems(names)
-        self.image.setCurrentIndex(names.index(document.name) if document and document.name in names else -1)
-        self.reading.setText(_describe(controller.outcome.image) if controller.outcome else "")
-        for value, brush in self.brushes.items():
-            brush.setChecked(document is not None and document.brush == value)
+        layer = document.image if document else None
+        _offer(self.image, [image.name for image in controller.images], layer.name if layer else "")
+        _offer(self.axes, readings(layer) if layer else [], document.axes if document else "")
+        self.axes.setVisible(self.axes.count() > 1)
+        self.channels.setEnabled(bool(controller.channel_choices))
+        text = _describe(controller.outcome.image) if controller.outcome else ""
+        self.reading.setText(text + (f", frame {document.time}" if text and document and "T" in document.axes else ""))
+
+    def _list_channels(self) -> None:
+        controller = self._controller
+        chosen = controller.document.channels if controller.document else []
+        self.channel_menu.clear()
+        for layer in controller.channel_choices:
+            action = self.channel_menu.addAction(layer.name.replace("&", "&&"))
+            assert action is not None
+            action.setCheckable(True)
+            action.setChecked(layer in chosen)
+            toggled = [other for other in controller.channel_choices if (other in chosen) != (other is layer)]
+            action.triggered.connect(lambda checked=False, layers=toggled: controller.set_channels(layers))
+
+
+class PaintingPanel(QGroupBox):
+    def __init__(self, controller: Controller) -> None:
+        super().__init__("Strokes")
+        self._controller = controller
+        self.grid = BrushGrid(controller)
+        self.erase = button("Erase", "Rub strokes out.", partial(controller.paint, 0))
+        self.erase.setCheckable(True)
+        self.clear = button(
+            "Clear", "Erase all strokes on this image. Undo brings them back.", controller.clear_strokes
+        )
+        self.shapes = button(
+            "Use shapes",
+            "Paint the selected shapes of your Shapes layer, or all of them, with the class that was chosen last.",
+            controller.paint_shapes,
+        )
+        self.fills = switch(
+            "Click to fill", "A click labels a whole superpixel, and a drag moves the view.", controller.set_fills
+        )
+        self.superpixels = switch(
+            "Show superpixels",
+            "Show the regions that the CRF labels. Their size is under Settings.",
+            lambda on: controller.choose(superpixels=on),
+        )
+        layout = QVBoxLayout(self)
+        layout.addWidget(self.grid)
+        layout.addLayout(row(self.erase, self.clear, self.shapes))
+        layout.addLayout(row(self.fills, self.superpixels))
+
+    def refresh(self) -> None:
+        controller = self._controller
+        self.grid.refresh()
+        self.erase.setChecked(controller.brush == 0)
+        self.shapes.setEnabled(controller.shapes is not None)
+        self.fills.setChecked(controller.fills)
         self.superpixels.setChecked(controller.options.superpixels)
-        self.setEnabled(bool(names))
+        self.setEnabled(controller.document is not None)
+
+
+def _offer(box: QComboBox, choices: list[str], current: str) -> None:
+    if choices != [box.itemText(index) for index in range(box.count())]:
+        box.clear()
+        box.addItems(choices)
+    box.setCurrentIndex(choices.index(current) if current in choices else -1)
 
 
 def _describe(image: Image) -> str:

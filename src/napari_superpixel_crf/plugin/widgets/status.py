@@ -29,7 +29,7 @@ class StatusPanel(QWidget):
         controller = self._controller
         text = controller.message
         if controller.outlines.is_partial and not controller.failed:
-            text += f" Only the {MAX_DRAWN:,} outlines nearest the middle of the view are drawn."
+            text += f" Only outlines in view are drawn, at most {MAX_DRAWN:,}."
         self.message.setText(text)
         style = "border-left: 3px solid #e5484d; padding-left: 4px" if controller.failed else ""
         if style != self.message.styleSheet():

@@ -1,0 +1,56 @@
+"""The pixels that a click or a drawn shape covers, as indices into an array of strokes."""
+
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..errors import InputError
+from ..image import Array
+
+Pixels = tuple[Array, ...]
+_ELLIPSE_CORNERS = 96
+
+
+def region_at(regions: Array, point: ArrayLike) -> Pixels:
+    """The pixels of the region under a point, or none if the point is off the image."""
+    pixel = np.rint(point).astype(int)
+    if ((pixel < 0) | (pixel >= regions.shape)).any():
+        return tuple(np.empty((regions.ndim, 0), int))
+    return np.nonzero(regions == regions[tuple(pixel)])
+
+
+def shape_pixels(shape: tuple[int, ...], kind: str, vertices: ArrayLike, width: float = 1) -> Pixels:
+    """The pixels of an array of this `shape` that a drawn shape covers. It lies in one plane of the last two axes.
+
+    Parameters
+    ----------
+    kind
+        A ``"polygon"``, ``"rectangle"`` or ``"ellipse"`` is filled, and the last two are given by the four corners of
+        their box. A ``"line"`` or ``"path"`` is `width` pixels wide.
+    """
+    from skimage.draw import polygon2mask
+
+    vertices = np.asarray(vertices, float)
+    plane, corners = np.rint(vertices[:, :-2]).astype(int), vertices[:, -2:]
+    if vertices.shape[1] != len(shape) or (plane != plane[0]).any():
+        raise InputError(f"A shape needs {len(shape)} coordinates and must lie in one slice; draw it on the image.")
+    if kind == "ellipse":
+        angles = np.linspace(0, 2 * np.pi, _ELLIPSE_CORNERS, endpoint=False)
+        radii = (corners[[1, 3]] - corners[0]) / 2
+        corners = corners.mean(axis=0) + np.column_stack([np.cos(angles), np.sin(angles)]) @ radii
+    covered = _path(shape[-2:], corners, width) if kind in ("line", "path") else polygon2mask(shape[-2:], corners)
+    rows, columns = np.nonzero(covered & ((plane[0] >= 0) & (plane[0] < shape[:-2])).all())
+    return (*(np.full(len(rows), index) for index in plane[0]), rows, columns)
+
+
+def _path(shape: tuple[int, ...], corners: Array, width: float) -> Array:
+    covered, reach = np.zeros(shape, bool), max(width, 1) / 2
+    for start, end in pairwise(corners):
+        low = np.clip(np.minimum(start, end) - reach, 0, shape).astype(int)
+        high = np.clip(np.maximum(start, end) + reach + 1, 0, shape).astype(int)
+        box = np.s_[low[0] : high[0], low[1] : high[1]]
+        offsets, step = np.moveaxis(np.mgrid[box], 0, -1) - start, end - start
+        along = np.clip(offsets @ step / (step @ step or 1), 0, 1)
+        covered[box] |= np.linalg.norm(offsets - along[..., np.newaxis] * step, axis=-1) <= reach
+    return covered

@@ -1,0 +1,62 @@
+"""A real napari window with the dock, driven by mouse events. QT_API chooses the binding."""
+
+import time
+
+import numpy as np
+from qtpy.QtCore import QPoint, Qt
+from qtpy.QtTest import QTest
+from qtpy.QtWidgets import QApplication, QFileDialog, QOpenGLWidget
+
+from napari_superpixel_crf.plugin.demo import PLUGIN
+
+LEFT = Qt.MouseButton.LeftButton
+PATIENCE = 120  # seconds: only to turn a hang into a failure
+
+
+class Window:
+    def __init__(self, viewer):
+        self.viewer = viewer
+        viewer.window.resize(1366, 740)  # a title bar takes the rest of 768
+        self.frame, self.dock = viewer.window.add_plugin_dock_widget(PLUGIN, "Localize")
+        self.canvas = self.frame.window().findChild(QOpenGLWidget)
+        self.settle()
+
+    def turn(self):
+        QApplication.processEvents()
+
+    def until(self, is_done):
+        deadline = time.monotonic() + PATIENCE
+        self.turn()
+        while not is_done():
+            assert time.monotonic() < deadline, "the work never finished"
+            time.sleep(0.001)
+            self.turn()
+
+    def settle(self):
+        self.until(lambda: self.dock.is_idle)
+
+    def click(self, widget, settle=True):
+        QTest.mouseClick(widget, LEFT, pos=QPoint(8, widget.height() // 2))
+        if settle:
+            self.settle()
+
+    def drag(self, layer, start, end, settle=True):
+        """Between two of the layer's pixels. Returns the time of the release."""
+        camera = self.viewer.scene.camera
+        offsets = [(np.array(layer.data_to_world(p)) - camera.center[1:]) * camera.zoom for p in (start, end)]
+        first, last = (self.canvas.rect().center() + QPoint(round(x), round(y)) for y, x in offsets)
+        QTest.mousePress(self.canvas, LEFT, pos=first)
+        QTest.mouseMove(self.canvas, last)
+        self.turn()
+        released = time.perf_counter()
+        QTest.mouseRelease(self.canvas, LEFT, pos=last)
+        if settle:
+            self.settle()
+        return released
+
+    def choose_file(self, button, path):
+        self.click(button)
+        (dialog,) = (dialog for dialog in self.dock.findChildren(QFileDialog) if dialog.isVisible())
+        dialog.focusWidget().setText(str(path))
+        dialog.accept()
+        self.settle()
