@@ -1,3 +1,5 @@
+import uuid
+
 import pytest
 
 
@@ -10,3 +12,11 @@ def pytest_sessionfinish(session):
     if session.config.getoption("--no-skips") and reporter.stats.get("skipped"):
         reporter.write_line("\nTests were skipped, which --no-skips does not allow.", red=True)
         session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+
+@pytest.fixture(autouse=True)
+def autosave_folder(tmp_path_factory, monkeypatch):
+    """No test reads or writes the user's own autosaves."""
+    folder = tmp_path_factory.getbasetemp() / f"autosave-{uuid.uuid4().hex}"
+    monkeypatch.setenv("SUPERPIXEL_CRF_AUTOSAVE", str(folder))
+    return folder

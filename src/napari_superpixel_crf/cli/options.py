@@ -23,9 +23,7 @@ Kind = Annotated[
         "mask: 0 background, one other value for objects. instances: 0 background, an id for each object."
     ),
 ]
-Axes = Annotated[
-    str | None, typer.Option(help="The images' axes, such as ZYX, CYX or TYX, where the files do not say.")
-]
+Axes = Annotated[str | None, typer.Option(help="The images' axes, such as ZYX, CYX or TYX, if the files do not say.")]
 Preset = Annotated[str, typer.Option(help="auto, or cells for the method as published.")]
 Changes = Annotated[
     list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="Change one setting. May be repeated.")

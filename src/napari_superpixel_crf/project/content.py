@@ -3,6 +3,8 @@
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from itertools import takewhile
+from operator import eq
 from pathlib import Path
 
 from ..classes import DEFAULT_CLASSES, PaintClass, object_values
@@ -39,6 +41,8 @@ class Entry:
         The frame that was last on show.
     pixels
         The frames themselves, for an image that no file gives.
+    in_use
+        False for an image that has left the study. Its marks are kept, but train no model.
     """
 
     name: str
@@ -47,6 +51,7 @@ class Entry:
     marks: Mapping[int, Marks] = field(default_factory=dict)
     frame: int = 0
     pixels: tuple[Image, ...] = ()
+    in_use: bool = True
 
     @property
     def is_missing(self) -> bool:
@@ -82,12 +87,13 @@ class Project:
 
     @property
     def painted(self) -> list[Entry]:
-        return [entry for entry in self.entries if any(marks.strokes.any() for marks in entry.marks.values())]
+        """The entries that train the model."""
+        return [e for e in self.entries if e.in_use and any(marks.strokes.any() for marks in e.marks.values())]
 
     def entry_for(self, path: Path) -> Entry:
         """The entry of this file, which is blank if the project has none."""
-        real = os.path.realpath(path)
-        own = (entry for entry in self.entries if entry.path and os.path.realpath(entry.path) == real)
+        real = path.resolve()
+        own = (entry for entry in self.entries if entry.in_use and entry.path and entry.path.resolve() == real)
         return max(own, key=lambda entry: len(entry.marks), default=Entry(path.name, path))
 
     def relinked(self, folder: Path) -> "Project":
@@ -130,12 +136,15 @@ class Project:
                 if marks.strokes.any():
                     images.append(frames[frame])
                     strokes.append(marks.strokes)
-        model = Localizer(self.preset, object_values(self.classes), **self.settings.model_dump())
+        wanted = object_values(self.classes)
+        # As in the dock, a class that nobody has painted is left out.
+        objects = [value for value in wanted if any((own == value).any() for own in strokes)] or wanted
+        model = Localizer(self.preset, objects, **self.settings.model_dump())
         return model.fit(images, strokes, progress=part(progress, 0.1, 1))
 
 
 def _most_alike(path: Path, others: list[Path]) -> Path | None:
     """The one path that has the longest ending in common with `path`, or None if there is no single one."""
-    shared = {other: len(os.path.commonprefix([path.parts[::-1], other.parts[::-1]])) for other in others}
+    shared = {other: sum(takewhile(bool, map(eq, path.parts[::-1], other.parts[::-1]))) for other in others}
     best = [other for other, length in shared.items() if length == max(shared.values())]
     return best[0] if len(best) == 1 else None

@@ -45,6 +45,7 @@ def save_project(project: Project, path: PathLike) -> list[Entry]:
                 "path": entry.path and _relative(entry.path, folder),
                 "axes": entry.axes,
                 "frame": entry.frame,
+                "in_use": entry.in_use,
                 "marks": [
                     {"frame": frame, "strokes": _runs(marks.strokes), "edits": marks.edits.to_content()}
                     for frame, marks in sorted(entry.marks.items())
@@ -84,8 +85,9 @@ def load_project(path: PathLike) -> Project:
 
 
 def _entry(content: dict[str, Any], folder: Path) -> Entry:
-    head = TypeAdapter(tuple[str, str | None, str | None, int])
-    name, path, axes, frame = head.validate_python([content[key] for key in ("name", "path", "axes", "frame")])
+    head = TypeAdapter(tuple[str, str | None, str | None, int, bool])
+    keys = ("name", "path", "axes", "frame", "in_use")
+    name, path, axes, frame, in_use = head.validate_python([content[key] for key in keys])
     marks = {
         int(marks["frame"]): Marks(_from_runs(**marks["strokes"]), Edits.from_content(marks["edits"]))
         for marks in content["marks"]
@@ -93,7 +95,7 @@ def _entry(content: dict[str, Any], folder: Path) -> Entry:
     if min((frame, *marks)) < 0:
         raise ValueError("a negative frame")
     pixels = tuple(Image(channel_axis=-1, **image) for image in content["pixels"])
-    return Entry(name, Path(os.path.normpath(folder / path)) if path else None, axes, marks, frame, pixels)
+    return Entry(name, Path(os.path.normpath(folder / path)) if path else None, axes, marks, frame, pixels, in_use)
 
 
 def _folder(path: PathLike) -> Path:

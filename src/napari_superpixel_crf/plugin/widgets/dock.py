@@ -16,6 +16,7 @@ from .painting import ImagePanel, PaintingPanel
 from .potentials import PotentialsPanel
 from .settings import SettingsPanel
 from .status import StatusPanel
+from .study import StudyNotice, StudyPanel
 
 _TICK_MS = 8
 
@@ -51,9 +52,13 @@ class LocalizeDock(QWidget):
         self._add_tab("Compare", self.compare)
         self.objects = ObjectsPanel(controller)
         self._add_tab("Objects", self.objects)
+        self.study = StudyPanel(controller)
+        self._add_tab("Study", self.study)
+        self.notice = StudyNotice(self.study.files)
 
         layout = QVBoxLayout(self)
         layout.setContentsMargins(6, 6, 6, 6)
+        layout.addWidget(self.notice)
         layout.addWidget(self.tabs, stretch=1)
         layout.addWidget(self.status)
 
@@ -100,7 +105,7 @@ class LocalizeDock(QWidget):
         # Python code here takes turns with the work that the user is waiting for, so idle ticks do little.
         if self._is_stale or not self.controller.busy:
             self._is_stale = False
-            for panel in chain(*self._pages):
+            for panel in chain([self.notice], *self._pages):
                 panel.refresh()
         self.status.refresh()
         if not self.controller.busy:
