@@ -2,8 +2,9 @@
 
 import napari
 import numpy as np
-from plugin.test_window import LEFT, show  # noqa: F401
-from qtpy.QtCore import QPoint
+from plugin.test_window import show  # noqa: F401
+from qtpy.QtCore import QPoint, Qt
+from qtpy.QtGui import QCloseEvent
 from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QOpenGLWidget
 
@@ -22,7 +23,7 @@ def test_paint_in_the_second_pane_then_score_and_export(show, sample, tmp_path):
 
     viewer.scene.camera.center = (0, 10, 10)
     canvas = window.frame.window().findChild(QOpenGLWidget)
-    QTest.mouseClick(canvas, LEFT, pos=QPoint(canvas.width() * 3 // 4, canvas.height() // 2))
+    QTest.mouseClick(canvas, Qt.MouseButton.LeftButton, pos=QPoint(canvas.width() * 3 // 4, canvas.height() // 2))
     window.settle()
     assert sample.strokes[10, 10] != 2 == strokes.data[10, 10]
     assert np.array_equal(window.dock.controller.document.layers["full painted"].data, strokes.data)
@@ -39,4 +40,10 @@ def test_paint_in_the_second_pane_then_score_and_export(show, sample, tmp_path):
     assert (tmp_path / "figure.png").read_bytes().startswith(b"\x89PNG")
 
     window.click(tab.modes["two panes"])
-    assert [layer.name for layer in viewer.layers] == names and window.dock.controller.document.brush == 2
+    assert [layer.name for layer in viewer.layers] == names and window.dock.controller.brush == 2
+
+    window.click(tab.modes["difference"])
+    window.click(tab.layers["probability"])
+    assert len(viewer.layers) == len(names) + 2
+    tab.eventFilter(window.frame.window(), QCloseEvent())
+    assert [layer.name for layer in viewer.layers] == names

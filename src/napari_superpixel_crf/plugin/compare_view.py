@@ -44,8 +44,7 @@ class View:
             known = iter([layer for layer in self._order if layer in stack])
             _reorder(stack, [next(known) if layer in self._order else layer for layer in stack])
             for layer, visible in self._visible.items():
-                if layer.visible != visible:
-                    layer.visible = visible
+                _set_visible(layer, visible)
         _select(stack, self._modes)
         self._viewer.scene.camera.update(self._camera)
 
@@ -95,7 +94,7 @@ class PanesView(View):
         with self._stack.batched_update():
             self._fill(comparison)
             for layer in self._panes[0]:
-                layer.visible = True
+                _set_visible(layer, True)
             self.tidy()
             # A negative stride counts from the top of the stack, so the hidden layers below need no padding.
             grid = {"stride": -len(self._panes[0]), "shape": (-1, -1), "spacing": 6, "enabled": True}
@@ -172,8 +171,12 @@ def _reorder(stack: LayerList, order: list[layers.Layer]) -> None:
         _select(stack, modes)
 
 
+def _set_visible(layer: layers.Layer, visible: bool) -> None:
+    if layer.visible != visible:  # napari puts down the brush of a layer that is told to show when it already does
+        layer.visible = visible
+
+
 def _select(stack: LayerList, modes: dict[layers.Layer, str]) -> None:
-    """With their tools, which napari puts down when a layer loses the selection, as it does in a move."""
     stack.selection = [layer for layer in modes if layer in stack]
     for layer, mode in modes.items():
         layer.mode = mode

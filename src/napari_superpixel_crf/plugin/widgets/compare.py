@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from qtpy.QtCore import Qt
+from qtpy.QtCore import QEvent, QObject, Qt
 from qtpy.QtGui import QHideEvent, QShowEvent
 from qtpy.QtWidgets import QComboBox, QFileDialog, QFormLayout, QGridLayout, QGroupBox, QLabel, QVBoxLayout, QWidget
 
@@ -102,6 +102,18 @@ class ComparePanel(QWidget):
 
     def showEvent(self, event: QShowEvent | None) -> None:
         self.explainer.set_hovering(True)
+        window: QWidget = self
+        while (parent := window.parentWidget()) is not None:  # `window()` would stop at a floating dock
+            window = parent
+        window.installEventFilter(self)
+
+    def eventFilter(self, watched: QObject | None, event: QEvent | None) -> bool:
+        # The dock of a closing window goes only after the canvas, when it is too late to take layers away.
+        if event is not None and event.type() == QEvent.Type.Close:
+            self.comparer.set_mode("off")
+            for role in self.explainer.roles:
+                self.explainer.show(role, False)
+        return False
 
     def hideEvent(self, event: QHideEvent | None) -> None:
         self.explainer.set_hovering(False)
