@@ -68,6 +68,7 @@ class LocalizeDock(QWidget):
         self._timer.timeout.connect(self._tick)
         controller.events.changed.connect(self._wake)
         self.destroyed.connect(lambda: controller.close())
+        self._wake()  # for the jobs that began before anything was listening
         self._tick()
 
     @property
