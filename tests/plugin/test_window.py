@@ -101,6 +101,7 @@ def test_keys_clicks_and_the_reading_of_axes(show, sample):
     assert np.array_equal(strokes.data, region)
 
     dock.classes.expand(animate=False)
+    window.settle()
     window.click(dock.classes.add)
     window.click(dock.classes.rows[4].is_object)
     QTest.keyClicks(dock.classes.rows[4].name, "&b")

@@ -29,7 +29,7 @@ class Document(LayerSet):
         self.borrowed: list[layers.Image] = []
         """The layers that were opened from `path` to work on it, and that leave when the user moves on."""
         self.time = 0
-        self.edits_by_time: dict[int | None] = {}
+        self.edits_by_time: dict[int, Edits | None] = {}
         self._axes = ""
         self._frames: dict[int, Frame] = {}
         self._set_aside: dict[tuple[int, ...], layers.Labels] = {}
@@ -94,8 +94,10 @@ class Document(LayerSet):
         """A copy of the strokes, which is the same array for as long as they stay the same. None if there are none."""
         data = self.strokes.data if "strokes" in self.layers else self._snapshot
         is_series = self.is_series if self.image is None else "T" in self.axes
-        is_same = data is self._snapshot or (self._snapshot is not None and np.array_equal(self._snapshot, data))
-        if data is not None and not (is_same and is_series == self.is_series):
+        if data is None:
+            return None
+        is_same = self._snapshot is not None and (data is self._snapshot or np.array_equal(self._snapshot, data))
+        if not is_same or is_series != self.is_series:
             self.is_series = is_series
             self._remember(np.array(data))
         return self._snapshot

@@ -60,8 +60,8 @@ class OutlineView:
 
     def _view_moved(self) -> None:
         # Drawing shapes makes the sliders report too, though they have not moved.
-        if self.is_partial and self._view() != self._drawn_view:
-            self._loop.later("outlines", live.PAUSE, lambda: self._outlines and self._draw(self._outlines))
+        if self._outlines and self.is_partial and self._view() != self._drawn_view:
+            self._loop.later("outlines", live.PAUSE, partial(self._draw, self._outlines))
 
     def _draw(self, outlines: Outlines) -> None:
         self._outlines, self._drawn_view = outlines, self._view()

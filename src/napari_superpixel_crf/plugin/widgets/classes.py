@@ -86,7 +86,7 @@ class ClassRow:
         self.is_object = switch(
             "Object", "Outline, count and measure the regions of this class.", lambda on: self._change(is_object=on)
         )
-        self.widgets = (self.colour, self.name, self.key, self.is_object)
+        self.widgets: tuple[QWidget, ...] = (self.colour, self.name, self.key, self.is_object)
 
     def show(self, kind: PaintClass) -> None:
         if not self.name.hasFocus():

@@ -1,0 +1,53 @@
+"""Make the guide's screenshots from the bundled samples: python docs/make_images.py (with no screen, use xvfb-run)."""
+
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+import napari
+import PIL.Image
+import tifffile
+
+from napari_superpixel_crf.plugin.demo import demo_viewer
+from napari_superpixel_crf.samples import synthetic_nuclei
+
+DOCS = Path(__file__).parent
+sys.path.append(str(DOCS.parent / "tests"))
+from plugin.window import Window  # noqa: E402
+
+
+def shoot(window: Window, tab: str, name: str) -> None:
+    tabs = window.dock.tabs
+    tabs.setCurrentIndex([tabs.tabText(index) for index in range(tabs.count())].index(tab))
+    window.dock.controller.refresh()
+    window.settle()
+    picture = PIL.Image.fromarray(window.viewer.window.screenshot(flash=False)).convert("RGB")
+    picture.quantize(128, PIL.Image.Quantize.FASTOCTREE).save(DOCS / "images" / f"{name}.png", optimize=True)
+
+
+def main(folder: Path) -> None:
+    (DOCS / "images").mkdir(exist_ok=True)
+    window = Window(demo_viewer())
+    window.viewer.reset_view()
+    shoot(window, "Paint", "paint")
+    shoot(window, "Compare", "compare")
+    window.viewer.close()
+
+    window = Window(napari.Viewer())
+    window.viewer.theme = "light"
+    controller = window.dock.controller
+    for seed in range(4):
+        sample, path = synthetic_nuclei(seed), folder / f"nuclei {seed + 1}.tif"
+        tifffile.imwrite(path, sample.image.data[..., 0])
+        controller.library.add(path, sample.strokes if seed < 2 else None)
+    controller.open(controller.library.documents[0])
+    shoot(window, "Objects", "objects")
+    shoot(window, "Study", "study")
+    window.viewer.close()
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as temporary:
+        os.environ["SUPERPIXEL_CRF_AUTOSAVE"] = temporary
+        main(Path(temporary))
