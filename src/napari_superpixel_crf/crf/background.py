@@ -14,7 +14,7 @@ _OTHER_HUE = 0.25  # tangent of an angle
 
 @dataclass(frozen=True)
 class Background:
-    """`colours` is the background under each region, and `contrast` the region's own colour above it, in `level.units`.
+    """`colours` is the background under each region, and `contrast` the region's colour above it.
 
     `heights` is that contrast along the axis. `roughness` holds the texture, which is the usual difference between
     neighbouring regions and so ignores uneven light, and the pixel noise.
@@ -32,7 +32,7 @@ class Background:
     @classmethod
     def _estimate(cls, level: Level, direction: Direction) -> "Background":
         """The background is the local mean of whatever does not rise above the local mean."""
-        projection, around = direction.axis * level.units, level.around(_REACH)
+        projection, around = direction.axis * direction.units(level), level.around(_REACH)
         levels = level.colours @ projection
         first, second = (levels[thin(ends)] for ends in level.graph.ends)
         # From the lower quartile, because in a crowded field most pairs straddle some object's edge.
@@ -48,7 +48,7 @@ class Background:
         colours = around.weighted_mean(
             level.colours, (levels - mean @ projection < 2 * roughness[0]) & ~glass, mean, 0.01
         )
-        contrast = (level.colours - colours) * level.units
+        contrast = (level.colours - colours) * direction.units(level)
         return cls(colours, contrast, contrast @ direction.axis, roughness)
 
 
@@ -60,7 +60,7 @@ def _bare_glass(level: Level, direction: Direction, heights: Array, middle: Arra
     """
     glass = heights < -max(np.quantile(thin(heights), 0.98) / 2, 4 * texture)
     if glass.any():
-        rise = (middle - level.colours[glass].mean(axis=0, keepdims=True)) * level.units
+        rise = (middle - level.colours[glass].mean(axis=0, keepdims=True)) * direction.units(level)
         along, across = along_and_across(rise, direction.step)
         glass &= across > _OTHER_HUE * along
     return glass

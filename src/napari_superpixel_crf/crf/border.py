@@ -71,7 +71,7 @@ class Border:
 
     @property
     def _blur(self) -> float:
-        return min(0.3 * self.level.size, 3.0)
+        return min(0.3 * (len(self.level.shape) - 1) * self.level.size, 3.0)
 
     def _apply(self, labels: Array, pixels: Array) -> Array:
         scores = np.empty(len(labels), np.float32)

@@ -8,6 +8,7 @@ from .features import CLOSE, View, compress
 _LEAST_MEAN = 1e-3
 _LEAST_STEP = 0.4  # of the image's; a smaller local step is texture
 _SURROUNDINGS = 2.5  # superpixel sizes
+_SCAN_SURROUNDINGS = 4.0
 _SAMPLE = 5000
 
 
@@ -38,13 +39,16 @@ def relative_features(view: View, chances: Array, column: int, active: Array) ->
     top, bottom = float(own @ view.axis), float(rival @ view.axis)
     gap = np.float32(max(abs(top - bottom), 0.25))
     distance = np.float32(max(float(np.linalg.norm(own - rival)), float(gap)))
-    height, around = view.height[:, np.newaxis], view.level.around(_SURROUNDINGS)
+    height, around = (
+        view.height[:, np.newaxis],
+        view.level.around(_SCAN_SURROUNDINGS if view.cohesion > 1 else _SURROUNDINGS),
+    )
 
     inside = chances[:, column] > 0.5
     if chances.shape[1] > 2 and top > bottom:
         inside &= view.height > (top + bottom) / 2
-    # The brighter parts count for more, so that a halo does not pull down the level of the object inside it.
-    high = around.weighted_mean(height, inside * np.maximum(view.height, 0.1), 1.0, 0.05)
+    # In a plane the brighter parts count for more, so that a halo does not pull down the level of the object inside it.
+    high = around.weighted_mean(height, inside * np.maximum(view.height, 0.1) ** (3 - len(view.level.shape)), 1.0, 0.05)
     low = around.weighted_mean(height, ~inside, 0.0, 0.02)
     step = np.maximum(high - low, _LEAST_STEP)
     return np.hstack(
@@ -54,6 +58,7 @@ def relative_features(view: View, chances: Array, column: int, active: Array) ->
             2 * compress((height - low) / step),
             compress((view.near @ view.axis[:, np.newaxis] - low) / step),
             *view.level.around(CLOSE).derivatives(compress((height - np.float32(bottom)) / gap)),
+            view.tissue,
         ]
     )
 

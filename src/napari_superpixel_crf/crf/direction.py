@@ -9,24 +9,38 @@ from .prepared import Level
 from .strokes import PaintedRegions
 
 _SAMPLE = 10_000
+_LOUDEST = 3.0
 
 
 @dataclass(frozen=True)
 class Direction:
     """`step` is the objects' colour minus that of the class most like them. `axis` projects colours onto it, with each
-    channel counting for its reliability."""
+    channel counting for its reliability. Both are in `units`, which `damping` scales for each channel."""
 
     step: Array
     axis: Array
+    damping: Array
 
     @classmethod
-    def fit(cls, shown: list[tuple[Level, PaintedRegions]], object_class: int) -> "Direction":
+    def fit(cls, shown: list[tuple[Level, PaintedRegions]], object_class: int, calibrated: bool) -> "Direction":
+        spans = np.mean([level.span / level.span.max() for level, _ in shown], axis=0)
+        plain = cls._fit(shown, object_class, np.ones(len(spans)))
+        lead = np.abs(plain.axis * plain.step).argmax()
+        # A channel of far larger values must not drown the one that shows the objects. Unlike units do not mix at all.
+        damping = 1.0 * (np.arange(len(spans)) == lead) if calibrated else np.minimum(_LOUDEST * spans[lead] / spans, 1)
+        return plain if damping.min() == 1 else cls._fit(shown, object_class, damping)
+
+    def units(self, level: Level) -> Array:
+        """What a plane's unit is worth on one scale for all channels, so that hues can be compared."""
+        return _units(level, self.damping)
+
+    @classmethod
+    def _fit(cls, shown: list[tuple[Level, PaintedRegions]], object_class: int, damping: Array) -> "Direction":
         steps, spreads, leads = [], [], []
         for level, part in shown:
-            groups = {
-                c: level.colours[thin(part.regions[part.classes == c])] * level.units for c in np.unique(part.classes)
-            }
-            own, everything = groups.pop(object_class), thin(level.colours) * level.units
+            units = _units(level, damping)
+            groups = {c: level.colours[thin(part.regions[part.classes == c])] * units for c in np.unique(part.classes)}
+            own, everything = groups.pop(object_class), thin(level.colours) * units
             centre, others = np.median(own, axis=0), list(groups.values()) or [everything]
             rival = others[int(np.argmin([np.linalg.norm(np.median(other, axis=0) - centre) for other in others]))]
             step, spread = centre - np.median(rival, axis=0), np.hypot(_deviation(own), _deviation(rival))
@@ -36,11 +50,11 @@ class Direction:
             leads.append((centre - np.median(everything, axis=0) if len(others) > 1 else step) / size)
         step, spread = np.mean(steps, axis=0), np.mean(spreads, axis=0)
         if not step.any():
-            step = np.ones(len(step))
+            step = damping
         axis = step / (spread**2 + step**2 / 4 + 1e-6)
         # Objects between two other classes still have to rise above the commonest one.
         sign = -1 if axis @ np.mean(leads, axis=0) < 0 else 1
-        return cls((sign * step).astype(np.float32), (sign * axis / np.linalg.norm(axis)).astype(np.float32))
+        return cls((sign * step).astype(np.float32), (sign * axis / np.linalg.norm(axis)).astype(np.float32), damping)
 
 
 def along_and_across(colours: Array, hue: Array) -> tuple[Array, Array]:
@@ -52,6 +66,11 @@ def along_and_across(colours: Array, hue: Array) -> tuple[Array, Array]:
 def thin(values: Array, most: int = _SAMPLE) -> Array:
     """An even sample, for statistics that need no more."""
     return values[:: 1 + len(values) // most]
+
+
+def _units(level: Level, damping: Array) -> Array:
+    units = level.span * damping
+    return (units / units.max()).astype(np.float32)
 
 
 def _deviation(values: Array) -> Array:

@@ -10,6 +10,7 @@ import numpy as np
 
 from ..image import Array
 from .background import Background
+from .calibration import Calibration
 from .direction import Direction, along_and_across, thin
 from .prepared import Level
 from .step import Step
@@ -50,11 +51,15 @@ class Stain:
     hue_spread: float
     clarity: Array
     weakest: Step
+    calibration: Calibration
 
     @classmethod
-    def fit(cls, levels: list[Level], painted: list[PaintedRegions], object_class: int) -> "Stain":
+    def fit(
+        cls, levels: list[Level], painted: list[PaintedRegions], object_class: int, units: tuple[str, ...]
+    ) -> "Stain":
         shown = [(level, part) for level, part in zip(levels, painted, strict=True) if object_class in part.classes]
-        direction = Direction.fit(shown, object_class)
+        direction = Direction.fit(shown, object_class, any(units))
+        calibration = Calibration.fit(levels, painted, units)
         clarities, contrasts = [], []
         for level, part in shown:
             own, background = thin(part.regions[part.classes == object_class]), Background.of(level, direction)
@@ -66,7 +71,7 @@ class Stain:
         hue = (hue / (hue @ axis) if hue @ axis > 0.1 else axis).astype(np.float32)
         along, across = along_and_across(contrast, hue)
         spread = max(_HUE_SPREAD, 2 * float(np.quantile(across / np.maximum(along, 0.1), 0.9)))
-        stain = cls(direction, hue, spread, np.exp(np.mean(clarities, axis=0)), Step(0, 0, 0, 0, 0))
+        stain = cls(direction, hue, spread, np.exp(np.mean(clarities, axis=0)), Step(0, 0, 0, 0, 0), calibration)
         steps = [vars(stain._step(level)[0]).values() for level, _ in shown]
         return replace(stain, weakest=Step(*(min(evidence) for evidence in zip(*steps, strict=True))))
 
@@ -83,7 +88,7 @@ class Stain:
         along, across = along_and_across(background.contrast, hue)
         oddness = np.maximum(across / (self.hue_spread * np.abs(along) + 0.1 * height) - 1, 0)
         scale = (balance / height).astype(np.float32)
-        return Exposure(background.colours, level.units * scale, background.contrast * scale, oddness)
+        return Exposure(background.colours, self.direction.units(level) * scale, background.contrast * scale, oddness)
 
     def _step(self, level: Level) -> tuple[Step, Array]:
         """The step, and the contrast of a sample of the regions that could be objects by their hue."""
@@ -92,7 +97,9 @@ class Stain:
         along, across = along_and_across(contrast, self.hue)
         candidates = contrast[across <= max(_STAIN_DRIFT, self.hue_spread) * np.abs(along)]
         least = float((background.roughness * np.minimum(_CLARITY_SLACK * self.clarity, _CLEAR)).max())
-        return Step.find(level, self.direction, candidates @ self.direction.axis, least), candidates
+        return Step.find(
+            level, self.direction, candidates @ self.direction.axis, least, bool(self.calibration.channels.size)
+        ), candidates
 
     def _doubt(self, step: Step) -> float:
         """1 for a believable step, and more the further its evidence falls short."""

@@ -11,6 +11,8 @@ from .exposure import Stain
 from .prepared import Level
 
 NEAR, CLOSE, FAR = 0.64, 0.85, 1.7  # reaches in superpixel sizes, from the adjacent regions to a quarter of an object
+_WIDE = 4.0
+_SCAN_COHESION = 8.0  # a lesion is one smooth mass, however patchy its uptake
 _GABOR_WAVELENGTH = 6.0
 _LUV_OFFSETS = np.array(
     [0, 90, 140], np.float32
@@ -25,7 +27,9 @@ class View:
     `features` feed the local SVM, and `appearance` is what the other potentials compare between regions. `colours` are
     free of exposure, as are the mean colours `near` by; `gain` is what a plane's unit is worth there, and `height` is
     their position along `axis` from background (0) to object (1). `handicap` is subtracted from the log odds of the
-    stained class, because an SVM's guess about a colour that nobody painted means nothing.
+    stained class, because an SVM's guess about a colour that nobody painted means nothing. `tissue` holds the ranks of
+    calibrated channels that have no part in `height`, such as the CT beside a PET. `cohesion` scales the smooth
+    potential.
     """
 
     level: Level
@@ -37,18 +41,42 @@ class View:
     axis: Array
     height: Array
     handicap: Array
+    tissue: Array
+    cohesion: float = 1.0
 
 
 def multiscale_view(level: Level, stain: Stain) -> View:
-    """Colour, context and curvature, all relative to the image's own background and step."""
+    """Colour, context and curvature relative to the image's own background and step, or ranks where calibrated."""
     exposure = stain.exposure(level)
     context = level.remember("context", lambda: [level.around(reach).mean(level.colours) for reach in (NEAR, FAR)])
     near, far = ((colours - exposure.background) * exposure.gain for colours in context)
     height, soft = exposure.colours @ stain.direction.axis, compress(exposure.colours)
-    shape = level.around(CLOSE).derivatives(compress(height)[:, np.newaxis])
-    features = np.hstack([soft, compress(near), compress(far), *shape])
+    ranks = [stain.calibration.ranks(level, colours) for colours in (level.colours, *context)]
+    parts = [*ranks, level.around(_WIDE).mean(ranks[0])] if ranks[0].size else []
+    if len(stain.calibration.channels) < len(level.planes):
+        parts += [
+            soft,
+            compress(near),
+            compress(far),
+            *level.around(CLOSE).derivatives(compress(height)[:, np.newaxis]),
+        ]
+    # The leading channel enters the contrast potential relative to the image, and the others as they are.
+    others = stain.direction.damping[stain.calibration.channels] == 0
+    tissue = np.hstack([part[:, others] for part in ranks[:2]])
     handicap = _ODD_HUE * exposure.oddness
-    return View(level, features, soft, exposure.colours, near, exposure.gain, stain.direction.axis, height, handicap)
+    return View(
+        level,
+        np.hstack(parts),
+        soft,
+        exposure.colours,
+        near,
+        exposure.gain,
+        stain.direction.axis,
+        height,
+        handicap,
+        tissue,
+        _SCAN_COHESION if ranks[0].size else 1.0,
+    )
 
 
 def compress(values: Array) -> Array:
@@ -60,17 +88,9 @@ def colour_view(level: Level, stain: Stain) -> View:
     """Section 4.2: mean RGB, LUV, Gabor-filtered RGB and grey. Other images than RGB have no LUV."""
     features = level.remember("colour features", lambda: _colour_features(level))
     exposure = stain.exposure(level)
-    colours, handicap = exposure.colours, np.zeros(len(features), np.float32)
+    colours, axis, handicap = exposure.colours, stain.direction.axis, np.zeros(len(features), np.float32)
     return View(
-        level,
-        features,
-        features,
-        colours,
-        colours,
-        exposure.gain,
-        stain.direction.axis,
-        colours @ stain.direction.axis,
-        handicap,
+        level, features, features, colours, colours, exposure.gain, axis, colours @ axis, handicap, colours[:, :0]
     )
 
 

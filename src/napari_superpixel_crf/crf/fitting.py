@@ -35,10 +35,14 @@ def fit_model(
     progress: Progress,
 ) -> Model:
     first = images[0].image
-    textured = settings.features == "multiscale" and needs_texture(images, strokes, object_classes[0])
+    units = first.channel_units or ("",) * first.n_channels
+    calibrated = any(units)
+    textured = (
+        settings.features == "multiscale" and not calibrated and needs_texture(images, strokes, object_classes[0])
+    )
     images = [image.with_texture() for image in images] if textured else images
     widths = [object_width(images, strokes, value) for value in object_classes]
-    size = settings.superpixel_size or superpixel_size(min(widths))
+    size = settings.superpixel_size or superpixel_size(min(widths), first)
     levels = []
     for index, image in enumerate(images):
         progress(0.5 * index / len(images), "Finding superpixels")
@@ -48,10 +52,11 @@ def fit_model(
     painted = with_lookalikes(
         levels, [part.on_regions(level.graph) for part, level in zip(strokes, levels, strict=True)]
     )
+    # A scan holds so few lesion voxels that their true share would erase them. Its masks count like strokes.
     dense = all(part.is_dense for part in strokes)
-    stain = Stain.fit(levels, painted, object_classes[0])
+    stain = Stain.fit(levels, painted, object_classes[0], units)
     views = [VIEWS[settings.features](level, stain) for level in levels]
-    examples = Examples.choose(painted, dense, object_classes)
+    examples = Examples.choose(painted, dense and not calibrated, object_classes, 1 if calibrated else 4)
     classes = np.unique(examples.classes).astype(np.uint8)
     local = fit_local(views, examples, classes)
     readings = [
@@ -60,14 +65,18 @@ def fit_model(
 
     if drops_first(settings, classes, object_classes):
         painted = [part.take(part.classes != DROPPED) for part in painted]
-        examples = Examples.choose(painted, dense, object_classes)
+        examples = Examples.choose(painted, dense and not calibrated, object_classes, 1 if calibrated else 4)
     objects = []
     for index, (value, width) in enumerate(zip(object_classes, widths, strict=True)):
         progress(0.7 + 0.3 * index / len(widths), "Learning contrast and interest regions")
         potentials = _fit_potentials(readings, painted, examples, value, settings)
         labelled = [reading.margin(potentials, settings) > 0 for reading in readings]
-        threshold = fit_threshold([Border.along(*pair) for pair in zip(views, labelled, strict=True)], strokes, value)
-        solitary = all(
+        threshold = 0.0  # outlines of lesions differ more between patients than a few of them can tell
+        if not calibrated:
+            threshold = fit_threshold(
+                [Border.along(*pair) for pair in zip(views, labelled, strict=True)], strokes, value
+            )
+        solitary = calibrated or all(
             is_one_cluster(level.graph, found, level.voxel, width)
             for level, found in zip(levels, labelled, strict=True)
         )
@@ -78,7 +87,7 @@ def fit_model(
             if ids is not None and part.is_dense
         ]
         objects.append(ObjectClass(potentials, threshold, counting.taught_by(known, first.voxel)))
-    return Model(first.ndim, first.n_channels, textured, size, classes, stain, local, tuple(objects))
+    return Model(first.ndim, units, textured, size, classes, stain, local, tuple(objects))
 
 
 def _fit_potentials(

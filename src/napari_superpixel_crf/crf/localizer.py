@@ -108,7 +108,7 @@ class Localizer:
         ):
             raise InputError("The instances do not match the images; give one array of the same shape for each.")
         for image in prepared:
-            _check_kind(image.image, prepared[0].image.ndim, prepared[0].image.n_channels, "The first image has")
+            _check_kind(image.image, prepared[0].image.ndim, _units(prepared[0].image), "The first image has")
         self._check_classes(np.unique(np.concatenate([part.values() for part in checked])))
         used = [index for index, part in enumerate(checked) if part.where.size]
         model = fit_model(
@@ -134,7 +134,7 @@ class Localizer:
     ) -> Result:
         """Find the objects. Painted pixels in `strokes` keep their class. Each switch turns one potential off or on."""
         model, prepared = self._fitted(), self.prepare(image)
-        _check_kind(prepared.image, model.ndim, model.n_channels, "The model was trained on")
+        _check_kind(prepared.image, model.ndim, model.units, "The model was trained on")
         binding = Strokes.check(np.zeros(prepared.shape, np.uint8) if strokes is None else strokes, prepared.shape)
         switches = {"smooth_weight": smooth, "contrast_weight": contrast, "interest_weight": interest}
         settings = self.settings.model_copy(update={name: 0.0 for name, on in switches.items() if not on})
@@ -180,9 +180,16 @@ class Localizer:
             raise InputError("No background is painted; paint at least one stroke of class 1 beside the objects.")
 
 
-def _check_kind(image: Image, ndim: int, n_channels: int, subject: str) -> None:
-    if (image.ndim, image.n_channels) != (ndim, n_channels):
+def _units(image: Image) -> tuple[str, ...]:
+    return image.channel_units or ("",) * image.n_channels
+
+
+def _check_kind(image: Image, ndim: int, units: tuple[str, ...], subject: str) -> None:
+    if (image.ndim, image.n_channels) != (ndim, len(units)):
         raise InputError(
-            f"{subject} {n_channels} channel(s) in {ndim}D, but this image has {image.n_channels} in {image.ndim}D; "
+            f"{subject} {len(units)} channel(s) in {ndim}D, but this image has {image.n_channels} in {image.ndim}D; "
             "use images of one kind, or train a model for each."
         )
+    if any(wanted and wanted != unit for wanted, unit in zip(units, _units(image), strict=True)):
+        known, given = (", ".join(unit or "no unit" for unit in part) for part in (units, _units(image)))
+        raise InputError(f"{subject} values in {known}, but this image has {given}; give channels in the same units.")

@@ -31,10 +31,13 @@ class ObjectClass:
 @with_config(ConfigDict(arbitrary_types_allowed=True))
 @dataclass(frozen=True)
 class Model:
-    """`size` is the superpixels'. `classes` lists the painted classes, in the order of the local SVM's outputs."""
+    """`units` has an entry for each channel, and `size` is the superpixels'.
+
+    `classes` lists the painted classes, in the order of the local SVM's outputs.
+    """
 
     ndim: int
-    n_channels: int
+    units: tuple[str, ...]
     textured: bool
     size: int
     classes: Array
@@ -43,7 +46,7 @@ class Model:
     objects: tuple[ObjectClass, ...]
 
     def __post_init__(self) -> None:
-        planes = (self.n_channels * (1 + self.textured),)
+        planes = (len(self.units) * (1 + self.textured),)
         shapes = self.stain.direction.axis.shape, self.stain.hue.shape, self.stain.clarity.shape, self.classes.shape
         if shapes != (planes, planes, (2,), self.local.weights.shape[1:]) or not 1 <= self.size <= 128:
             raise ValueError("The parts of the model do not fit each other.")

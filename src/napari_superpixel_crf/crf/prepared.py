@@ -87,8 +87,9 @@ class Level(Memo):
         super().__init__()
         self.size, self.voxel, self.shape = size, prepared.image.voxel, prepared.shape
         self.low, self.span, self.sharp_planes = prepared.low, prepared.span, prepared.planes
-        self.units = (self.span / self.span.max()).astype(np.float32)  # one scale again, so that hues can be compared
-        self.planes = gaussian(prepared.planes, (0, *self.in_pixels(size * 0.1)))
+        # Voxels have more neighbours to average, and fewer photons.
+        blur = 0.1 * size if len(self.shape) == 2 else 0.2 * (size - 1)
+        self.planes = gaussian(prepared.planes, (0, *self.in_pixels(blur)))
         self.graph = RegionGraph(_SUPERPIXELS[superpixels](self), self.voxel)
         self.colours = self.graph.means(self.planes)
         self.noise = prepared.noise

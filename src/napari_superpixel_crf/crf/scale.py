@@ -2,21 +2,29 @@
 
 import numpy as np
 
-from ..image import Array, as_volume
+from ..image import Array, Image, as_volume
 from .prepared import PreparedImage
 from .strokes import Strokes
 
 LADDER = np.array([2, 3, 4, 6, 8, 12, 16, 24])
 REGIONS_ACROSS = 8
+_MOST_SUPERVOXELS = 250_000
 _STARTS = 96
 _DIRECTIONS = 6
 # Steps along a ray grow with the distance, since only the order of magnitude matters.
 _DISTANCES = np.unique(np.rint(1.12 ** np.arange(52))).astype(np.float32)
 
 
-def superpixel_size(width: float) -> int:
-    """The rung of the ladder that lays about eight regions across an object, and fewer across a small one."""
-    return int(LADDER[np.abs(np.log(LADDER / (1 + width / 10.5))).argmin()])
+def superpixel_size(width: float, image: Image) -> int:
+    """The rung of the ladder that lays about eight regions across an object, and fewer across a small one.
+
+    A calibrated scan is blurred, and gets wider ones. So does a large volume, as far as the objects allow.
+    """
+    wanted = 1 + width / 10.5
+    if image.ndim == 3:
+        affordable = (np.prod(image.shape) * np.prod(image.voxel) / _MOST_SUPERVOXELS) ** (1 / 3)
+        wanted = max(1 + width / 5.5 if any(image.channel_units or ()) else wanted, min(affordable, width / 2))
+    return int(LADDER[np.abs(np.log(LADDER / wanted)).argmin()])
 
 
 def needs_texture(images: list[PreparedImage], strokes: list[Strokes], object_class: int) -> bool:

@@ -27,17 +27,17 @@ class Step:
     absorbance: float
 
     @classmethod
-    def find(cls, level: Level, direction: Direction, candidates: Array, least: float) -> "Step":
+    def find(cls, level: Level, direction: Direction, candidates: Array, least: float, calibrated: bool) -> "Step":
         """`candidates` are the heights of regions with a fitting hue. A step of `least` just stands out."""
         background = Background.of(level, direction)
         raised = np.sort(candidates[candidates > least / 2])
         if not raised.size:
             return cls(least / 2, 0.5, 0.0, 1.0, 0.0)
-        height = _highest_mode(raised)
+        height = _highest_mode(raised, len(level.shape), calibrated)
         # Texture thins out steadily with height. Objects make the heights near the step common again.
         half, full = np.histogram(thin(background.heights), height * np.array([0.25, 0.75, 1.25]))[0]
         light = -float(
-            (thin(background.colours).mean(axis=0) + level.low / level.span) @ (direction.axis * level.units)
+            (thin(background.colours).mean(axis=0) + level.low / level.span) @ (direction.axis * direction.units(level))
         )
         has_black = level.low.min() > -0.01 * level.span.max()
         absorbance = height / light if light > height and has_black else 0.0
@@ -45,13 +45,20 @@ class Step:
         return cls(height, height / least, float(full / (half + 10) / _MODE), sharpness, absorbance)
 
 
-def _highest_mode(heights: Array) -> float:
-    """Mean shift down from the top of sorted heights. Rare and far brighter debris does not count."""
-    mode = heights[int(0.92 * (np.searchsorted(heights, 4 * heights[len(heights) // 2]) - 1))]
-    sums, squares = (np.concatenate([[0], np.cumsum(heights.astype(float) ** power)]) for power in (1, 2))
-    for _ in range(8):
+def _highest_mode(heights: Array, ndim: int, calibrated: bool) -> float:
+    """Mean shift down from the top of sorted heights. Rare and far brighter debris does not count.
+
+    High regions weigh more, against the half-filled ones on the objects' surface, which a volume has more of. In a
+    calibrated scan the hottest organ is often not the object, and patchy uptake has no mode to settle on.
+    """
+    heights = heights.astype(float)
+    mass = np.cumsum(heights ** (0 if calibrated else (ndim - 2) / 2))
+    common = np.searchsorted(heights, 4 * heights[np.searchsorted(mass, mass[-1] / 2)])
+    mode = heights[np.searchsorted(mass, 0.92 * mass[common - 1])]
+    weights, moments = (np.concatenate([[0], np.cumsum(heights**power)]) for power in (ndim - 1, ndim))
+    for _ in range(2 if calibrated else 8):
         low, high = np.searchsorted(heights, (0.65 * mode, 1.35 * mode))
-        mode = (squares[high] - squares[low]) / (sums[high] - sums[low])
+        mode = (moments[high] - moments[low]) / (weights[high] - weights[low])
     return float(mode)
 
 

@@ -42,7 +42,9 @@ class Examples:
     importance: Array
 
     @classmethod
-    def choose(cls, painted: Sequence[PaintedRegions], dense: bool, object_classes: tuple[int, ...]) -> "Examples":
+    def choose(
+        cls, painted: Sequence[PaintedRegions], dense: bool, object_classes: tuple[int, ...], odds: float
+    ) -> "Examples":
         rng = np.random.default_rng(0)
         values = np.unique(np.concatenate([part.classes for part in painted]))
         most = max(_MOST_ROWS // (len(painted) * len(values)), 8)
@@ -56,10 +58,10 @@ class Examples:
             chosen.append(part.take(np.concatenate(rows)))
             weights.append(np.concatenate(weight) * np.minimum(chosen[-1].cover * 3, 1))
         classes, importance = np.concatenate([part.classes for part in chosen]), np.concatenate(weights)
-        # A full mask shows how common each class really is. Strokes do not, but objects usually cover about a fifth.
+        # A full mask shows how common each class really is. Strokes do not, so they get `odds` against objects.
         # A few dabs cannot overcome such a prior, so it grows with their number.
         totals = np.bincount(classes, importance)[classes]
-        rarity = 1 + 3 * min(len(classes) / 200, 1) ** 2 * np.isin(classes, object_classes)
+        rarity = 1 + (odds - 1) * min(len(classes) / 200, 1) ** 2 * np.isin(classes, object_classes)
         importance = importance / (totals**0.25 if dense else totals * rarity)
         return cls(chosen, classes, importance / importance.sum())
 

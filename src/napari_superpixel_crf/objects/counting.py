@@ -34,7 +34,7 @@ class Counting:
     def for_width(cls, width: float, ndim: int, voxel: Voxel, solitary: bool) -> "Counting":
         """`solitary` says that each image shows one cell or lesion. Its lobes then seldom are several objects."""
         box = float(width**ndim / np.prod(voxel))
-        return cls(width, box * _SPECK**ndim, box * 0.5**ndim, _WAISTS[0], solitary)
+        return cls(width, box * _SPECK**2 * 0.7 ** (ndim - 2), box * 0.5**ndim, _WAISTS[0], solitary)
 
     def taught_by(self, instances: list[Array], voxel: Voxel) -> "Counting":
         """The rules that best recover these numbered objects from their mask."""
