@@ -5,7 +5,8 @@ import json
 import napari
 import numpy as np
 import pytest
-from plugin.test_window import LEFT, show  # noqa: F401
+from plugin.test_window import show  # noqa: F401
+from plugin.window import LEFT
 from qtpy.QtCore import Qt
 from qtpy.QtTest import QTest
 
