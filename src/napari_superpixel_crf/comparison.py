@@ -12,7 +12,7 @@ from .crf.localizer import AnyImage, Localizer
 from .crf.prepared import PreparedImage
 from .crf.result import VARIANTS, Result
 from .errors import InputError
-from .evaluation import Evaluation, _true_objects
+from .evaluation import Evaluation, true_objects
 from .image import Array, Image
 from .objects.scores import Counts, count_objects, count_pixels
 from .progress import Progress, part, silent
@@ -70,7 +70,7 @@ def compare(
     if unknown := sorted(wanted - set(VARIANTS)):
         raise InputError(f"There is no variant {unknown[0]!r}; choose from {', '.join(VARIANTS)}.")
     prepared = model.prepare(image)
-    true_objects = None if truth is None else _true_objects(_read_truth(truth, prepared.shape), model.object_classes)
+    true_objects = None if truth is None else true_objects(_read_truth(truth, prepared.shape), model.object_classes)
     names = [name for name in VARIANTS if name in wanted]
     results = _predict(model, prepared, strokes, names, part(progress, 0, 1 if truth is None else 0.5))
     if true_objects is None:

@@ -83,14 +83,14 @@ def _check_complete(examples: Sequence[Example]) -> None:
 def _add_scores(evaluation: Evaluation, model: Localizer, examples: Sequence[Example], progress: Progress) -> None:
     for done, (image, annotation) in enumerate(examples):
         progress(done / len(examples), "Testing")
-        prepared, truth = model.prepare(image), _true_objects(annotation, model.object_classes)
+        prepared, truth = model.prepare(image), true_objects(annotation, model.object_classes)
         for name, switches in VARIANTS.items():
             found = model.predict(prepared, contrast=switches["contrast"], interest=switches["interest"]).objects
             evaluation.pixels[name] += count_pixels(found, truth)
             evaluation.objects[name] += count_objects(found, truth)
 
 
-def _true_objects(annotation: Annotation, object_classes: Sequence[int]) -> Array:
+def true_objects(annotation: Annotation, object_classes: Sequence[int]) -> Array:
     """The given ids, or else the connected pieces of each object class. Pixels that share a corner are connected."""
     if annotation.instances is not None:
         return annotation.instances
