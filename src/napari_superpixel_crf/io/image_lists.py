@@ -1,0 +1,118 @@
+"""Lists of images with their classes and patients, from a folder, class folders or a CSV table."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..annotation import LabelKind
+from ..errors import InputError
+from ..files import PathLike
+from .folders import find_images, pair_with_labels
+from .rasters import SUFFIXES
+from .user_tables import Row, check_one_spelling, read_rows
+
+_TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
+_COLUMNS = {
+    "image": ("images", "path", "file", "file name", "file path", "image name", "image path", "image file"),
+    "class": ("label", "class name", "class label", "category", "diagnosis"),
+    "patient": ("patient id", "patient name", "patient number", "patient no", "subject", "subject id"),
+    "mask": ("mask path", "mask file"),
+}
+
+
+@dataclass(frozen=True)
+class ImageList:
+    """Image files, and what is known about each.
+
+    `names` are distinct: the path below the folder, or as the table gives it. `labels` are class names. A mask is None
+    for an image that is used whole.
+    """
+
+    paths: list[Path]
+    names: list[str]
+    labels: list[str] | None = None
+    patients: list[str] | None = None
+    masks: list[Path | None] | None = None
+
+
+def read_image_list(path: PathLike, complete: bool = True) -> ImageList:
+    """List one image, a folder of images, a folder with a subfolder for each class, or the images of a CSV table.
+
+    A table has the column ``image``, and may have ``class``, ``patient`` and ``mask``. With `complete` false it may
+    name files that are missing, and leave classes and patients empty.
+    """
+    path = Path(path)
+    if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".numbers"):
+        raise InputError(f'{path} is a workbook; save the list as "CSV UTF-8".')
+    if path.suffix.lower() in _TABLE_SUFFIXES and not path.is_dir():
+        return _from_table(path, complete)
+    folders = [entry for entry in _entries(path) if any(map(_is_image, _entries(entry)))]
+    if not folders or any(map(_is_image, _entries(path))):
+        paths = find_images(path)
+        return ImageList(paths, [image.name for image in paths])
+    paths = [image for folder in folders for image in find_images(folder)]
+    names = [image.relative_to(path).as_posix() for image in paths]
+    return ImageList(paths, names, [image.parent.name for image in paths])
+
+
+def find_label_files(images: ImageList, source: Path, kind: LabelKind) -> list[Path | None]:
+    """Each image's label file in `source`, or in its subfolder that is named like the image's own folder."""
+    if source.is_file() and len(images.paths) > 1:
+        raise InputError(f"{source} is one file for {len(images.paths)} images; give a folder with one for each.")
+    groups: dict[Path, list[Path]] = {}
+    for path in images.paths:
+        mirror = source / path.parent.name
+        groups.setdefault(mirror if mirror.is_dir() else source, []).append(path)
+    owners: dict[Path, Path] = {}
+    for folder, paths in groups.items():
+        for path, labels in pair_with_labels(paths, folder, kind).items():
+            if (other := owners.setdefault(labels, path)) != path:
+                raise InputError(f"{labels} could belong to {other} or {path}; use subfolders named like theirs.")
+    pairs = {path: labels for labels, path in owners.items()}
+    return [pairs.get(path) for path in images.paths]
+
+
+def _entries(folder: Path) -> list[Path]:
+    """What a folder shows, in order of name; nothing for a file."""
+    try:
+        entries = sorted(folder.iterdir()) if folder.is_dir() else []
+    except OSError as error:
+        raise InputError(f"Cannot open {folder} ({error.strerror}); check its permissions.") from error
+    return [entry for entry in entries if not entry.name.startswith(".")]
+
+
+def _is_image(path: Path) -> bool:
+    return path.suffix.lower() in SUFFIXES and path.is_file()
+
+
+def _from_table(path: Path, complete: bool) -> ImageList:
+    rows = read_rows(path, _COLUMNS, required=["image"])
+    paths = [_file(row, "image", complete) for row in rows]
+    first: dict[str, Row] = {}
+    for row, image in zip(rows, paths, strict=True):  # a repeat would land on both sides of a test
+        if (other := first.setdefault(os.path.realpath(image), row)) is not row:
+            raise row.error(f"{row.cells['image']} is also on line {other.line}; list each image once.")
+    masks = [_file(row, "mask", complete) if row.cells.get("mask") else None for row in rows]
+    return ImageList(
+        paths,
+        [row.cells["image"].replace("\\", "/") for row in rows],
+        _groups(rows, "class", complete),
+        _groups(rows, "patient", complete),
+        masks if any(masks) else None,
+    )
+
+
+def _file(row: Row, column: str, must_exist: bool) -> Path:
+    path = row.path(column)
+    if "\0" in str(path) or (must_exist and not os.path.isfile(path)):  # noqa: PTH113, as Path raises on a long name
+        raise row.error(f"there is no file {row.cells[column]!r}; give its path from the table's folder, or in full.")
+    return path
+
+
+def _groups(rows: list[Row], column: str, complete: bool) -> list[str] | None:
+    if not any(row.cells.get(column) for row in rows):
+        return None
+    if not complete:
+        return [row.cells[column] for row in rows]
+    check_one_spelling(rows, column)
+    return [row.text(column) for row in rows]
