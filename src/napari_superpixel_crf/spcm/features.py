@@ -1,0 +1,94 @@
+"""Superpixels and their six features (section 4 of the paper)."""
+
+import math
+
+import numpy as np
+
+from ..errors import InputError
+from ..image import Array
+from ..regions.graph import RegionGraph
+from ..regions.slic import slic_planes
+from ..threads import kernel
+
+FEATURE_NAMES = ("mean", "deviation", "entropy", "gradient", "compactness", "squareness")
+ENTROPY_BINS = 16
+Voxel = tuple[float, float, float]
+
+
+def superpixels(grey: Array, voxel: Voxel, size: float, regularization: float) -> RegionGraph:
+    """SLIC with the paper's Sz and Reg, on a (Z, Y, X) volume of grey levels from 0 to 1."""
+    z, y, x = (max(1, round(size / spacing)) for spacing in voxel)
+    depth, height, width = grey.shape
+    if height < y or width < x or (depth <= z and (height, width) == (y, x)):
+        raise InputError(
+            f"An image of {height} × {width} pixels is too small for superpixels of size {size:g}; "
+            "use a larger image or a smaller superpixel size."
+        )
+    return RegionGraph(slic_planes(grey[np.newaxis], (z, y, x), math.sqrt(regularization)), voxel)
+
+
+def superpixel_features(grey: Array, graph: RegionGraph, voxel: Voxel = (1.0, 1.0, 1.0)) -> Array:
+    """The (n, 6) float32 features of each region, in the order of `FEATURE_NAMES`.
+
+    `grey` is a (Z, Y, X) volume from 0 to 1. One slice is a 2D image.
+    """
+    if grey.shape != graph.labels.shape:
+        raise ValueError(f"Grey levels of shape {grey.shape} do not fit regions of shape {graph.labels.shape}.")
+    sums, counts = np.zeros((graph.n, 3)), np.zeros((graph.n, ENTROPY_BINS), np.int32)
+    first, last = np.full((graph.n, 3), max(grey.shape), np.int32), np.zeros((graph.n, 3), np.int32)
+    grey, row = np.require(grey, np.float32, ["C", "W"]), np.empty(grey.shape[2], np.float32)
+    _accumulate(grey, graph.labels, np.array(voxel, np.float32), row, sums, counts, first, last)
+
+    mean, square, gradient = sums.T / graph.areas
+    deviation = np.sqrt(np.maximum(square - mean**2, 0))
+    shares = np.divide(counts, graph.areas[:, None], dtype=np.float32)
+    entropy = -np.einsum("nb,nb->n", shares, np.log2(np.maximum(shares, np.float32(1e-30))))
+    squareness = graph.areas / (last - first + 1).prod(axis=1)
+    return np.stack([mean, deviation, entropy, gradient, _compactness(graph, voxel), squareness], 1, dtype=np.float32)
+
+
+def _compactness(graph: RegionGraph, voxel: Voxel) -> Array:
+    """√area / border length. In 3D it is ∛volume / √surface, which is likewise free of scale."""
+    is_volume, cell = len(graph.labels) > 1, math.prod(voxel)
+    border = graph.perimeters.astype(float)
+    for axis in range(0 if is_volume else 1, 3):  # the image's edge is border too
+        border += np.bincount(graph.labels.take([0, -1], axis).ravel(), minlength=graph.n) * (cell / voxel[axis])
+    if is_volume:
+        return np.cbrt(graph.areas * cell) / np.sqrt(border)
+    return np.sqrt(graph.areas * cell / voxel[0]) / (border / voxel[0])
+
+
+@kernel
+def _accumulate(
+    grey: Array, labels: Array, voxel: Array, slopes: Array, sums: Array, counts: Array, first: Array, last: Array
+) -> None:
+    """Each region's sums of grey, grey² and gradient magnitude, its histogram and its bounding box.
+
+    Differences are central, and one-sided at the image's edge.
+    """
+    depth, height, width = grey.shape
+    for z in range(depth):
+        z0, z1 = z - (z > 0), z + (z < depth - 1)
+        per_z = np.float32(1 / (voxel[0] * (2 if z1 - z0 == 2 else 1)))
+        for y in range(height):
+            y0, y1 = y - (y > 0), y + (y < height - 1)
+            per_y = np.float32(1 / (voxel[1] * (2 if y1 - y0 == 2 else 1)))
+            row, regions, per_x = grey[z, y], labels[z, y], np.float32(0.5 / voxel[2])
+            for x in range(width - 2):
+                slopes[x + 1] = (row[x + 2] - row[x]) * per_x
+            slopes[0] = (row[int(width > 1)] - row[0]) / voxel[2]
+            slopes[width - 1] = (row[width - 1] - row[width - 1 - (width > 1)]) / voxel[2]
+            for x in range(width):
+                dz, dy = (grey[z1, y, x] - grey[z0, y, x]) * per_z, (grey[z, y1, x] - grey[z, y0, x]) * per_y
+                slopes[x] = np.sqrt(dz * dz + dy * dy + slopes[x] * slopes[x])
+            for x in range(width):
+                region, value = np.uint32(regions[x]), np.float64(row[x])
+                sums[region, 0] += value
+                sums[region, 1] += value * value
+                sums[region, 2] += slopes[x]
+                level = np.uint32(np.int32(value * ENTROPY_BINS))
+                counts[region, level if level < ENTROPY_BINS else np.uint32(ENTROPY_BINS - 1)] += 1
+                for axis in range(3):
+                    place = z if axis == 0 else y if axis == 1 else x
+                    first[region, axis] = place if place < first[region, axis] else first[region, axis]
+                    last[region, axis] = place if place > last[region, axis] else last[region, axis]

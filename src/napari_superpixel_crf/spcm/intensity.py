@@ -1,0 +1,116 @@
+"""From any image to grey levels from 0 to 1, through one window that a whole set of images shares."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..errors import InputError
+from ..image import Array, Image, as_image
+from ..progress import Progress, silent
+from ..regions.window import robust_range, scaled_planes
+
+Images = Sequence[Image | ArrayLike]
+Masks = Sequence[ArrayLike | None]
+
+_LUMA = (0.2125, 0.7154, 0.0721)
+_FULL_SCALES = (255, 4095, 65535)
+_SAMPLE = 2048  # pixels of each image
+_FARTHEST = 20  # windows; an image this far off is in other units, not merely bright
+
+
+def to_grey(image: Image) -> Image:
+    """Luma of three channels, or of 8-bit RGBA; the mean of any other number."""
+    if image.n_channels == 1:
+        return image
+    if len(set(image.channel_units or ())) > 1:
+        raise InputError(f"Channels in {image.channel_units} cannot be mixed to grey; choose one channel.")
+    is_colour = image.n_channels == 3 or (image.n_channels == 4 and image.data.dtype == np.uint8)
+    grey = np.zeros(image.shape, np.result_type(image.data.dtype, np.float32))
+    with np.errstate(invalid="ignore"):  # opposite infinities leave a gap, which is filled later
+        for channel, weight in enumerate(_LUMA if is_colour else [1 / image.n_channels] * image.n_channels):
+            grey += image.data[..., channel] * grey.dtype.type(weight)
+    return Image(grey, spacing=image.spacing)
+
+
+def checked_mask(mask: ArrayLike, image: Image) -> Array:
+    """The mask as an array, which has the image's shape and marks something."""
+    mask = np.asarray(mask)
+    if mask.shape != image.shape:
+        raise InputError(f"The mask has shape {mask.shape} and the image {image.shape}; give a mask of that shape.")
+    if not (mask > 0).any():
+        raise InputError("The mask is empty; mark the region to describe, or give no mask.")
+    return mask
+
+
+@dataclass(frozen=True)
+class Depth:
+    """How pixels are stored: their type, and the value taken for white, which is 0 where levels are absolute."""
+
+    type: str
+    white: int
+
+    @classmethod
+    def of(cls, image: Image) -> "Depth":
+        data = image.data
+        kind = "float" if data.dtype.kind == "f" else data.dtype.name
+        if any(image.channel_units or ()):
+            return cls(kind, 0)
+        if kind in ("bool", "uint8"):
+            return cls(kind, 1 if kind == "bool" else 255)
+        finite = np.isfinite(data)
+        low, high = float(data.min(where=finite, initial=0)), float(data.max(where=finite, initial=0))
+        scales = (1, *_FULL_SCALES) if kind == "float" else _FULL_SCALES
+        # Resampling overshoots a little, which makes neither a signed image nor a deeper one.
+        slack = 0.1 if kind == "float" else 0
+        return cls(kind, next((top for top in scales if -slack * top <= low and high <= (1 + slack) * top), 0))
+
+    def gain_over(self, other: "Depth") -> float:
+        """How many times larger these pixel values are than the same picture's at the `other` depth."""
+        if self.type == other.type or not self.white or not other.white:
+            return 1
+        if self.type not in ("bool", "uint8") and 1 < self.white <= other.white:  # the same numbers, cast
+            return 1
+        return self.white / other.white
+
+
+@dataclass(frozen=True)
+class Window:
+    """The grey values that become 0 and 1, in images of this depth."""
+
+    low: float
+    high: float
+    depth: Depth
+
+    @classmethod
+    def fit(cls, images: Images, masks: Masks | None = None, progress: Progress = silent) -> "Window":
+        """The range of all the images, outliers aside, at the depth that most of them have."""
+        samples, depths = [], []
+        for index in range(len(images)):
+            progress(index / len(images), "Finding the intensity window")
+            image, mask = as_image(images[index]), None if masks is None else masks[index]
+            pixels = image.data.reshape(-1, image.n_channels)
+            if mask is not None:
+                pixels = pixels[checked_mask(mask, image).ravel() > 0]
+            chosen = pixels[np.random.default_rng(0).integers(len(pixels), size=_SAMPLE)]
+            samples.append(to_grey(Image(chosen[None], -1, channel_units=image.channel_units)).data.ravel())
+            depths.append(Depth.of(image))
+        usual = Counter(depth.type for depth in depths).most_common(1)[0][0]
+        whites = [depth.white for depth in depths if depth.type == usual]
+        depth = Depth(usual, max(whites) if all(whites) else 0)
+        pooled = [values.astype(float) / own.gain_over(depth) for values, own in zip(samples, depths, strict=True)]
+        low, high = robust_range(Image(np.array(pooled)))
+        return cls(float(low[0]), float(high[0]), depth)
+
+    def apply(self, image: Image) -> Array:
+        """The image as a (Z, Y, X) float32 grey volume, clipped to the window."""
+        gain = Depth.of(image).gain_over(self.depth)
+        grey = scaled_planes(to_grey(image), np.array([self.low * gain]), np.array([self.high * gain]))[0]
+        if grey.min() > _FARTHEST or grey.max() < -_FARTHEST:
+            raise InputError(
+                f"The image's values lie far outside the dictionary's window, {self.low:.4g} to {self.high:.4g}; "
+                "convert it to those units, or fit a dictionary on images like it."
+            )
+        return np.clip(grey, 0, 1, out=grey)
