@@ -104,7 +104,7 @@ def _from_table(path: Path, complete: bool) -> ImageList:
 
 def _file(row: Row, column: str, must_exist: bool) -> Path:
     path = row.path(column)
-    if "\0" in str(path) or (must_exist and not os.path.isfile(path)):  # noqa: PTH113, as Path raises on a long name
+    if must_exist and not os.path.isfile(path):  # noqa: PTH113, as Path raises on a long name
         raise row.error(f"there is no file {row.cells[column]!r}; give its path from the table's folder, or in full.")
     return path
 

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import os
 import re
 import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
@@ -36,7 +37,10 @@ class Row:
 
     def path(self, column: str) -> Path:
         """The file that a cell names, with either kind of slash, relative to the table's folder."""
-        return self.source.parent / self.text(column).replace("\\", "/")
+        name = self.text(column).replace("\\", "/")
+        # Files from macOS may spell an accented letter as two characters.
+        paths = [self.source.parent / unicodedata.normalize(form, name) for form in ("NFC", "NFD")]
+        return next(filter(os.path.exists, paths), paths[0])
 
 
 def read_rows(path: PathLike, columns: Mapping[str, Sequence[str]], required: Sequence[str]) -> list[Row]:
@@ -88,8 +92,7 @@ def check_one_spelling(rows: Sequence[Row], column: str) -> None:
     first: dict[str, Row] = {}
     for row in rows:
         value = row.cells[column]
-        plain = "".join(unicodedata.normalize("NFKC", value).casefold().split())
-        other = first.setdefault(re.sub(r"^0*(\d+)([.,]0+)?$", r"\1", plain), row)
+        other = first.setdefault(_plain(value), row)
         if other.cells[column] != value:
             raise row.error(
                 f"the {column} {value!r} is written {other.cells[column]!r} on line {other.line}; "
@@ -97,10 +100,18 @@ def check_one_spelling(rows: Sequence[Row], column: str) -> None:
             )
 
 
+def _plain(value: str) -> str:
+    """Without case, spaces, a final full stop, or a whole number's padding and thousands separators."""
+    value = "".join(unicodedata.normalize("NFKC", value).casefold().split()).rstrip(".")
+    if re.fullmatch(r"\d{1,3}([.,]\d{3})+", value):
+        value = re.sub("[.,]", "", value)
+    return re.sub(r"^0*(\d+)([.,]0+)?$", r"\1", value)
+
+
 def _read_text(path: Path) -> str:
     with reading(path, "CSV table"):
         try:
-            return path.read_text(encoding="utf-8-sig")
+            return unicodedata.normalize("NFC", path.read_text(encoding="utf-8-sig"))
         except UnicodeDecodeError as error:
             line = error.object.count(b"\n", 0, error.start) + 1
             raise _error(path, line, 'this is not UTF-8 text; save the table as "CSV UTF-8".') from None
@@ -124,6 +135,8 @@ def _row(path: Path, record: _Record, width: int, places: dict[str, int]) -> Row
     for name, value in wanted.items():
         if "\n" in value:
             raise _error(path, line, f"the {name} cell runs over several lines; close its quote, or remove the break.")
+        if any(unicodedata.category(letter) == "Cc" for letter in value):
+            raise _error(path, line, f"the {name} {value!r} holds a control character; type it again.")
     return Row(path, line, wanted)
 
 
