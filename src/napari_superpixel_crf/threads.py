@@ -5,11 +5,14 @@ Kernels release the GIL and run on a plain pool, because numba's own `parallel=T
 
 import os
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from functools import cache
 from typing import Any, TypeVar, cast
 
 import numba
+from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")
@@ -53,3 +56,27 @@ def over_spans(function: Callable[[int, int], Answer], length: int, span: int) -
     """
     span = max(span, 1)
     return thread_map(lambda start: function(start, min(start + span, length)), range(0, length, span))
+
+
+_libraries = cache(ThreadpoolController)
+_blas_lock, _blas_limit, _blas_users = threading.Lock(), ExitStack(), 0
+
+
+@contextmanager
+def serial_blas() -> Iterator[None]:
+    """Keep matrix products on their caller's thread: BLAS threads would fight the pool, and spin when idle.
+
+    The limit is the process's, so the first to enter sets it and the last to leave lifts it.
+    """
+    global _blas_users
+    with _blas_lock:
+        if not _blas_users:
+            _blas_limit.enter_context(_libraries().limit(limits=1, user_api="blas"))
+        _blas_users += 1
+    try:
+        yield
+    finally:
+        with _blas_lock:
+            _blas_users -= 1
+            if not _blas_users:
+                _blas_limit.close()

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..image import Array
-from .direction import Direction, along_and_across, thin
+from .direction import Direction, along_and_across, quantile, thin
 from .prepared import Level
 
 _REACH = 8.5  # superpixel sizes, about one object
@@ -34,13 +34,8 @@ class Background:
         """The background is the local mean of whatever does not rise above the local mean."""
         projection, around = direction.axis * direction.units(level), level.around(_REACH)
         levels = level.colours @ projection
-        first, second = (levels[thin(ends)] for ends in level.graph.ends)
-        # From the lower quartile, because in a crowded field most pairs straddle some object's edge.
-        texture = 2.12 * np.quantile(np.abs(first - second), 0.25) if first.size else 0
-        roughness = np.maximum(np.array([texture, np.linalg.norm(level.noise * projection)]), 1e-4)
-
-        middle = np.median(thin(level.colours), axis=0)
-        glass = _bare_glass(level, direction, levels - middle @ projection, middle, roughness[0])
+        roughness, middle, glass_level = level.whole.value("ground", lambda: _ground(level, direction, levels))
+        glass = levels < glass_level
         if glass.any():
             mean = around.weighted_mean(level.colours, ~glass, middle, 0.01)
         else:
@@ -52,15 +47,23 @@ class Background:
         return cls(colours, contrast, contrast @ direction.axis, roughness)
 
 
-def _bare_glass(level: Level, direction: Direction, heights: Array, middle: Array, texture: float) -> Array:
-    """Gaps in the tissue, which as background would make the tissue around them look like objects.
+def _ground(level: Level, direction: Direction, levels: Array) -> tuple[Array, Array, float]:
+    """The roughness, the middle colour, and the level along the axis below which a region is bare glass.
 
-    They lie far below the image's middle colour. So does the true background of a crowded field, but from there the
-    way up has the objects' own hue.
+    As background, gaps in the tissue would make the tissue around them look like objects. They lie far below the
+    middle colour. So does the true background of a crowded field, but from there the way up has the objects' own hue.
     """
-    glass = heights < -max(np.quantile(thin(heights), 0.98) / 2, 4 * texture)
-    if glass.any():
-        rise = (middle - level.colours[glass].mean(axis=0, keepdims=True)) * direction.units(level)
-        along, across = along_and_across(rise, direction.step)
-        glass &= across > _OTHER_HUE * along
-    return glass
+    units = direction.units(level)
+    first, second = (levels[thin(ends)] for ends in level.graph.ends)
+    # From the lower quartile, because in a crowded field most pairs straddle some object's edge.
+    texture = 2.12 * quantile(np.abs(first - second), 0.25) if first.size else 0
+    roughness = np.maximum(np.array([texture, np.linalg.norm(level.noise * direction.axis * units)]), 1e-4)
+    middle = level.remember("middle", lambda: np.median(thin(level.colours), axis=0))
+    usual = float(middle @ (direction.axis * units))
+    glass_level = usual - max((quantile(thin(levels), 0.98) - usual) / 2, 4 * float(roughness[0]))
+    glass = thin(level.colours)[thin(levels) < glass_level]
+    if len(glass):
+        along, across = along_and_across((middle - glass.mean(axis=0, keepdims=True)) * units, direction.step)
+        if across[0] > _OTHER_HUE * along[0]:
+            return roughness, middle, glass_level
+    return roughness, middle, -np.inf

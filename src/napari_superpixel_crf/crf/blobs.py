@@ -10,6 +10,7 @@ import numpy as np
 
 from ..image import Array
 from ..objects.components import find
+from ..regions.neighbourhood import columns
 from ..threads import kernel
 from .features import View, compress
 from .interest import Detection
@@ -18,6 +19,7 @@ from .settings import Settings
 from .strokes import PaintedRegions
 
 _HEIGHT_STEPS = 24
+_LARGEST = 12  # objects; a larger blob is a whole clump, and would reach beyond a tile
 _SPECK = 5  # regions; a blob of this size counts half
 
 
@@ -32,29 +34,24 @@ class BlobDetector:
     def fit(
         cls, views: list[View], painted: list[PaintedRegions], object_class: int, settings: Settings
     ) -> "BlobDetector":
-        found = [
-            (_blobs(view), part.regions[part.classes == object_class])
-            for view, part in zip(views, painted, strict=True)
-        ]
-        return cls(
-            max(float(np.median(np.concatenate([blobs.sharpness[blobs.of[own]] for blobs, own in found]))), 1e-3)
-        )
+        found = [(_blobs(view), part) for view, part in zip(views, painted, strict=True)]
+        own = [blobs.sharpness[blobs.of[part.regions[part.classes == object_class]]] for blobs, part in found]
+        return cls(max(float(np.median(np.concatenate(own))), 1e-3))
 
     def detect(self, view: View, probability: Array, active: Array) -> Detection:
         graph, blobs = view.level.graph, _blobs(view)
         belief = np.bincount(blobs.of, graph.areas * probability) / np.bincount(blobs.of, graph.areas)
         sharpness = blobs.sharpness / self.sharpness
         labels = blobs.is_core & (belief > 0.3) & (sharpness > 0.6)
-        side = np.where(labels, 1, -1)[:, np.newaxis]
-        evidence = side * np.column_stack(
-            [belief - 0.5, np.minimum(sharpness, 2) / 2, blobs.is_core - 0.5, np.full(len(side), 0.5)]
-        )
-        return Detection(np.arange(graph.n), blobs.of, np.ones(graph.n), labels, evidence.astype(np.float32)[blobs.of])
+        side = np.where(labels, np.float32(1), np.float32(-1))
+        signs = belief - 0.5, np.minimum(sharpness, 2) / 2, blobs.is_core - 0.5, 0.5
+        evidence = columns([(side * sign)[blobs.of] for sign in signs])
+        return Detection(np.arange(graph.n), blobs.of, np.ones(graph.n), labels, evidence)
 
 
 @dataclass(frozen=True)
 class _Blobs:
-    """`of` is each region's blob. A blob that is not a core is the ring left around a sharper one, or flat ground."""
+    """`of` is each region's blob. One that is no core is the ring left around a sharper blob, or a flat region."""
 
     of: Array
     sharpness: Array
@@ -84,19 +81,23 @@ def _find_blobs(view: View) -> _Blobs:
     count = _grow_tree(graph.edges[order], graph.borders[order], rank[order], n, *tree)
 
     nodes = n + np.flatnonzero((ranks[parent[n:count]] != ranks[n:count]) | (parent[n:count] == np.arange(n, count)))
-    outline, regions = np.maximum(perimeter[nodes], 1e-6), area[nodes] / graph.areas.mean()
+    outline, regions = (
+        np.maximum(perimeter[nodes], 1e-6),
+        area[nodes] * np.prod(level.voxel) / level.size ** len(level.shape),
+    )
     # A ball's diameter is 2 * ndim * volume / surface. Its staircase outline is 1.3 times too long.
     widths = 2.6 * len(level.shape) * area[nodes] * np.prod(level.voxel) / outline / (REGIONS_ACROSS * level.size)
     # The sharpest outline wins, unless it is that of a speck, or of something much wider than the objects.
-    score = np.zeros(count + 1)
+    score = np.zeros(count)
     score[nodes] = flux[nodes] / outline * regions / (regions + _SPECK) / (1 + widths**4)
+    score[nodes[regions > _LARGEST * REGIONS_ACROSS ** len(level.shape)]] = 0
     best = np.arange(count)
     _sharpest_ancestor(parent[:count], score, best)
 
-    chosen = np.where(score[best[:n]] > 0, best[:n], count)
-    held = np.bincount(chosen, graph.areas, count + 1)
+    chosen = np.where(score[best[:n]] > 0, best[:n], np.arange(n))
+    held = np.bincount(chosen, graph.areas, count)
     used = np.flatnonzero(held)
-    return _Blobs((np.cumsum(held > 0) - 1)[chosen], score[used], (2 * held[used] > area[used]) & (used < count))
+    return _Blobs((np.cumsum(held > 0) - 1)[chosen], score[used], (2 * held[used] > area[used]) & (used >= n))
 
 
 @kernel

@@ -36,16 +36,17 @@ class Border:
         band = np.zeros(level.graph.n, bool)
         band[first[crossing]] = band[second[crossing]] = True
         purity = np.where(band, 0.1, 1)  # the band's own colours are mixed
+        rows = np.flatnonzero(band)
         inner, outer = (
-            level.around(CLOSE).weighted_mean(level.colours, side * purity, level.colours, 1e-4)[band] * view.gain
+            level.around(CLOSE).weighted_mean(level.colours, side * purity, level.colours, 1e-4).T.take(rows, axis=1)
             for side in (is_object, ~is_object)
         )
-        step = inner - outer
-        slope = 4 * step / (np.einsum("ij,ij->i", step, step)[:, np.newaxis] + 0.02)
-        rules = np.zeros((len(band), step.shape[1] + 1), np.float32)
-        rules[:, -1] = np.where(is_object, 1, -1)
-        rules[band, :-1] = slope * view.gain
-        rules[band, -1] = _CUT_WEIGHT * rules[band, -1] - np.einsum("ij,ij->i", slope, inner + outer) / 2
+        gain = view.gain[:, np.newaxis]
+        step = (inner - outer) * gain
+        slope = 4 * step * gain / ((step**2).sum(axis=0) + 0.02)
+        rules = np.zeros((len(band), len(step) + 1), np.float32)
+        rules[:, -1] = np.where(is_object, np.float32(1), np.float32(-1))
+        rules[rows] = np.vstack([slope, _CUT_WEIGHT * rules[rows, -1] - (slope * (inner + outer)).sum(axis=0) / 2]).T
         return cls(level, rules, band)
 
     def scores(self) -> Array:

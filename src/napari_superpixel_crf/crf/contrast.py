@@ -3,6 +3,8 @@
 import numpy as np
 
 from ..image import Array
+from ..regions.neighbourhood import columns
+from .direction import thin
 from .features import CLOSE, View, compress
 
 _LEAST_MEAN = 1e-3
@@ -26,7 +28,9 @@ def ratio_features(view: View, chances: Array, column: int, active: Array) -> Ar
         weights = areas * (chosen & active) + 1e-9 * doubt + 1e-30
         return np.maximum(weights @ features / weights.sum(), _LEAST_MEAN).astype(np.float32)
 
-    objects, background = mean(probability > 0.5, probability), mean(probability <= 0.5, 1 - probability)
+    objects, background = view.level.whole.value(
+        ("means", column), lambda: (mean(probability > 0.5, probability), mean(probability <= 0.5, 1 - probability))
+    )
     return np.hstack([features, features / objects, features / background])
 
 
@@ -35,14 +39,12 @@ def relative_features(view: View, chances: Array, column: int, active: Array) ->
 
     Differences take the place of the paper's ratios, so that a change of black level does no harm.
     """
-    own, rival = _class_colours(view, chances, column)
+    own, rival = view.level.whole.value(("means", column), lambda: _class_colours(view, chances, column))
     top, bottom = float(own @ view.axis), float(rival @ view.axis)
     gap = np.float32(max(abs(top - bottom), 0.25))
     distance = np.float32(max(float(np.linalg.norm(own - rival)), float(gap)))
-    height, around = (
-        view.height[:, np.newaxis],
-        view.level.around(_SCAN_SURROUNDINGS if view.cohesion > 1 else _SURROUNDINGS),
-    )
+    height = view.height[:, np.newaxis]
+    around = view.level.around(_SCAN_SURROUNDINGS if view.cohesion > 1 else _SURROUNDINGS)
 
     inside = chances[:, column] > 0.5
     if chances.shape[1] > 2 and top > bottom:
@@ -51,7 +53,7 @@ def relative_features(view: View, chances: Array, column: int, active: Array) ->
     high = around.weighted_mean(height, inside * np.maximum(view.height, 0.1) ** (3 - len(view.level.shape)), 1.0, 0.05)
     low = around.weighted_mean(height, ~inside, 0.0, 0.02)
     step = np.maximum(high - low, _LEAST_STEP)
-    return np.hstack(
+    return columns(
         [
             compress((view.colours - own) * (4 / distance)),  # finest near the objects' own colour
             compress((view.near - own) * (4 / distance)),
@@ -68,9 +70,10 @@ def _class_colours(view: View, chances: Array, column: int) -> tuple[Array, Arra
 
     The local SVM's classes only start a k-means on the heights, because that SVM knows other images' colours.
     """
-    rows = np.arange(0, len(chances), 1 + len(chances) // _SAMPLE)
+    rows = thin(np.arange(len(chances)), _SAMPLE)
     rows = rows[view.height[rows] < 2.5]  # debris
-    heights, count = view.height[rows], chances.shape[1]
+    rows = rows[np.argsort(view.height[rows])]  # a search among the centres is quickest in order
+    heights, count = view.height[rows].astype(float), chances.shape[1]
     usual = np.where(np.arange(count) == column, 1, 0.3)
 
     def cluster(classes: Array) -> tuple[float, Array, Array]:

@@ -76,30 +76,38 @@ class Stain:
         return replace(stain, weakest=Step(*(min(evidence) for evidence in zip(*steps, strict=True))))
 
     def exposure(self, level: Level) -> Exposure:
-        background, axis = Background.of(level, self.direction), self.direction.axis
-        step, candidates = self._step(level)
-        doubt, heights = self._doubt(step), candidates @ axis
-        objects = candidates[(heights > 0.6 * step.height) & (heights < 2 * step.height)]
-        hue = self.hue
-        if 4 * len(objects) > np.count_nonzero(thin(background.heights) > 0.6 * step.height):  # or it is another stain
-            hue = hue + (objects.mean(axis=0) / (objects @ axis).mean() - hue) / np.float32(doubt**8)
-        height = step.height * doubt * min(doubt**4, 2.5)
+        background = Background.of(level, self.direction)
+        height, hue = level.whole.value("step", lambda: self._height_and_hue(level))
         balance = np.clip((np.abs(self.hue) + 0.05) / (np.abs(hue) + 0.05), 1 / _BALANCE_DRIFT, _BALANCE_DRIFT)
         along, across = along_and_across(background.contrast, hue)
         oddness = np.maximum(across / (self.hue_spread * np.abs(along) + 0.1 * height) - 1, 0)
         scale = (balance / height).astype(np.float32)
         return Exposure(background.colours, self.direction.units(level) * scale, background.contrast * scale, oddness)
 
+    def _height_and_hue(self, level: Level) -> tuple[float, Array]:
+        """Of the objects in this image."""
+        axis, (step, candidates) = self.direction.axis, self._step(level)
+        doubt, heights = self._doubt(step), candidates @ axis
+        objects = candidates[(heights > 0.6 * step.height) & (heights < 2 * step.height)]
+        raised = np.count_nonzero(thin(Background.of(level, self.direction).heights) > 0.6 * step.height)
+        hue = self.hue
+        if 4 * len(objects) > raised:  # otherwise most of what is raised is another stain
+            hue = hue + (objects.mean(axis=0) / (objects @ axis).mean() - hue) / np.float32(doubt**8)
+        return step.height * doubt * min(doubt**4, 2.5), hue
+
     def _step(self, level: Level) -> tuple[Step, Array]:
         """The step, and the contrast of a sample of the regions that could be objects by their hue."""
-        background = Background.of(level, self.direction)
-        contrast = thin(background.contrast)
-        along, across = along_and_across(contrast, self.hue)
-        candidates = contrast[across <= max(_STAIN_DRIFT, self.hue_spread) * np.abs(along)]
-        least = float((background.roughness * np.minimum(_CLARITY_SLACK * self.clarity, _CLEAR)).max())
-        return Step.find(
-            level, self.direction, candidates @ self.direction.axis, least, bool(self.calibration.channels.size)
-        ), candidates
+
+        def find() -> tuple[Step, Array]:
+            background = Background.of(level, self.direction)
+            contrast = thin(background.contrast)
+            along, across = along_and_across(contrast, self.hue)
+            candidates = contrast[across <= max(_STAIN_DRIFT, self.hue_spread) * np.abs(along)]
+            least = float((background.roughness * np.minimum(_CLARITY_SLACK * self.clarity, _CLEAR)).max())
+            calibrated = bool(self.calibration.channels.size)
+            return Step.find(level, self.direction, candidates @ self.direction.axis, least, calibrated), candidates
+
+        return level.remember("step", find, self.direction)
 
     def _doubt(self, step: Step) -> float:
         """1 for a believable step, and more the further its evidence falls short."""

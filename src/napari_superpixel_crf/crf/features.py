@@ -6,6 +6,7 @@ import numpy as np
 
 from ..image import Array
 from ..regions.filters import gabor_magnitude
+from ..regions.neighbourhood import columns
 from ..threads import thread_map
 from .exposure import Stain
 from .prepared import Level
@@ -66,7 +67,7 @@ def multiscale_view(level: Level, stain: Stain) -> View:
     handicap = _ODD_HUE * exposure.oddness
     return View(
         level,
-        np.hstack(parts),
+        columns(parts),
         soft,
         exposure.colours,
         near,

@@ -6,10 +6,11 @@ import numpy as np
 
 from ..image import Array
 from ..learning.svm import CalibratedSVM
+from ..regions.neighbourhood import columns
 from .features import View
 from .training import Examples
 
-_LEAST_MEAN = 1e-3
+_LEAST_MEAN = 0.1  # a ratio to less has no meaning
 
 
 @dataclass(frozen=True)
@@ -29,18 +30,21 @@ class Detection:
 
 def pair_features(view: View, found: Detection) -> Array:
     """Eq. 8: v_p = {overlap, |f_p - f_i|, f_(i-p) / f_i}. The ratio is 1 where r_p is all of R_i."""
-    features = view.appearance[found.regions]
-    features = features - (features.min(initial=0) - _LEAST_MEAN)  # ratios need positive values
     shared = found.overlap * view.level.graph.areas[found.regions]
-    area = np.bincount(found.interests, shared, len(found.labels))
-    means = np.column_stack(
-        [np.bincount(found.interests, c * shared, len(area)) / np.maximum(area, 1e-9) for c in features.T]
-    )
-    mean, rest = means.astype(np.float32)[found.interests], area[found.interests] - shared
-    gap = features - mean
-    ratio = 1 - gap / mean * np.where(rest > 0.5, shared / np.maximum(rest, 0.5), 0).astype(np.float32)[:, np.newaxis]
-    distance = np.sqrt(np.einsum("ij,ij->i", gap, gap))
-    return np.column_stack([found.overlap.astype(np.float32), distance, ratio, found.evidence.astype(np.float32)])
+    area = np.maximum(np.bincount(found.interests, shared, len(found.labels)), 1e-9)
+    rest = area[found.interests] - shared
+    leverage = np.where(rest > 0.5, shared / np.maximum(rest, 0.5), 0).astype(np.float32)
+    ratios, distance = [], np.zeros(len(shared), np.float32)
+    for feature in view.appearance.T:
+        own = feature[found.regions]
+        mean, size = (
+            (np.bincount(found.interests, part * shared, len(area)) / area).astype(np.float32)[found.interests]
+            for part in (own, np.abs(own))
+        )
+        distance += (own - mean) ** 2
+        # The mean magnitude is the mean itself for intensities, and keeps the ratio sane for a contrast around zero.
+        ratios.append(np.maximum(1 - (own - mean) * leverage / np.maximum(size, _LEAST_MEAN), _LEAST_MEAN))
+    return columns([found.overlap, np.sqrt(distance), *ratios, found.evidence])
 
 
 def fit_agreement(

@@ -14,6 +14,7 @@ from ..archive import read_archive, write_archive
 from ..errors import InputError
 from ..image import Array, Image, as_image
 from ..progress import Progress, silent
+from ..threads import serial_blas
 from .fitting import fit_model
 from .inference import infer
 from .model import Model
@@ -21,10 +22,12 @@ from .prepared import PreparedImage
 from .result import Result
 from .settings import PRESETS, Settings
 from .strokes import Strokes
+from .whole import WholeImage
 
 AnyImage = Image | PreparedImage | ArrayLike
 _FORMAT = 1
 _UNFITTED_SIZE = 8
+_REACH = 24  # superpixels; the background's two blurs, and an object beyond them
 _AFTER_TRAINING = {
     "local_weight", "smooth_weight", "contrast_weight", "interest_weight", "edge_weighting", "refine_borders", "split",
 }  # fmt: skip
@@ -70,6 +73,20 @@ class Localizer:
         """Keep the slow, label-free work on an image. `fit` and `predict` of any model take the result."""
         return image if isinstance(image, PreparedImage) else PreparedImage(as_image(image))
 
+    def survey(self, sample: Image) -> WholeImage:
+        """The statistics that the tiles of an image share, from the image itself or from a mosaic of parts of it.
+
+        `PreparedImage(tile, survey, origin)` then is that tile for `predict`.
+        """
+        prepared = PreparedImage(sample)
+        self.with_settings(self.settings.changed(contrast_weight=1)).predict(prepared)
+        return WholeImage(prepared.whole.values, fixed=True)
+
+    def tile_grid(self, voxel: tuple[float, float, float]) -> tuple[tuple[int, ...], tuple[int, ...]]:
+        """In (z, y, x) pixels: the step that a tile's origin must be a multiple of, and the margin that it needs."""
+        steps = tuple(max(1, round(self._fitted().size / step)) for step in voxel)
+        return steps, tuple(_REACH * step for step in steps)
+
     def superpixels(self, image: AnyImage) -> Array:
         """The regions that the CRF labels, numbered from 0."""
         prepared, settings = self.prepare(image), self.settings
@@ -79,6 +96,7 @@ class Localizer:
             level = prepared.level(settings.superpixels, settings.superpixel_size or _UNFITTED_SIZE)
         return level.graph.labels.reshape(level.shape).copy()
 
+    @serial_blas()
     def fit(
         self,
         images: Sequence[AnyImage],
@@ -123,6 +141,7 @@ class Localizer:
         self._model = model
         return self
 
+    @serial_blas()
     def predict(
         self,
         image: AnyImage,

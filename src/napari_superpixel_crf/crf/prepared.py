@@ -13,6 +13,7 @@ from ..regions.graph import RegionGraph
 from ..regions.neighbourhood import Neighbourhood
 from ..regions.slic import slic_planes
 from ..regions.window import robust_range, scaled_planes
+from .whole import WholeImage
 
 Value = TypeVar("Value")
 TEXTURE_REACH = 1.5  # pixels
@@ -37,15 +38,17 @@ class Memo:
 class PreparedImage(Memo):
     """An image with its superpixels and features at each scale that has been asked for.
 
-    A pixel's value is `low + span * planes`, for each channel.
+    A pixel's value is `low + span * planes`, for each channel. A tile has the `whole` image's statistics, and its
+    first pixel lies at the (z, y, x) `origin` there.
     """
 
-    def __init__(self, image: Image) -> None:
+    def __init__(self, image: Image, whole: WholeImage | None = None, origin: tuple[int, ...] = (0, 0, 0)) -> None:
         super().__init__()
-        self.image = image
-        low, high = robust_range(image)
+        self.image, self.whole, self.origin = image, whole or WholeImage(), origin
+        low, high = self.whole.value(("range", image.n_channels), lambda: robust_range(image))
         self.planes = despike(scaled_planes(image, low, high))
-        bottom, top = robust_range(Image(self.planes, channel_axis=0))  # hot pixels may have set the first range
+        # Hot pixels may have set the first range.
+        bottom, top = self.whole.value(("clean range", image.n_channels), lambda: robust_range(Image(self.planes, 0)))
         self.planes -= np.float32(bottom).reshape(-1, 1, 1, 1)
         self.planes /= np.float32(top - bottom).reshape(-1, 1, 1, 1)
         self.low, self.span = low + bottom * (high - low), (top - bottom) * (high - low)
@@ -72,7 +75,7 @@ class PreparedImage(Memo):
             detail = np.abs(self.planes - gaussian(self.planes, (0, 0, 1, 1)))
             roughness = gaussian(detail, (0, *(TEXTURE_REACH / step for step in self.image.voxel)))
             planes = np.concatenate([self.planes, roughness]) * np.float32(np.tile(self.span, 2)).reshape(-1, 1, 1, 1)
-            return PreparedImage(Image(planes.reshape(-1, *self.shape), 0, self.image.spacing))
+            return PreparedImage(Image(planes.reshape(-1, *self.shape), 0, self.image.spacing), self.whole, self.origin)
 
         return self.remember("texture", compute)
 
@@ -86,12 +89,13 @@ class Level(Memo):
     def __init__(self, prepared: PreparedImage, superpixels: str, size: int) -> None:
         super().__init__()
         self.size, self.voxel, self.shape = size, prepared.image.voxel, prepared.shape
+        self.whole, self.origin = prepared.whole, prepared.origin
         self.low, self.span, self.sharp_planes = prepared.low, prepared.span, prepared.planes
         # Voxels have more neighbours to average, and fewer photons.
         blur = 0.1 * size if len(self.shape) == 2 else 0.2 * (size - 1)
         self.planes = gaussian(prepared.planes, (0, *self.in_pixels(blur)))
         self.graph = RegionGraph(_SUPERPIXELS[superpixels](self), self.voxel)
-        self.colours = self.graph.means(self.planes)
+        self.colours = np.asfortranarray(self.graph.means(self.planes))  # arithmetic then runs along the regions
         self.noise = prepared.noise
 
     def in_pixels(self, length: float) -> tuple[float, ...]:
@@ -99,7 +103,9 @@ class Level(Memo):
 
     def around(self, sizes: float) -> Neighbourhood:
         """The neighbourhood that reaches this many superpixel sizes."""
-        return self.remember(("around", sizes), lambda: Neighbourhood(self.graph, sizes * self.size, self.voxel))
+        return self.remember(
+            ("around", sizes), lambda: Neighbourhood(self.graph, sizes * self.size, self.voxel, self.origin)
+        )
 
     def from_black(self) -> Array:
         """The sharp planes on one scale for all channels, from black at 0 to the brightest channel's top at 1."""
@@ -115,11 +121,14 @@ class Level(Memo):
 
 def _slic(level: Level) -> Array:
     z, y, x = (max(1, round(length)) for length in level.in_pixels(level.size))
-    # Compactness follows the image's own usual edge, which bright debris does not change.
-    rows = level.planes[:, ::z, ::y, ::x]
-    steps = np.sqrt((np.diff(rows, axis=3) ** 2).sum(axis=0)).ravel()
-    edge = np.quantile(steps[:: 1 + steps.size // 20_000], 0.9) if steps.size else 1.0
-    return slic_planes(level.planes, (z, y, x), float(0.2 * max(edge, 0.01)), 4)
+
+    def usual_edge() -> float:
+        """Compactness follows it, because bright debris does not change it."""
+        steps = np.sqrt((np.diff(level.planes[:, ::z, ::y, ::x], axis=3) ** 2).sum(axis=0)).ravel()
+        return float(np.quantile(steps[:: 1 + steps.size // 20_000], 0.9)) if steps.size else 1.0
+
+    edge = level.whole.value(("edge", level.size, len(level.planes)), usual_edge)
+    return slic_planes(level.planes, (z, y, x), 0.2 * max(edge, 0.01), 4)
 
 
 def _quickshift(level: Level) -> Array:

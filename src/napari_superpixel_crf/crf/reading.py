@@ -95,7 +95,9 @@ class Reading(Memo):
 
     def edge_costs(self, settings: Settings) -> Array:
         view, by_border = self.view, settings.edge_weighting == "border"
-        costs = self.remember(("smooth", by_border), lambda: smooth_costs(view.level.graph, view.appearance, by_border))
+        costs = self.remember(
+            ("smooth", by_border), lambda: smooth_costs(view.level.graph, view.appearance, by_border, view.level.whole)
+        )
         return settings.smooth_weight * view.cohesion * costs
 
     def _contrast_odds(self, learned: Potentials) -> Array:

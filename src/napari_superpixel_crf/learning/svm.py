@@ -12,7 +12,8 @@ from scipy.special import expit
 from ..image import Array
 from ..threads import over_spans
 
-_ROWS_PER_TASK = 2048
+_ROWS_IN_CACHE = 2048
+_ROWS_PER_TASK = 4 * _ROWS_IN_CACHE
 _NEWTON_STEPS = 12
 _WHITENING = 0.4  # 0 only standardizes the features, and 0.5 decorrelates them in full
 _KERNEL_WIDTH = 1.5  # in root-mean-square distances from the mean
@@ -66,16 +67,17 @@ class CalibratedSVM:
 
     def log_odds(self, features: Array) -> Array:
         """(n, k) calibrated log odds."""
-        odds = np.empty((len(features), self.weights.shape[1]), np.float32)
-
-        count = len(self.centres)
+        odds = np.empty((self.weights.shape[1], len(features)), np.float32)
+        count, exponents = len(self.centres), _exponents(self.centres)
 
         def decide(start: int, stop: int) -> None:
-            rows = (features[start:stop] - self.mean) @ self.transform
-            odds[start:stop] = _kernels(rows, self.centres) @ self.weights[:count] + rows @ self.weights[count:-1]
+            for first in range(start, stop, _ROWS_IN_CACHE):
+                rows = slice(first, min(first + _ROWS_IN_CACHE, stop))
+                points = self.transform.T @ (features[rows] - self.mean).T
+                odds[:, rows] = self.weights[:count].T @ _kernels(points, exponents) + self.weights[count:-1].T @ points
 
         over_spans(decide, len(features), _ROWS_PER_TASK)
-        return odds + self.weights[-1]
+        return odds.T + self.weights[-1]
 
     def probability(self, features: Array) -> Array:
         return expit(self.log_odds(features))
@@ -92,24 +94,29 @@ def _whitener(centred: Array, importance: Array) -> Array:
     return (directions * gains) @ directions.T / spread[:, np.newaxis]
 
 
-def _kernels(rows: Array, centres: Array) -> Array:
-    """exp(-|row - centre|²), with the whole exponent from one matrix product."""
-    left = np.column_stack([rows, np.einsum("ij,ij->i", rows, rows), np.ones(len(rows), np.float32)])
-    right = np.column_stack([2 * centres, -np.ones(len(centres), np.float32), -np.einsum("ij,ij->i", centres, centres)])
-    exponent = left @ right.T
-    return np.exp(np.clip(exponent, -60, 0, out=exponent), out=exponent)  # subnormal numbers are slow
+def _exponents(centres: Array) -> Array:
+    """The matrix that takes (point, |point|², 1) to -|point - centre|², for each centre."""
+    return np.column_stack([2 * centres, -np.ones(len(centres), np.float32), -np.einsum("ij,ij->i", centres, centres)])
+
+
+def _kernels(points: Array, exponents: Array) -> Array:
+    """The (centres, n) Gaussian kernels of (f, n) points."""
+    exponent = exponents @ np.vstack([points, np.einsum("ij,ij->j", points, points), np.ones_like(points[0])])
+    return np.exp(
+        exponent.clip(np.float32(-60), np.float32(0), out=exponent), out=exponent
+    )  # subnormal numbers are slow
 
 
 def _design(rows: Array, centres: Array) -> Array:
     """For each row: its kernels, itself, and a one."""
-    return np.hstack([_kernels(rows, centres), rows, np.ones((len(rows), 1), np.float32)])
+    return np.hstack([_kernels(rows.T, _exponents(centres)).T, rows, np.ones((len(rows), 1), np.float32)])
 
 
 def _ridge(centres: Array) -> Array:
     """The squared norm of the decision function, as a matrix. The bias is all but free."""
     count, n_features = centres.shape
     ridge = np.diag(np.concatenate([np.full(count, 1e-3), np.ones(n_features), [1e-3]]))
-    ridge[:count, :count] += _kernels(centres, centres)
+    ridge[:count, :count] += _kernels(centres.T, _exponents(centres))
     return ridge
 
 

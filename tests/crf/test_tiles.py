@@ -1,0 +1,21 @@
+import numpy as np
+import pytest
+
+from napari_superpixel_crf import Image, Localizer
+from napari_superpixel_crf.crf.prepared import PreparedImage
+from napari_superpixel_crf.samples import synthetic_nuclei
+
+
+@pytest.mark.parametrize("dimming", [1, 0.02], ids=["objects", "no objects"])
+def test_a_tile_with_its_margin_equals_the_whole_image(dimming):
+    sample = synthetic_nuclei(0, (160, 480), 30)
+    model = Localizer().fit([sample.image], [sample.strokes])
+    pixels = sample.image.data[..., 0].astype(float)
+    pixels[:, 200:] = np.median(pixels) + dimming * (pixels[:, 200:] - np.median(pixels))
+    whole = model.predict(pixels).mask
+    (_, _, step), (_, _, margin) = model.tile_grid(sample.image.voxel)
+    start = 100 * step - margin
+    tile = PreparedImage(Image(pixels[:, start:]), model.survey(Image(pixels)), (0, 0, start))
+    found, expected = model.predict(tile).mask[:, margin:], whole[:, start + margin :]
+    assert expected.any() == (dimming == 1)
+    assert (found != expected).sum() <= 0.002 * expected.sum()
