@@ -6,4 +6,5 @@ from .image import Image as Image
 from .io.images import read_image as read_image
 from .regions.quickshift import quickshift as quickshift
 from .regions.slic import slic as slic
+from .spcm.classifier import TextureClassifier as TextureClassifier
 from .spcm.dictionary import SuperpixelDictionary as SuperpixelDictionary

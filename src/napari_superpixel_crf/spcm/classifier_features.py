@@ -1,0 +1,92 @@
+"""What the texture classifier measures in each superpixel, at each of its sizes."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..image import Array, Image
+from ..regions.filters import correlate, gaussian
+from ..regions.graph import RegionGraph
+from ..regions.slic import slic_planes
+from ..regions.window import scaled_planes
+
+SIZES = (4, 8, 16)
+_COMPACTNESS = 0.3
+_SIGMAS = (0.0, 1.0, 2.0, 4.0)
+_TEXTURED = 3  # colour components whose texture is measured
+_FLOOR = 1e-3  # of the intensity window: keeps the logarithm of a flat area finite
+_SLOPE = np.array([-0.5, 0, 0.5])
+_BEND = np.array([1.0, -2, 1])
+
+
+@dataclass(frozen=True)
+class Superpixels:
+    """The regions of one size, with a row of features for each."""
+
+    graph: RegionGraph
+    features: Array
+
+
+@dataclass(frozen=True)
+class Palette:
+    """One intensity window for all images, and the principal axes of their colours as rows."""
+
+    low: Array
+    high: Array
+    axes: Array
+
+    @classmethod
+    def fit(cls, pixels: Array, low: Array, high: Array) -> "Palette":
+        """From an (n, channels) sample of pixels and their window."""
+        scaled = ((pixels - low) / (high - low)).clip(0, 1)
+        centred = scaled - scaled.mean(axis=0)
+        axes = np.linalg.eigh(centred.T @ centred)[1].T[::-1]
+        axes = axes * np.where(axes.sum(axis=1, keepdims=True) < 0, -1, 1)
+        return cls(low, high, (axes / np.sqrt(len(axes))).astype(np.float32))
+
+    def measure(self, image: Image) -> list[Superpixels]:
+        """The image's superpixels at each of `SIZES`."""
+        planes = np.einsum("ij,jzyx->izyx", self.axes, scaled_planes(image, self.low, self.high))
+        graphs = []
+        for size in SIZES:
+            z, y, x = (max(1, round(size / spacing)) for spacing in image.voxel)
+            graphs.append(RegionGraph(slic_planes(planes[:_TEXTURED], (z, y, x), _COMPACTNESS), image.voxel))
+        columns: list[list[Array]] = [[] for _ in graphs]
+        for response, is_energy in _responses(planes, image.voxel):
+            for graph, found in zip(graphs, columns, strict=True):
+                means = graph.means(response[np.newaxis])
+                found.append(np.log(means + _FLOOR) if is_energy else means)
+        return [Superpixels(graph, np.hstack(found)) for graph, found in zip(graphs, columns, strict=True)]
+
+
+def _responses(planes: Array, voxel: tuple[float, float, float]) -> Iterator[tuple[Array, bool]]:
+    """Filter responses that ignore direction, one at a time to save memory, and whether each is an energy."""
+    for index, plane in enumerate(planes):
+        yield plane, False
+        if index >= _TEXTURED:
+            continue
+        blurred = [gaussian(plane, [sigma / step for step in voxel]) for sigma in (*_SIGMAS, 2 * _SIGMAS[-1])]
+        for sigma, fine, coarse in zip(_SIGMAS, blurred, blurred[1:], strict=False):
+            band = fine - coarse
+            yield np.maximum(band, 0), True
+            yield np.maximum(-band, 0), True
+            if index == 0:
+                yield from _shape_responses(fine, max(sigma, 1), voxel)
+                yield (band > _FLOOR / 10).astype(np.float32), False
+
+
+def _shape_responses(plane: Array, sigma: float, voxel: tuple[float, float, float]) -> Iterator[tuple[Array, bool]]:
+    """The slope, and how unequal the curvatures are, which tells lines from blobs."""
+    axes = [axis for axis in range(3) if plane.shape[axis] > 1]
+    slope, trace, norm = (np.zeros_like(plane) for _ in range(3))
+    for axis in axes:
+        first = correlate(plane, _SLOPE * sigma / voxel[axis], axis)
+        second = correlate(plane, _BEND * (sigma / voxel[axis]) ** 2, axis)
+        slope += first**2
+        trace += second
+        norm += second**2
+        for other in axes[axes.index(axis) + 1 :]:
+            norm += 2 * correlate(first, _SLOPE * sigma / voxel[other], other) ** 2
+    yield np.sqrt(slope), True
+    yield np.sqrt(np.maximum(norm - trace**2 / max(len(axes), 1), 0)), True

@@ -1,0 +1,141 @@
+"""What a texture classifier has learnt, and how it learns it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..errors import InputError
+from ..image import Array, Image, as_image
+from ..progress import Progress, part
+from ..regions.window import robust_range, sample
+from ..threads import N_THREADS, thread_map
+from .classifier_encoding import Coded, SoftDictionary
+from .classifier_features import SIZES, Palette, Superpixels
+from .classifier_svm import DescriptorSVM
+
+Images = Sequence[Image | ArrayLike]
+Answer = TypeVar("Answer")
+
+_DICTIONARY_IMAGES = 120
+_DICTIONARY_SUPERPIXELS = 12_000
+_RARE_PAIR = 0.1  # of an average cell: rarer pairs than this give little evidence
+
+
+@dataclass(frozen=True)
+class Encoder:
+    """From pixels to a descriptor. `window` is the side of a typical training image along each axis."""
+
+    palette: Palette
+    dictionaries: list[SoftDictionary]
+    window: list[int]
+
+    @classmethod
+    def fit(cls, images: Images, classes: Array, progress: Progress) -> "Encoder":
+        """Learn from a sample of the images that gives each class an equal share."""
+        quota = -(-_DICTIONARY_IMAGES // (classes.max() + 1))
+        order = np.random.default_rng(0).permutation(len(images))
+        chosen = np.concatenate([order[classes[order] == number][:quota] for number in np.unique(classes)])
+        first = as_image(images[int(chosen[0])])
+        each = -(-_DICTIONARY_SUPERPIXELS // len(chosen))
+
+        def survey(image: Image) -> tuple[Array, tuple[Array, Array], tuple[int, ...]]:
+            check_image(image, first.ndim, first.n_channels)
+            return _draw(sample(image), 10 * each), robust_range(image), image.shape
+
+        surveys = map_images(survey, images, part(progress, 0, 0.1), "Reading images", chosen)
+        pixels, ranges, shapes = zip(*surveys, strict=True)
+        lows, highs = np.moveaxis(ranges, 1, 0)
+        palette = Palette.fit(np.vstack(pixels), np.percentile(lows, 10, axis=0), np.percentile(highs, 90, axis=0))
+
+        def draw(image: Image) -> list[Array]:
+            return [_draw(level.features, each) for level in palette.measure(image)]
+
+        drawn = map_images(draw, images, part(progress, 0.1, 1), "Building dictionaries", chosen)
+        dictionaries = [SoftDictionary.fit(np.vstack(level)) for level in zip(*drawn, strict=True)]
+        return cls(palette, dictionaries, [int(side) for side in np.median(shapes, axis=0)])
+
+    def check(self, image: Image) -> None:
+        check_image(image, len(self.window), len(self.palette.low))
+
+    def code(self, levels: list[Superpixels]) -> list[Coded]:
+        pairs = zip(self.dictionaries, levels, strict=True)
+        return [dictionary.code(level.features, level.graph.edges) for dictionary, level in pairs]
+
+    def code_image(self, image: Image) -> list[Coded]:
+        self.check(image)
+        return self.code(self.palette.measure(image))
+
+    def parts(self, levels: list[Coded]) -> list[Array]:
+        pairs = zip(self.dictionaries, levels, strict=True)
+        return [piece for dictionary, level in pairs for piece in dictionary.describe(level)]
+
+
+@dataclass(frozen=True)
+class TextureModel:
+    """`evidence` has a (classes, words, words) array for each size: how much commoner a pair is in that class."""
+
+    encoder: Encoder
+    svm: DescriptorSVM
+    evidence: list[Array]
+
+    @classmethod
+    def fit(cls, images: Images, classes: Array, groups: Array, progress: Progress) -> "TextureModel":
+        encoder = Encoder.fit(images, classes, part(progress, 0, 0.3))
+
+        def describe(image: Image) -> tuple[Array, list[int], list[Array]]:
+            levels = encoder.code_image(image)
+            parts = encoder.parts(levels)
+            return np.concatenate(parts), [len(piece) for piece in parts], [level.matrix() for level in levels]
+
+        described = map_images(describe, images, part(progress, 0.3, 0.95), "Describing images")
+        rows, lengths, matrices = zip(*described, strict=True)
+        svm = DescriptorSVM.fit(np.array(rows), np.arange(len(lengths[0])).repeat(lengths[0]), classes, groups)
+        progress(1, "Training")
+        return cls(encoder, svm, [pair_evidence(np.array(level), classes) for level in zip(*matrices, strict=True)])
+
+    @classmethod
+    def from_content(cls, content: dict[str, Any]) -> "TextureModel":
+        """The inverse of `dataclasses.asdict`."""
+        saved = content["encoder"]
+        dictionaries = [SoftDictionary(**dictionary) for dictionary in saved["dictionaries"]]
+        encoder = Encoder(Palette(**saved["palette"]), dictionaries, [int(side) for side in saved["window"]])
+        return cls(encoder, DescriptorSVM(**content["svm"]), content["evidence"])
+
+
+def pair_evidence(matrices: Array, classes: Array) -> Array:
+    """For each class, the log ratio of its mean co-occurrence matrix to the mean of the other classes' means."""
+    means = np.array([matrices[classes == number].mean(axis=0) for number in np.unique(classes)])
+    others = np.maximum(means.sum(axis=0) - means, 0) / (len(means) - 1)
+    floor = _RARE_PAIR / means[0].size
+    return np.log((means + floor) / (others + floor))
+
+
+def check_image(image: Image, ndim: int, n_channels: int) -> None:
+    if (image.ndim, image.n_channels) != (ndim, n_channels):
+        raise InputError(
+            f"An image is {image.ndim}D with {image.n_channels} channel(s), but the classifier's images are {ndim}D "
+            f"with {n_channels}; give images of one kind."
+        )
+    if min(image.shape[-2:]) < SIZES[-1]:
+        raise InputError(
+            f"An image of shape {image.shape} is smaller than a superpixel; give at least {SIZES[-1]} pixels a side."
+        )
+
+
+def map_images(
+    function: Callable[[Image], Answer], images: Images, progress: Progress, step: str, chosen: Array | None = None
+) -> list[Answer]:
+    """Apply `function` to the images, or the `chosen` ones, holding only a few at a time."""
+    indices = list(range(len(images))) if chosen is None else chosen.tolist()
+    answers: list[Answer] = []
+    for start in range(0, len(indices), 4 * N_THREADS):
+        progress(start / len(indices), step)
+        answers += thread_map(lambda index: function(as_image(images[index])), indices[start : start + 4 * N_THREADS])
+    return answers
+
+
+def _draw(rows: Array, count: int) -> Array:
+    return rows[np.random.default_rng(0).permutation(len(rows))[:count]]

@@ -1,0 +1,178 @@
+import numpy as np
+import pytest
+from scipy import ndimage
+
+from napari_superpixel_crf import Image, InputError, TextureClassifier
+from napari_superpixel_crf.archive import read_archive, write_archive
+from napari_superpixel_crf.errors import Cancelled
+from napari_superpixel_crf.spcm import classifier_svm, maps
+from napari_superpixel_crf.spcm.classifier import cross_validate
+from napari_superpixel_crf.spcm.classifier_encoding import Coded
+from napari_superpixel_crf.spcm.descriptor import cooccurrence_matrix
+
+GRAIN = {"coarse": 2.5, "fine": 0.8}
+
+
+def texture(name, seed, shape=(48, 48)):
+    """Both classes have the same mean and spread, so only texture tells them apart."""
+    noise = ndimage.gaussian_filter(np.random.default_rng(seed).normal(size=shape), GRAIN[name], mode="wrap")
+    return (noise - noise.mean()) / noise.std()
+
+
+def examples(count, first_seed=0, shape=(48, 48)):
+    names = list(GRAIN) * count
+    return [texture(name, first_seed + index, shape) for index, name in enumerate(names)], names
+
+
+@pytest.fixture(scope="module")
+def model():
+    return TextureClassifier().fit(*examples(6))
+
+
+@pytest.fixture(scope="module")
+def halves():
+    return np.hstack([texture("coarse", 1, (100, 110)), texture("fine", 2, (100, 110))])
+
+
+@pytest.mark.parametrize(
+    ("shape", "wrap"),
+    [
+        ((32, 32), lambda a: Image((a * 200 - 600).astype(np.int16))),
+        ((32, 32), lambda a: Image((a * 3000 + 30000).astype(np.uint16))),
+        ((32, 32), lambda a: Image(np.where(a > 2.5, np.nan, a))),
+        ((32, 32), lambda a: Image(np.stack([a, -a, 0 * a, a * a, a]), channel_axis=0)),
+        ((12, 32, 32), lambda a: Image(a, spacing=(2, 1, 1))),
+    ],
+    ids=["HU", "16-bit", "gaps", "five channels", "3D"],
+)
+def test_learns_from_three_images_a_class(shape, wrap):
+    (train, names), (test, truth) = examples(3, 0, shape), examples(3, 50, shape)
+    model = TextureClassifier().fit([wrap(a) for a in train], names)
+    assert model.predict([wrap(a) for a in test]) == truth
+    joined = wrap(np.concatenate(test[:2], axis=-1))
+    labels = model.class_map(joined)
+    assert labels.shape == model.evidence_map(joined).shape == joined.shape
+    assert (labels[..., :16] == 1).all()
+    assert (labels[..., -16:] == 2).all()
+
+
+def test_the_absolute_level_counts():
+    images = [texture("fine", seed) + 3 * (seed % 2) for seed in range(12)]
+    assert TextureClassifier().fit(images[:8], [7, 9] * 4).predict(images[8:]) == [7, 9, 7, 9]
+
+
+def test_probabilities_follow_the_evidence(model):
+    images, names = examples(6, 100, (64, 80))
+    chances = model.predict_proba(images)
+    np.testing.assert_allclose(chances.sum(axis=1), 1)
+    assert chances[np.arange(12), [0, 1] * 6].min() > 0.75
+    assert model.predict([]) == []
+    guessing = TextureClassifier().fit([texture("fine", seed) for seed in range(12)], names)
+    assert guessing.predict_proba([texture("fine", seed) for seed in range(50, 60)]).max(axis=1).mean() < 0.7
+
+
+def test_blank_images_give_even_odds():
+    blank = np.zeros((16, 16))
+    np.testing.assert_allclose(TextureClassifier().fit([blank] * 4, list("abab")).predict_proba([blank]), 0.5)
+
+
+def test_saving_keeps_every_answer(model, halves, tmp_path):
+    model.save(tmp_path / "a.spcmclf")
+    loaded = TextureClassifier.load(tmp_path / "a.spcmclf")
+    assert loaded.classes == ["coarse", "fine"]
+    np.testing.assert_allclose(loaded.predict_proba([halves]), model.predict_proba([halves]), atol=1e-5)
+    np.testing.assert_allclose(loaded.evidence_map(halves), model.evidence_map(halves), atol=1e-4)
+
+
+@pytest.mark.parametrize("change", [{"classes": ["one"]}, {"evidence": []}, {"svm": {}}, {"encoder": None}])
+def test_a_damaged_file_is_named(model, tmp_path, change):
+    path = tmp_path / "a.spcmclf"
+    model.save(path)
+    write_archive(path, "texture classifier", 1, read_archive(path, "texture classifier", 1) | change)
+    with pytest.raises(InputError, match=r"a\.spcmclf is damaged"):
+        TextureClassifier.load(path)
+
+
+def test_maps_find_the_halves_whatever_the_tiles(model, halves, monkeypatch):
+    labels, heat = model.class_map(halves), model.evidence_map(halves, "fine")
+    assert (labels[:, :90] == 1).all()
+    assert (labels[:, 130:] == 2).all()
+    assert heat[:, :100].mean() < -1 < 1 < heat[:, 120:].mean()
+    monkeypatch.setitem(maps.TILE, 2, 64)
+    assert (model.class_map(halves) == labels).mean() > 0.99
+    assert np.abs(model.evidence_map(halves, "fine") - heat).mean() < 0.05
+
+
+def test_a_window_as_large_as_the_image_is_the_prediction(model):
+    assert (model.class_map(texture("fine", 70), window=500) == 2).all()
+
+
+def test_cross_validation_keeps_patients_together():
+    images, names = examples(6, shape=(32, 32))
+    patients = np.arange(12) // 4
+    result = cross_validate(images, names, patients)
+    assert all(len(set(result.folds[patients == patient])) == 1 for patient in range(3))
+    assert result.predicted == names
+    assert result.confusion.tolist() == [[6, 0], [0, 6]]
+    assert "100.0 % on 12 images, in 3-fold cross-validation by patient" in result.summary
+
+
+def test_cancelling_leaves_the_classifier_as_it_was():
+    def cancel(done, step):
+        if done > 0.2:
+            raise Cancelled
+
+    model = TextureClassifier()
+    with pytest.raises(Cancelled):
+        model.fit(*examples(2), progress=cancel)
+    assert (model.is_fitted, model.classes) == (False, [])
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda m, a: TextureClassifier().predict([a]), "not been trained"),
+        (lambda m, a: TextureClassifier().fit([a, a], ["x"]), "1 class names for 2 images"),
+        (lambda m, a: TextureClassifier().fit([a, a], ["x", "x"]), "at least two"),
+        (lambda m, a: TextureClassifier().fit([a] * 3, list("xxy")), "'y' has only 1 image"),
+        (lambda m, a: cross_validate([a] * 6, list("xxxyyy"), [1, 2, 3, 4, 4, 4]), "'y' has only 1 patient"),
+        (lambda m, a: m.predict([a[:8]]), "smaller than a superpixel"),
+        (lambda m, a: m.predict(Image(a)), "wrap it"),
+        (lambda m, a: m.predict([Image(np.dstack([a, a]), -1)]), "2 channel"),
+        (lambda m, a: m.evidence_map(a, "smooth"), "no class 'smooth'"),
+        (lambda m, a: m.class_map(a, 4), "smaller than a superpixel"),
+        (lambda m, a: m.class_map(a, (20, 20, 20)), "each of 2 axes"),
+    ],
+)
+def test_bad_input_is_explained(model, call, message):
+    with pytest.raises(InputError, match=message):
+        call(model, texture("fine", 0))
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_whole_shares_give_the_papers_matrix_on_any_subset(seed):
+    random = np.random.default_rng(seed)
+    words, edges, keep = random.integers(0, 4, 30), random.integers(0, 30, (80, 2)), random.random(30) < 0.7
+    matrix = Coded(np.zeros((30, 1)), np.eye(4)[words], edges).subset(keep).matrix()
+    np.testing.assert_allclose(matrix, cooccurrence_matrix(np.where(keep, words, -1)[edges.T], 4))
+
+
+def test_left_out_decisions_equal_refitting():
+    from sklearn.linear_model import Ridge
+
+    random = np.random.default_rng(0)
+    design, targets, groups = random.normal(size=(20, 8)), random.normal(size=(20, 3)), random.integers(0, 6, 20)
+    _, unseen = classifier_svm.ridge_with_left_out(design, targets, groups)
+    for group in np.unique(groups):
+        out = groups == group
+        refit = Ridge(classifier_svm.RIDGE, fit_intercept=False).fit(design[~out], targets[~out])
+        np.testing.assert_allclose(unseen[out], refit.predict(design[out]))
+
+
+def test_the_model_stops_growing_with_the_training_set(monkeypatch):
+    monkeypatch.setattr(classifier_svm, "MAX_CENTRES", 10)
+    classes = (np.arange(100) < 5).astype(int)
+    rows = np.random.default_rng(0).normal(size=(100, 3)) + 8 * classes[:, None]
+    svm = classifier_svm.DescriptorSVM.fit(rows, np.zeros(3, int), classes, np.arange(100))
+    assert len(svm.centres) == 10
+    assert (svm.probability(rows).argmax(axis=1) == classes).all()
