@@ -96,9 +96,7 @@ class SuperpixelDictionary:
         for index in range(len(images)):
             progress(0.2 + 0.7 * index / len(images), "Finding superpixels")
             image, mask = as_image(images[index]), None if masks is None else masks[index]
-            ndim = ndim or _dimensions(image)
-            if _dimensions(image) != ndim:
-                raise InputError("The images are partly 2D and partly 3D; fit one dictionary for each kind.")
+            ndim = common_dimensions(image, ndim)
             _, graph, features = self.measure(image, window)
             if mask is not None:
                 features = features[in_mask(graph, checked_mask(mask, image))]
@@ -177,6 +175,13 @@ class SuperpixelDictionary:
         if self._fit is None:
             raise InputError("The dictionary is not fitted; fit it on some images, or load a saved one.")
         return self._fit
+
+
+def common_dimensions(image: Image, so_far: int) -> int:
+    """2 or 3, which must be the same as for the images before this one. `so_far` is 0 for the first."""
+    if so_far not in (0, _dimensions(image)):
+        raise InputError("The images are partly 2D and partly 3D; give images of one kind.")
+    return _dimensions(image)
 
 
 def _dimensions(image: Image) -> int:
