@@ -1,6 +1,6 @@
 """Describing and classifying many files, with one image in memory at a time."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Generic, TypeVar
@@ -70,11 +70,10 @@ def describe_files(
     """Describe each image within its mask, and save its superpixels' classes if `class_maps` names a folder."""
 
     def describe(index: int, image: Image) -> Descriptor:
-        mask = _read_mask(images.masks[index] if images.masks else None)
-        descriptor = dictionary.describe(image, mask)
+        found = dictionary.classify(image, _read_mask(images.masks[index] if images.masks else None))
         if targets:
-            write_labels(targets[index], dictionary.classify(image, mask).labels, image.spacing, image.spacing_unit)
-        return descriptor
+            write_labels(targets[index], found.labels, image.spacing, image.spacing_unit)
+        return found.descriptor
 
     targets = output_paths(images, class_maps, "superpixels.tif")
     return _for_each(images, axes, describe, progress)
@@ -108,7 +107,7 @@ def classify_files(
     class_maps: Path | None = None,
     heat_maps: Path | None = None,
     window: int | None = None,
-    heat_class: str | None = None,
+    heat_class: Hashable | None = None,
 ) -> Run[Array]:
     """Each image's class probabilities. `class_maps` and `heat_maps` name folders to save those maps in."""
 
@@ -126,9 +125,8 @@ def classify_files(
     return _for_each(images, axes, classify, progress)
 
 
-def classification_table(classifier: TextureClassifier, run: Run[Array]) -> Table:
+def classification_table(classes: Sequence[Any], run: Run[Array]) -> Table:
     """Columns for `write_table`: each image, its most probable class, and the probability of every class."""
-    classes = list(classifier.classes)
     probabilities = np.array(list(run.results.values())).reshape(-1, len(classes))
     return {
         "image": list(run.results),

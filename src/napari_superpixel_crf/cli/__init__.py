@@ -8,6 +8,7 @@ from ..errors import InputError
 from .demo import demo
 from .evaluate import evaluate
 from .predict import predict
+from .spcm import spcm
 from .train import train
 
 app = typer.Typer(
@@ -18,6 +19,7 @@ app = typer.Typer(
 )
 for command in (demo, train, predict, evaluate):
     app.command()(command)
+app.add_typer(spcm, name="spcm")
 
 
 def main(arguments: list[str] | None = None) -> None:
