@@ -136,11 +136,11 @@ def test_cancelling_leaves_the_classifier_as_it_was():
         (lambda m, a: TextureClassifier().fit([a, a], ["x", "x"]), "at least two"),
         (lambda m, a: TextureClassifier().fit([a] * 3, list("xxy")), "'y' has only 1 image"),
         (lambda m, a: cross_validate([a] * 6, list("xxxyyy"), [1, 2, 3, 4, 4, 4]), "'y' has only 1 patient"),
-        (lambda m, a: m.predict([a[:8]]), "smaller than a superpixel"),
+        (lambda m, a: m.predict([a[:8]]), "too few superpixels"),
         (lambda m, a: m.predict(Image(a)), "wrap it"),
         (lambda m, a: m.predict([Image(np.dstack([a, a]), -1)]), "2 channel"),
         (lambda m, a: m.evidence_map(a, "smooth"), "no class 'smooth'"),
-        (lambda m, a: m.class_map(a, 4), "smaller than a superpixel"),
+        (lambda m, a: m.class_map(a, 4), "too few superpixels"),
         (lambda m, a: m.class_map(a, (20, 20, 20)), "each of 2 axes"),
     ],
 )

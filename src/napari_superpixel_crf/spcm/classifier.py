@@ -13,7 +13,7 @@ from ..files import PathLike, reading
 from ..image import Array, Image, as_image
 from ..progress import Progress, part, silent
 from . import maps
-from .classifier_features import SIZES
+from .classifier_features import MIN_SIDE
 from .classifier_model import Images, TextureModel, map_images
 
 _KIND, _VERSION = "texture classifier", 1
@@ -94,8 +94,8 @@ class TextureClassifier:
         sides = np.asarray(model.encoder.window if window is None else window, float)
         if sides.shape not in ((), (image.ndim,)) or not (np.isfinite(sides) & (sides >= 1)).all():
             raise InputError(f"The window is {window}; give a number of pixels, or one for each of {image.ndim} axes.")
-        if np.atleast_1d(sides)[-2:].min() < SIZES[-1]:
-            raise InputError(f"A window of {window} is smaller than a superpixel; give at least {SIZES[-1]} pixels.")
+        if np.atleast_1d(sides)[-2:].min() < MIN_SIDE:
+            raise InputError(f"A window of {window} holds too few superpixels; give at least {MIN_SIDE} pixels.")
         sides = sides if sides.ndim else sides / np.array(image.voxel[-image.ndim :])
         return maps.class_map(model, image, np.ceil(np.minimum(sides, image.shape)).astype(int), progress)
 
@@ -111,7 +111,7 @@ class TextureClassifier:
             model = TextureModel.from_content(content)
             classifier._model, classifier.classes = model, list(content["classes"])
             # Arrays that do not fit each other should fail here, in the file's name, and not at first use.
-            blank = Image(np.zeros((*[SIZES[-1]] * len(model.encoder.window), len(model.encoder.palette.low))), -1)
+            blank = Image(np.zeros((*[MIN_SIDE] * len(model.encoder.window), len(model.encoder.palette.low))), -1)
             chances, heat = classifier.predict_proba([blank]), classifier.evidence_map(blank, classifier.classes[-1])
             if chances.shape[1] != len(classifier.classes) or not np.isfinite(chances.sum() + heat.sum()):
                 raise ValueError("the classifier gives no probability for each class")

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..image import Array
+from .clustering import Centroids
 
 N_WORDS = 32
-_WHITENING = 0.3  # 0 only standardizes the features, and 0.5 decorrelates them in full
+_SAMPLES_PER_WORD = 30  # with fewer, a word belongs to one training image
+_WHITENING = 0.4  # 0 only standardizes the features, and 0.5 decorrelates them in full
 _SOFTNESS = 0.25  # of the mean squared distance to the nearest word
 _RARE = 0.01  # a word with a smaller share than this has its residual shrunk
 
@@ -42,18 +44,18 @@ class SoftDictionary:
 
     @classmethod
     def fit(cls, features: Array) -> "SoftDictionary":
-        from sklearn.cluster import KMeans
-
         features = features.astype(np.float64)
         mean, spread = features.mean(axis=0), np.maximum(features.std(axis=0), 1e-3)
         standard = (features - mean) / spread
         variances, directions = np.linalg.eigh(standard.T @ standard / len(standard))
-        transform = directions * (variances + 0.01) ** -_WHITENING / spread[:, np.newaxis]
+        # A small sample understates its weakest directions, and whitening them would blow up every new image.
+        gains = (variances + 0.01 + len(mean) / len(features)) ** -_WHITENING
+        transform = (directions * gains) @ directions.T / spread[:, np.newaxis]
         points = (features - mean) @ transform
-        count = min(N_WORDS, len(np.unique(points.round(3), axis=0)))
-        means = KMeans(count, n_init=1, max_iter=20, random_state=0).fit(points)
-        mean, transform, words = (array.astype(np.float32) for array in (mean, transform, means.cluster_centers_))
-        return cls(mean, transform, words, max(_SOFTNESS * float(means.inertia_) / len(points), 0.01))
+        centroids = Centroids.fit(points, int(np.clip(len(points) // _SAMPLES_PER_WORD, 1, N_WORDS)))
+        words = centroids.centres * centroids.scales
+        scatter = float(((points - words[centroids.assign(points)]) ** 2).sum(axis=1).mean())
+        return cls(mean.astype(np.float32), transform.astype(np.float32), words, max(_SOFTNESS * scatter, 0.01))
 
     def code(self, features: Array, edges: Array) -> Coded:
         points = (features - self.mean) @ self.transform

@@ -8,11 +8,12 @@ import numpy as np
 from ..image import Array, Image
 from ..regions.filters import correlate, gaussian
 from ..regions.graph import RegionGraph
-from ..regions.slic import slic_planes
 from ..regions.window import scaled_planes
+from .features import superpixels
 
-SIZES = (4, 8, 16)
-_COMPACTNESS = 0.3
+SIZES = (3, 5, 8)
+MIN_SIDE = 16
+_REGULARIZATION = 0.1
 _SIGMAS = (0.0, 1.0, 2.0, 4.0)
 _TEXTURED = 3  # colour components whose texture is measured
 _FLOOR = 1e-3  # of the intensity window: keeps the logarithm of a flat area finite
@@ -48,10 +49,7 @@ class Palette:
     def measure(self, image: Image) -> list[Superpixels]:
         """The image's superpixels at each of `SIZES`."""
         planes = np.einsum("ij,jzyx->izyx", self.axes, scaled_planes(image, self.low, self.high))
-        graphs = []
-        for size in SIZES:
-            z, y, x = (max(1, round(size / spacing)) for spacing in image.voxel)
-            graphs.append(RegionGraph(slic_planes(planes[:_TEXTURED], (z, y, x), _COMPACTNESS), image.voxel))
+        graphs = [superpixels(planes[0], image.voxel, size, _REGULARIZATION) for size in SIZES]
         columns: list[list[Array]] = [[] for _ in graphs]
         for response, is_energy in _responses(planes, image.voxel):
             for graph, found in zip(graphs, columns, strict=True):

@@ -13,7 +13,7 @@ from ..progress import Progress, part
 from ..regions.window import robust_range, sample
 from ..threads import N_THREADS, thread_map
 from .classifier_encoding import Coded, SoftDictionary
-from .classifier_features import SIZES, Palette, Superpixels
+from .classifier_features import MIN_SIDE, Palette, Superpixels
 from .classifier_svm import DescriptorSVM
 
 Images = Sequence[Image | ArrayLike]
@@ -119,9 +119,9 @@ def check_image(image: Image, ndim: int, n_channels: int) -> None:
             f"An image is {image.ndim}D with {image.n_channels} channel(s), but the classifier's images are {ndim}D "
             f"with {n_channels}; give images of one kind."
         )
-    if min(image.shape[-2:]) < SIZES[-1]:
+    if min(image.shape[-2:]) < MIN_SIDE:
         raise InputError(
-            f"An image of shape {image.shape} is smaller than a superpixel; give at least {SIZES[-1]} pixels a side."
+            f"An image of shape {image.shape} holds too few superpixels; give at least {MIN_SIDE} pixels a side."
         )
 
 
