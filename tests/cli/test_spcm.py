@@ -136,6 +136,26 @@ def test_evaluate_a_grid_by_patient(run):
     assert np.asarray(PIL.Image.open("out.png")).std() > 0
 
 
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        ("", {(8, 0.1), (16, 0.1), (32, 0.1), (16, 0.3), (16, 0.03), (16, 0.01)}),
+        ("--regularization 0.5", {(8, 0.5), (16, 0.5), (32, 0.5)}),
+        ("--size 8 --size 9 --regularization 0.5", {(8, 0.5), (9, 0.5)}),
+    ],
+)
+def test_the_grid_is_the_papers_unless_changed(run, monkeypatch, options, expected):
+    grids = []
+
+    def record(images, labels, patients, grid, progress):
+        grids.append(grid)
+        return SimpleNamespace(summary="")
+
+    monkeypatch.setattr("napari_superpixel_crf.spcm.evaluation.evaluate_grid", record)
+    run(f"evaluate images {options}")
+    assert sorted(grids[0]) == sorted(expected)
+
+
 def test_evaluate_the_classifier(run):
     run("evaluate images --classifier -o out.csv")
     assert [(row["image"], row["predicted"]) for row in rows("out.csv")] == list(zip(IMAGES, LABELS, strict=True))

@@ -90,7 +90,8 @@ def evaluate(
             write_table(output, {**table, "class": examples[1], "fold": validation.folds + 1})
         return
     sizes, regularizations = zip(*PAPER_GRID, strict=True)
-    grid = list(dict.fromkeys(product(size or sizes, regularization or regularizations)))
+    pairs = product(size or sizes, regularization or regularizations) if size or regularization else PAPER_GRID
+    grid = list(dict.fromkeys(pairs))
     with progress_bar() as progress:
         result = evaluate_grid(
             *examples, grid, progress=progress, **_given(n_classes=n_classes or None, subsets=subsets)
