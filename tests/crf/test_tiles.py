@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from napari_superpixel_crf import Image, Localizer
+from napari_superpixel_crf.crf import boxes
 from napari_superpixel_crf.crf.prepared import PreparedImage
 from napari_superpixel_crf.samples import synthetic_nuclei
 
@@ -19,3 +20,17 @@ def test_a_tile_with_its_margin_equals_the_whole_image(dimming):
     found, expected = model.predict(tile).mask[:, margin:], whole[:, start + margin :]
     assert expected.any() == (dimming == 1)
     assert (found != expected).sum() <= 0.002 * expected.sum()
+
+
+def test_skipping_the_empty_bulk_changes_nothing(monkeypatch):
+    sample = synthetic_nuclei(0, (480, 480), 4)
+    model, strokes = Localizer().fit([sample.image], [sample.strokes]), sample.strokes.copy()
+    strokes[0, 479] = 2
+    prepared = model.prepare(sample.image)
+    expected = model.predict(prepared, strokes)
+    monkeypatch.setattr(boxes, "_FROM_PIXELS", 0)
+    level = model._model.level(prepared, model.settings)
+    assert len(boxes.object_boxes(level, np.zeros(level.graph.n, bool), np.flatnonzero(expected.mask))) > 1
+    found = model.predict(prepared, strokes)
+    assert (found.mask == expected.mask).all()
+    assert found.objects.max() == expected.objects.max() == 5

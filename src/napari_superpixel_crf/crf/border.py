@@ -49,11 +49,11 @@ class Border:
         rules[rows] = np.vstack([slope, _CUT_WEIGHT * rules[rows, -1] - (slope * (inner + outer)).sum(axis=0) / 2]).T
         return cls(level, rules, band)
 
-    def scores(self) -> Array:
-        """The smoothed score of every pixel, as (z, y, x)."""
-        level = self.level
-        scores = self._apply(level.graph.labels.ravel(), level.planes.reshape(len(level.planes), -1))
-        return gaussian(scores.reshape(level.graph.labels.shape), level.in_pixels(self._blur))
+    def scores(self, box: tuple[slice, ...] = ()) -> Array:
+        """The smoothed score of every pixel in a (z, y, x) box."""
+        labels, planes = self.level.graph.labels[box], self.level.planes[(slice(None), *box)]
+        scores = self._apply(labels.ravel(), np.ascontiguousarray(planes).reshape(len(planes), -1))
+        return gaussian(scores.reshape(labels.shape), self.level.in_pixels(self._blur))
 
     def examples(self, strokes: Strokes, object_class: int, most: int) -> tuple[Array, Array]:
         """The scores of some painted pixels in the band, and whether they are object."""

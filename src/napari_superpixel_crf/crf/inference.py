@@ -5,11 +5,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import expit
 
-from ..image import Array
+from ..image import Array, as_volume
 from ..objects.counting import fill_holes
 from ..regions.filters import gaussian
 from ..regions.graph import look_up
 from .border import Border
+from .boxes import Box, object_boxes
 from .cut import minimum_cut
 from .model import Model, ObjectClass
 from .reading import Reading
@@ -71,19 +72,35 @@ class _Cut:
         return cls(part, reading, settings, is_object)
 
     def objects(self, strokes: Strokes, taken: Array | None) -> Array:
-        view, counting = self.reading.view, self.part.counting
-        graph = view.level.graph
-        mask = self._scores() > self.part.threshold if self.settings.refine_borders else graph.paint(self.is_object)
-        mask = fill_holes(mask, counting.largest_hole)
-        if taken is not None:
-            mask &= ~taken
-        own = strokes.classes == self.part.value
-        mask.ravel()[strokes.where] = own
-        certainty = np.tanh(self.reading.log_odds(self.part.potentials, self.settings) / 2)
+        """The numbered objects, which keep out of what is `taken` by other classes."""
+        view, settings = self.reading.view, self.settings
+        counting = self.part.counting if settings.split else replace(self.part.counting, waist=0)
+        certainty = np.tanh(self.reading.log_odds(self.part.potentials, settings) / 2)
         # A dip in brightness deepens a waist.
         relief = np.clip((view.near @ view.axis + view.height) / 2, 0.05, 1) ** 0.4
-        counting = counting if self.settings.split else replace(counting, waist=0)
-        return counting.number(mask, view.level.voxel, strokes.where[own], (graph.labels, certainty, relief))
+        border = Border.along(view, self.is_object) if settings.refine_borders else None
+
+        def within(box: Box) -> Array:
+            labels = np.ascontiguousarray(view.level.graph.labels[box])
+            mask = border.scores(box) > self.part.threshold if border else look_up(self.is_object, labels)
+            mask = fill_holes(mask, counting.largest_hole)
+            if taken is not None:
+                mask &= ~taken[box]
+            painted = as_volume(strokes.labels)[box].ravel()
+            where = strokes.where if painted.size == strokes.labels.size else np.flatnonzero(painted)
+            own = painted[where] == self.part.value
+            mask.ravel()[where] = own
+            return counting.number(mask, view.level.voxel, where[own], (labels, certainty, relief))
+
+        boxes = object_boxes(view.level, self.is_object, strokes.where[strokes.classes == self.part.value])
+        objects, count = np.zeros(view.level.graph.labels.shape, np.int32), 0
+        for box in boxes:
+            found = within(box)
+            if found.shape == objects.shape:
+                return found
+            np.add(found, count, out=objects[box], where=found > 0)
+            count += int(found.max())
+        return objects
 
     def probability(self) -> Array:
         """The SVMs' opinion, which gives way to the border score along the borders."""
@@ -92,7 +109,7 @@ class _Cut:
         odds = np.where(self.reading.active, np.maximum(odds, -8), -8).astype(np.float32)
         odds = gaussian(level.graph.paint(odds), level.in_pixels(level.size / 2))
         if self.settings.refine_borders:
-            scores = self._scores()
+            scores = Border.along(self.reading.view, self.is_object).scores()
             inner = np.abs(scores) ** 4
             odds = inner * odds + (1 - inner) * np.float32(2.5) * (scores - np.float32(self.part.threshold))
         return expit(odds)
@@ -112,6 +129,3 @@ class _Cut:
         numbers = np.zeros(len(self.is_object), np.int32)
         numbers[found.regions[mostly]] = np.cumsum(found.labels)[found.interests[mostly]]
         return numbers
-
-    def _scores(self) -> Array:
-        return Border.along(self.reading.view, self.is_object).scores()

@@ -182,7 +182,8 @@ class _Table(QWidget):
         lines += [[QLabel(text), *cells] for text, cells in zip(rows, self.cells, strict=True)]
         for y, line in enumerate(lines):
             for x, label in enumerate(line):
-                grid.addWidget(label, y, x, Qt.AlignmentFlag.AlignRight if x else Qt.AlignmentFlag.AlignLeft)
+                label.setAlignment(Qt.AlignmentFlag.AlignRight if x else Qt.AlignmentFlag.AlignLeft)
+                grid.addWidget(label, y, x)
                 grid.setColumnStretch(x, 1 if x else 0)
 
     def fill(self, texts: Sequence[Sequence[str]]) -> None:
