@@ -15,7 +15,7 @@ from .io.images import read_frames
 from .io.masks import read_labels, write_labels, write_probability
 from .io.tables import Table
 from .progress import Progress, silent
-from .spcm.classifier import TextureClassifier
+from .spcm.classifier import CrossValidation, TextureClassifier
 from .spcm.descriptor import Descriptor
 from .spcm.dictionary import SuperpixelDictionary
 
@@ -125,8 +125,9 @@ def classify_files(
     return _for_each(images, axes, classify, progress)
 
 
-def classification_table(classes: Sequence[Any], run: Run[Array]) -> Table:
+def classification_table(classifier: TextureClassifier | CrossValidation, run: Run[Array]) -> Table:
     """Columns for `write_table`: each image, its most probable class, and the probability of every class."""
+    classes = classifier.classes
     probabilities = np.array(list(run.results.values())).reshape(-1, len(classes))
     return {
         "image": list(run.results),

@@ -115,7 +115,7 @@ def classify(
             heat_class=shown,
         )
     if run.results:
-        write_table(output, classification_table(model.classes, run))
+        write_table(output, classification_table(model, run))
         typer.echo(f"Classified {len(run.results)} image(s), and saved {output}.")
         if class_maps:
             typer.echo(f"In the class maps, {', '.join(f'{n} is {name}' for n, name in enumerate(classes, 1))}.")
@@ -133,7 +133,7 @@ def search(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Print the described images that are most like each of these, nearest first."""
-    from ..io.tables import write_table
+    from ..io.tables import Table, write_table
     from ..spcm.dictionary import SuperpixelDictionary
     from ..spcm.search import DescriptorSet
     from ..spcm_runs import describe_files
@@ -144,7 +144,7 @@ def search(
     queries = spcm_options.read_list(images, masks, complete=False)
     with progress_bar() as progress:
         run = describe_files(model, queries, axes, progress)
-    rows = []
+    rows: list[Table] = []
     for query, descriptor in run.results.items():
         matches = library.nearest(descriptor, count)
         typer.echo(query)

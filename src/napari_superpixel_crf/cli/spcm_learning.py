@@ -86,7 +86,7 @@ def evaluate(
         typer.echo(validation.summary)
         if output:
             run = Run(dict(zip(listed.names, validation.probabilities, strict=True)))
-            table = classification_table(validation.classes, run)
+            table = classification_table(validation, run)
             write_table(output, {**table, "class": examples[1], "fold": validation.folds + 1})
         return
     sizes, regularizations = zip(*PAPER_GRID, strict=True)
