@@ -15,9 +15,14 @@ contributions:
     - id: napari-superpixel-crf.synthetic_nuclei
       title: Open the synthetic nuclei sample
       python_name: napari_superpixel_crf.plugin.sample_data:synthetic_nuclei
+    - id: napari-superpixel-crf.spcm
+      title: Describe and classify texture by superpixel co-occurrence
+      python_name: napari_superpixel_crf.plugin.widgets.spcm_dock:SpcmDock
   widgets:
     - command: napari-superpixel-crf.localize
       display_name: Localize
+    - command: napari-superpixel-crf.spcm
+      display_name: SPCM
   readers:
     - command: napari-superpixel-crf.read
       filename_patterns: ["*.tif", "*.tiff"]

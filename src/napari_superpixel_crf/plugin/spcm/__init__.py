@@ -1,0 +1,1 @@
+"""What the "SPCM" dock does, with no Qt."""

@@ -1,0 +1,183 @@
+"""The dictionary, and what it says about the chosen image."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from napari.components import ViewerModel
+
+from ...errors import InputError
+from ...image import Array, Image
+from ...io.tables import Table, write_table
+from ...progress import Progress, part
+from ...spcm.descriptor import ClassMap, Descriptor
+from ...spcm.dictionary import SuperpixelDictionary
+from ...spcm.search import DescriptorSet
+from ..palette import label_colours
+from .pictures import class_colours, matrix_picture, sample_picture
+from .workspace import Workspace
+
+SAMPLES_PER_CLASS = 7
+
+
+@dataclass(frozen=True, eq=False)
+class Description:
+    name: str
+    class_map: ClassMap
+    labels: Array
+    descriptor: Descriptor
+    matrix_picture: Array
+    samples: list[list[Array]]
+    """RGBA bytes, for each class."""
+
+
+class Describing(Workspace):
+    def __init__(self, viewer: ViewerModel) -> None:
+        self.settings: dict[str, float] = {"size": 16, "regularization": 0.1, "n_classes": 32}
+        """For the next dictionary that is built."""
+        self.dictionary: SuperpixelDictionary | None = None
+        self.description: Description | None = None
+        self.pair: tuple[int, int] | None = None
+        self.objects: DescriptorSet | None = None
+        self.objects_table: Table = {}
+        self._is_provisional = True
+        super().__init__(viewer)
+
+    def forget_image(self) -> None:
+        self.description, self.pair, self.objects, self.objects_table = None, None, None, {}
+        super().forget_image()
+
+    def describe(self) -> None:
+        """Use the dictionary that was built or loaded. Without one, fit one to this image alone."""
+        subject, name = self.subject(), self.chosen().name
+        kept, fresh = None if self._is_provisional else self.dictionary, self._unfitted()
+
+        def work(progress: Progress) -> tuple[SuperpixelDictionary, Description]:
+            image, numbers = subject()
+            mask = None if numbers is None else numbers > 0
+            dictionary = kept or fresh.fit([image], None if mask is None else [mask], progress=part(progress, 0, 0.7))
+            progress(0.7, "Describing")
+            return dictionary, _describe(dictionary, name, image, mask)
+
+        self.start("describe", "Describing", work, lambda answer: self._show_description(*answer))
+
+    def build_dictionary(self) -> None:
+        images, fresh = self.collection(), self._unfitted()
+        self.start("dictionary", "Building the dictionary", partial(images.fit, fresh), self._adopt)
+
+    def load_dictionary(self, path: Path) -> None:
+        self.start("dictionary", "Loading the dictionary", lambda _: SuperpixelDictionary.load(path), self._adopt)
+
+    def save_dictionary(self, path: Path) -> None:
+        self.write(path, self.fitted().save)
+
+    def clear_dictionary(self) -> None:
+        self.forget("dictionary")
+        self._replace_dictionary(None)
+        self.say("Describe now fits a dictionary to the image alone.")
+
+    def fitted(self) -> SuperpixelDictionary:
+        if self.dictionary is None:
+            raise InputError("There is no dictionary; press Describe, or build or load one.")
+        return self.dictionary
+
+    def show_pairs(self, first: int, second: int) -> None:
+        """Light up the touching superpixels of these two classes, which count from 0."""
+        description = self._described()
+        self.pair = first, second
+
+        def receive(pairs: Array) -> None:
+            self.show("pairs", pairs.view(np.uint8), colormap=label_colours({1: "#ffff00"}), opacity=0.9)
+            names = f"{first + 1} and {second + 1}"
+            self.say(f"The pairs of classes {names} are yellow." if pairs.any() else f"Classes {names} never touch.")
+
+        self.run("pairs", lambda _: description.class_map.pairs(first, second), receive)
+
+    def describe_objects(self) -> None:
+        """One descriptor for each label or shape of the region layer."""
+        if self.region is None:
+            raise InputError("There are no objects; choose a Labels or Shapes layer as the region.")
+        subject, kept, fresh = self.subject(), self.dictionary, self._unfitted()
+
+        def work(progress: Progress) -> tuple[SuperpixelDictionary, DescriptorSet, Table]:
+            image, numbers = subject()
+            assert numbers is not None
+            dictionary = kept or fresh.fit([image], progress=part(progress, 0, 0.7))
+            progress(0.7, "Describing the objects")
+            found = dictionary.describe_objects(image, numbers)
+            histograms = np.array([descriptor.histogram for descriptor in found.values()])
+            table = {"id": np.array(list(found))} | {f"class {k}": share for k, share in enumerate(histograms.T, 1)}
+            return dictionary, DescriptorSet(list(map(str, found)), list(found.values())), table
+
+        def receive(answer: tuple[SuperpixelDictionary, DescriptorSet, Table]) -> None:
+            self.dictionary, self.objects, self.objects_table = answer
+            self.say(f"Objects described: {len(self.objects)}.")
+
+        self.start("objects", "Describing the objects", work, receive)
+
+    def export_descriptor(self, path: Path) -> None:
+        """As CSV or NPZ, or as a plot under any other extension."""
+        description = self._described()
+
+        def write(path: Path) -> None:
+            if path.suffix.lower() in (".csv", ".npz"):
+                write_descriptors(DescriptorSet([description.name], [description.descriptor]))(path)
+            else:
+                from ...spcm.plots import save_descriptor_plot
+
+                save_descriptor_plot(description.descriptor, path)
+
+        self.write(path, write)
+
+    def export_objects(self, path: Path) -> None:
+        if self.objects is None:
+            raise InputError("No objects are described yet; press Describe each object.")
+        self.write(path, write_descriptors(self.objects))
+
+    def _unfitted(self) -> SuperpixelDictionary:
+        settings = self.settings
+        return SuperpixelDictionary(settings["size"], settings["regularization"], int(settings["n_classes"]))
+
+    def _described(self) -> Description:
+        if self.description is None:
+            raise InputError("The image is not described yet; press Describe.")
+        return self.description
+
+    def _replace_dictionary(self, dictionary: SuperpixelDictionary | None) -> None:
+        self.dictionary, self._is_provisional = dictionary, dictionary is None
+        self.description, self.pair, self.objects, self.objects_table = None, None, None, {}
+        self.forget("describe", "pairs", "objects", "search")
+        self.remove("superpixel classes", "pairs")
+
+    def _adopt(self, dictionary: SuperpixelDictionary) -> None:
+        self._replace_dictionary(dictionary)
+        self.say("The dictionary is ready.")
+        if self.image is not None:
+            self.describe()
+
+    def _show_description(self, dictionary: SuperpixelDictionary, description: Description) -> None:
+        if self.dictionary is None or dictionary.id != self.dictionary.id:
+            self.forget("objects")
+            self.objects, self.objects_table = None, {}
+        self.dictionary, self.description, self.pair = dictionary, description, None
+        self.forget("pairs")
+        self.remove("pairs")
+        layer = self.show("superpixel classes", description.labels, opacity=0.45)
+        layer.colormap = class_colours(len(description.descriptor.histogram))
+        self.say(f"Described {description.name}. Click a cell of the matrix to see its pairs.")
+
+
+def write_descriptors(descriptors: DescriptorSet) -> Callable[[Path], None]:
+    """A writer of NPZ under that extension, and of CSV under any other."""
+    return lambda path: (
+        descriptors.save(path) if path.suffix.lower() == ".npz" else write_table(path, descriptors.table())
+    )
+
+
+def _describe(dictionary: SuperpixelDictionary, name: str, image: Image, mask: Array | None) -> Description:
+    class_map = dictionary.classify(image, mask)
+    descriptor = class_map.descriptor
+    samples = [list(map(sample_picture, crops)) for crops in class_map.samples(SAMPLES_PER_CLASS)]
+    return Description(name, class_map, class_map.labels, descriptor, matrix_picture(descriptor.matrix), samples)

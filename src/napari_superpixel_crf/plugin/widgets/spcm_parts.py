@@ -1,0 +1,85 @@
+"""Pieces that the SPCM panels share."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import QComboBox, QFileDialog, QLabel, QPushButton, QSizePolicy, QTableView, QWidget
+
+from ...io.tables import Table
+from ..spcm.controller import SpcmController
+from .files import FileChooser
+from .objects_table import ColumnsModel
+from .parts import button, tooltip
+
+
+class Panel(QWidget):
+    """Makes buttons whose bad input becomes the message."""
+
+    def __init__(self, controller: SpcmController) -> None:
+        super().__init__()
+        self.controller = controller
+
+    def attempt(self, command: Callable[..., object], *arguments: object) -> None:
+        with self.controller.reporting():
+            command(*arguments)
+
+    def command(self, text: str, help: str, command: Callable[[], object]) -> QPushButton:
+        return button(text, help, lambda: self.attempt(command))
+
+    def opener(self, text: str, help: str, kinds: str, command: Callable[[Path], object]) -> QPushButton:
+        return button(text, help, lambda: FileChooser(self).open(kinds, lambda path: self.attempt(command, path)))
+
+    def saver(self, text: str, help: str, name: str, kinds: str, command: Callable[[Path], object]) -> QPushButton:
+        return button(text, help, lambda: FileChooser(self).save(name, kinds, lambda path: self.attempt(command, path)))
+
+
+class FolderChooser(FileChooser):
+    def choose(self, action: Callable[[Path], object]) -> None:
+        self._dialog("", QFileDialog.FileMode.Directory, action).open()
+
+
+class TableView(QTableView):
+    def __init__(self, help: str) -> None:
+        super().__init__()
+        self.setToolTip(tooltip(help))
+        self.rows = ColumnsModel()
+        self.setModel(self.rows)
+        self.setSelectionBehavior(QTableView.SelectionBehavior.SelectRows)
+        self.sortByColumn(0, Qt.SortOrder.AscendingOrder)
+        self.setSortingEnabled(True)
+        side, top = self.verticalHeader(), self.horizontalHeader()
+        assert side is not None and top is not None
+        side.hide()
+        top.setResizeContentsPrecision(20)
+        self._table: Table = {}
+
+    def show_table(self, table: Table) -> None:
+        if table is not self._table:
+            self._table = table
+            self.rows.show({name: np.asarray(values) for name, values in table.items()})
+            self.resizeColumnsToContents()
+
+
+def note() -> QLabel:
+    """Wrapped plain text, which may quote users' names and never widens the dock."""
+    label = QLabel()
+    label.setTextFormat(Qt.TextFormat.PlainText)
+    label.setWordWrap(True)
+    label.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+    return label
+
+
+def choice(help: str) -> QComboBox:
+    box = QComboBox()
+    box.setToolTip(tooltip(help))
+    box.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+    return box
+
+
+def offer(box: QComboBox, choices: list[str], index: int) -> None:
+    if choices != [box.itemText(position) for position in range(box.count())]:
+        box.clear()
+        box.addItems(choices)
+    box.setCurrentIndex(index)

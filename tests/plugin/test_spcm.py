@@ -1,0 +1,184 @@
+"""The SPCM controller, with no window."""
+
+import csv
+import threading
+
+import numpy as np
+import pytest
+import tifffile
+from napari.components import ViewerModel
+from scipy import ndimage
+
+from napari_superpixel_crf.errors import InputError
+from napari_superpixel_crf.image import Image
+from napari_superpixel_crf.plugin.conversion import geometry
+from napari_superpixel_crf.plugin.spcm.controller import SpcmController
+from napari_superpixel_crf.spcm.dictionary import SuperpixelDictionary
+from napari_superpixel_crf.spcm.search import DescriptorSet
+
+BLURS = {"coarse": 4, "fine": 0.6}
+
+
+def texture(kind, seed, shape=(64, 64)):
+    noise = ndimage.gaussian_filter(np.random.default_rng(seed).normal(size=shape), BLURS[kind])
+    return np.clip(128 + 40 * noise / noise.std(), 0, 255).astype(np.uint8)
+
+
+def class_folders(folder):
+    for offset, kind in enumerate(BLURS):
+        (folder / kind).mkdir(parents=True)
+        for seed in range(8):
+            tifffile.imwrite(folder / kind / f"{seed}.tif", texture(kind, 100 * offset + seed))
+    return folder
+
+
+def rows(path):
+    return list(csv.DictReader(path.read_text().splitlines()))
+
+
+@pytest.fixture
+def spcm(wait):
+    """A controller on the image X. `do` gives a command as a button does, and waits for it."""
+    viewer = ViewerModel()
+    viewer.add_image(texture("coarse", 3), name="X", scale=(2, 2), translate=(10, -5), rotate=20)
+    controller = SpcmController(viewer)
+    controller.settings.update(size=8, n_classes=4)
+
+    def do(command=lambda: None, *arguments, fails=False):
+        with controller.reporting():
+            command(*arguments)
+        wait(lambda: not controller.busy, controller.tick)
+        assert controller.failed == fails, controller.message
+
+    controller.do = do
+    yield controller
+    controller.close()
+
+
+def test_one_click_gives_what_the_api_gives_in_the_images_place(spcm, monkeypatch):
+    threads, measure = set(), SuperpixelDictionary.measure
+    monkeypatch.setattr(SuperpixelDictionary, "measure", lambda *a: threads.add(threading.get_ident()) or measure(*a))
+    spcm.do(spcm.describe)
+    assert threads
+    assert threading.get_ident() not in threads
+    image = Image(texture("coarse", 3))
+    expected = SuperpixelDictionary(8, 0.1, 4).fit([image]).classify(image)
+    layer = spcm.viewer.layers["X superpixel classes"]
+    assert np.array_equal(layer.data, expected.labels)
+    assert np.array_equal(spcm.description.descriptor.matrix, expected.descriptor.matrix)
+    np.testing.assert_equal(geometry(layer), geometry(spcm.image))
+    assert spcm.regions == []
+    spcm.do(spcm.show_pairs, 0, 2)
+    assert set(np.unique(layer.data[spcm.viewer.layers["X pairs"].data > 0])) == {1, 3}
+
+
+def test_shapes_limit_the_region_and_each_gets_a_descriptor(spcm, tmp_path):
+    boxes = [[(-0.5, -0.5), (-0.5, 31.5), (31.5, 31.5), (31.5, -0.5)], [(39.5, 0), (39.5, 64), (64, 64), (64, 0)]]
+    drawn = [[spcm.image.data_to_world(corner) for corner in box] for box in boxes]
+    spcm.do(spcm.set_region, spcm.viewer.add_shapes(drawn, shape_type="polygon"))
+    spcm.do(spcm.describe)
+    labels = spcm.viewer.layers["X superpixel classes"].data
+    assert labels[:20, :20].all()
+    assert not labels[:20, 44:].any()
+    spcm.do(spcm.describe_objects)
+    spcm.do(spcm.export_objects, tmp_path / "objects.npz")
+    saved, mask = DescriptorSet.load(tmp_path / "objects.npz"), np.zeros((64, 64), bool)
+    mask[:32, :32] = True
+    assert saved.names == ["1", "2"]
+    assert saved.descriptors[0].distance(spcm.dictionary.describe(Image(spcm.image.data), mask)) == 0
+
+
+def test_a_volume_keeps_its_spacing_and_takes_a_flat_region(spcm):
+    pixels, mask = texture("fine", 0, (12, 32, 32)), np.zeros((32, 32), np.uint8)
+    mask[:16] = 7
+    spcm.do(spcm.select, spcm.viewer.add_image(pixels, name="V", scale=(2, 1, 1)))
+    spcm.do(spcm.set_region, spcm.viewer.add_labels(mask))
+    spcm.do(spcm.describe)
+    expected = spcm.dictionary.classify(Image(pixels, spacing=(2, 1, 1)), np.broadcast_to(mask > 0, pixels.shape))
+    assert np.array_equal(spcm.viewer.layers["V superpixel classes"].data, expected.labels)
+    spcm.do(spcm.describe_objects)
+    assert spcm.objects.names == ["7"]
+
+
+def test_a_series_is_described_at_the_time_on_show(spcm):
+    frames = np.stack([texture("fine", 0), texture("coarse", 1)])
+    spcm.do(spcm.select, spcm.viewer.add_image(frames, name="S", axis_labels=("T", "Y", "X")))
+    spcm.viewer.dims.set_point(0, 1)
+    spcm.do(spcm.describe)
+    assert np.array_equal(spcm.description.labels, spcm.dictionary.classify(frames[1]).labels)
+
+
+def test_search_finds_the_image_itself_and_skips_a_damaged_file(spcm, tmp_path):
+    spcm.do(spcm.use_files, class_folders(tmp_path / "set"))
+    spcm.do(spcm.build_dictionary)
+    built = spcm.dictionary.id
+    spcm.do(spcm.save_dictionary, tmp_path / "a.spcmdict")
+    spcm.do(spcm.clear_dictionary)
+    spcm.do(spcm.load_dictionary, tmp_path / "a.spcmdict")
+    assert spcm.description.descriptor.dictionary_id == built
+    (tmp_path / "set/fine/0.tif").write_bytes(b"damaged")
+    spcm.do(spcm.search)
+    assert (spcm.matches["image"][0], spcm.matches["distance"][0]) == ("coarse/3.tif", 0)
+    assert "fine/0.tif" in spcm.message
+    spcm.do(spcm.export_collection, tmp_path / "all.csv")
+    assert len(rows(tmp_path / "all.csv")) == 15
+    spcm.do(spcm.open_match, "fine/1.tif")
+    assert np.array_equal(spcm.viewer.layers["fine/1.tif"].data, texture("fine", 101))
+    spcm.do(spcm.use_layers)
+    spcm.do(spcm.search)
+    assert spcm.matches["image"] == ("X", "fine/1.tif")
+
+
+def test_a_saved_classifier_classifies_and_maps(spcm, tmp_path):
+    spcm.do(spcm.use_files, class_folders(tmp_path / "set"))
+    spcm.do(spcm.train)
+    spcm.do(spcm.save_classifier, tmp_path / "a.spcmclf")
+    spcm.do(spcm.load_classifier, tmp_path / "a.spcmclf")
+    spcm.do(spcm.classify_image)
+    assert spcm.message.startswith("X is coarse")
+    spcm.do(spcm.classify_collection)
+    spcm.do(spcm.export_predictions, tmp_path / "classes.csv")
+    assert [row["predicted"] for row in rows(tmp_path / "classes.csv")] == ["coarse"] * 8 + ["fine"] * 8
+    halves = np.hstack([texture(kind, 50, (64, 128)) for kind in BLURS])
+    spcm.do(spcm.select, spcm.viewer.add_image(halves, name="wide"))
+    spcm.do(spcm.show_class_map)
+    assert spcm.viewer.layers["wide class map"].data[32, [20, -20]].tolist() == [1, 2]
+    spcm.do(spcm.show_heat_map, "fine")
+    heat = spcm.viewer.layers["wide heat map"].data
+    assert heat[:, :100].mean() < 0 < heat[:, -100:].mean()
+    assert [layer.name for layer in spcm.images] == ["X", "wide"]
+
+
+def test_evaluation_and_plots_are_exported(spcm, tmp_path):
+    spcm.do(spcm.use_files, class_folders(tmp_path / "set"))
+    spcm.do(spcm.evaluate, False)
+    spcm.do(spcm.describe)
+    spcm.do(spcm.export_evaluation, tmp_path / "scores.csv")
+    assert "LBP" in (tmp_path / "scores.csv").read_text()
+    for export in (spcm.export_evaluation, spcm.export_descriptor):
+        spcm.do(export, path := tmp_path / f"{export.__name__}.png")
+        assert path.read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize("interrupt", ["cancel", "remove", "close"])
+def test_an_interrupted_job_leaves_no_layer(spcm, interrupt):
+    spcm.describe()
+    spcm.do(spcm.viewer.layers.clear if interrupt == "remove" else getattr(spcm, interrupt))
+    assert "X superpixel classes" not in spcm.viewer.layers
+
+
+@pytest.mark.parametrize(
+    ("shape", "value", "is_placed", "words"),
+    [((64, 64), 0, True, "marks nothing"), ((9, 9), 1, True, "has shape"), ((64, 64), 1, False, "does not lie on")],
+)
+def test_an_unsuitable_region_is_explained(spcm, shape, value, is_placed, words):
+    place = geometry(spcm.image) if is_placed else {}
+    spcm.do(spcm.set_region, spcm.viewer.add_labels(np.full(shape, value), **place))
+    spcm.do(spcm.describe, fails=True)
+    assert words in spcm.message
+
+
+@pytest.mark.parametrize("command", ["train", "classify_image", "show_heat_map", "describe_objects"])
+def test_a_command_that_comes_too_early_says_what_is_missing(spcm, command):
+    with pytest.raises(InputError, match=r"no (classes|classifier|objects)"):
+        getattr(spcm, command)()

@@ -1,0 +1,37 @@
+"""The "SPCM" dock in a real window."""
+
+import napari
+import numpy as np
+from plugin.test_spcm import class_folders, texture
+from plugin.test_window import show  # noqa: F401
+from plugin.window import LEFT, PLUGIN
+from qtpy.QtTest import QTest
+from qtpy.QtWidgets import QComboBox, QPushButton
+
+
+def test_describe_click_a_cell_and_search(show, tmp_path):  # noqa: F811
+    viewer = napari.Viewer()
+    window = show(viewer)
+    viewer.window.remove_dock_widget(window.frame)
+    window.frame, window.dock = _, dock = viewer.window.add_plugin_dock_widget(PLUGIN, "SPCM")
+    viewer.add_image(texture("coarse", 3), name="<b>X")
+    window.settle()
+    dock.describe.settings["size"].setValue(8)
+    dock.describe.settings["n_classes"].setValue(4)
+    window.click(dock.describe.describe)
+    QTest.mouseClick(dock.describe.matrix, LEFT, pos=dock.describe.matrix.cell(0, 2).center().toPoint())
+    window.settle()
+    classes, pairs = (viewer.layers[f"<b>X {role}"].data for role in ("superpixel classes", "pairs"))
+    assert set(np.unique(classes[pairs > 0])) == {1, 3}
+    dock.describe.views.setCurrentIndex(1)
+    window.choose_file(dock.inputs.folder, class_folders(tmp_path / "set"))
+    dock.tabs.setCurrentWidget(dock.search)
+    window.click(dock.search.search)
+    assert dock.search.matches.rows.index(0, 1).data() == "coarse/3.tif"
+
+    assert all(widget.toolTip() for kind in (QPushButton, QComboBox) for widget in dock.findChildren(kind))
+    for theme in ("light", "dark"):
+        viewer.theme = theme
+        window.turn()
+        assert dock.minimumSizeHint().width() <= 340
+        assert dock.window().height() <= 740
