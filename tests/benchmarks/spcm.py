@@ -13,7 +13,7 @@ from napari_superpixel_crf.spcm.plots import save_accuracy_plot
 
 
 def with_scikit_image(grey, size):
-    """Four of the six features and the adjacency: less work than `describe` does."""
+    """No entropy, gradient or classes: less work than `describe` does."""
     grey = grey / 255
     regions = segmentation.slic(grey, grey.size // size**2, 0.1**0.5, channel_axis=None)
     rows = [

@@ -18,7 +18,8 @@ Masks = Sequence[ArrayLike | None]
 _LUMA = (0.2125, 0.7154, 0.0721)
 _FULL_SCALES = (255, 4095, 65535)
 _SAMPLE = 2048  # pixels of each image
-_FARTHEST = 20  # windows; an image this far off is in other units, not merely bright
+_BEYOND_UNIT = 100
+_FARTHEST = 50  # windows; an image this far off is in other units, not merely bright
 
 
 def to_grey(image: Image) -> Image:
@@ -106,9 +107,12 @@ class Window:
 
     def apply(self, image: Image) -> Array:
         """The image as a (Z, Y, X) float32 grey volume, clipped to the window."""
-        gain = Depth.of(image).gain_over(self.depth)
+        depth = Depth.of(image)
+        gain = depth.gain_over(self.depth)
         grey = scaled_planes(to_grey(image), np.array([self.low * gain]), np.array([self.high * gain]))[0]
-        if grey.min() > _FARTHEST or grey.max() < -_FARTHEST:
+        # Floats do not say what white is, so a picture from 0 to 1 is not stretched to a window of floats.
+        too_dark = depth.white == 1 and self.high * gain > _BEYOND_UNIT and np.ptp(grey) > 0
+        if too_dark or abs(np.median(grey.ravel()[:: 1 + grey.size // _SAMPLE])) > _FARTHEST:
             raise InputError(
                 f"The image's values lie far outside the dictionary's window, {self.low:.4g} to {self.high:.4g}; "
                 "convert it to those units, or fit a dictionary on images like it."
