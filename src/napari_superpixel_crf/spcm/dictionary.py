@@ -3,7 +3,6 @@
 import hashlib
 import math
 from dataclasses import asdict, astuple, dataclass
-from numbers import Integral
 from pathlib import Path
 
 import numpy as np
@@ -53,7 +52,7 @@ class SuperpixelDictionary:
             raise InputError(f"The superpixel size is {size}; give a number of pixels, 2 or more.")
         if not 0 <= regularization < math.inf:
             raise InputError(f"The regularization is {regularization}; give a number, 0 or more.")
-        if not isinstance(n_classes, Integral) or not 2 <= n_classes <= MAX_CLASSES:
+        if not isinstance(n_classes, int | np.integer) or not 2 <= n_classes <= MAX_CLASSES:
             raise InputError(f"The number of classes is {n_classes}; give a whole number from 2 to {MAX_CLASSES}.")
         self.size, self.regularization, self.n_classes = float(size), float(regularization), int(n_classes)
         self._name = name
