@@ -71,6 +71,15 @@ def test_probabilities_follow_the_evidence(model):
     assert guessing.predict_proba([texture("fine", seed) for seed in range(50, 60)]).max(axis=1).mean() < 0.7
 
 
+@pytest.mark.parametrize("convert", [lambda a: a / 255, lambda a: a.astype(np.uint16) * 257, np.float32])
+def test_bit_depth_does_not_matter(convert):
+    images, names = examples(4)
+    images = [(128 + 25 * a).clip(0, 255).astype(np.uint8) for a in images]
+    model = TextureClassifier().fit(images[:6], names[:6])
+    expected = model.predict_proba(images[6:])
+    np.testing.assert_allclose(model.predict_proba([convert(a) for a in images[6:]]), expected, atol=0.02)
+
+
 def test_blank_images_give_even_odds():
     blank = np.zeros((16, 16))
     np.testing.assert_allclose(TextureClassifier().fit([blank] * 4, list("abab")).predict_proba([blank]), 0.5)
@@ -137,6 +146,7 @@ def test_cancelling_leaves_the_classifier_as_it_was():
         (lambda m, a: TextureClassifier().fit([a] * 3, list("xxy")), "'y' has only 1 image"),
         (lambda m, a: cross_validate([a] * 6, list("xxxyyy"), [1, 2, 3, 4, 4, 4]), "'y' has only 1 patient"),
         (lambda m, a: m.predict([a[:8]]), "too few superpixels"),
+        (lambda m, a: m.predict([a - 5000]), "far outside"),
         (lambda m, a: m.predict(Image(a)), "wrap it"),
         (lambda m, a: m.predict([Image(np.dstack([a, a]), -1)]), "2 channel"),
         (lambda m, a: m.evidence_map(a, "smooth"), "no class 'smooth'"),
@@ -162,10 +172,10 @@ def test_left_out_decisions_equal_refitting():
 
     random = np.random.default_rng(0)
     design, targets, groups = random.normal(size=(20, 8)), random.normal(size=(20, 3)), random.integers(0, 6, 20)
-    _, unseen = classifier_svm.ridge_with_left_out(design, targets, groups)
+    _, unseen = classifier_svm.ridge_with_left_out(design, targets, groups, 0.1)
     for group in np.unique(groups):
         out = groups == group
-        refit = Ridge(classifier_svm.RIDGE, fit_intercept=False).fit(design[~out], targets[~out])
+        refit = Ridge(0.1, fit_intercept=False).fit(design[~out], targets[~out])
         np.testing.assert_allclose(unseen[out], refit.predict(design[out]))
 
 

@@ -14,14 +14,15 @@ from ..image import Array, Image, as_image
 from ..progress import Progress, part, silent
 from . import maps
 from .classifier_features import MIN_SIDE
-from .classifier_model import Images, TextureModel, map_images
+from .classifier_model import TextureModel, map_images
+from .intensity import Images
 
 _KIND, _VERSION = "texture classifier", 1
 _FOLDS = 5
 
 
 class TextureClassifier:
-    """Soft superpixel dictionaries at three sizes, their co-occurrence, and a calibrated kernel SVM.
+    """Soft superpixel dictionaries at two sizes, their co-occurrence, and a calibrated kernel SVM.
 
     Images are 2D or 3D, of any size, with the same channels. A sequence of them may read each on access.
 
@@ -111,7 +112,8 @@ class TextureClassifier:
             model = TextureModel.from_content(content)
             classifier._model, classifier.classes = model, list(content["classes"])
             # Arrays that do not fit each other should fail here, in the file's name, and not at first use.
-            blank = Image(np.zeros((*[MIN_SIDE] * len(model.encoder.window), len(model.encoder.palette.low))), -1)
+            palette, shape = model.encoder.palette, [MIN_SIDE] * len(model.encoder.window)
+            blank = Image(np.tile(palette.low, (*shape, 1)), -1, channel_units=["as stored"] * len(palette.low))
             chances, heat = classifier.predict_proba([blank]), classifier.evidence_map(blank, classifier.classes[-1])
             if chances.shape[1] != len(classifier.classes) or not np.isfinite(chances.sum() + heat.sum()):
                 raise ValueError("the classifier gives no probability for each class")

@@ -5,17 +5,21 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..errors import InputError
 from ..image import Array, Image
 from ..regions.filters import correlate, gaussian
 from ..regions.graph import RegionGraph
-from ..regions.window import scaled_planes
+from ..regions.window import sample, scaled_planes
 from .features import superpixels
+from .intensity import Depth
 
-SIZES = (3, 5, 8)
+SIZES = (4, 8)
 MIN_SIDE = 16
 _REGULARIZATION = 0.1
 _SIGMAS = (0.0, 1.0, 2.0, 4.0)
 _TEXTURED = 3  # colour components whose texture is measured
+_LEVELS = np.linspace(0.1, 0.9, 4, dtype=np.float32)  # the bins of a soft histogram
+_FARTHEST = 20  # windows
 _FLOOR = 1e-3  # of the intensity window: keeps the logarithm of a flat area finite
 _SLOPE = np.array([-0.5, 0, 0.5])
 _BEND = np.array([1.0, -2, 1])
@@ -36,19 +40,32 @@ class Palette:
     low: Array
     high: Array
     axes: Array
+    depth: Depth
 
     @classmethod
-    def fit(cls, pixels: Array, low: Array, high: Array) -> "Palette":
+    def fit(cls, pixels: Array, low: Array, high: Array, depth: Depth) -> "Palette":
         """From an (n, channels) sample of pixels and their window."""
         scaled = ((pixels - low) / (high - low)).clip(0, 1)
         centred = scaled - scaled.mean(axis=0)
         axes = np.linalg.eigh(centred.T @ centred)[1].T[::-1]
         axes = axes * np.where(axes.sum(axis=1, keepdims=True) < 0, -1, 1)
-        return cls(low, high, (axes / np.sqrt(len(axes))).astype(np.float32))
+        return cls(low, high, (axes / np.sqrt(len(axes))).astype(np.float32), depth)
 
-    def measure(self, image: Image) -> list[Superpixels]:
-        """The image's superpixels at each of `SIZES`."""
-        planes = np.einsum("ij,jzyx->izyx", self.axes, scaled_planes(image, self.low, self.high))
+    def window_for(self, image: Image) -> tuple[Array, Array]:
+        """The window at the bit depth of this image."""
+        gain = Depth.of(image).gain_over(self.depth)
+        low, high = self.low * gain, self.high * gain
+        pixels = (sample(image) - low) / (high - low)
+        if pixels.min() > _FARTHEST or pixels.max() < -_FARTHEST:
+            raise InputError(
+                f"An image's values lie far outside those of the training images, {self.low.min():.4g} to "
+                f"{self.high.max():.4g}; convert it to their units, or train on images like it."
+            )
+        return low, high
+
+    def measure(self, image: Image, window: tuple[Array, Array] | None = None) -> list[Superpixels]:
+        """The image's superpixels at each of `SIZES`. A tile is given the `window` of its whole image."""
+        planes = np.einsum("ij,jzyx->izyx", self.axes, scaled_planes(image, *(window or self.window_for(image))))
         graphs = [superpixels(planes[0], image.voxel, size, _REGULARIZATION) for size in SIZES]
         columns: list[list[Array]] = [[] for _ in graphs]
         for response, is_energy in _responses(planes, image.voxel):
@@ -60,6 +77,9 @@ class Palette:
 
 def _responses(planes: Array, voxel: tuple[float, float, float]) -> Iterator[tuple[Array, bool]]:
     """Filter responses that ignore direction, one at a time to save memory, and whether each is an energy."""
+    grey = planes[0].clip(_LEVELS[0], _LEVELS[-1])
+    for level in _LEVELS:
+        yield np.maximum(1 - np.abs(grey - level) / (_LEVELS[1] - _LEVELS[0]), 0), False
     for index, plane in enumerate(planes):
         yield plane, False
         if index >= _TEXTURED:

@@ -1,11 +1,10 @@
 """What a texture classifier has learnt, and how it learns it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from ..errors import InputError
 from ..image import Array, Image, as_image
@@ -15,8 +14,8 @@ from ..threads import N_THREADS, thread_map
 from .classifier_encoding import Coded, SoftDictionary
 from .classifier_features import MIN_SIDE, Palette, Superpixels
 from .classifier_svm import DescriptorSVM
+from .intensity import Depth, Images
 
-Images = Sequence[Image | ArrayLike]
 Answer = TypeVar("Answer")
 
 _DICTIONARY_IMAGES = 120
@@ -41,14 +40,17 @@ class Encoder:
         first = as_image(images[int(chosen[0])])
         each = -(-_DICTIONARY_SUPERPIXELS // len(chosen))
 
-        def survey(image: Image) -> tuple[Array, tuple[Array, Array], tuple[int, ...]]:
+        def survey(image: Image) -> tuple[Array, tuple[Array, Array], tuple[int, ...], Depth]:
             check_image(image, first.ndim, first.n_channels)
-            return _draw(sample(image), 10 * each), robust_range(image), image.shape
+            return _draw(sample(image), 10 * each), robust_range(image), image.shape, Depth.of(image)
 
         surveys = map_images(survey, images, part(progress, 0, 0.1), "Reading images", chosen)
-        pixels, ranges, shapes = zip(*surveys, strict=True)
-        lows, highs = np.moveaxis(ranges, 1, 0)
-        palette = Palette.fit(np.vstack(pixels), np.percentile(lows, 10, axis=0), np.percentile(highs, 90, axis=0))
+        pixels, ranges, shapes, depths = zip(*surveys, strict=True)
+        depth = max(depths, key=lambda own: own.white or np.inf)
+        gains = np.array([own.gain_over(depth) for own in depths])
+        lows, highs = np.moveaxis(ranges, 1, 0) / gains[:, np.newaxis]
+        pooled = np.vstack([values / gain for values, gain in zip(pixels, gains, strict=True)])
+        palette = Palette.fit(pooled, np.percentile(lows, 10, axis=0), np.percentile(highs, 90, axis=0), depth)
 
         def draw(image: Image) -> list[Array]:
             return [_draw(level.features, each) for level in palette.measure(image)]
@@ -101,7 +103,8 @@ class TextureModel:
         """The inverse of `dataclasses.asdict`."""
         saved = content["encoder"]
         dictionaries = [SoftDictionary(**dictionary) for dictionary in saved["dictionaries"]]
-        encoder = Encoder(Palette(**saved["palette"]), dictionaries, [int(side) for side in saved["window"]])
+        palette = Palette(**saved["palette"] | {"depth": Depth(**saved["palette"]["depth"])})
+        encoder = Encoder(palette, dictionaries, [int(side) for side in saved["window"]])
         return cls(encoder, DescriptorSVM(**content["svm"]), content["evidence"])
 
 

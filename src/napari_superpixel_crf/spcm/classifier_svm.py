@@ -13,8 +13,8 @@ from scipy.special import log_softmax, softmax
 from ..image import Array
 
 MAX_CENTRES = 1024
-RIDGE = 0.01
-_GAMMA = 0.25  # for descriptors whose total variance is 1
+_RIDGES = (0.1, 0.03, 0.01)
+_GAMMA = 0.3  # for descriptors whose total variance is 1
 
 
 @dataclass(frozen=True)
@@ -37,16 +37,21 @@ class DescriptorSVM:
         strengths, directions = np.linalg.eigh(_kernels(centres, centres))
         basis = directions / np.sqrt(np.maximum(strengths, 1e-5))
         targets = np.eye(classes.max() + 1)[classes]
-        weights, unseen = ridge_with_left_out(_kernels(rows, centres) @ basis, targets - targets.mean(), groups)
-        return cls(mean, scale, centres, basis @ weights * _sharpness(unseen, targets))
+        design = _kernels(rows, centres) @ basis
+        fits = []
+        for ridge in _RIDGES:
+            weights, unseen = ridge_with_left_out(design, targets - targets.mean(), groups, ridge)
+            loss, sharpness = _calibration(unseen, targets)
+            fits.append((loss, weights * sharpness))
+        return cls(mean, scale, centres, basis @ min(fits, key=lambda fit: fit[0])[1])
 
     def probability(self, rows: Array) -> Array:
         return softmax(_kernels((rows - self.mean) * self.scale, self.centres) @ self.weights, axis=1)
 
 
-def ridge_with_left_out(design: Array, targets: Array, groups: Array) -> tuple[Array, Array]:
+def ridge_with_left_out(design: Array, targets: Array, groups: Array, ridge: float) -> tuple[Array, Array]:
     """Ridge weights, and what each row would be given by a fit without its group."""
-    solver = np.linalg.solve(design.T @ design + RIDGE * np.eye(design.shape[1]), design.T)
+    solver = np.linalg.solve(design.T @ design + ridge * np.eye(design.shape[1]), design.T)
     weights = solver @ targets
     errors = targets - design @ weights
     for group in np.unique(groups):
@@ -69,10 +74,11 @@ def _kernels(rows: Array, centres: Array) -> Array:
     return np.exp(-_GAMMA * (squares - 2 * rows @ centres.T))
 
 
-def _sharpness(decisions: Array, targets: Array) -> float:
-    """The factor that makes decisions log probabilities. One imagined error keeps a few easy images from certainty."""
+def _calibration(decisions: Array, targets: Array) -> tuple[float, float]:
+    """The least log loss, and the factor on the decisions that reaches it."""
+    # One imagined error for each class keeps a few easy images from giving certainty.
     soft = (len(targets) * targets + 1) / (len(targets) + targets.shape[1])
     best = minimize_scalar(
         lambda factor: -(soft * log_softmax(factor * decisions, axis=1)).sum(), bounds=(0.1, 30), method="bounded"
     )
-    return float(best.x)
+    return float(best.fun), float(best.x)

@@ -21,12 +21,12 @@ Box = tuple[slice, ...]
 def evidence_map(model: TextureModel, image: Image, number: int) -> Array:
     """Each superpixel's mean evidence for a class over its adjacent pairs, averaged over the sizes."""
     heat = np.zeros(image.shape, np.float32)
-    side = TILE[image.ndim]
+    side, limits = TILE[image.ndim], model.encoder.palette.window_for(image)
     for corner in itertools.product(*(range(0, length, side) for length in image.shape)):
         core = tuple(slice(start, start + side) for start in corner)
         tile, origin = _with_margin(image, core)
         inside = tuple(slice(start - low, start - low + side) for start, low in zip(corner, origin, strict=True))
-        levels = model.encoder.palette.measure(tile)
+        levels = model.encoder.palette.measure(tile, limits)
         for level, coded, evidence in zip(levels, model.encoder.code(levels), model.evidence, strict=True):
             painted = level.graph.paint(region_evidence(coded, evidence[number]))
             heat[core] += painted.reshape(tile.shape)[inside] / len(levels)
@@ -47,11 +47,12 @@ def class_map(model: TextureModel, image: Image, window: Array, progress: Progre
     starts = [_window_starts(length, side) for length, side in zip(image.shape, window, strict=True)]
     chances = np.empty((*map(len, starts), model.svm.weights.shape[1]), np.float32)
     runs = [np.split(np.arange(len(axis)), np.flatnonzero(np.diff(axis // TILE[image.ndim])) + 1) for axis in starts]
-    tiles = list(itertools.product(*runs))
+    tiles, limits = list(itertools.product(*runs)), model.encoder.palette.window_for(image)
     for done, tile in enumerate(tiles):
         corners = np.array(list(itertools.product(*(axis[run] for axis, run in zip(starts, tile, strict=True)))))
         progress(done / len(tiles), "Classifying windows")
-        chances[np.ix_(*tile)] = _classify_windows(model, image, corners, window).reshape(*map(len, tile), -1)
+        found = _classify_windows(model, image, limits, corners, window)
+        chances[np.ix_(*tile)] = found.reshape(*map(len, tile), -1)
     centres = [axis + (side - 1) / 2 for axis, side in zip(starts, window, strict=True)]
     labels = _likeliest(chances, centres, image.shape)
     progress(1, "Classifying windows")
@@ -63,10 +64,12 @@ def _window_starts(length: int, side: int) -> Array:
     return np.linspace(0, length - side, count).round().astype(int)
 
 
-def _classify_windows(model: TextureModel, image: Image, corners: Array, window: Array) -> Array:
+def _classify_windows(
+    model: TextureModel, image: Image, limits: tuple[Array, Array], corners: Array, window: Array
+) -> Array:
     """The windows share one set of superpixels, and each takes those whose centroid it holds."""
     tile, origin = _with_margin(image, tuple(map(slice, corners[0], corners[-1] + window)))
-    levels = model.encoder.palette.measure(tile)
+    levels = model.encoder.palette.measure(tile, limits)
     coded = model.encoder.code(levels)
     places = [level.graph.centroids[:, -image.ndim :] + origin + 0.5 for level in levels]
 
