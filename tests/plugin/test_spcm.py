@@ -129,6 +129,18 @@ def test_search_finds_the_image_itself_and_skips_a_damaged_file(spcm, tmp_path):
     assert spcm.matches["image"] == ("X", "fine/1.tif")
 
 
+def test_a_dictionary_fitted_in_passing_serves_no_other_image(spcm, tmp_path):
+    spcm.do(spcm.describe)
+    first = spcm.dictionary.id
+    spcm.do(spcm.select, spcm.viewer.add_image(texture("fine", 1)))
+    spcm.do(spcm.set_region, spcm.viewer.add_labels(np.ones((64, 64), int)))
+    spcm.do(spcm.describe_objects)
+    assert spcm.objects.dictionary_id != first
+    spcm.do(spcm.use_files, class_folders(tmp_path / "set"))
+    spcm.do(spcm.search)
+    assert "16 2D images" in spcm.dictionary.fitted_on
+
+
 def test_a_saved_classifier_classifies_and_maps(spcm, tmp_path):
     spcm.do(spcm.use_files, class_folders(tmp_path / "set"))
     spcm.do(spcm.train)

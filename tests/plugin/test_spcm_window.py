@@ -23,13 +23,17 @@ def test_describe_click_a_cell_and_search(show, tmp_path):  # noqa: F811
     window.settle()
     classes, pairs = (viewer.layers[f"<b>X {role}"].data for role in ("superpixel classes", "pairs"))
     assert set(np.unique(classes[pairs > 0])) == {1, 3}
+    assert all(widget.toolTip() for kind in (QPushButton, QComboBox) for widget in dock.findChildren(kind))
     dock.describe.views.setCurrentIndex(1)
     window.choose_file(dock.inputs.folder, class_folders(tmp_path / "set"))
     dock.tabs.setCurrentWidget(dock.search)
     window.click(dock.search.search)
     assert dock.search.matches.rows.index(0, 1).data() == "coarse/3.tif"
+    window.click(dock.evaluate.evaluate)
+    scores = dock.evaluate.scores.rows
+    cells = {scores.index(r, c).data() for r in range(scores.rowCount()) for c in range(scores.columnCount())}
+    assert {"LBP", "held-out", ""} <= cells
 
-    assert all(widget.toolTip() for kind in (QPushButton, QComboBox) for widget in dock.findChildren(kind))
     for theme in ("light", "dark"):
         viewer.theme = theme
         window.turn()

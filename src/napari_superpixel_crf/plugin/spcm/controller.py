@@ -47,7 +47,7 @@ class SpcmController(Describing):
     def search(self) -> None:
         """Rank the collection by its distance from the image. Files are described once for each dictionary."""
         subject, images, index = self.subject(), self.collection(), self._index
-        kept, fresh = self.dictionary, self._unfitted()
+        kept, fresh = self._kept(), self._unfitted()
 
         def work(progress: Progress) -> Callable[[], None]:
             image, numbers = subject()
@@ -59,7 +59,7 @@ class SpcmController(Describing):
             names, distances = zip(*described.nearest(query, MATCHES), strict=True)
 
             def show() -> None:
-                if self.dictionary is None:
+                if kept is None:
                     self._replace_dictionary(dictionary)
                 self._index = images, described, run
                 self.matches = {"rank": np.arange(len(names)) + 1, "image": names, "distance": distances}
@@ -154,7 +154,8 @@ class SpcmController(Describing):
             run = partial(evaluate_grid, files.images(), labels, files.listed.patients, progress=progress)
             point = int(settings["size"]), settings["regularization"]
             result = run() if whole_grid else run(grid=[point], n_classes=[int(settings["n_classes"])])
-            return result, result.table()
+            table = result.table()
+            return result, {name: table[name] for name in ("method", "accuracy", "protocol", *table)}
 
         def receive(answer: "tuple[GridResult, Table]") -> None:
             self.evaluation, self.scores = answer
@@ -197,7 +198,7 @@ class SpcmController(Describing):
         classifier = self._trained()
 
         def receive(run: Run[Array]) -> None:
-            self.predictions = classification_table(classifier.classes, run)
+            self.predictions = classification_table(classifier, run)
             (name, chances), *others = run.results.items()
             verdict = f"{name} is {classifier.classes[chances.argmax()]}, with probability {chances.max():.2f}."
             self.say((f"Classified {len(run.results)} images." if others else verdict) + skipped(run))

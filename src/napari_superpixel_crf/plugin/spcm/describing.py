@@ -52,7 +52,7 @@ class Describing(Workspace):
     def describe(self) -> None:
         """Use the dictionary that was built or loaded. Without one, fit one to this image alone."""
         subject, name = self.subject(), self.chosen().name
-        kept, fresh = None if self._is_provisional else self.dictionary, self._unfitted()
+        kept, fresh = self._kept(), self._unfitted()
 
         def work(progress: Progress) -> tuple[SuperpixelDictionary, Description]:
             image, numbers = subject()
@@ -99,7 +99,8 @@ class Describing(Workspace):
         """One descriptor for each label or shape of the region layer."""
         if self.region is None:
             raise InputError("There are no objects; choose a Labels or Shapes layer as the region.")
-        subject, kept, fresh = self.subject(), self.dictionary, self._unfitted()
+        subject, fresh = self.subject(), self._unfitted()
+        kept = self.dictionary if self.description else self._kept()
 
         def work(progress: Progress) -> tuple[SuperpixelDictionary, DescriptorSet, Table]:
             image, numbers = subject()
@@ -135,6 +136,10 @@ class Describing(Workspace):
         if self.objects is None:
             raise InputError("No objects are described yet; press Describe each object.")
         self.write(path, write_descriptors(self.objects))
+
+    def _kept(self) -> SuperpixelDictionary | None:
+        """The dictionary, unless it was fitted in passing to one image, and so may suit no other."""
+        return None if self._is_provisional else self.dictionary
 
     def _unfitted(self) -> SuperpixelDictionary:
         settings = self.settings

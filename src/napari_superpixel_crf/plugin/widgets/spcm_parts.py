@@ -58,7 +58,9 @@ class TableView(QTableView):
     def show_table(self, table: Table) -> None:
         if table is not self._table:
             self._table = table
-            self.rows.show({name: np.asarray(values) for name, values in table.items()})
+            columns = {name: np.asarray(values) for name, values in table.items()}
+            # A column of numbers with None in it becomes floats, whose NaN shows as an empty cell.
+            self.rows.show({name: c.astype(float) if c.dtype == object else c for name, c in columns.items()})
             self.resizeColumnsToContents()
 
 
