@@ -60,16 +60,15 @@ class Counting:
         each region: its certainty up to 1, since a doubtful object must be larger, and a factor on its depth.
         """
         basins = Basins(mask, voxel, self.width, None if hints is None else (hints[0], hints[2]))
-        ndim = max(sum(length > 1 for length in mask.shape), 2)
-        ball = np.pi * (1 if ndim == 2 else 4 / 3) / np.prod(voxel) * 1.05 if self.round_only else np.inf
-        owner, areas = basins.merge(self.waist, self.smallest, ball, ndim)
+        owner, areas, balls = basins.merge(self.waist, self.smallest, 1.05 if self.round_only else np.inf)
         needed = np.full(len(owner), float(self.smallest))
         if hints is not None:
             certainty = basins.sums(hints[1][hints[0].ravel()[basins.where]])
             doubt = 1 - np.clip(np.bincount(owner, certainty, len(owner)) / np.maximum(areas, 1), 0, 1)
-            needed *= np.exp(2 * doubt)
+            needed *= np.exp(1.5 * doubt)
         needed[owner[basins.at_edge()]] *= 0.7  # part of such an object is out of view
-        kept = (owner == np.arange(len(owner))) & (areas >= needed)
+        # A sliver is a speck however long it is, so an object counts for little more than the ball that fits inside it.
+        kept = (owner == np.arange(len(owner))) & (np.minimum(areas, 1.7 * balls) >= needed)
         if keep is not None:
             kept[owner[basins.at(keep)]] = True
         kept[0] = False

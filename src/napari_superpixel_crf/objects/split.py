@@ -51,7 +51,8 @@ class Basins:
         self._basins[pixels[summits]] = np.arange(1, len(summits) + 1)
         _follow(ways, pixels, self._basins)
         self._own = self._basins[pixels]
-        self._peaks, self._radii = np.append(0, heights[pixels[summits]]), np.append(0, plain[summits])
+        self._peaks, radii = np.append(0, heights[pixels[summits]]), np.append(0, plain[summits]).astype(float) + 0.5
+        self._balls = np.pi * (radii**2 if len(mask) == 1 else 4 / 3 * radii**3) / np.prod(voxel)
 
         def meetings(start: int, stop: int) -> Array:
             found = np.empty(((stop - start) * len(offsets) // 2, 2), np.int64)
@@ -62,16 +63,15 @@ class Basins:
         order = np.argsort(-saddles, kind="stable")
         self._pairs, self._saddles = self._basins[pairs[order]].astype(np.int64), saddles[order]
 
-    def merge(self, waist: float, smallest: float, ball: float, ndim: int) -> tuple[Array, Array]:
-        """The basin that owns each basin, and the pixel count of each owner.
+    def merge(self, waist: float, smallest: float, roundness: float) -> tuple[Array, Array, Array]:
+        """The basin that owns each basin, and for each owner its pixel count and that of the largest ball inside it.
 
-        Lobes stay apart if their waist is narrow, each has `smallest` pixels, and none has more than `ball` times its
-        radius to the power `ndim`.
+        Lobes stay apart if their waist is narrow, each has `smallest` pixels, and none is over `roundness` of its ball.
         """
-        owner, areas = np.arange(len(self._peaks)), self.sums(None).astype(float)
-        peaks, roomy = self._peaks.astype(float), ball * (self._radii.astype(float) + 0.5) ** ndim
-        _merge(self._pairs, self._saddles, peaks, roomy, areas, owner, float(waist), float(smallest))
-        return owner, areas
+        owner, areas, balls = np.arange(len(self._peaks)), self.sums(None).astype(float), self._balls.copy()
+        limits = float(waist), float(smallest), float(roundness)
+        _merge(self._pairs, self._saddles, self._peaks.astype(float), balls, areas, owner, *limits)
+        return owner, areas, balls
 
     def sums(self, values: Array | None) -> Array:
         """The sum for each basin of one value for each pixel of the mask, or the pixel counts."""
@@ -130,7 +130,15 @@ def _meetings(basins: Array, pixels: Array, offsets: Array, found: Array) -> int
 
 @kernel
 def _merge(
-    pairs: Array, saddles: Array, peaks: Array, roomy: Array, areas: Array, owner: Array, waist: float, smallest: float
+    pairs: Array,
+    saddles: Array,
+    peaks: Array,
+    balls: Array,
+    areas: Array,
+    owner: Array,
+    waist: float,
+    smallest: float,
+    roundness: float,
 ) -> None:
     """Join basins from the highest saddle down."""
     for index in range(len(pairs)):
@@ -139,9 +147,9 @@ def _merge(
             continue
         lower = min(peaks[a], peaks[b])
         wide = saddles[index] >= waist * lower or lower < _THINNEST
-        if wide or min(areas[a], areas[b]) < smallest or areas[a] > roomy[a] or areas[b] > roomy[b]:
+        if wide or min(areas[a], areas[b]) < smallest or max(areas[a] / balls[a], areas[b] / balls[b]) > roundness:
             a, b = min(a, b), max(a, b)
-            owner[b], peaks[a], roomy[a] = a, max(peaks[a], peaks[b]), max(roomy[a], roomy[b])
+            owner[b], peaks[a], balls[a] = a, max(peaks[a], peaks[b]), max(balls[a], balls[b])
             areas[a] += areas[b]
     for basin in range(len(owner)):
         owner[basin] = owner[owner[basin]]
