@@ -8,6 +8,7 @@ from napari_superpixel_crf.errors import Cancelled
 from napari_superpixel_crf.spcm import classifier_svm, maps
 from napari_superpixel_crf.spcm.classifier import cross_validate
 from napari_superpixel_crf.spcm.classifier_encoding import Coded
+from napari_superpixel_crf.spcm.classifier_model import pair_evidence
 from napari_superpixel_crf.spcm.descriptor import cooccurrence_matrix
 
 GRAIN = {"coarse": 2.5, "fine": 0.8}
@@ -165,6 +166,13 @@ def test_whole_shares_give_the_papers_matrix_on_any_subset(seed):
     words, edges, keep = random.integers(0, 4, 30), random.integers(0, 30, (80, 2)), random.random(30) < 0.7
     matrix = Coded(np.zeros((30, 1)), np.eye(4)[words], edges).subset(keep).matrix()
     np.testing.assert_allclose(matrix, cooccurrence_matrix(np.where(keep, words, -1)[edges.T], 4))
+
+
+def test_a_pair_that_two_classes_share_is_evidence_for_neither():
+    matrices = np.array([np.diag([0.5, 0.5]), np.diag([0.5, 0.5]), np.diag([0.0, 1.0])])
+    floor = 0.1 / 4
+    expected = [0, 0, np.log(floor / (0.5 + floor))]
+    np.testing.assert_allclose(pair_evidence(matrices, np.arange(3))[:, 0, 0], expected)
 
 
 def test_left_out_decisions_equal_refitting():

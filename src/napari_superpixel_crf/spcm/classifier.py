@@ -72,8 +72,8 @@ class TextureClassifier:
     def evidence_map(self, image: Image | ArrayLike, name: Hashable | None = None) -> Array:
         """A float32 image of how strongly the superpixel pairs at each place speak for a class.
 
-        Values are log ratios: positive where such pairs are commoner in class `name` than in the others, negative
-        where they are rarer. The default class is the predicted one.
+        Values are log ratios: positive where such pairs are commoner in class `name` than in any other, negative
+        where another class has more. The default class is the predicted one.
         """
         model, image = self._fitted(), as_image(image)
         model.encoder.check(image)

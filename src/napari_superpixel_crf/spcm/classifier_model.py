@@ -109,9 +109,9 @@ class TextureModel:
 
 
 def pair_evidence(matrices: Array, classes: Array) -> Array:
-    """For each class, the log ratio of its mean co-occurrence matrix to the mean of the other classes' means."""
+    """For each class, the log ratio of its mean co-occurrence matrix to the largest of the other classes' means."""
     means = np.array([matrices[classes == number].mean(axis=0) for number in np.unique(classes)])
-    others = np.maximum(means.sum(axis=0) - means, 0) / (len(means) - 1)
+    others = np.array([np.delete(means, number, axis=0).max(axis=0) for number in range(len(means))])
     floor = _RARE_PAIR / means[0].size
     return np.log((means + floor) / (others + floor))
 
