@@ -11,10 +11,10 @@ from qtpy.QtWidgets import QComboBox, QPushButton
 
 def test_describe_click_a_cell_and_search(show, tmp_path):  # noqa: F811
     viewer = napari.Viewer()
+    viewer.add_image(texture("coarse", 3), name="<b>X")
     window = show(viewer)
     viewer.window.remove_dock_widget(window.frame)
     window.frame, window.dock = _, dock = viewer.window.add_plugin_dock_widget(PLUGIN, "SPCM")
-    viewer.add_image(texture("coarse", 3), name="<b>X")
     window.settle()
     dock.describe.settings["size"].setValue(8)
     dock.describe.settings["n_classes"].setValue(4)
