@@ -75,6 +75,12 @@ class Image:
         z, y, x = (finest, *self.spacing)[-3:]
         return z / finest, y / finest, x / finest
 
+    @property
+    def spacing_mm(self) -> tuple[float, ...] | None:
+        """The spacing in millimetres, or None if its unit is unknown."""
+        factor = {"µm": 1e-3, "mm": 1.0, "cm": 10.0, "m": 1e3}.get(self.spacing_unit or "")
+        return tuple(factor * step for step in self.spacing) if factor else None
+
     def __repr__(self) -> str:
         return f"Image(shape={self.shape}, n_channels={self.n_channels}, spacing={self.spacing})"
 

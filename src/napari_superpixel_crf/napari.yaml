@@ -15,6 +15,9 @@ contributions:
     - id: napari-superpixel-crf.synthetic_nuclei
       title: Open the synthetic nuclei sample
       python_name: napari_superpixel_crf.plugin.sample_data:synthetic_nuclei
+    - id: napari-superpixel-crf.thorax_phantom
+      title: Open the synthetic thorax sample
+      python_name: napari_superpixel_crf.plugin.sample_data:thorax_phantom
     - id: napari-superpixel-crf.spcm
       title: Describe and classify texture by superpixel co-occurrence
       python_name: napari_superpixel_crf.plugin.widgets.spcm_dock:SpcmDock
@@ -34,3 +37,6 @@ contributions:
     - key: synthetic_nuclei
       display_name: Synthetic nuclei, with strokes
       command: napari-superpixel-crf.synthetic_nuclei
+    - key: thorax_phantom
+      display_name: Synthetic thorax PET-CT, with strokes
+      command: napari-superpixel-crf.thorax_phantom

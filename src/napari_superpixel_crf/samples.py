@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import skimage.data
 import skimage.draw
+from numpy.typing import ArrayLike
 from scipy import ndimage
 
 from .annotation import BACKGROUND, OBJECT
@@ -46,6 +47,19 @@ _IHC_BACKGROUND: tuple[Line, ...] = (
     ((395, 295), (405, 325), (430, 325)),
     ((405, 440), (440, 455)),
     ((450, 395), (490, 400)),
+)
+
+_LUNG_FIELD = 3
+# Ellipsoids, each drawn over the last: the (z, y, x) centre and radii in mm, then HU and SUV.
+_THORAX = (
+    ((0, 142, 0), (1e4, 6, 170), 200, 0.0),  # couch
+    ((0, 0, 0), (1e4, 122, 172), -100, 0.35),  # fat
+    ((0, 0, 0), (1e4, 108, 156), 45, 0.7),  # muscle
+    ((0, 0, 0), (1e4, 75, 45), 40, 1.5),  # mediastinum
+    ((-10, 5, -80), (130, 82, 54), -820, 0.4),  # right lung
+    ((-10, 5, 80), (130, 82, 54), -820, 0.4),  # left lung
+    ((-35, -30, 10), (55, 42, 45), 45, 2.0),  # heart
+    ((0, 78, 0), (1e4, 17, 17), 450, 1.1),  # spine
 )
 
 
@@ -100,6 +114,67 @@ def synthetic_nuclei(
     pixels = counts.round().clip(0, 2**16 - 1).astype(np.uint16)
     image = Image(pixels, spacing=(0.5,) * len(shape), spacing_unit="µm", channel_names=("nuclei",))
     return Sample("synthetic nuclei", image, _strokes_from_truth(instances), instances)
+
+
+def thorax_phantom(seed: int = 0, shape: tuple[int, int, int] = (40, 128, 128), n_lesions: int = 2) -> Sample:
+    """A synthetic PET-CT of a chest on a couch, 160 mm long and 384 mm wide. It shows no patient.
+
+    The strokes lie on the slice through each lesion: 1 mediastinum and chest wall, 2 lesion, 3 lung field and air.
+
+    Parameters
+    ----------
+    seed
+        Sets the lesions' places, sizes and uptake, and the noise.
+    shape
+        The (z, y, x) voxel counts.
+    n_lesions
+        From 0 to 2: one in each lung.
+    """
+    rng = np.random.default_rng(seed)
+    spacing = np.array([160, 384, 384]) / shape
+    z, y, x = np.ix_(*(np.float32((np.arange(n) - (n - 1) / 2) * step) for n, step in zip(shape, spacing, strict=True)))
+
+    def ellipsoid(centre: ArrayLike, radii: ArrayLike) -> Array:
+        (cz, cy, cx), (rz, ry, rx) = np.asarray(centre, np.float32), np.asarray(radii, np.float32)
+        return ((z - cz) / rz) ** 2 + ((y - cy) / ry) ** 2 + ((x - cx) / rx) ** 2 < 1
+
+    ct, pet = np.full(shape, -1000, np.float32), np.zeros(shape, np.float32)
+    for centre, radii, density, uptake in _THORAX:
+        inside = ellipsoid(centre, radii)
+        ct[inside], pet[inside] = density, uptake
+    instances = np.zeros(shape, np.int32)
+    for number, side in enumerate(rng.permutation([-1, 1])[:n_lesions], start=1):
+        centre = rng.uniform(-40, 40), rng.uniform(-25, 35), side * rng.uniform(72, 90)
+        inside = ellipsoid(centre, rng.uniform(13, 24) / number**0.3 * rng.uniform(0.85, 1.15, 3))
+        ct[inside], pet[inside], instances[inside] = 35, rng.uniform(6, 12), number
+    is_air = ct < -500
+    ct = ndimage.gaussian_filter(ct, 1 / spacing) + 12 * rng.standard_normal(shape, np.float32)
+    pet *= 1 + 0.4 * rng.standard_normal(shape, np.float32)
+    pet = ndimage.gaussian_filter(pet, 3 / spacing).clip(0)
+    image = Image(
+        np.stack([ct, pet], axis=-1),
+        -1,
+        spacing.tolist(),
+        ("HU", "SUV"),
+        channel_names=("CT", "PET"),
+        spacing_unit="mm",
+    )
+    return Sample("synthetic thorax", image, _thorax_strokes(instances, is_air), instances)
+
+
+def _thorax_strokes(instances: Array, is_air: Array) -> Array:
+    """Each lesion's middle slice has a dab in it, and three lines across the chest that stop short of every edge."""
+    strokes = np.zeros(instances.shape, np.uint8)
+    boxes = ndimage.find_objects(instances)
+    for z in [(box[0].start + box[0].stop) // 2 for box in boxes] or [len(instances) // 2]:
+        rows = (np.array([0.38, 0.5, 0.62]) * instances.shape[1]).astype(int)
+        clear = ~ndimage.binary_dilation(instances[z] > 0, iterations=3)
+        for value, side in ((BACKGROUND, ~is_air[z]), (_LUNG_FIELD, is_air[z])):
+            strokes[z, rows] += np.uint8(value) * (
+                (ndimage.binary_erosion(side) & clear)[rows] & (strokes[z, rows] == 0)
+            )
+        strokes[z][ndimage.binary_erosion(instances[z] > 0)] = OBJECT
+    return strokes
 
 
 def _brush(shape: tuple[int, ...], lines: tuple[Line, ...]) -> Array:

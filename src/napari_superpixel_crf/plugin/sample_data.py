@@ -13,8 +13,12 @@ def synthetic_nuclei() -> list[LayerData]:
     return with_strokes(samples.synthetic_nuclei())
 
 
+def thorax_phantom() -> list[LayerData]:
+    return with_strokes(samples.thorax_phantom())
+
+
 def with_strokes(sample: samples.Sample) -> list[LayerData]:
     """The image, and its strokes under the name by which the dock finds them."""
-    (image,) = as_layer_data(sample.image, sample.name)
-    placement = {key: image[1][key] for key in ("scale", "units")}
-    return [image, (sample.strokes, {"name": f"{sample.name} strokes", **placement, **STYLES["strokes"]}, "labels")]
+    images = as_layer_data(sample.image, sample.name)
+    placement = {key: images[0][1][key][-sample.image.ndim :] for key in ("scale", "units")}
+    return [*images, (sample.strokes, {"name": f"{sample.name} strokes", **placement, **STYLES["strokes"]}, "labels")]

@@ -1,0 +1,1 @@
+"""Lesions: their measurements, descriptors and retrieval."""

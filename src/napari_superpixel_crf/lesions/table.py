@@ -1,0 +1,72 @@
+"""The measurements of PET lesions: volume, SUVmax, SUVmean, SUVpeak and total lesion glycolysis."""
+
+import math
+
+import numpy as np
+from scipy import ndimage
+
+from ..errors import InputError
+from ..image import Array, Image
+from ..objects.measure import Columns
+
+LESION_UNITS = {"volume_ml": "mL", "suv_max": "SUV", "suv_mean": "SUV", "suv_peak": "SUV", "tlg": "g"}
+_PEAK_RADIUS = (3000 / (4 * math.pi)) ** (1 / 3)  # mm, of a sphere of 1 mL
+_SAMPLES = 65  # across that sphere, to find each voxel's share of it
+
+
+def has_suv(image: Image) -> bool:
+    return "SUV" in (image.channel_units or ())
+
+
+def lesion_table(objects: Array, image: Image) -> Columns:
+    """Measure numbered lesions in the image's first SUV channel.
+
+    Returns
+    -------
+    dict
+        The columns ``id``, ``volume_ml``, ``suv_max``, ``suv_mean``, ``suv_peak`` and ``tlg``, in order of ``id``.
+        SUVpeak is the highest mean of a 1 mL sphere centred on a voxel of the lesion, and TLG is the volume times
+        SUVmean. These two and the volume are NaN unless the image is a volume with a known spacing.
+    """
+    if not has_suv(image):
+        raise InputError("No channel is in SUV; open a PET that can be converted, or give channel_units.")
+    if objects.shape != image.shape:
+        raise InputError(f"The objects have shape {objects.shape} but the image has {image.shape}; use their image.")
+    suv = image.data[..., (image.channel_units or ()).index("SUV")]
+    spacing = image.spacing_mm if image.ndim == 3 else None
+    inside = np.nonzero(objects > 0)
+    ids, rows = np.unique(objects[inside], return_inverse=True)
+    numbered = np.zeros(objects.shape, np.int32)
+    numbered[inside] = rows + 1
+    volume, highest, mean, peak = np.full((4, len(ids)), np.nan)
+    sphere = _sphere(spacing) if spacing else None
+    for row, box in enumerate(ndimage.find_objects(numbered)):
+        own = numbered[box] == row + 1
+        values = suv[box][own].astype(float)
+        highest[row], mean[row] = values.max(), values.mean()
+        if spacing and sphere is not None:
+            volume[row] = values.size * math.prod(spacing) / 1000
+            peak[row] = _sphere_means(suv, box, sphere)[own].max()
+    columns = {"volume_ml": volume, "suv_max": highest, "suv_mean": mean, "suv_peak": peak, "tlg": volume * mean}
+    return {"id": ids.astype(np.int64), **columns}
+
+
+def _sphere(spacing: tuple[float, ...]) -> Array:
+    """How much of the sphere lies in each voxel around its centre."""
+    points = np.indices((_SAMPLES,) * 3).reshape(3, -1).T * (2 / _SAMPLES) + (1 / _SAMPLES - 1)
+    voxels = np.rint(points[(points**2).sum(axis=1) <= 1] * _PEAK_RADIUS / spacing).astype(int)
+    reach = np.abs(voxels).max(axis=0)
+    weights = np.zeros(2 * reach + 1)
+    np.add.at(weights, tuple((voxels + reach).T), 1)
+    return weights
+
+
+def _sphere_means(suv: Array, box: tuple[slice, ...], sphere: Array) -> Array:
+    """The mean around each voxel of the box, over the part of the sphere that was scanned."""
+    from scipy.signal import fftconvolve
+
+    wide = tuple(slice(max(s.start - n // 2, 0), s.stop + n // 2) for s, n in zip(box, sphere.shape, strict=True))
+    inner = tuple(slice(s.start - w.start, s.stop - w.start) for s, w in zip(box, wide, strict=True))
+    known = np.isfinite(suv[wide])
+    total, weight = (fftconvolve(part.astype(float), sphere, "same") for part in (np.where(known, suv[wide], 0), known))
+    return total[inner] / np.maximum(weight[inner], 0.5)
