@@ -1,12 +1,14 @@
 """The image type: pixels with the meaning of their axes."""
 
 from collections.abc import Sequence
+from copy import copy
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .errors import InputError
+from .geometry import Geometry
 
 Array = NDArray[Any]
 MAX_CHANNELS = 128
@@ -29,6 +31,8 @@ class Image:
         Names for tables.
     spacing_unit
         The unit of `spacing`, such as ``"µm"``, or None if it is unknown.
+    geometry
+        The grid of the scan that the pixels were read from, on which masks are written back.
 
     Attributes
     ----------
@@ -45,12 +49,14 @@ class Image:
         *,
         channel_names: Sequence[str] | None = None,
         spacing_unit: str | None = None,
+        geometry: Geometry | None = None,
     ) -> None:
         self.data = _channels_last(np.asarray(array), channel_axis)
         self.spacing = (1.0,) * self.ndim if spacing is None else tuple(float(step) for step in spacing)
         if len(self.spacing) != self.ndim or not all(0 < step < np.inf for step in self.spacing):
             raise InputError(f"The spacing is {self.spacing}; give {self.ndim} positive numbers, one for each axis.")
         self.spacing_unit = spacing_unit
+        self.geometry = geometry
         self.channel_units = self._per_channel(channel_units, "units")
         self.channel_names = self._per_channel(channel_names, "names")
 
@@ -80,6 +86,12 @@ class Image:
         """The spacing in millimetres, or None if its unit is unknown."""
         factor = {"µm": 1e-3, "mm": 1.0, "cm": 10.0, "m": 1e3}.get(self.spacing_unit or "")
         return tuple(factor * step for step in self.spacing) if factor else None
+
+    def with_units(self, units: Sequence[str] | None) -> "Image":
+        """The same pixels, stated to be in these units. None keeps the units that they have."""
+        image = copy(self)
+        image.channel_units = self._per_channel(units, "units") or self.channel_units
+        return image
 
     def __repr__(self) -> str:
         return f"Image(shape={self.shape}, n_channels={self.n_channels}, spacing={self.spacing})"

@@ -53,6 +53,11 @@ def read_metadata(tiff: tifffile.TiffFile) -> tuple[Calibration, list[str]]:
     return Calibration(), []
 
 
+def in_millimetres(unit: str | None) -> float:
+    """The length of a unit, or 1 if it is unknown."""
+    return _MICROMETRES.get(_standard(unit or "") or "", 1e3) / 1e3
+
+
 def imagej_unit(unit: str | None) -> str:
     """A unit as ImageJ stores it: in printable ASCII, with escapes for the rest."""
     return re.sub(r"[^ -~]", lambda match: f"\\u{ord(match[0]):04X}", _standard(unit or "") or "pixel")

@@ -1,10 +1,14 @@
 """Finding the images in a folder, and the label file that belongs to each."""
 
-from collections.abc import Iterable
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from ..annotation import LabelKind
 from ..errors import InputError
+from .medical_studies import holds_scans, is_study
+from .medical_volumes import is_volume_name
 from .rasters import SUFFIXES
 
 _KIND_ENDINGS = {"strokes": ("_strokes",), "mask": ("_mask",), "instances": ("_objects", "_instances")}
@@ -12,13 +16,28 @@ _LABEL_ENDINGS = ("_labels", *(ending for endings in _KIND_ENDINGS.values() for 
 
 
 def stem(path: Path) -> str:
-    """The name without its extension, which includes the ``.ome`` of ``.ome.tif``."""
-    return path.stem[:-4] if path.stem.lower().endswith(".ome") else path.stem
+    """The name without its extension, which includes the ``.ome`` of ``.ome.tif``. A folder has none."""
+    if path.is_dir():
+        return path.resolve().name if path.name in ("", "..") else path.name
+    return path.stem[:-4] if path.stem.lower().endswith((".ome", ".nii")) else path.stem
 
 
 def find_images(source: Path) -> list[Path]:
-    """The one file, or a folder's images in order of name. ``a_mask.tif`` beside ``a.tif`` is not an image."""
-    files = _list_files(source)
+    """The one file or study, or a folder's images and studies in order of name.
+
+    ``a_mask.tif`` beside ``a.tif`` is not an image.
+    """
+    with _listing(source):
+        if source.is_file() or is_study(source):
+            return [source]
+        studies = [
+            path
+            for path in _entries(source)
+            if path.is_dir() and os.access(path, os.R_OK | os.X_OK) and holds_scans(path)
+        ]
+    files = sorted(_list_files(source) + studies)
+    if not files:
+        raise _nothing_in(source)
     derived = {stem(path) + ending for path in files for ending in (*_LABEL_ENDINGS, "_outlines")}
     images = [path for path in files if stem(path) not in derived]
     seen: dict[str, Path] = {}
@@ -31,18 +50,22 @@ def find_images(source: Path) -> list[Path]:
 def pair_with_labels(images: list[Path], source: Path, kind: LabelKind) -> dict[Path, Path]:
     """The label file of each image that has one: the same stem, with or without an ending such as ``_mask``.
 
+    A study folder in `source` may instead hold its own, named by the ending alone, such as ``mask.nii.gz``.
     One image and one label file belong together whatever their names.
     """
     if len(images) == 1 and source.is_file():
         return {images[0]: source}
     taken = {path.resolve() for path in images}
     by_stem: dict[str, list[Path]] = {}
-    for path in _list_files(source):
+    files = _list_files(source)
+    for path in files:
         if path.resolve() not in taken:
             by_stem.setdefault(stem(path), []).append(path)
 
-    def named(image: Path, endings: Iterable[str]) -> list[Path]:
-        return [path for ending in endings for path in by_stem.get(stem(image) + ending, [])]
+    def named(image: Path, endings: Sequence[str]) -> list[Path]:
+        beside = [path for ending in endings for path in by_stem.get(stem(image) + ending, [])]
+        own = source if source.resolve() == image.resolve() else source / stem(image)
+        return beside or (_named_inside(own, endings) if image.is_dir() and own.is_dir() else [])
 
     pairs = {}
     for image in images:
@@ -51,20 +74,38 @@ def pair_with_labels(images: list[Path], source: Path, kind: LabelKind) -> dict[
             raise InputError(f"Both {matches[0]} and {matches[1]} could label {image.name}; move one away.")
         if matches:
             pairs[image] = matches[0]
+    if not pairs and not files and not images[0].is_dir():
+        raise _nothing_in(source)
     if not pairs:
         name = stem(images[0]) + _KIND_ENDINGS[kind][0]
         raise InputError(f"No file in {source} is named after an image; name them like {name}.tif.")
     return pairs
 
 
+def _named_inside(study: Path, endings: Sequence[str]) -> list[Path]:
+    return [path for path in _list_files(study) if f"_{stem(path).lower()}" in endings]
+
+
 def _list_files(source: Path) -> list[Path]:
-    try:
+    with _listing(source):
         if source.is_file():
             return [source]
-        files = [path for path in source.iterdir() if path.suffix.lower() in SUFFIXES and path.is_file()]
+        return [p for p in _entries(source) if (p.suffix.lower() in SUFFIXES or is_volume_name(p)) and p.is_file()]
+
+
+def _entries(folder: Path) -> list[Path]:
+    return sorted(path for path in folder.iterdir() if not path.name.startswith("."))
+
+
+@contextmanager
+def _listing(source: Path) -> Iterator[None]:
+    try:
+        yield
     except OSError as error:
         raise InputError(f"Cannot open {source} ({error.strerror}); check its name and permissions.") from error
-    files = sorted(path for path in files if not path.name.startswith("."))
-    if not files:
-        raise InputError(f"{source} holds no TIFF, PNG, JPEG or BMP file; give the folder that holds them directly.")
-    return files
+
+
+def _nothing_in(source: Path) -> InputError:
+    return InputError(
+        f"{source} holds no TIFF, PNG, JPEG, BMP, NIfTI or NRRD file; give the folder that holds them directly."
+    )

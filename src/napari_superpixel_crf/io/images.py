@@ -1,17 +1,26 @@
 """Reading images."""
 
+from collections.abc import Sequence
+from pathlib import Path
+
 import numpy as np
 
 from ..errors import InputError
 from ..files import PathLike
 from ..image import Array, Image
+from .medical import is_medical, read_medical
 from .rasters import Raster, read_raster
 
 _COLOURS = ("red", "green", "blue")
 
 
-def read_image(path: PathLike, axes: str | None = None, frame: int | None = None) -> Image:
+def read_image(
+    path: PathLike, axes: str | None = None, frame: int | None = None, units: Sequence[str] | None = None
+) -> Image:
     """Read a TIFF (plain, ImageJ or OME), PNG, JPEG or BMP file, with its pixel size and channel names.
+
+    Also read a NIfTI or NRRD file, a DICOM series, or a study folder with one CT and one PET, which gives these two
+    channels on the CT's grid. In these, z runs to the head, y to the back and x to the patient's left.
 
     An alpha channel that is the same everywhere is dropped.
 
@@ -19,16 +28,18 @@ def read_image(path: PathLike, axes: str | None = None, frame: int | None = None
     ----------
     axes
         One of the letters T, Z, Y, X and C for each axis that is longer than 1, such as ``"ZYX"`` or ``"CYX"``. It is
-        needed where the file does not say what an axis is, and overrides what the file says.
+        needed where the file does not say what an axis is, and overrides what the file says. Medical files always say.
     frame
         The time point to take from a time series, counted from 0. `read_frames` gives them all.
+    units
+        The unit of each channel, such as ``("HU", "SUV")``, for files that do not say. No value is changed.
 
     Raises
     ------
     InputError
         If the file cannot be read, or its axes are not those of one 2D or 3D image.
     """
-    frames = read_frames(path, axes)
+    frames = read_frames(path, axes, units)
     if frame is None and len(frames) > 1:
         raise InputError(f"{path} is a time series of {len(frames)} frames; pass frame=, or call read_frames.")
     if (frame or 0) not in range(len(frames)):
@@ -36,8 +47,16 @@ def read_image(path: PathLike, axes: str | None = None, frame: int | None = None
     return frames[frame or 0]
 
 
-def read_frames(path: PathLike, axes: str | None = None) -> list[Image]:
+def read_frames(path: PathLike, axes: str | None = None, units: Sequence[str] | None = None) -> list[Image]:
     """Like `read_image`, with one image for each time point. A file with no time axis gives a list of one."""
+    frames = [read_medical(Path(path))] if is_medical(Path(path)) else _read_raster_frames(path, axes)
+    try:
+        return [frame.with_units(units) for frame in frames]
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def _read_raster_frames(path: PathLike, axes: str | None) -> list[Image]:
     raster = read_raster(path)
     axes = _checked_axes(path, raster, axes)
     pixels = _without_constant_alpha(raster) if "S" in axes else raster.pixels

@@ -8,33 +8,51 @@ import tifffile
 from ..annotation import Annotation, LabelKind
 from ..errors import InputError
 from ..files import PathLike, atomic_path
+from ..geometry import Geometry
 from ..image import Array, Image
-from .calibration import imagej_unit
+from .calibration import imagej_unit, in_millimetres
+from .medical import standard_array
+from .medical_volumes import is_volume_name, read_volume, resample, write_volume
 from .rasters import read_raster
 
 _MAX_LABEL = 2**32 - 1
 
 
 def write_labels(
-    path: PathLike, labels: Array, spacing: Sequence[float] | None = None, spacing_unit: str | None = None
+    path: PathLike,
+    labels: Array,
+    spacing: Sequence[float] | None = None,
+    spacing_unit: str | None = None,
+    geometry: Geometry | None = None,
 ) -> None:
     """Save 2D or 3D labels atomically, as a compressed ImageJ TIFF in the smallest type that holds them.
 
     `spacing` is the pixel size along each axis, in `spacing_unit`. A boolean mask is saved as 0 and 1.
+    A name that ends in .nii, .nii.gz or .nrrd gives that format, on the grid of `geometry` if there is one.
     """
     labels = _compact(np.asarray(labels), "The labels")
-    _write_tiff(path, labels, max(int(labels.max()), 1), spacing, spacing_unit)
+    _write(path, labels, max(int(labels.max()), 1), spacing, spacing_unit, geometry)
 
 
 def write_probability(
-    path: PathLike, probability: Array, spacing: Sequence[float] | None = None, spacing_unit: str | None = None
+    path: PathLike,
+    probability: Array,
+    spacing: Sequence[float] | None = None,
+    spacing_unit: str | None = None,
+    geometry: Geometry | None = None,
 ) -> None:
-    """Save 2D or 3D values from 0 to 1 atomically, as a compressed ImageJ TIFF of 32-bit floats."""
-    _write_tiff(path, np.asarray(probability, np.float32), 1, spacing, spacing_unit)
+    """Save 2D or 3D values from 0 to 1 atomically, as 32-bit floats in the formats of `write_labels`."""
+    _write(path, np.asarray(probability, np.float32), 1, spacing, spacing_unit, geometry)
 
 
-def read_labels(path: PathLike) -> Array:
-    """Read a 2D or 3D array of whole numbers. A palette file gives its indices, and grey saved as RGB its level."""
+def read_labels(path: PathLike, geometry: Geometry | None = None) -> Array:
+    """Read a 2D or 3D array of whole numbers. A palette file gives its indices, and grey saved as RGB its level.
+
+    NIfTI and NRRD come in the order of `read_image`. Given the image's `geometry`, they must lie on its CT's or PET's
+    grid.
+    """
+    if is_volume_name(path):
+        return _read_placed(path, geometry)
     raster = read_raster(path)
     labels = raster.pixels
     if raster.axes.endswith("S"):
@@ -47,15 +65,45 @@ def read_labels(path: PathLike) -> Array:
     return _compact(labels, f"The labels in {path}")
 
 
-def read_annotation(path: PathLike, kind: LabelKind, shape: tuple[int, ...]) -> Annotation:
+def read_annotation(
+    path: PathLike, kind: LabelKind, shape: tuple[int, ...], geometry: Geometry | None = None
+) -> Annotation:
     """Read the strokes, mask or instance ids that belong to an image of this spatial `shape`."""
-    labels = read_labels(path)
+    labels = read_labels(path, geometry)
     if labels.shape != shape:
         raise InputError(f"{path} has shape {labels.shape} but its image has {shape}; give labels of the same shape.")
     try:
         return Annotation.from_labels(labels, kind)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
+
+
+def _read_placed(path: PathLike, geometry: Geometry | None) -> Array:
+    volume = read_volume(path)
+    if volume.voxels.ndim > 3:
+        raise InputError(f"{path} has several values in each voxel; save labels as one channel of whole numbers.")
+    volume = volume._replace(voxels=_compact(volume.voxels, f"The labels in {path}"))
+    geometry = geometry or volume.geometry
+    if not any(grid and volume.geometry.matches(grid) for grid in (geometry, geometry.fused)):
+        raise InputError(
+            f"{path} differs from its image in size, spacing, origin or direction; save it on the image's grid."
+        )
+    return standard_array(resample(volume, geometry, nearest=True), geometry)
+
+
+def _write(
+    path: PathLike,
+    pixels: Array,
+    white: int,
+    spacing: Sequence[float] | None,
+    unit: str | None,
+    geometry: Geometry | None,
+) -> None:
+    if is_volume_name(path):
+        steps = [step * in_millimetres(unit) for step in Image(pixels, spacing=spacing).spacing]
+        write_volume(path, pixels, geometry or Geometry((*pixels.shape[::-1], 1)[:3], (*steps[::-1], 1.0)[:3]))
+    else:
+        _write_tiff(path, pixels, white, spacing, unit)
 
 
 def _write_tiff(
