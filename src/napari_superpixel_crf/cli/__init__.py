@@ -7,6 +7,7 @@ import typer
 from ..errors import InputError
 from .demo import demo
 from .evaluate import evaluate
+from .lesions import lesions
 from .predict import predict
 from .spcm import spcm
 from .train import train
@@ -20,6 +21,7 @@ app = typer.Typer(
 for command in (demo, train, predict, evaluate):
     app.command()(command)
 app.add_typer(spcm, name="spcm")
+app.add_typer(lesions, name="lesions")
 
 
 def main(arguments: list[str] | None = None) -> None:

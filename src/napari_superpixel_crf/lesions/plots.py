@@ -1,0 +1,58 @@
+"""Figures of a retrieval: precision against recall, and a sheet of thumbnails."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from matplotlib.figure import Figure
+
+from ..errors import InputError
+from ..files import PathLike, atomic_path
+from ..image import Array
+from .evaluation import RECALLS, Curves
+
+FORMATS = (".png", ".pdf", ".svg")
+_COLUMNS = 6
+
+
+def save_precision_recall(curves: Curves, path: PathLike) -> None:
+    """Write `draw_precision_recall`'s figure as PNG, PDF or SVG."""
+    _save(draw_precision_recall(curves), path)
+
+
+def draw_precision_recall(curves: Curves) -> Figure:
+    """Fig. 3, with each method's mean average precision."""
+    figure = Figure(figsize=(6.4, 5), layout="constrained")
+    axes = figure.add_subplot()
+    for (method, precision), marker in zip(curves.precision.items(), "os^D", strict=True):
+        axes.plot(
+            RECALLS, precision, marker=marker, label=f"{method}: mAP {curves.average_precision[method].mean():.2f}"
+        )
+    axes.axhline(curves.chance, color="grey", linestyle="--", label=f"Share of similar cases: {curves.chance:.2f}")
+    axes.set(xlabel="Recall", ylabel="Interpolated precision", xlim=(0, 1.02), ylim=(0, 1.02))
+    axes.set_title(curves.protocol, fontsize=9)
+    axes.grid(alpha=0.3)
+    figure.legend(loc="outside lower center", ncols=2, fontsize=9, frameon=False)
+    return figure
+
+
+def save_sheet(pictures: Sequence[tuple[str, Array]], path: PathLike) -> None:
+    """Write captioned thumbnails in rows as PNG, PDF or SVG."""
+    rows, columns = -(-len(pictures) // _COLUMNS), min(len(pictures), _COLUMNS)
+    figure = Figure(figsize=(1.6 * columns, 1.95 * rows), layout="constrained")
+    for place, (caption, picture) in enumerate(pictures, 1):
+        axes = figure.add_subplot(rows, columns, place)
+        axes.imshow(picture)
+        axes.set_title(caption, fontsize=8, parse_math=False)  # a name with $ is no formula
+        axes.set_axis_off()
+    _save(figure, path)
+
+
+def check_format(path: PathLike) -> None:
+    if Path(path).suffix.lower() not in FORMATS:
+        raise InputError(f"Cannot tell a figure format from {path}; end the name with one of {', '.join(FORMATS)}.")
+
+
+def _save(figure: Figure, path: PathLike) -> None:
+    check_format(path)
+    with atomic_path(path) as temporary:
+        figure.savefig(temporary, dpi=150)
