@@ -26,10 +26,14 @@ _NO_PROJECT = Project()
 
 @dataclass(frozen=True)
 class Report:
-    """The number of objects in each image that was done, and the reason for each that was not."""
+    """The number of objects in each image that was done, and the reason for each that was not.
+
+    `notices` holds what `Result.notices` said about an image.
+    """
 
     counts: dict[Path, int] = field(default_factory=dict)
     failures: dict[Path, str] = field(default_factory=dict)
+    notices: dict[Path, tuple[str, ...]] = field(default_factory=dict)
 
 
 def output_paths(images: Sequence[Path], folder: Path) -> list[Path]:
@@ -80,7 +84,12 @@ def predict_files(
         tell(0, "")
         entry = project.entry_for(path)
         try:
-            yield from predict_frames(model, replace(entry, axes=entry.axes or axes), tell, **switches)
+            for frame, image, result in predict_frames(
+                model, replace(entry, axes=entry.axes or axes), tell, **switches
+            ):
+                if result.notices:
+                    report.notices[path] = result.notices
+                yield frame, image, result
         except InputError as error:
             report.failures[path] = str(error)
 

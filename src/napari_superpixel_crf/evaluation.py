@@ -1,6 +1,7 @@
-"""The paper's Table 2 for a user's own images: the accuracy of L+S, L+S+C, L+S+R and the full CRF."""
+"""The paper's Tables 1 and 2 for a user's own images: the accuracy of L+S, L+S+C, L+S+R and the full CRF."""
 
 import copy
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -12,7 +13,7 @@ from .crf.localizer import Localizer
 from .crf.result import VARIANTS
 from .errors import InputError
 from .image import Array, Image
-from .objects.scores import Counts, count_objects, count_pixels
+from .objects.scores import Counts, count_lesions, count_objects, count_pixels
 from .progress import Progress, part, silent
 
 Example = tuple[Image, Annotation]
@@ -24,11 +25,16 @@ def _no_counts() -> dict[str, Counts]:
 
 @dataclass(frozen=True)
 class Evaluation:
-    """Counts for each variant, summed over the images. `protocol` is a sentence that says what was tested on what."""
+    """Counts for each variant, summed over the images. `protocol` is a sentence that says what was tested on what.
+
+    `lesions` holds Table 1's counts, and `notices` how many tested images gave each of `Result.notices`.
+    """
 
     protocol: str
     pixels: dict[str, Counts] = field(default_factory=_no_counts)
     objects: dict[str, Counts] = field(default_factory=_no_counts)
+    lesions: dict[str, Counts] = field(default_factory=_no_counts)
+    notices: Counter[str] = field(default_factory=Counter)
 
 
 def train(model: Localizer, examples: Sequence[Example], progress: Progress = silent) -> Localizer:
@@ -85,9 +91,12 @@ def _add_scores(evaluation: Evaluation, model: Localizer, examples: Sequence[Exa
         progress(done / len(examples), "Testing")
         prepared, truth = model.prepare(image), true_objects(annotation, model.object_classes)
         for name, switches in VARIANTS.items():
-            found = model.predict(prepared, contrast=switches["contrast"], interest=switches["interest"]).objects
+            result = model.predict(prepared, contrast=switches["contrast"], interest=switches["interest"])
+            found = result.objects
             evaluation.pixels[name] += count_pixels(found, truth)
             evaluation.objects[name] += count_objects(found, truth)
+            evaluation.lesions[name] += count_lesions(found, truth)
+        evaluation.notices.update(result.notices)
 
 
 def true_objects(annotation: Annotation, object_classes: Sequence[int]) -> Array:

@@ -24,7 +24,7 @@ Kind = Annotated[
     ),
 ]
 Axes = Annotated[str | None, typer.Option(help="The images' axes, such as ZYX, CYX or TYX, if the files do not say.")]
-Preset = Annotated[str, typer.Option(help="auto, or cells for the method as published.")]
+Preset = Annotated[str, typer.Option(help="auto, or cells or pet-ct for the method as published.")]
 Changes = Annotated[
     list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="Change one setting. May be repeated.")
 ]

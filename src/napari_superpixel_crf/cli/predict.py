@@ -45,6 +45,8 @@ def predict(
     options.check_free(output_paths(paths, output), overwrite)
     with progress_bar() as progress:
         report = predict_files(Localizer.load(model), paths, output, axes, progress, study)
+    for path, notices in report.notices.items():
+        typer.echo(f"{path.name}: {' '.join(notices)}", err=True)
     for path, reason in report.failures.items():
         typer.echo(f"Failed on {path.name}: {reason}", err=True)
     if report.counts:

@@ -6,12 +6,15 @@ from ..image import Array
 from ..regions.neighbourhood import columns
 from .direction import thin
 from .features import CLOSE, View, compress
+from .scan import LEAST_HU
+from .thorax import AIR
 
 _LEAST_MEAN = 1e-3
 _LEAST_STEP = 0.4  # of the image's; a smaller local step is texture
 _SURROUNDINGS = 2.5  # superpixel sizes
 _SCAN_SURROUNDINGS = 4.0
 _SAMPLE = 5000
+_LEAST_UPTAKE = 2.0  # of the mediastinum's
 
 
 def contrast_costs(gamma: Array) -> Array:
@@ -22,16 +25,48 @@ def contrast_costs(gamma: Array) -> Array:
 
 def ratio_features(view: View, chances: Array, column: int, active: Array) -> Array:
     """g_p = {f_p, f_p / f_o, f_p / f_b}, with the means taken over the local potential's labelling."""
-    areas, features, probability = view.level.graph.areas, view.appearance, chances[:, column]
+    probability = chances[:, column]
 
-    def mean(chosen: Array, doubt: Array) -> Array:
-        weights = areas * (chosen & active) + 1e-9 * doubt + 1e-30
-        return np.maximum(weights @ features / weights.sum(), _LEAST_MEAN).astype(np.float32)
+    def means() -> tuple[Array, Array]:
+        likely = probability > 0.5
+        return _mean(view, likely & active, probability), _mean(view, ~likely & active, 1 - probability)
 
-    objects, background = view.level.whole.value(
-        ("means", column), lambda: (mean(probability > 0.5, probability), mean(probability <= 0.5, 1 - probability))
-    )
-    return np.hstack([features, features / objects, features / background])
+    return _ratios(view, *view.level.whole.value(("means", column), means))
+
+
+def lesion_features(view: View, chances: Array, column: int, active: Array) -> Array:
+    """g_p of section 4.1: f_o is the volume's mean lesion, and f_b the largest component of the mediastinum."""
+    probability = chances[:, column]
+
+    def means() -> tuple[Array, Array]:
+        likely, is_tissue = probability > 0.5, view.appearance[:, 0] > 1 - AIR / LEAST_HU
+        background = _mean(view, _largest_component(view, active & is_tissue & ~likely), 1 - probability)
+        lesions = _mean(view, active & likely, probability)
+        # In a scan with no lesion, the warmest tissue must not become one by comparison with itself.
+        lesions[1] = max(lesions[1], _LEAST_UPTAKE * background[1])
+        return lesions, background
+
+    return _ratios(view, *view.level.whole.value(("means", column), means))
+
+
+def _ratios(view: View, objects: Array, background: Array) -> Array:
+    return np.hstack([view.appearance, view.appearance / objects, view.appearance / background])
+
+
+def _mean(view: View, chosen: Array, doubt: Array) -> Array:
+    """The mean appearance of the chosen regions. If there are none, each region counts for its `doubt`."""
+    weights = view.level.graph.areas * chosen + 1e-9 * doubt + 1e-30
+    return np.maximum(weights @ view.appearance / weights.sum(), _LEAST_MEAN).astype(np.float32)
+
+
+def _largest_component(view: View, chosen: Array) -> Array:
+    from scipy.sparse import coo_array, csgraph
+
+    graph = view.level.graph
+    first, second = graph.edges[chosen[graph.ends[0]] & chosen[graph.ends[1]]].T
+    links = coo_array((np.ones(len(first), bool), (first, second)), (graph.n, graph.n))
+    pieces = csgraph.connected_components(links, directed=False)[1]
+    return chosen & (pieces == np.bincount(pieces, graph.areas * chosen).argmax())
 
 
 def relative_features(view: View, chances: Array, column: int, active: Array) -> Array:
@@ -100,4 +135,4 @@ def _class_colours(view: View, chances: Array, column: int) -> tuple[Array, Arra
     return own.astype(np.float32), rival.sum(axis=0) / np.float32(max(len(rival), 1))
 
 
-CONTRAST_FEATURES = {"multiscale": relative_features, "colour": ratio_features}
+CONTRAST_FEATURES = {"multiscale": relative_features, "colour": ratio_features, "pet-ct": lesion_features}

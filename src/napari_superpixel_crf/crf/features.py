@@ -1,6 +1,7 @@
 """The feature vector f_p of each region."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from ..regions.neighbourhood import columns
 from ..threads import thread_map
 from .exposure import Stain
 from .prepared import Level
+from .scan import scan_planes
 
 NEAR, CLOSE, FAR = 0.64, 0.85, 1.7  # reaches in superpixel sizes, from the adjacent regions to a quarter of an object
 _WIDE = 4.0
@@ -30,7 +32,7 @@ class View:
     their position along `axis` from background (0) to object (1). `handicap` is subtracted from the log odds of the
     stained class, because an SVM's guess about a colour that nobody painted means nothing. `tissue` holds the ranks of
     calibrated channels that have no part in `height`, such as the CT beside a PET. `cohesion` scales the smooth
-    potential.
+    potential. `intensities` gives the planes that patches are cut from.
     """
 
     level: Level
@@ -44,6 +46,7 @@ class View:
     handicap: Array
     tissue: Array
     cohesion: float = 1.0
+    intensities: Callable[[Level], Array] = Level.from_black
 
 
 def multiscale_view(level: Level, stain: Stain) -> View:
@@ -87,7 +90,16 @@ def compress(values: Array) -> Array:
 
 def colour_view(level: Level, stain: Stain) -> View:
     """Section 4.2: mean RGB, LUV, Gabor-filtered RGB and grey. Other images than RGB have no LUV."""
-    features = level.remember("colour features", lambda: _colour_features(level))
+    return _plain_view(level, stain, level.remember("colour features", lambda: _colour_features(level)))
+
+
+def scan_view(level: Level, stain: Stain) -> View:
+    """Section 4.1: mean CT and mean PET."""
+    features = level.remember("scan features", lambda: level.graph.means(scan_planes(level)))
+    return replace(_plain_view(level, stain, features), intensities=scan_planes)
+
+
+def _plain_view(level: Level, stain: Stain, features: Array) -> View:
     exposure = stain.exposure(level)
     colours, axis, handicap = exposure.colours, stain.direction.axis, np.zeros(len(features), np.float32)
     return View(
@@ -105,4 +117,4 @@ def _colour_features(level: Level) -> Array:
     return np.hstack([means, *luv, gabor, means.mean(axis=1, keepdims=True)])
 
 
-VIEWS = {"multiscale": multiscale_view, "colour": colour_view}
+VIEWS = {"multiscale": multiscale_view, "colour": colour_view, "pet-ct": scan_view}

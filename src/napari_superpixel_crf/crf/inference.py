@@ -49,7 +49,7 @@ def infer(model: Model, reading: Reading, strokes: Strokes, settings: Settings) 
     regions = graph.labels.reshape(level.shape).view()
     regions.flags.writeable = False
     explanation = Explanation(regions, lambda value: cuts[value].costs(), lambda value: cuts[value].interest_regions())
-    return Result(objects.reshape(level.shape), settings, explanation, classes, probability)
+    return Result(objects.reshape(level.shape), settings, explanation, classes, probability, reading.notices)
 
 
 @dataclass(frozen=True)
@@ -75,6 +75,10 @@ class _Cut:
         """The numbered objects, which keep out of what is `taken` by other classes."""
         view, settings = self.reading.view, self.settings
         counting = self.part.counting if settings.split else replace(self.part.counting, waist=0)
+        if settings.smallest_width:
+            ndim = len(view.level.shape)
+            ball = np.pi / (2 * ndim) * settings.smallest_width**ndim
+            counting = replace(counting, smallest=ball / np.prod(view.level.spacing[-ndim:]))
         certainty = np.tanh(self.reading.log_odds(self.part.potentials, settings) / 2)
         # A dip in brightness deepens a waist.
         relief = np.clip((view.near @ view.axis + view.height) / 2, 0.05, 1) ** 0.4

@@ -30,6 +30,7 @@ _UNFITTED_SIZE = 8
 _REACH = 24  # superpixels; the background's two blurs, and an object beyond them
 _AFTER_TRAINING = {
     "local_weight", "smooth_weight", "contrast_weight", "interest_weight", "edge_weighting", "refine_borders", "split",
+    "smallest_width",
 }  # fmt: skip
 
 
@@ -39,7 +40,7 @@ class Localizer:
     Parameters
     ----------
     preset
-        ``"auto"``, or ``"cells"`` for the method as published.
+        ``"auto"``, or ``"cells"`` or ``"pet-ct"`` for the method as published.
     object_classes
         The painted classes that are objects. Each gets an exact cut of its own, and the first listed wins an overlap.
     **settings

@@ -10,7 +10,6 @@ from ..image import Array
 from ..learning.sparse_classifier import SparseClassifier
 from .features import View
 from .interest import Detection
-from .prepared import Level
 from .settings import Settings
 from .strokes import PaintedRegions
 
@@ -19,10 +18,11 @@ _IN_SLICE = np.pad(ndimage.generate_binary_structure(2, 1)[np.newaxis], ((1, 1),
 
 @dataclass(frozen=True)
 class PatchDetector:
-    """Tells object patches from the background's. Connected patches of either kind are an interest region."""
+    """Tells object patches from the background's. Connected patches of one kind are an interest region."""
 
     classifier: SparseClassifier
     size: int
+    with_background: bool = True
     kind: Literal["patches"] = "patches"
 
     @classmethod
@@ -31,7 +31,7 @@ class PatchDetector:
     ) -> "PatchDetector":
         rows, labels = [], []
         for view, strokes in zip(views, painted, strict=True):
-            patches = _patches(view.level, settings.patch_size)
+            patches = _patches(view, settings.patch_size)
             overlaps, inside = patches.overlaps[strokes.regions], strokes.classes == object_class
             votes = [(strokes.cover * side) @ overlaps for side in (~inside, inside)]
             for label, (own, other) in enumerate((votes, votes[::-1])):
@@ -40,16 +40,17 @@ class PatchDetector:
                     rows.append(patches.descriptors[chosen])
                     labels.append(np.full(chosen.sum(), bool(label)))
         discriminative = settings.detector == "discriminative"
-        return cls(
-            SparseClassifier.fit(np.concatenate(rows), np.concatenate(labels), discriminative), settings.patch_size
-        )
+        classifier = SparseClassifier.fit(np.concatenate(rows), np.concatenate(labels), discriminative)
+        return cls(classifier, settings.patch_size, settings.background_patches)
 
     def detect(self, view: View, probability: Array, active: Array) -> Detection:
-        patches = _patches(view.level, self.size)
+        patches = _patches(view, self.size)
         considered = 2 * (active @ patches.overlaps) > patches.overlaps.sum(axis=0)
-        is_object = self.classifier.decision(patches.descriptors) > 0
-        objects, n_objects = ndimage.label((considered & is_object).reshape(patches.shape), _IN_SLICE)
-        others, n_others = ndimage.label((considered & ~is_object).reshape(patches.shape), _IN_SLICE)
+        is_object = considered.copy()
+        is_object[considered] = self.classifier.decision(patches.descriptors[considered]) > 0
+        is_other = considered & ~is_object & self.with_background
+        objects, n_objects = ndimage.label(is_object.reshape(patches.shape), _IN_SLICE)
+        others, n_others = ndimage.label(is_other.reshape(patches.shape), _IN_SLICE)
         interest = np.where(others > 0, others + n_objects, objects).ravel() - 1
         pairs = patches.overlaps.tocoo()
         keep = (interest[pairs.col] >= 0) & active[pairs.row]
@@ -69,20 +70,24 @@ class _Patches:
     overlaps: sparse.csr_array
 
 
-def _patches(level: Level, size: int) -> _Patches:
+def _patches(view: View, size: int) -> _Patches:
+    level = view.level
+
     def compute() -> _Patches:
-        planes = level.from_black()
+        planes = view.intensities(level)
         if len(planes) == 3:
             planes = np.concatenate([planes, planes.mean(axis=0, keepdims=True)])
         depth, height, width = planes.shape[1:]
         shape = depth, -(-height // size), -(-width // size)
-        z, y, x = np.ogrid[:depth, :height, :width]
-        patch = ((z * shape[1] + y // size) * shape[2] + x // size).astype(np.int32).ravel()
-        ones = np.ones(patch.size, np.float32)
-        overlaps = sparse.coo_array((ones, (level.graph.labels.ravel(), patch)), (level.graph.n, int(np.prod(shape))))
-        return _Patches(shape, np.hstack([patch_descriptors(plane, size) for plane in planes]), overlaps.tocsr())
+        y, x = np.ogrid[:height, :width]
+        patch = (y // size * shape[2] + x // size).astype(np.int32).ravel()
+        ones, extent = np.ones(patch.size, np.float32), (level.graph.n, shape[1] * shape[2])
+        # Slice by slice, because a whole volume's temporaries would be several times its size.
+        overlaps = [sparse.coo_array((ones, (labels.ravel(), patch)), extent).tocsc() for labels in level.graph.labels]
+        descriptors = [np.hstack([patch_descriptors(plane[z : z + 1], size) for plane in planes]) for z in range(depth)]
+        return _Patches(shape, np.vstack(descriptors), sparse.hstack(overlaps, "csc").tocsr())
 
-    return level.remember(("patches", size), compute)
+    return level.remember(("patches", size, view.intensities), compute)
 
 
 def patch_descriptors(plane: Array, size: int) -> Array:

@@ -13,6 +13,7 @@ from ..regions.graph import RegionGraph
 from ..regions.neighbourhood import Neighbourhood
 from ..regions.slic import slic_planes
 from ..regions.window import robust_range, scaled_planes
+from .scan import scan_quickshift
 from .whole import WholeImage
 
 Value = TypeVar("Value")
@@ -90,6 +91,9 @@ class Level(Memo):
         super().__init__()
         self.size, self.voxel, self.shape = size, prepared.image.voxel, prepared.shape
         self.whole, self.origin = prepared.whole, prepared.origin
+        self.units = prepared.image.channel_units or ()
+        spacing = prepared.image.spacing_mm or prepared.image.spacing
+        self.spacing = tuple(step * min(spacing[-2:]) for step in self.voxel)  # (z, y, x); in mm if the unit is known
         self.low, self.span, self.sharp_planes = prepared.low, prepared.span, prepared.planes
         # Voxels have more neighbours to average, and fewer photons.
         blur = 0.1 * size if len(self.shape) == 2 else 0.2 * (size - 1)
@@ -140,4 +144,4 @@ def _quickshift(level: Level) -> Array:
     return quickshift_planes(planes, level.size / 3, level.size)
 
 
-_SUPERPIXELS = {"slic": _slic, "quickshift": _quickshift}
+_SUPERPIXELS = {"slic": _slic, "quickshift": _quickshift, "pet-ct": scan_quickshift}

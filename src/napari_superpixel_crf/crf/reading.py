@@ -14,6 +14,7 @@ from .interest import Detection, interest_costs, pair_features
 from .local import local_costs
 from .patches import PatchDetector
 from .prepared import Memo
+from .search_area import SEARCH_AREAS
 from .settings import Settings
 from .smooth import smooth_costs
 from .strokes import DROPPED
@@ -34,7 +35,9 @@ class Potentials:
 
 
 class Reading(Memo):
-    """`chances` has a column for each of `classes`. Regions that are not `active` were dropped by the first pass."""
+    """`chances` has a column for each of `classes`. Regions that are not `active` lie outside the search area, or
+    were dropped by the first pass.
+    """
 
     def __init__(
         self, view: View, local: CalibratedSVM, classes: Array, object_classes: tuple[int, ...], settings: Settings
@@ -44,9 +47,9 @@ class Reading(Memo):
         self._local_odds = np.clip(local.log_odds(view.features), -_SUREST, _SUREST)
         self._local_odds[:, self._column(self._stained)] -= view.handicap
         self.chances = expit(self._local_odds)
-        self.active = np.ones(len(self.chances), bool)
+        self.active, self.notices = SEARCH_AREAS[settings.search_area](view.level)
         if drops_first(settings, classes, object_classes):
-            self.active = classes[self.chances.argmax(axis=1)] != DROPPED
+            self.active = self.active & (classes[self.chances.argmax(axis=1)] != DROPPED)
 
     def contrast_features(self, value: int) -> Array:
         compute = CONTRAST_FEATURES[self._features]

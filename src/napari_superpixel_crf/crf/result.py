@@ -39,6 +39,8 @@ class Result:
     explanation: Explanation = field(repr=False)
     _classes: Callable[[], Array] = field(repr=False)
     _probability: Callable[[], Array] = field(repr=False)
+    notices: tuple[str, ...] = ()
+    """Sentences for the user about steps that were skipped on this image."""
 
     @cached_property
     def mask(self) -> Array:

@@ -12,14 +12,16 @@ class Settings(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
-    superpixels: Literal["slic", "quickshift"] = Field(
+    superpixels: Literal["slic", "quickshift", "pet-ct"] = Field(
         default="slic", title="Superpixels", description="The algorithm that cuts the image into regions."
     )
     superpixel_size: int = Field(
         default=0, ge=0, le=128, title="Superpixel size", description="Width in pixels; 0 finds it from the strokes."
     )
-    features: Literal["multiscale", "colour"] = Field(
-        default="multiscale", title="Features", description="Multiscale filters, or the paper's ten colour features."
+    features: Literal["multiscale", "colour", "pet-ct"] = Field(
+        default="multiscale",
+        title="Features",
+        description="Multiscale filters, the paper's ten colour features, or its mean CT and PET.",
     )
     detector: Literal["blobs", "discriminative", "plain"] = Field(
         default="blobs",
@@ -27,6 +29,11 @@ class Settings(BaseModel):
         description="Blobs with a closed edge, or patches coded with discriminative or plain K-SVD.",
     )
     patch_size: int = Field(default=8, ge=2, le=64, title="Patch size", description="Width of the K-SVD patches.")
+    background_patches: bool = Field(
+        default=True,
+        title="Background patches vote",
+        description="Connected background patches are interest regions too.",
+    )
     local_weight: float = Field(default=1.0, ge=0, le=100, title="Local weight", description="Weight of Eq. 2.")
     smooth_weight: float = Field(default=1.0, ge=0, le=100, title="Smooth weight", description="Weight of Eq. 3.")
     contrast_weight: float = Field(
@@ -40,14 +47,24 @@ class Settings(BaseModel):
         title="Edge weighting",
         description="Scale each edge by its share of the regions' borders, or weigh all equally as the paper does.",
     )
+    search_area: Literal["everywhere", "thorax"] = Field(
+        default="everywhere", title="Search area", description="The whole image, or a PET-CT's lungs and mediastinum."
+    )
     first_pass: bool = Field(
-        default=False, title="Drop class 3 first", description="Filter out the slide background before the CRF."
+        default=False, title="Drop class 3 first", description="Filter out the slide or the lung field before the CRF."
     )
     refine_borders: bool = Field(
         default=True, title="Pixel-exact borders", description="Relabel the pixels near each border after the cut."
     )
     split: bool = Field(
         default=True, title="Split touching objects", description="Separate objects that meet at a narrow waist."
+    )
+    smallest_width: float = Field(
+        default=0.0,
+        ge=0,
+        le=1000,
+        title="Smallest object",
+        description="Its width in mm, or in steps of a spacing with no unit; 0 finds it from the strokes.",
     )
 
     def changed(self, **changes: Any) -> "Settings":
@@ -72,5 +89,21 @@ PRESETS: dict[str, Settings] = {
         first_pass=True,
         refine_borders=False,
         split=False,
+    ),
+    "pet-ct": Settings(
+        superpixels="pet-ct",
+        superpixel_size=5,
+        features="pet-ct",
+        detector="discriminative",
+        patch_size=4,
+        background_patches=False,
+        smooth_weight=1.0,
+        contrast_weight=1.0,
+        interest_weight=1.0,
+        search_area="thorax",
+        first_pass=True,
+        refine_borders=False,
+        split=False,
+        smallest_width=8.0,
     ),
 }

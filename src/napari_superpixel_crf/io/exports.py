@@ -9,7 +9,8 @@ from ..classes import DEFAULT_CLASSES, PaintClass, numbered_class
 from ..crf.result import Result
 from ..errors import InputError
 from ..files import PathLike
-from ..image import Image
+from ..image import Array, Image
+from ..lesions.table import LESION_UNITS, has_suv, lesion_table
 from ..objects.measure import Columns, column_units, measure, object_classes
 from .geojson import write_geojson
 from .masks import write_labels, write_probability
@@ -58,7 +59,7 @@ def export(
         case "rois":
             write_rois(path, result.objects, _classes_by_id(result, classes), frame)
         case "geojson":
-            table = with_units(measure(result.objects, image), image)
+            table = with_units(_measurements(result.objects, image), image)
             write_geojson(path, result.objects, _classes_by_id(result, classes), table, frame)
         case _:
             raise InputError(f"There is no export called {kind!r}; choose one of {', '.join(EXPORTS)}.")
@@ -66,15 +67,20 @@ def export(
 
 def object_table(image: Image, result: Result, classes: Sequence[PaintClass] = DEFAULT_CLASSES) -> Columns:
     """The columns of `measure`, with each object's class name after its id."""
-    columns = measure(result.objects, image)
+    columns = _measurements(result.objects, image)
     names = np.array([kind.name for kind in _classes_by_id(result, classes).values()], str)
     return {"id": columns["id"], "class": names} | columns
 
 
 def with_units(table: Columns, image: Image) -> Columns:
     """The same table with units in its names, such as ``area (µm²)``, in place of the column ``unit``."""
-    units = column_units(image)
+    units = column_units(image) | LESION_UNITS
     return {f"{name} ({units[name]})" if name in units else name: table[name] for name in table if name != "unit"}
+
+
+def _measurements(objects: Array, image: Image) -> Columns:
+    """A PET's lesion columns come first, where a narrow table shows them."""
+    return (lesion_table(objects, image) if has_suv(image) else {}) | measure(objects, image)
 
 
 def _classes_by_id(result: Result, classes: Sequence[PaintClass]) -> dict[int, PaintClass]:

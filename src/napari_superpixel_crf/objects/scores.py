@@ -1,4 +1,4 @@
-"""The paper's pixel and object accuracy (section 5.2): the PASCAL criterion TP / (TP + FN + FP)."""
+"""The paper's pixel and object accuracy (section 5.2): the PASCAL criterion TP / (TP + FN + FP). Also Table 1."""
 
 from dataclasses import dataclass
 
@@ -25,6 +25,18 @@ class Counts:
         total = self.hits + self.missed + self.spurious
         return self.hits / total if total else 1.0
 
+    @property
+    def recall(self) -> float:
+        return Counts(self.hits, self.missed).accuracy
+
+    @property
+    def precision(self) -> float:
+        return Counts(self.hits, self.spurious).accuracy
+
+    @property
+    def f_score(self) -> float:
+        return Counts(2 * self.hits, self.missed, self.spurious).accuracy
+
 
 def count_pixels(found: Array, truth: Array) -> Counts:
     """Compare the pixels above 0 in two masks or label arrays."""
@@ -39,6 +51,21 @@ def count_objects(found: Array, truth: Array) -> Counts:
 
     No object can overlap two others by that much, so there is no assignment to solve.
     """
+    found_sizes, true_sizes, found_index, true_index, overlap = _overlaps(found, truth)
+    union = found_sizes[found_index] + true_sizes[true_index] - overlap
+    hits = int(np.count_nonzero(2 * overlap > union))
+    return Counts(hits, len(true_sizes) - hits, len(found_sizes) - hits)
+
+
+def count_lesions(found: Array, truth: Array) -> Counts:
+    """Table 1: a lesion is found if more than half of its volume is. An object that touches no lesion is spurious."""
+    found_sizes, true_sizes, found_index, true_index, overlap = _overlaps(found, truth)
+    hits = int(np.count_nonzero(2 * np.bincount(true_index, overlap, len(true_sizes)) > true_sizes))
+    return Counts(hits, len(true_sizes) - hits, len(found_sizes) - len(np.unique(found_index)))
+
+
+def _overlaps(found: Array, truth: Array) -> tuple[Array, Array, Array, Array, Array]:
+    """The sizes of the found and the true objects, then the two indices and shared size of each pair that overlaps."""
     _check_shapes(found, truth)
     found_ids, found_sizes = np.unique(found[found > 0], return_counts=True)
     true_ids, true_sizes = np.unique(truth[truth > 0], return_counts=True)
@@ -46,9 +73,7 @@ def count_objects(found: Array, truth: Array) -> Counts:
     codes = np.searchsorted(found_ids, found[both]) * len(true_ids) + np.searchsorted(true_ids, truth[both])
     pairs, overlap = np.unique(codes, return_counts=True)
     found_index, true_index = np.divmod(pairs, len(true_ids))
-    union = found_sizes[found_index] + true_sizes[true_index] - overlap
-    hits = int(np.count_nonzero(2 * overlap > union))
-    return Counts(hits, len(true_ids) - hits, len(found_ids) - hits)
+    return found_sizes, true_sizes, found_index, true_index, overlap
 
 
 def pixel_accuracy(found: Array, truth: Array) -> float:
