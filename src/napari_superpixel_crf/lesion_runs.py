@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from .errors import InputError
 from .files import PathLike
 from .image import Array, Image
-from .io.folders import find_images, stem
+from .io.folders import find_images, pair_with_labels, stem
 from .io.images import read_image
 from .io.masks import read_labels
 from .io.user_tables import Row, read_rows
@@ -56,10 +56,17 @@ def read_study(study: Path, model: "Localizer | None" = None, progress: Progress
     image = read_image(study)
     if model:
         return image, model.predict(image, progress=progress).objects
-    masks = [path for path in study.glob("*") if path.name.lower().startswith("mask.")]
-    if len(masks) != 1:
-        raise InputError(f"{study} has no mask file; add one, or give a model.")
-    return image, read_labels(masks[0])
+    return image, read_labels(_mask_file(study.absolute()), image.geometry)
+
+
+def _mask_file(study: Path) -> Path:
+    try:
+        found = pair_with_labels([study], study.parent, "mask")[study]
+    except InputError as error:
+        raise InputError(f"Put one mask.nii.gz in {study}, or give a model to find its lesions. {error}") from None
+    if stem(found).lower().endswith("strokes"):  # their background would pass for a lesion
+        raise InputError(f"{found} holds strokes; put a mask.nii.gz in {study}, or give a model to find its lesions.")
+    return found
 
 
 def read_judgements(path: PathLike, index: LesionIndex) -> LesionIndex:
