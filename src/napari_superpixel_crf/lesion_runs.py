@@ -1,6 +1,7 @@
 """Lesion retrieval on files: indexing a folder of studies, and reading which of them are similar."""
 
 import unicodedata
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -29,12 +30,16 @@ _ANSWERS = dict.fromkeys(("yes", "y", "true", "1", "similar"), True) | dict.from
 
 
 def index_folder(
-    folder: PathLike, model: "Localizer | None" = None, progress: Progress = silent, position: bool = True
+    folder: PathLike,
+    model: "Localizer | None" = None,
+    progress: Progress = silent,
+    position: bool = True,
+    units: Sequence[str] | None = None,
 ) -> tuple[LesionIndex, dict[Path, str]]:
     """Index the studies in a folder, and give the reason for each that was left out.
 
     Lesions are found by `model`, or without one read from each study's mask file. Turn `position` off for studies that
-    are cropped round their lesion.
+    are cropped round their lesion. `units` are those of `read_image`.
     """
     studies = find_images(Path(folder))
     cases, paths, failures = {}, {}, {}
@@ -42,7 +47,7 @@ def index_folder(
         progress(done / len(studies), study.name)
         share = part(progress, done / len(studies), (done + 1) / len(studies))
         try:
-            cases[stem(study)] = Case.of(*read_study(study, model, share), position)
+            cases[stem(study)] = Case.of(*read_study(study, model, share, units), position)
             paths[stem(study)] = study.resolve()
         except InputError as error:
             failures[study] = str(error)
@@ -51,9 +56,11 @@ def index_folder(
     return LesionIndex(cases, paths, position), failures
 
 
-def read_study(study: Path, model: "Localizer | None" = None, progress: Progress = silent) -> tuple[Image, Array]:
+def read_study(
+    study: Path, model: "Localizer | None" = None, progress: Progress = silent, units: Sequence[str] | None = None
+) -> tuple[Image, Array]:
     """A study and its lesions: those that `model` finds, or else those of its mask file."""
-    image = read_image(study)
+    image = read_image(study, units=units)
     if model:
         return image, model.predict(image, progress=progress).objects
     return image, read_labels(_mask_file(study.absolute()), image.geometry)

@@ -15,17 +15,20 @@ from .display import progress_bar
 
 if TYPE_CHECKING:
     from ..crf.localizer import Localizer
-    from ..lesions.index import LesionIndex
+    from ..lesions.index import Case, LesionIndex
 
 lesions = typer.Typer(
     help="Find PET-CT studies with similar lesions. For research, not diagnosis.", no_args_is_help=True
 )
+
+_UNITS = ("HU", "SUV")
 
 IndexFile = Annotated[Path, typer.Argument(metavar="INDEX", help="An index made by `lesions index`.")]
 Model = Annotated[Path | None, typer.Option(help="Find the lesions with this model, not in the study's mask file.")]
 Pairs = Annotated[
     Path | None, typer.Argument(help="A CSV with columns query, hit and similar, to add to the index's judgements.")
 ]
+Suv = Annotated[bool, typer.Option("--suv", help="The PET files hold SUV, though they do not say so.")]
 Csv = Annotated[Path | None, typer.Option("--output", "-o", help="Write the table here (.csv).")]
 
 
@@ -34,6 +37,7 @@ def index(
     studies: Annotated[Path, typer.Argument(help="A folder with a subfolder for each study.")],
     output: Annotated[Path, typer.Option("--output", "-o", help="The index to write (.lesions).")],
     model: Model = None,
+    suv: Suv = False,
     position: Annotated[
         bool, typer.Option(help="Count the lesion's place in the body. Turn it off for crops round the lesion.")
     ] = True,
@@ -45,8 +49,9 @@ def index(
     options.check_free([output], overwrite)
     localizer = _load_model(model)
     with progress_bar() as progress:
-        made, failures = index_folder(studies, localizer, progress, position)
+        made, failures = index_folder(studies, localizer, progress, position, _UNITS if suv else None)
     made.save(output)
+    _note_unknown_units(made.cases.values())
     for study, reason in failures.items():
         typer.echo(f"Left out {study.name}: {reason}", err=True)
     typer.echo(f"Indexed {len(made.names)} of {len(made.names) + len(failures)} studies, and saved {output}.")
@@ -60,7 +65,9 @@ def query(
     study: Annotated[str, typer.Argument(help="The name of a case in the index, or the path of any study.")],
     count: Annotated[int, typer.Option(min=1, help="The number of hits.")] = 10,
     model: Model = None,
-    output: Csv = None,
+    suv: Suv = False,
+    output: Suv = Annotated[bool, typer.Option("--suv", help="The PET files hold SUV, though they do not say so.")]
+Csv = None,
     sheet: Annotated[Path | None, typer.Option(help="Draw the thumbnails here (.png, .svg or .pdf).")] = None,
     overwrite: options.Overwrite = False,
 ) -> None:
@@ -71,8 +78,9 @@ def query(
     _check_outputs(output, sheet, overwrite)
     known = _load_index(index_file)
     if study not in known.cases and Path(study).exists():
-        case = known.describe(*read_study(Path(study), _load_model(model)))
+        case = known.describe(*read_study(Path(study), _load_model(model), units=_UNITS if suv else None))
         hits = known.query(case, count)
+        _note_unknown_units([case])
     else:
         case, hits = known.case(study), known.query(study, count)
         if model:
@@ -115,7 +123,8 @@ def evaluate(
     index_file: IndexFile,
     judgements: Pairs = None,
     folds: Annotated[int, typer.Option(min=2, help="The number of groups of queries, held out in turn.")] = 5,
-    output: Csv = None,
+    output: Suv = Annotated[bool, typer.Option("--suv", help="The PET files hold SUV, though they do not say so.")]
+Csv = None,
     plot: Annotated[Path | None, typer.Option(help="Plot precision against recall here (.png, .svg or .pdf).")] = None,
     overwrite: options.Overwrite = False,
 ) -> None:
@@ -152,6 +161,12 @@ def _load_model(path: Path | None) -> "Localizer | None":
     from ..crf.localizer import Localizer
 
     return Localizer.load(path)
+
+
+def _note_unknown_units(cases: "Iterable[Case]") -> None:
+    if count := sum(not case.in_suv for case in cases):
+        note = f"{count} PET(s) have no known unit, and were divided by their mean in the body; if in SUV, pass --suv."
+        typer.echo(note, err=True)
 
 
 def _check_outputs(table: Path | None, figure: Path | None, overwrite: bool) -> None:

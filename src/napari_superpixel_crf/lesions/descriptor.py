@@ -6,7 +6,7 @@ from scipy import ndimage
 from ..image import Array
 from .gabor import WAVELENGTHS, gabor_magnitudes
 from .histograms import histogram, memberships, normalized
-from .region import STEP, Lesion
+from .region import STEP, TISSUE, Lesion
 
 _HU = np.array([-800, -400, -100, -20, 20, 50, 100, 300, 800])
 _SUV = np.geomspace(0.5, 32, 10)
@@ -15,7 +15,6 @@ _RADII = np.geomspace(4, 128, 11)
 _SHARES = np.linspace(0, 1, 8)
 _RINGS = np.linspace(0, 1.2, 4)
 _SECTORS = np.arange(8) * np.pi / 4
-_TISSUE = -500
 _MAX_VOXELS = 200_000
 
 
@@ -64,7 +63,7 @@ def _texture(lesion: Lesion, points: Array) -> dict[str, Array]:
 
 def _body(lesion: Lesion) -> tuple[Array, float]:
     """The centre in mm of the body's outline on the lesion's slice, and the radius of a disc of its area."""
-    parts, count = ndimage.label(lesion.ct[lesion.centre[0]] > _TISSUE)
+    parts, count = ndimage.label(lesion.ct[lesion.centre[0]] > TISSUE)
     largest = np.bincount(parts.ravel())[1:].argmax() + 1 if count else 0  # leaves out the couch and the arms
     inside = np.argwhere(ndimage.binary_fill_holes(parts == largest))
     return inside.mean(axis=0) * lesion.spacing[1:], float(np.sqrt(len(inside) * lesion.spacing[1:].prod() / np.pi))

@@ -16,6 +16,7 @@ from .descriptor import describe_lesion
 from .histograms import Histograms
 from .pictures import THUMBNAIL_SIDE, key_slices, thumbnail
 from .region import Lesion
+from .table import has_suv
 from .triplets import Judgements, find_triplets, learn_weights, pair, relations
 
 SUFFIX = ".lesions"
@@ -30,13 +31,15 @@ class Case:
     centre: tuple[int, ...]
     thumbnail: Array
     slices: Array
+    in_suv: bool
 
     @classmethod
     def of(cls, image: Image, objects: Array, position: bool = True) -> "Case":
         """Describe the most prominent lesion among `objects`, which is a mask or numbered objects."""
         lesion = Lesion.most_prominent(image, np.asarray(objects))
         centre = tuple(lesion.centre.tolist())
-        return cls(describe_lesion(lesion, position), centre, thumbnail(lesion), key_slices(lesion, position))
+        pictures = thumbnail(lesion), key_slices(lesion, position)
+        return cls(describe_lesion(lesion, position), centre, *pictures, has_suv(image))
 
 
 @dataclass(frozen=True, eq=False)
@@ -165,4 +168,4 @@ def _read_case(entry: dict[str, Any]) -> Case:
     picture, slices = entry["thumbnail"].reshape(THUMBNAIL_SIDE, THUMBNAIL_SIDE, 3), entry["slices"]
     if slices.ndim != 4 or slices.shape[1] != 2 or not slices.size or not picture.dtype == slices.dtype == np.uint8:
         raise ValueError("the pictures have the wrong shape or type")
-    return Case(dict(entry["histograms"]), (z, y, x), picture, slices)
+    return Case(dict(entry["histograms"]), (z, y, x), picture, slices, bool(entry["in_suv"]))

@@ -7,12 +7,15 @@ from scipy import ndimage
 
 from ..errors import InputError
 from ..image import Array, Image
+from .table import has_suv
 
 STEP = 2.5
 """The side in mm of the voxels on which studies are compared, whatever their own spacing."""
 MARGIN = 40.0
 """The surroundings in mm that are read with a lesion: 2.5 deviations of the widest Gabor filter."""
-AIR = -1000.0
+AIR, TISSUE = -1000.0, -500.0
+"""In HU: air, and the least that counts as the body."""
+_LONGEST = 3000
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,9 +30,10 @@ class Lesion:
     @classmethod
     def most_prominent(cls, image: Image, objects: Array) -> "Lesion":
         """The numbered object with the largest total uptake. A mask's objects are its connected parts."""
-        units = image.channel_units or ()
-        if image.ndim != 3 or not {"HU", "SUV"} <= set(units):
-            raise InputError("Lesions are compared on a volume with CT in HU and PET in SUV; open a study with both.")
+        ct, pet = _ct_and_pet(image)
+        spacing = np.array(image.spacing_mm or image.spacing)
+        if (spacing * image.shape).max() > _LONGEST:
+            raise InputError(f"A spacing of {image.spacing} makes the study over 3 m long; give it in millimetres.")
         if objects.shape != image.shape:
             raise InputError(f"The lesions have shape {objects.shape} but the study {image.shape}; use its own mask.")
         voxels = np.argwhere(objects)
@@ -41,9 +45,8 @@ class Lesion:
             box = tuple(map(slice, voxels.min(axis=0), voxels.max(axis=0) + 1))
             ids = ndimage.label(objects[box], np.ones((3, 3, 3)))[0][tuple(inner.T)]
         ids = np.unique(ids, return_inverse=True)[1]
-        ct, pet = (image.data[..., units.index(unit)] for unit in ("HU", "SUV"))
         uptake = np.bincount(ids, _finite(pet[tuple(voxels.T)], 0))
-        return cls(ct, pet, np.array(image.spacing), voxels[ids == uptake.argmax()])
+        return cls(ct, pet, spacing, voxels[ids == uptake.argmax()])
 
     @property
     def points(self) -> Array:
@@ -61,7 +64,7 @@ class Lesion:
         return self.points.min(axis=0) - MARGIN, self.points.max(axis=0) + MARGIN
 
     def values(self) -> tuple[Array, Array]:
-        """HU and SUV at each of the lesion's voxels."""
+        """CT and PET at each of the lesion's voxels."""
         at = tuple(self.voxels.T)
         return _finite(self.ct[at], AIR), np.maximum(_finite(self.pet[at], 0), 0)
 
@@ -79,6 +82,22 @@ class Lesion:
             return ndimage.affine_transform(smooth, scale, offset, tuple(shape), order=1, mode="nearest")
 
         return sample(self.ct, AIR), sample(self.pet, 0)
+
+
+def _ct_and_pet(image: Image) -> tuple[Array, Array]:
+    """A PET in no known unit is divided by its mean over the body, which puts it near the scale of SUV."""
+    units = image.channel_units or ()
+    if image.ndim != 3 or "HU" not in units or not (has_suv(image) or image.n_channels == 2):
+        raise InputError("Lesions are compared on a volume with a CT in HU and a PET; open a study with both.")
+    ct = image.data[..., units.index("HU")]
+    if has_suv(image):
+        return ct, image.data[..., units.index("SUV")]
+    pet = _finite(image.data[..., 1 - units.index("HU")], 0)
+    body = ct > TISSUE
+    if not (total := pet.sum(where=body, dtype=float)) > 0:
+        raise InputError("The PET shows no uptake in the CT's body; open a CT and a PET that belong together.")
+    pet *= np.count_nonzero(body) / total
+    return ct, pet
 
 
 def _finite(values: Array, missing: float) -> Array:
