@@ -66,8 +66,7 @@ def query(
     count: Annotated[int, typer.Option(min=1, help="The number of hits.")] = 10,
     model: Model = None,
     suv: Suv = False,
-    output: Suv = Annotated[bool, typer.Option("--suv", help="The PET files hold SUV, though they do not say so.")]
-Csv = None,
+    output: Csv = None,
     sheet: Annotated[Path | None, typer.Option(help="Draw the thumbnails here (.png, .svg or .pdf).")] = None,
     overwrite: options.Overwrite = False,
 ) -> None:
@@ -123,8 +122,7 @@ def evaluate(
     index_file: IndexFile,
     judgements: Pairs = None,
     folds: Annotated[int, typer.Option(min=2, help="The number of groups of queries, held out in turn.")] = 5,
-    output: Suv = Annotated[bool, typer.Option("--suv", help="The PET files hold SUV, though they do not say so.")]
-Csv = None,
+    output: Csv = None,
     plot: Annotated[Path | None, typer.Option(help="Plot precision against recall here (.png, .svg or .pdf).")] = None,
     overwrite: options.Overwrite = False,
 ) -> None:
