@@ -7,7 +7,7 @@ contributions:
       title: Localize objects from painted strokes
       python_name: napari_superpixel_crf.plugin.widgets.dock:LocalizeDock
     - id: napari-superpixel-crf.read
-      title: Open a TIFF with its channels and pixel size
+      title: Open a TIFF or a scan with its channels and pixel size
       python_name: napari_superpixel_crf.plugin.reader:get_reader
     - id: napari-superpixel-crf.immunohistochemistry
       title: Open the immunohistochemistry sample
@@ -21,15 +21,20 @@ contributions:
     - id: napari-superpixel-crf.spcm
       title: Describe and classify texture by superpixel co-occurrence
       python_name: napari_superpixel_crf.plugin.widgets.spcm_dock:SpcmDock
+    - id: napari-superpixel-crf.lesions
+      title: Find PET-CT studies with similar lesions
+      python_name: napari_superpixel_crf.plugin.widgets.lesions_dock:LesionsDock
   widgets:
     - command: napari-superpixel-crf.localize
       display_name: Localize
     - command: napari-superpixel-crf.spcm
       display_name: SPCM
+    - command: napari-superpixel-crf.lesions
+      display_name: Lesions
   readers:
     - command: napari-superpixel-crf.read
-      filename_patterns: ["*.tif", "*.tiff"]
-      accepts_directories: false
+      filename_patterns: ["*.tif", "*.tiff", "*.nii", "*.nii.gz", "*.nrrd", "*.dcm"]
+      accepts_directories: true
   sample_data:
     - key: immunohistochemistry
       display_name: Immunohistochemistry, with strokes

@@ -148,6 +148,7 @@ class Request:
             summary = f"{count:,} object{'s' * (count != 1)} ({options.variant})."
             if len(examples) > 1:
                 summary += f" Trained on {len(examples)} images."
+            notes += result.notices
         else:
             found = zip(("background", "object"), _painted_classes(examples, options)[::-1], strict=True)
             missing = [name for name, values in found if not values]

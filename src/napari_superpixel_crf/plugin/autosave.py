@@ -25,6 +25,11 @@ _NAME = re.compile(rf"(?P<pid>\d+)-(?P<started>\d+)-[0-9a-f]{{32}}{re.escape(SUF
 _CLOCK_DRIFT = 5  # seconds by which two readings of a process's start may differ
 
 
+def autosave_folder() -> Path:
+    default = platformdirs.user_data_path("napari-superpixel-crf", appauthor=False) / "autosave"
+    return Path(os.environ.get("SUPERPIXEL_CRF_AUTOSAVE") or default)
+
+
 @dataclass(frozen=True)
 class Offer:
     """Work that a window left unsaved."""
@@ -40,8 +45,7 @@ class Autosave:
     _live: ClassVar[WeakSet["Autosave"]] = WeakSet()
 
     def __init__(self) -> None:
-        default = platformdirs.user_data_path("napari-superpixel-crf", appauthor=False) / "autosave"
-        self.folder = Path(os.environ.get("SUPERPIXEL_CRF_AUTOSAVE") or default)
+        self.folder = autosave_folder()
         self.path = self._new_path()
         self._lock = threading.Lock()
         self._revision = 0

@@ -15,6 +15,7 @@ from ..objects.measure import Columns
 from .analysis import Outcome
 from .controller import Controller
 from .palette import label_colours
+from .view import look_at
 
 _ROLE = "selection"
 _SELECTED, _MARK = 1, 2
@@ -189,11 +190,8 @@ class ObjectTools:
 
     def _look_at(self, point: Point, pixels: int) -> None:
         assert self._layer is not None
-        dims, camera = self._controller.viewer.dims, self._controller.viewer.scene.camera
-        world = dict(zip(range(dims.ndim - len(point), dims.ndim), self._layer.data_to_world(point), strict=True))
-        for axis in world.keys() & dims.not_displayed:
-            dims.set_point(axis, world[axis])
-        camera.center = tuple(world.get(axis, dims.point[axis]) for axis in dims.displayed)
+        look_at(self._controller.viewer, self._layer, point)
+        camera = self._controller.viewer.scene.camera
         width = pixels ** (1 / len(point)) * abs(self._layer.scale[-1])
         camera.zoom = max(camera.zoom, _VISIBLE_WIDTH / width)
 

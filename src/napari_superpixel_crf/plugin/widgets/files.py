@@ -29,7 +29,7 @@ class FileChooser:
         """Suggests `name`, and adds its extension to a name that has none."""
         dialog = self._dialog(kinds, QFileDialog.FileMode.AnyFile, action)
         dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
-        dialog.setDefaultSuffix(name.rpartition(".")[2])
+        dialog.setDefaultSuffix(_extension(name))
         dialog.selectFile(name)
         dialog.open()
 
@@ -66,7 +66,7 @@ class FilesPanel(QGroupBox):
         )
         self.export_mask = button(
             "Export mask…",
-            "Write the mask as a TIFF. The Objects tab has the other exports.",
+            "Write the mask as a TIFF. The Objects tab has NIfTI, NRRD and the other exports.",
             lambda: _ask_to_export(self, controller, "mask"),
         )
         layout = QVBoxLayout(self)
@@ -106,8 +106,12 @@ class ExportRow(QWidget):
 
 def _ask_to_export(parent: QWidget, controller: Controller, kind: str) -> None:
     title, ending, _ = EXPORTS[kind]
-    kinds = f"{title} (*{Path(ending).suffix})"
+    kinds = f"{title} (*.{_extension(ending)})"
     FileChooser(parent).save(_file_name(controller, ending), kinds, partial(controller.export, kind))
+
+
+def _extension(name: str) -> str:
+    return "nii.gz" if name.endswith(".nii.gz") else name.rpartition(".")[2]
 
 
 def _file_name(controller: Controller, ending: str) -> str:

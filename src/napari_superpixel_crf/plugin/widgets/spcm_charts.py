@@ -16,7 +16,7 @@ from .parts import tooltip
 _BARS, _KEY, _TILE = 40, 6, 32  # screen pixels
 
 
-def _picture(rgba: Array) -> QImage:
+def qt_picture(rgba: Array) -> QImage:
     height, width = rgba.shape[:2]
     return QImage(rgba.tobytes(), width, height, 4 * width, QImage.Format.Format_RGBA8888).copy()
 
@@ -47,7 +47,7 @@ class MatrixChart(QWidget):
                 painter.drawText(self.rect(), Qt.AlignmentFlag.AlignCenter, "Press Describe to see the matrix.")
                 return
             square, step, histogram = self._square(), self._step(), self._description.descriptor.histogram
-            painter.drawImage(square, _picture(self._description.matrix_picture))
+            painter.drawImage(square, qt_picture(self._description.matrix_picture))
             for index, height in enumerate(((_BARS - 3) * histogram / (histogram.max() or 1)).tolist()):
                 colour, cell = QColor(class_colour(index)), self.cell(index, index)
                 painter.fillRect(QRectF(cell.left(), _BARS - 2 - height, step, height), colour)
@@ -105,4 +105,4 @@ class SampleSheet(QWidget):
                 painter.drawText(QRectF(_KEY, top, _TILE, _TILE), Qt.AlignmentFlag.AlignCenter, str(index + 1))
                 for place, crop in enumerate(self._samples[index], 1):
                     height, width = (np.array(crop.shape[:2]) * (_TILE - 2) / max(crop.shape[:2])).tolist()
-                    painter.drawImage(QRectF(_KEY + place * _TILE, top + 1, width, height), _picture(crop))
+                    painter.drawImage(QRectF(_KEY + place * _TILE, top + 1, width, height), qt_picture(crop))

@@ -1,4 +1,4 @@
-"""Pieces that the SPCM panels share."""
+"""Pieces that the panels of the SPCM and Lesions docks share."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -8,21 +8,22 @@ from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QComboBox, QFileDialog, QLabel, QPushButton, QSizePolicy, QTableView, QWidget
 
 from ...io.tables import Table
+from ..scheduler import Scheduler
 from ..spcm.controller import SpcmController
 from .files import FileChooser
 from .objects_table import ColumnsModel
 from .parts import button, tooltip
 
 
-class Panel(QWidget):
+class CommandPanel(QWidget):
     """Makes buttons whose bad input becomes the message."""
 
-    def __init__(self, controller: SpcmController) -> None:
+    def __init__(self, scheduler: Scheduler) -> None:
         super().__init__()
-        self.controller = controller
+        self._scheduler = scheduler
 
     def attempt(self, command: Callable[..., object], *arguments: object) -> None:
-        with self.controller.reporting():
+        with self._scheduler.reporting():
             command(*arguments)
 
     def command(self, text: str, help: str, command: Callable[[], object]) -> QPushButton:
@@ -33,6 +34,12 @@ class Panel(QWidget):
 
     def saver(self, text: str, help: str, name: str, kinds: str, command: Callable[[Path], object]) -> QPushButton:
         return button(text, help, lambda: FileChooser(self).save(name, kinds, lambda path: self.attempt(command, path)))
+
+
+class Panel(CommandPanel):
+    def __init__(self, controller: SpcmController) -> None:
+        super().__init__(controller)
+        self.controller = controller
 
 
 class FolderChooser(FileChooser):

@@ -1,0 +1,1 @@
+"""What the "Lesions" dock does, with no Qt."""

@@ -1,0 +1,126 @@
+"""The "Lesions" dock with no window."""
+
+import shutil
+import threading
+
+import numpy as np
+import pytest
+from napari.components import ViewerModel
+
+from napari_superpixel_crf import read_image
+from napari_superpixel_crf.errors import InputError
+from napari_superpixel_crf.geometry import Geometry
+from napari_superpixel_crf.io.medical_volumes import write_volume
+from napari_superpixel_crf.lesions.index import LesionIndex
+from napari_superpixel_crf.plugin.lesions.controller import LesionsController
+from napari_superpixel_crf.samples import thorax_phantom
+
+pytest.importorskip("SimpleITK")
+
+
+def phantom(seed):
+    return thorax_phantom(seed, (20, 64, 64), n_lesions=1)
+
+
+def write_studies(folder, count=4):
+    for seed in range(count):
+        sample = phantom(seed)
+        grid = Geometry(sample.image.shape[::-1], sample.image.spacing[::-1])
+        ct, pet = np.moveaxis(sample.image.data, -1, 0)
+        for name, voxels in {"ct": ct, "pet_suv": pet, "mask": (sample.instances > 0).view(np.uint8)}.items():
+            write_volume(folder / f"case{seed}" / f"{name}.nii.gz", np.ascontiguousarray(voxels), grid)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def studies(tmp_path_factory):
+    return write_studies(tmp_path_factory.mktemp("studies"))
+
+
+@pytest.fixture
+def open_lesions(wait):
+    def open_lesions(folder):
+        lesions = LesionsController(ViewerModel())
+        lesions.settle = lambda: wait(lambda: not lesions.busy, lesions.tick)
+        lesions.index_folder(folder)
+        lesions.settle()
+        lesions.query_case("case0")
+        lesions.settle()
+        assert not lesions.failed, lesions.message
+        return lesions
+
+    return open_lesions
+
+
+@pytest.fixture
+def lesions(open_lesions, studies):
+    return open_lesions(studies)
+
+
+def ranking(lesions):
+    return [(hit.name, hit.distance) for hit in lesions.hits]
+
+
+def test_an_open_study_finds_itself_and_a_hit_opens_at_its_lesion(lesions):
+    viewer, truth = lesions.viewer, phantom(2).instances
+    for _ in range(2):
+        lesions.open_hit("case2")
+        lesions.settle()
+    assert len(viewer.layers) == 2
+    position = viewer.dims.point[0], *viewer.scene.camera.center[1:]
+    assert truth[tuple(np.rint(viewer.layers[0].world_to_data(position)).astype(int))]
+    lesions.set_region(viewer.add_labels(truth, scale=viewer.layers[0].scale, units="mm"))
+    lesions.query_image()
+    lesions.settle()
+    assert ranking(lesions)[0] == ("case2", pytest.approx(0, abs=1e-5))
+    with pytest.raises(InputError, match="indexed"):
+        lesions.mark("case1", True)
+
+
+def test_marks_are_learned_off_the_gui_thread(lesions, monkeypatch):
+    threads, relearned = [], LesionIndex.relearned
+    expected = lesions.index.judged("case0", "case1", True).judged("case0", "case2", False).relearned()
+    monkeypatch.setattr(LesionIndex, "relearned", lambda i: threads.append(threading.current_thread()) or relearned(i))
+    lesions.mark("case1", True)
+    lesions.mark("case2", False)
+    lesions.settle()
+    assert ranking(lesions) == expected.query("case0")
+    assert "learned" in lesions.summary
+    assert threads
+    assert threading.current_thread() not in threads
+
+
+def test_marks_outlive_cancel_a_crash_and_a_new_index(lesions, open_lesions, studies, autosave_folder, tmp_path):
+    lesions.mark("case3", True)
+    lesions.mark("case1", True)
+    with (autosave_folder / "lesion-marks.jsonl").open("a") as file:
+        file.write('\n["cut sho')
+    lesions.mark("case2", False)
+    lesions.mark("case3", None)
+    lesions.save_index(tmp_path / "a.lesions")
+    lesions.cancel()
+    lesions.settle()
+    expected = {("case0", "case1"): True, ("case0", "case2"): False}
+    assert LesionIndex.load(tmp_path / "a.lesions").judgements == expected
+    assert open_lesions(studies).index.judgements == expected
+    assert not open_lesions(shutil.copytree(studies, tmp_path / "namesakes")).index.judgements
+
+
+def test_judgements_give_a_plot_and_bad_files_lose_nothing(lesions, tmp_path):
+    lesions.mark("case3", False)
+    (table := tmp_path / "j.csv").write_text("query,hit,similar\ncase0,case1,yes\ncase2,case3,yes\ncase1,case2,no\n")
+    lesions.load_judgements(table)
+    lesions.settle()
+    assert len(lesions.index.judgements) == 4
+    before = ranking(lesions)
+    table.write_text("query,hit,similar\ncase0,nobody,yes\n")
+    for command, path in ((lesions.load_judgements, table), (lesions.load_index, table), (lesions.index_folder, table)):
+        command(path)
+        lesions.settle()
+        assert lesions.failed
+        assert (ranking(lesions), len(lesions.index.judgements)) == (before, 4)
+    lesions.evaluate()
+    lesions.settle()
+    lesions.save_plot(tmp_path / "plot.png")
+    lesions.settle()
+    assert read_image(tmp_path / "plot.png").data.std() > 0
