@@ -14,12 +14,14 @@ from .errors import InputError
 from .image import Image
 from .io.exports import export, object_table
 from .io.folders import stem
+from .io.images import read_frames
 from .io.tables import Table, write_table
 from .objects.measure import Columns
 from .progress import Progress, part, silent
 from .project import Entry, Project
 
 TABLE_NAME = "objects.csv"
+SUFFIXES = {"tiff": ".tif", "nifti": ".nii.gz", "nrrd": ".nrrd"}
 _KINDS = ("mask", "objects")
 _NO_PROJECT = Project()
 
@@ -36,9 +38,10 @@ class Report:
     notices: dict[Path, tuple[str, ...]] = field(default_factory=dict)
 
 
-def output_paths(images: Sequence[Path], folder: Path) -> list[Path]:
+def output_paths(images: Sequence[Path], folder: Path, file_format: str = "tiff") -> list[Path]:
     """Every file that `predict_files` may write, and for time series every folder."""
-    names = [f"{stem(image)}_{kind}{suffix}" for image in images for suffix in (".tif", "") for kind in _KINDS]
+    suffixes = (SUFFIXES[file_format], "")
+    names = [f"{stem(image)}_{kind}{suffix}" for image in images for suffix in suffixes for kind in _KINDS]
     return [folder / name for name in (*names, TABLE_NAME)]
 
 
@@ -64,13 +67,16 @@ def predict_files(
     axes: str | None = None,
     progress: Progress = silent,
     project: Project = _NO_PROJECT,
+    *,
+    units: Sequence[str] | None = None,
+    file_format: str = "tiff",
     **switches: bool,
 ) -> Report:
     """Write each image's mask and numbered objects to `folder`, and one table of all objects.
 
     It replaces the files in `output_paths`, and goes on past an image that cannot be read or does not suit the model.
     If it is cancelled, the table holds the images that were finished. `project` names the classes, and gives its own
-    images their axes, strokes and edits.
+    images their axes, strokes and edits. `units` are as for `read_image`, and `file_format` is a key of `SUFFIXES`.
     """
     report = Report()
     tables: list[Table] = []
@@ -84,9 +90,8 @@ def predict_files(
         tell(0, "")
         entry = project.entry_for(path)
         try:
-            for frame, image, result in predict_frames(
-                model, replace(entry, axes=entry.axes or axes), tell, **switches
-            ):
+            frames = entry.pixels or tuple(read_frames(path, entry.axes or axes, units))
+            for frame, image, result in predict_frames(model, replace(entry, pixels=frames), tell, **switches):
                 if result.notices:
                     report.notices[path] = result.notices
                 yield frame, image, result
@@ -95,7 +100,10 @@ def predict_files(
 
     try:
         for index, path in enumerate(images):
-            own = [_write_frame(folder, path, *found, project.classes) for found in results(index, path)]
+            own = [
+                _write_frame(folder, path, SUFFIXES[file_format], *found, project.classes)
+                for found in results(index, path)
+            ]
             if path not in report.failures:
                 report.counts[path] = sum(len(table["id"]) for table in own)
                 tables += own
@@ -106,12 +114,18 @@ def predict_files(
 
 
 def _write_frame(
-    folder: Path, path: Path, frame: int | None, image: Image, result: Result, classes: Sequence[PaintClass]
+    folder: Path,
+    path: Path,
+    suffix: str,
+    frame: int | None,
+    image: Image,
+    result: Result,
+    classes: Sequence[PaintClass],
 ) -> Columns:
     """Write the label files, and return the rows for the table."""
-    ending = ".tif" if frame is None else f"/t{frame:04}.tif"
+    ending = suffix if frame is None else f"/t{frame:04}{suffix}"
     for kind in _KINDS:
         export(kind, folder / f"{stem(path)}_{kind}{ending}", image, result)
     columns = object_table(image, result, classes)
-    source = {"image": path.name} | ({} if frame is None else {"frame": frame})
+    source = {"image": stem(path) if path.is_dir() else path.name} | ({} if frame is None else {"frame": frame})
     return {name: np.full(len(columns["id"]), value, object) for name, value in source.items()} | columns

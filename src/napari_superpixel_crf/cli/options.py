@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from ..evaluation import Example
     from ..project import Project
 
-Images = Annotated[Path, typer.Argument(help="An image file, or a folder of them.")]
+Images = Annotated[Path, typer.Argument(help="An image file or study folder, or a folder of them.")]
 Labels = Annotated[Path, typer.Argument(help="A label file, or a folder of them named after the images.")]
 Kind = Annotated[
     Literal["strokes", "mask", "instances"],
@@ -24,6 +24,10 @@ Kind = Annotated[
     ),
 ]
 Axes = Annotated[str | None, typer.Option(help="The images' axes, such as ZYX, CYX or TYX, if the files do not say.")]
+Units = Annotated[
+    str | None,
+    typer.Option(help="The unit of each channel, such as HU,SUV, if the files do not say. No value is converted."),
+]
 Preset = Annotated[str, typer.Option(help="auto, or cells or pet-ct for the method as published.")]
 Changes = Annotated[
     list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="Change one setting. May be repeated.")
@@ -55,6 +59,13 @@ def parse_changes(changes: list[str] | None) -> dict[str, str]:
     return settings
 
 
+def parse_units(units: str | None) -> list[str] | None:
+    """HU and SUV are recognized in either case."""
+    if units is None:
+        return None
+    return [unit.upper() if unit.upper() in ("HU", "SUV") else unit for unit in map(str.strip, units.split(","))]
+
+
 def read_project(path: Path, relink: Path | None) -> "Project":
     from ..project import load_project
 
@@ -62,7 +73,9 @@ def read_project(path: Path, relink: Path | None) -> "Project":
     return project.relinked(relink) if relink else project
 
 
-def read_examples(images: Path, labels: Path, kind: Kind, axes: str | None) -> "list[Example]":
+def read_examples(
+    images: Path, labels: Path, kind: Kind, axes: str | None, units: str | None = None
+) -> "list[Example]":
     """Read every image that has labels, and name those that have none. Each frame of a series is an image."""
     from ..annotation import Annotation
     from ..io.folders import find_images, pair_with_labels
@@ -75,8 +88,8 @@ def read_examples(images: Path, labels: Path, kind: Kind, axes: str | None) -> "
     for path in paths:
         if path not in pairs:
             typer.echo(f"Skipped {path.name}, which has no label file.", err=True)
-        elif len(frames := read_frames(path, axes)) == 1:
-            examples.append((frames[0], read_annotation(pairs[path], kind, frames[0].shape)))
+        elif len(frames := read_frames(path, axes, parse_units(units))) == 1:
+            examples.append((frames[0], read_annotation(pairs[path], kind, frames[0].shape, frames[0].geometry)))
         else:
             series = read_annotation(pairs[path], kind, (len(frames), *frames[0].shape))
             instances = [None] * len(frames) if series.instances is None else series.instances

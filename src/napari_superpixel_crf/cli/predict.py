@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -16,6 +16,11 @@ def predict(
     images: options.Images,
     output: Annotated[Path, typer.Option("--output", "-o", help="The folder for the results.")],
     axes: options.Axes = None,
+    units: options.Units = None,
+    file_format: Annotated[
+        Literal["tiff", "nifti", "nrrd"],
+        typer.Option("--format", help="The format of masks and objects. nifti and nrrd lie on the scan's own grid."),
+    ] = "tiff",
     project: Annotated[
         Path | None, typer.Option(help="A project that names the classes, and whose strokes and edits are binding.")
     ] = None,
@@ -42,9 +47,18 @@ def predict(
         classes[int(number)] = replace(numbered_class(int(number)), name=name)
     study = replace(study, classes=tuple(classes.values()))
     paths = find_images(images)
-    options.check_free(output_paths(paths, output), overwrite)
+    options.check_free(output_paths(paths, output, file_format), overwrite)
     with progress_bar() as progress:
-        report = predict_files(Localizer.load(model), paths, output, axes, progress, study)
+        report = predict_files(
+            Localizer.load(model),
+            paths,
+            output,
+            axes,
+            progress,
+            study,
+            units=options.parse_units(units),
+            file_format=file_format,
+        )
     for path, notices in report.notices.items():
         typer.echo(f"{path.name}: {' '.join(notices)}", err=True)
     for path, reason in report.failures.items():

@@ -12,7 +12,7 @@ from .display import progress_bar
 
 
 def train(
-    images: Annotated[Path, typer.Argument(help="An image file, a folder of them, or a project saved from napari.")],
+    images: Annotated[Path, typer.Argument(help="An image or study, a folder of them, or a project from napari.")],
     labels: Annotated[
         Path | None, typer.Argument(help="A label file, or a folder of them. A project needs none.")
     ] = None,
@@ -23,6 +23,7 @@ def train(
     changes: options.Changes = None,
     object_classes: options.ObjectClasses = None,
     axes: options.Axes = None,
+    units: options.Units = None,
     relink: options.Relink = None,
     overwrite: options.Overwrite = False,
 ) -> None:
@@ -34,6 +35,8 @@ def train(
 
     options.check_free([output], overwrite)
     if labels is None:
+        if units:
+            raise InputError("A project's images are read as in napari; leave out --units.")
         if images.suffix != SUFFIX:
             raise InputError(f"{images} is not a project ({SUFFIX}); give the labels too, as in train IMAGES LABELS.")
         if label_kind != "strokes" or preset != "auto" or object_classes or axes:
@@ -43,7 +46,7 @@ def train(
     if relink:
         raise InputError("Only a project's images can be relinked; leave out --relink.")
     model = options.new_model(preset, changes, object_classes)
-    examples = options.read_examples(images, labels, label_kind, axes)
+    examples = options.read_examples(images, labels, label_kind, axes, units)
     classes = sorted({int(value) for _, annotation in examples for value in np.unique(annotation.strokes)} - {0})
     if label_kind == "strokes" and len(classes) == 1:
         raise InputError(

@@ -28,6 +28,10 @@ class Export(NamedTuple):
 EXPORTS = {
     "mask": Export("Mask (TIFF)", "_mask.tif", "1 in every object and 0 elsewhere, with the image's pixel size."),
     "objects": Export("Objects (TIFF)", "_objects.tif", "Each object's id in its pixels, with the image's pixel size."),
+    "mask-nifti": Export("Mask (NIfTI)", "_mask.nii.gz", "1 in every object and 0 elsewhere, on the scan's own grid."),
+    "mask-nrrd": Export("Mask (NRRD)", "_mask.nrrd", "1 in every object and 0 elsewhere, on the scan's own grid."),
+    "objects-nifti": Export("Objects (NIfTI)", "_objects.nii.gz", "Each object's id, on the scan's own grid."),
+    "objects-nrrd": Export("Objects (NRRD)", "_objects.nrrd", "Each object's id, on the scan's own grid."),
     "probability": Export("Probability (TIFF)", "_probability.tif", "The chance that each pixel is in an object."),
     "table": Export("Table (CSV)", "_objects.csv", "The class and measurements of each object."),
     "rois": Export("Outlines for ImageJ (ROI zip)", "_rois.zip", "Opens in ImageJ's ROI Manager."),
@@ -43,17 +47,19 @@ def export(
     classes: Sequence[PaintClass] = DEFAULT_CLASSES,
     frame: int | None = None,
 ) -> None:
-    """Write one of `EXPORTS` atomically.
+    """Write one of `EXPORTS` atomically. For arrays, the extension of `path` chooses TIFF, NIfTI or NRRD.
 
     `classes` names and colours the class numbers. `frame` is the image's index in a time series, for outlines.
     """
     if result.objects.shape != image.shape:
         raise InputError(f"The result has shape {result.objects.shape} but the image {image.shape}; use its image.")
     match kind:
-        case "mask" | "objects":
-            write_labels(path, getattr(result, kind), image.spacing, image.spacing_unit)
+        case "mask" | "mask-nifti" | "mask-nrrd":
+            write_labels(path, result.mask, image.spacing, image.spacing_unit, image.geometry)
+        case "objects" | "objects-nifti" | "objects-nrrd":
+            write_labels(path, result.objects, image.spacing, image.spacing_unit, image.geometry)
         case "probability":
-            write_probability(path, result.probability, image.spacing, image.spacing_unit)
+            write_probability(path, result.probability, image.spacing, image.spacing_unit, image.geometry)
         case "table":
             write_table(path, object_table(image, result, classes))
         case "rois":

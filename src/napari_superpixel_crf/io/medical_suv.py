@@ -16,6 +16,7 @@ SUV_TAGS = (
 _LEAST_BECQUERELS = 1e4  # no dose is this small, so a smaller number is in MBq
 _MOST_KILOGRAMS = 1000  # and a larger weight is in grams
 _MOST_METRES = 3  # and a larger height is in centimetres
+_LEAST_LEFT = 2**-10
 _DAY = timedelta(days=1)
 
 
@@ -60,7 +61,10 @@ def _per_activity(header: Any, first: datetime | None) -> float:
     if _required(header, "DecayCorrection") != "ADMIN":
         rate = math.log(2) / _positive(drug, "RadionuclideHalfLife")
         reference = _reference_time(header, first, rate)
-        dose *= math.exp(-rate * (reference - _injection(drug, reference)).total_seconds())
+        left = math.exp(-rate * (reference - _injection(drug, reference)).total_seconds())
+        if left < _LEAST_LEFT:
+            raise NotConvertible("its injection is over ten half-lives before its scan, so a date or time is wrong")
+        dose *= left
     return 1000 * _weight(header) / dose
 
 
@@ -69,8 +73,8 @@ def _reference_time(header: Any, first: datetime | None, rate: float) -> datetim
         return _mean_activity_time(header, rate)
     if header.DecayCorrection != "START":
         raise NotConvertible("its kind of decay correction is unknown")
-    if start := _private(header, "GE", GE_SCAN_START):
-        return _parse(start)
+    if stated := _private(header, "GE", GE_SCAN_START):
+        return _parse(stated)
     start = _moment(header, "Series")
     if first is None or start - first < timedelta(seconds=1):
         return start

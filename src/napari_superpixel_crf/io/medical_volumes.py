@@ -1,5 +1,8 @@
 """NIfTI and NRRD files, and resampling from one grid to another."""
 
+import gzip
+import math
+import os
 import re
 import shutil
 from importlib import import_module
@@ -47,6 +50,8 @@ def read_volume(path: PathLike) -> Volume:
     with reading(path, "NIfTI or NRRD file") as file:
         is_nrrd = file.suffix.lower() == ".nrrd"
         volume = sitk.ReadImage(str(file), imageIO="NrrdImageIO" if is_nrrd else "NiftiImageIO")
+        if not is_nrrd:
+            _check_length(file, volume)
         if volume.GetDimension() > 3:
             raise InputError(f"{file} has {volume.GetDimension()} axes; save one time point as a file of its own.")
         if volume.GetDimension() == 2:
@@ -91,6 +96,15 @@ def _to_itk(stored: Array, geometry: Geometry) -> Any:
     volume.SetOrigin(geometry.origin)
     volume.SetDirection(geometry.direction)
     return volume
+
+
+def _check_length(path: Path, volume: Any) -> None:
+    """ITK reads a NIfTI file that was cut short without complaint."""
+    start, bits, ndim = (int(float(volume.GetMetaData(key))) for key in ("vox_offset", "bitpix", "dim[0]"))
+    count = math.prod(int(volume.GetMetaData(f"dim[{axis}]")) for axis in range(1, ndim + 1))
+    with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
+        if file.seek(0, os.SEEK_END) < start + count * bits // 8:
+            raise EOFError
 
 
 def _nrrd_millimetres(path: Path) -> float:

@@ -16,6 +16,7 @@ MAX_PIXELS = 2**28
 _FEW_CHANNELS = 16
 _LENGTHS = ("Å", "pm", "nm", "µm", "mm", "cm", "m", "km", "inch")
 _SOURCE = "superpixel-crf image"
+_WINDOWS = {"HU": (-160, 240), "SUV": (0, 10)}  # soft tissue, and the usual range of FDG
 
 LayerData = tuple[Any, dict[str, Any], str]
 
@@ -85,7 +86,13 @@ def image_loader(channels: Sequence[layers.Image], axes: str, time: int) -> Call
     is_whole = source and len(channels) == 1 and len(axes) == ndim and shape == source.shape
     if is_whole and isinstance(data, np.ndarray) and np.may_share_memory(data, source.data):
         return lambda: Image(
-            source.data, -1, spacing, source.channel_units, channel_names=source.channel_names, spacing_unit=unit
+            source.data,
+            -1,
+            spacing,
+            source.channel_units,
+            channel_names=source.channel_names,
+            spacing_unit=unit,
+            geometry=source.geometry,
         )
     frame = tuple(time if axis == "T" else slice(None) for axis in axes)
     names = [other.name for other in channels]
@@ -103,6 +110,14 @@ def as_layer_data(image: Image, name: str) -> list[LayerData]:
     """One layer for a grey or 8-bit RGB image, or else one for each channel. Each stands for the whole image."""
     unit = image.spacing_unit if image.spacing_unit in _LENGTHS else None  # napari refuses a unit that it does not know
     common = {"scale": image.spacing, "units": unit, "metadata": {_SOURCE: image}}
+    if image.geometry:
+        common["translate"] = image.geometry.standard_origin[-image.ndim :]
+    if looks := _scan_looks(image):
+        names = [f"{name} {channel}" for channel in image.channel_names or ("CT", "PET")] if len(looks) > 1 else [name]
+        return [
+            (image.data[..., index], common | look | {"name": own, "rgb": False, "metadata": {_SOURCE: image}}, "image")
+            for index, (own, look) in enumerate(zip(names, looks, strict=True))
+        ]
     if image.n_channels == 1:
         return [(image.data[..., 0], common | {"name": name, "rgb": False}, "image")]
     if image.n_channels == 3 and image.data.dtype == np.uint8:
@@ -131,6 +146,19 @@ def series_layer_data(frames: Sequence[Image], name: str) -> list[LayerData]:
 def is_same_image(layer: layers.Image, other: layers.Image) -> bool:
     """Whether both are the same layer, or channels of one opened file."""
     return layer.metadata.get(_SOURCE, layer) is other.metadata.get(_SOURCE, other)
+
+
+def _scan_looks(image: Image) -> list[dict[str, Any]]:
+    """How to show each channel of a CT, a PET or both; nothing for any other image."""
+    by_unit = tuple({"HU": "CT", "SUV": "PET"}.get(unit) for unit in image.channel_units or ())
+    kinds = next((own for own in (by_unit, image.channel_names) if own in (("CT",), ("PET",), ("CT", "PET"))), ())
+    looks = []
+    for kind, unit in zip(kinds, image.channel_units or ("",) * len(kinds), strict=False):
+        look: dict[str, Any] = (
+            {"colormap": "inferno", "blending": "additive"} if kind == "PET" else {"colormap": "gray"}
+        )
+        looks.append(look | {"contrast_limits": _WINDOWS.get(unit)})
+    return looks
 
 
 def _channels_last(pixels: Array, rgb: bool, has_channel_axis: bool) -> Array:

@@ -1,4 +1,4 @@
-"""Opening TIFF files with their channels and pixel size, both of which napari's own reader ignores."""
+"""Opening TIFF files and scans with their channels and pixel size, both of which napari's own reader ignores."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -6,18 +6,33 @@ from pathlib import Path
 from napari.utils.notifications import show_warning
 
 from ..errors import InputError
+from ..io.folders import stem
 from ..io.images import read_frames
+from ..io.medical import is_medical, read_medical
+from ..io.medical_studies import holds_scans
 from ..io.rasters import read_raster
-from .conversion import LayerData, series_layer_data
+from .conversion import LayerData, as_layer_data, series_layer_data
 
 
 def get_reader(path: str | list[str]) -> Callable[[str], list[LayerData]] | None:
-    """Files that are to be stacked are left to other readers."""
-    return _read if isinstance(path, str) else None
+    """Files that are to be stacked, and folders without scans, are left to other readers."""
+    if not isinstance(path, str) or (Path(path).is_dir() and not holds_scans(Path(path))):
+        return None
+    return _read_scan if is_medical(Path(path)) else _read
+
+
+def _read_scan(path: str) -> list[LayerData]:
+    image = read_medical(Path(path))
+    if "PET" in (image.channel_names or ()) and "SUV" not in (image.channel_units or ()):
+        show_warning(
+            "The PET is not known to be in SUV, so its values are shown as stored; "
+            "if a NIfTI or NRRD file does hold SUV, name it like pet_suv.nii.gz."
+        )
+    return as_layer_data(image, stem(Path(path)))
 
 
 def _read(path: str) -> list[LayerData]:
-    name = Path(path).stem.removesuffix(".ome")
+    name = stem(Path(path))
     try:
         return series_layer_data(read_frames(path), name)
     except InputError:
