@@ -109,7 +109,7 @@ def image_loader(channels: Sequence[layers.Image], axes: str, time: int) -> Call
 def as_layer_data(image: Image, name: str) -> list[LayerData]:
     """One layer for a grey or 8-bit RGB image, or else one for each channel. Each stands for the whole image."""
     unit = image.spacing_unit if image.spacing_unit in _LENGTHS else None  # napari refuses a unit that it does not know
-    common = {"scale": image.spacing, "units": unit, "metadata": {_SOURCE: image}}
+    common = {"scale": image.spacing, "units": (unit or "pixel",) * image.ndim, "metadata": {_SOURCE: image}}
     if image.geometry:
         common["translate"] = image.geometry.standard_origin[-image.ndim :]
     if looks := _scan_looks(image):
