@@ -22,6 +22,7 @@ def evaluate(
     changes: options.Changes = None,
     object_classes: options.ObjectClasses = None,
     axes: options.Axes = None,
+    units: options.Units = None,
 ) -> None:
     """Print the pixel and object accuracy of L+S, L+S+C, L+S+R and the full CRF against your masks.
 
@@ -34,7 +35,7 @@ def evaluate(
     if model and (folds is not None or preset != "auto" or changes or object_classes):
         raise InputError("A saved model is tested as it is; leave out --folds, --preset, --set and --object-class.")
     localizer = Localizer.load(model) if model else options.new_model(preset, changes, object_classes)
-    examples = options.read_examples(images, labels, label_kind, axes)
+    examples = options.read_examples(images, labels, label_kind, axes, units)
     with progress_bar() as progress:
         if model:
             scores = evaluation.evaluate(localizer, examples, progress)

@@ -56,7 +56,7 @@ class Entry:
     @property
     def is_missing(self) -> bool:
         """Whether the pixels are nowhere to be had. The marks are kept all the same."""
-        return not self.pixels and (self.path is None or not os.path.isfile(self.path))  # noqa: PTH113 (never raises)
+        return not self.pixels and (self.path is None or not os.path.exists(self.path))  # noqa: PTH110 (never raises)
 
     def read(self) -> list[Image]:
         """The frames, checked against the marks."""
@@ -103,8 +103,8 @@ class Project:
         file does not fit the strokes, the image stays missing.
         """
         found: dict[str, list[Path]] = {entry.path.name: [] for entry in self.entries if entry.path}
-        for parent, _, names in os.walk(folder):
-            for name in found.keys() & names:
+        for parent, folders, names in os.walk(folder):
+            for name in found.keys() & {*names, *folders}:
                 found[name].append(Path(parent, name).absolute())
         olds = [entry.path for entry in self.entries if entry.path]
 
