@@ -21,14 +21,12 @@ lesions = typer.Typer(
     help="Find PET-CT studies with similar lesions. For research, not diagnosis.", no_args_is_help=True
 )
 
-_UNITS = ("HU", "SUV")
 
 IndexFile = Annotated[Path, typer.Argument(metavar="INDEX", help="An index made by `lesions index`.")]
 Model = Annotated[Path | None, typer.Option(help="Find the lesions with this model, not in the study's mask file.")]
 Pairs = Annotated[
     Path | None, typer.Argument(help="A CSV with columns query, hit and similar, to add to the index's judgements.")
 ]
-Suv = Annotated[bool, typer.Option("--suv", help="The PET files hold SUV, though they do not say so.")]
 Csv = Annotated[Path | None, typer.Option("--output", "-o", help="Write the table here (.csv).")]
 
 
@@ -37,7 +35,7 @@ def index(
     studies: Annotated[Path, typer.Argument(help="A folder with a subfolder for each study.")],
     output: Annotated[Path, typer.Option("--output", "-o", help="The index to write (.lesions).")],
     model: Model = None,
-    suv: Suv = False,
+    units: options.Units = None,
     position: Annotated[
         bool, typer.Option(help="Count the lesion's place in the body. Turn it off for crops round the lesion.")
     ] = True,
@@ -49,7 +47,7 @@ def index(
     options.check_free([output], overwrite)
     localizer = _load_model(model)
     with progress_bar() as progress:
-        made, failures = index_folder(studies, localizer, progress, position, _UNITS if suv else None)
+        made, failures = index_folder(studies, localizer, progress, position, options.parse_units(units))
     made.save(output)
     _note_unknown_units(made.cases.values())
     for study, reason in failures.items():
@@ -65,7 +63,7 @@ def query(
     study: Annotated[str, typer.Argument(help="The name of a case in the index, or the path of any study.")],
     count: Annotated[int, typer.Option(min=1, help="The number of hits.")] = 10,
     model: Model = None,
-    suv: Suv = False,
+    units: options.Units = None,
     output: Csv = None,
     sheet: Annotated[Path | None, typer.Option(help="Draw the thumbnails here (.png, .svg or .pdf).")] = None,
     overwrite: options.Overwrite = False,
@@ -77,7 +75,7 @@ def query(
     _check_outputs(output, sheet, overwrite)
     known = _load_index(index_file)
     if study not in known.cases and Path(study).exists():
-        case = known.describe(*read_study(Path(study), _load_model(model), units=_UNITS if suv else None))
+        case = known.describe(*read_study(Path(study), _load_model(model), units=options.parse_units(units)))
         hits = known.query(case, count)
         _note_unknown_units([case])
     else:
@@ -163,7 +161,7 @@ def _load_model(path: Path | None) -> "Localizer | None":
 
 def _note_unknown_units(cases: "Iterable[Case]") -> None:
     if count := sum(not case.in_suv for case in cases):
-        note = f"{count} PET(s) have no known unit, and were divided by their mean in the body; if in SUV, pass --suv."
+        note = f"{count} PET(s) of unknown unit were divided by their mean in the body; for SUV, pass --units HU,SUV."
         typer.echo(note, err=True)
 
 

@@ -61,7 +61,7 @@ def precision_recall(index: LesionIndex, folds: int = 5, progress: Progress = si
     for done, (method, histograms) in enumerate(methods.items()):
         progress(0.6 + 0.4 * done / len(methods), method)
         distances = held_out_distances(histograms, related * (method != UNIFORM), queries, folds)
-        scores = [ranking_scores(distances[query], related[query]) for query in queries]
+        scores = [ranking_scores(distances[query], related[query]) for query in queries.tolist()]
         precision[method] = np.mean([curve for curve, _ in scores], axis=0)
         average[method] = np.array([score for _, score in scores])
     chance = np.mean((related[queries] > 0).sum(axis=1) / (related[queries] != 0).sum(axis=1))
@@ -70,7 +70,7 @@ def precision_recall(index: LesionIndex, folds: int = 5, progress: Progress = si
 
 def held_out_distances(histograms: Histograms, related: Array, queries: Array, folds: int) -> dict[int, Array]:
     """Each query's distance to every case, under weights learned with no pair that holds a query of its fold."""
-    distances = {}
+    distances: dict[int, Array] = {}
     for held in np.array_split(np.random.default_rng(0).permutation(queries), folds):
         known = related.copy()
         known[held] = known[:, held] = 0

@@ -38,7 +38,7 @@ def draw_precision_recall(curves: Curves) -> Figure:
 def save_sheet(pictures: Sequence[tuple[str, Array]], path: PathLike) -> None:
     """Write captioned thumbnails in rows as PNG, PDF or SVG."""
     rows, columns = -(-len(pictures) // _COLUMNS), min(len(pictures), _COLUMNS)
-    figure = Figure(figsize=(1.6 * columns, 1.95 * rows), layout="constrained")
+    figure = Figure(figsize=(1.6 * columns, 2.1 * rows), layout="constrained")
     for place, (caption, picture) in enumerate(pictures, 1):
         axes = figure.add_subplot(rows, columns, place)
         axes.imshow(picture)

@@ -1,0 +1,55 @@
+import csv
+import zipfile
+from dataclasses import replace
+
+import PIL.Image
+import pytest
+from lesion_studies import ball_index, by_size, write_study
+from scans import BIRTH_DATE, NAME
+
+from napari_superpixel_crf.cli import main
+from napari_superpixel_crf.lesions.index import LesionIndex
+
+
+def run(*arguments):
+    with pytest.raises(SystemExit) as stop:
+        main(["lesions", *map(str, arguments)])
+    return stop.value.code
+
+
+def rows(path):
+    return list(csv.DictReader(path.read_text().splitlines()))
+
+
+def test_index_and_query_dicom_studies_without_naming_the_patient(tmp_path, capsys):
+    for name in ("studies/a", "studies/=[b]$x^$", "new"):
+        write_study(tmp_path / name)
+    index, table, sheet = (tmp_path / name for name in ("a.lesions", "hits.csv", "hits.png"))
+    assert run("index", tmp_path / "studies", "-o", index) == 0
+    assert run("query", index, tmp_path / "new", "-o", table, "--sheet", sheet) == 0
+    assert [(row["case"], row["distance"]) for row in rows(table)] == [("'=[b]$x^$", "0"), ("a", "0")]
+    with PIL.Image.open(sheet) as picture:
+        assert picture.width > 2 * picture.height
+    printed = capsys.readouterr().out
+    assert "=[b]$x^$" in printed
+    with zipfile.ZipFile(index) as archive:
+        written = b"".join([*map(archive.read, archive.namelist()), table.read_bytes(), printed.encode()])
+    assert NAME[:7].encode() not in written and BIRTH_DATE.encode() not in written
+
+    before = index.read_bytes()
+    assert run("index", tmp_path / "studies", "-o", index) == run("query", index, "c") == run("learn", index) == 1
+    assert index.read_bytes() == before
+
+
+def test_learn_then_query_and_evaluate(tmp_path):
+    index, pairs = tmp_path / "a.lesions", tmp_path / "pairs.csv"
+    cases = {name: replace(case, slices=case.slices[:1, :, :8, :8]) for name, case in ball_index().cases.items()}
+    replace(ball_index(), cases=cases).save(index)
+    pairs.write_text("query,hit,similar\n" + "".join(f"{a},{b},{same}\n" for (a, b), same in by_size(cases).items()))
+    assert run("learn", index, pairs) == 0
+    assert len(LesionIndex.load(index).judgements) == 45
+    assert run("query", index, "small2", "--count", 4, "-o", tmp_path / "hits.csv") == 0
+    assert {row["case"] for row in rows(tmp_path / "hits.csv")} == {"small0", "small1", "small3", "small4"}
+    assert run("evaluate", index, "--plot", tmp_path / "plot.gif") == 1
+    assert run("evaluate", index, "--folds", 2, "-o", tmp_path / "curves.csv", "--plot", tmp_path / "plot.svg") == 0
+    assert len(rows(tmp_path / "curves.csv")) == 10 and "SIFT" in (tmp_path / "plot.svg").read_text()
