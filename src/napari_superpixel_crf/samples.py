@@ -144,8 +144,8 @@ def thorax_phantom(seed: int = 0, shape: tuple[int, int, int] = (40, 128, 128), 
         ct[inside], pet[inside] = density, uptake
     instances = np.zeros(shape, np.int32)
     for number, side in enumerate(rng.permutation([-1, 1])[:n_lesions], start=1):
-        centre = rng.uniform(-40, 40), rng.uniform(-25, 35), side * rng.uniform(72, 90)
-        inside = ellipsoid(centre, rng.uniform(13, 24) / number**0.3 * rng.uniform(0.85, 1.15, 3))
+        place = rng.uniform(-40, 40), rng.uniform(-25, 35), side * rng.uniform(72, 90)
+        inside = ellipsoid(place, rng.uniform(13, 24) / number**0.3 * rng.uniform(0.85, 1.15, 3))
         ct[inside], pet[inside], instances[inside] = 35, rng.uniform(6, 12), number
     is_air = ct < -500
     ct = ndimage.gaussian_filter(ct, 1 / spacing) + 12 * rng.standard_normal(shape, np.float32)

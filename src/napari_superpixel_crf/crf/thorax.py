@@ -11,15 +11,14 @@ AIR = -400.0  # HU; anything less is lung or air
 _PARENCHYMA = -950.0, -500.0  # HU; free air and bowel gas lie below
 _HOT = 2.5  # SUV
 _GRID = 2.0  # mm
-_SHELL = 6.0  # mm; a couch's shell is thinner
+_THIN = 6.0  # mm; a couch's shell and a lung's vessels are thinner
 _LEAST_LUNG = 2000.0  # mm² in one slice
 _LEAST_BODY = 0.2  # of a slice's largest piece of tissue
 _BRIDGE = 40.0  # mm along the body; the lung above and below a wall tumour shows where the wall is
 _MARGIN = 10.0  # mm
 _SIDES = 32
 _IN_SLICE = np.pad(ndimage.generate_binary_structure(2, 1)[np.newaxis], ((1, 1), (0, 0), (0, 0)))
-_NO_LUNG = "No lung was found, so the thorax preprocessing was skipped and the whole image was searched."
-_CROPPED = "The image cuts through a lung, so the thorax preprocessing was skipped and the whole image was searched."
+_SKIPPED = "No lung lies within the edges of the slices, so the thorax preprocessing was skipped and all was searched."
 
 
 @dataclass(frozen=True)
@@ -39,7 +38,7 @@ class Thorax:
         body = _body(ct, steps)
         lung = _lung_field(ct, body, steps)
         if not lung.any() or lung[:, [0, -1]].any() or lung[:, :, [0, -1]].any():
-            return cls(lung, np.ones_like(lung), stride, (_CROPPED if lung.any() else _NO_LUNG,))
+            return cls(lung, np.ones_like(lung), stride, (_SKIPPED,))
         kept = _around(lung, body, steps)
         # A tumour that grows through the wall is kept whole.
         return cls(lung, kept | _touching(pet > _HOT, kept), stride)
@@ -57,10 +56,8 @@ def grid_stride(spacing: tuple[float, ...]) -> tuple[int, ...]:
 
 def _body(ct: Array, steps: Array) -> Array:
     """The large pieces of tissue in each slice, with all that they enclose."""
-    window = 1, *(2 * round(_SHELL / 2 / step) + 1 for step in steps[1:])
-    tissue = ct > AIR
-    cores = ndimage.maximum_filter(ndimage.minimum_filter(tissue, window), window)
-    body = np.zeros_like(tissue)
+    cores = _opened(ct > AIR, steps)
+    body = np.zeros_like(cores)
     for z, core in enumerate(cores):
         pieces = ndimage.label(core)[0]
         sizes = np.bincount(pieces.ravel(), core.ravel())
@@ -69,17 +66,20 @@ def _body(ct: Array, steps: Array) -> Array:
 
 
 def _lung_field(ct: Array, body: Array, steps: Array) -> Array:
-    """Air in the body that joins a large piece of parenchyma, with its vessels. In a crop, that piece may be open."""
+    """Air in the body that joins a large piece of parenchyma, with the vessels in it."""
     air = ct <= AIR
     pieces, count = ndimage.label(air, _IN_SLICE)
     inner = ndimage.minimum_filter(air, (1, 3, 3))  # the skin's blur has the density of lung too
     spongy = inner & (ct > _PARENCHYMA[0]) & (ct < _PARENCHYMA[1])
-    size, sponge, enclosed = (np.bincount(pieces[part], minlength=count + 1) for part in (inner, spongy, air & body))
+    flanked = np.maximum.accumulate(body, axis=1) & np.maximum.accumulate(body[:, ::-1], axis=1)[:, ::-1]
+    area, size, sponge, enclosed, between = (
+        np.bincount(pieces[air & part], minlength=count + 1) for part in (air, inner, spongy, body, flanked)
+    )
     is_lung = (sponge * steps[1] * steps[2] > _LEAST_LUNG) & (sponge > size / 2)
-    is_enclosed = 2 * enclosed > np.bincount(pieces.ravel())
-    # Beside enclosed lungs, an open piece of that density is a mattress.
-    seeds = is_lung & is_enclosed if (is_lung & is_enclosed).any() else is_lung
-    return _filled(_touching((seeds | is_enclosed)[pieces], seeds[pieces]))
+    is_enclosed = 2 * enclosed > area
+    # An open piece of that density is a mattress, unless the body lies before and behind it or it continues a lung.
+    lung = _touching((is_lung | is_enclosed)[pieces], (is_lung & (2 * between > area))[pieces])
+    return _filled(~_opened(~lung, steps))
 
 
 def _around(lung: Array, body: Array, steps: Array) -> Array:
@@ -105,6 +105,12 @@ def _touching(mask: Array, seeds: Array) -> Array:
     """The 3D components of `mask` that hold a seed."""
     pieces, count = ndimage.label(mask)
     return (np.bincount(pieces[seeds & mask], minlength=count + 1) > 0)[pieces]
+
+
+def _opened(mask: Array, steps: Array) -> Array:
+    """Without what is thin in its slice."""
+    window = 1, *(2 * int(_THIN / 2 / step + 0.25) + 1 for step in steps[1:])
+    return ndimage.maximum_filter(ndimage.minimum_filter(mask, window), window)
 
 
 def _filled(mask: Array) -> Array:

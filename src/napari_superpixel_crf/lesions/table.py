@@ -11,7 +11,7 @@ from ..objects.measure import Columns
 
 LESION_UNITS = {"volume_ml": "mL", "suv_max": "SUV", "suv_mean": "SUV", "suv_peak": "SUV", "tlg": "g"}
 _PEAK_RADIUS = (3000 / (4 * math.pi)) ** (1 / 3)  # mm, of a sphere of 1 mL
-_SAMPLES = 65  # across that sphere, to find each voxel's share of it
+_SAMPLING = 0.25  # mm between the points that find each voxel's share of it
 
 
 def has_suv(image: Image) -> bool:
@@ -39,7 +39,7 @@ def lesion_table(objects: Array, image: Image) -> Columns:
     numbered = np.zeros(objects.shape, np.int32)
     numbered[inside] = rows + 1
     volume, highest, mean, peak = np.full((4, len(ids)), np.nan)
-    sphere = _sphere(spacing) if spacing else None
+    sphere = _sphere(spacing, image.shape) if spacing else None
     for row, box in enumerate(ndimage.find_objects(numbered)):
         own = numbered[box] == row + 1
         values = suv[box][own].astype(float)
@@ -51,14 +51,14 @@ def lesion_table(objects: Array, image: Image) -> Columns:
     return {"id": ids.astype(np.int64), **columns}
 
 
-def _sphere(spacing: tuple[float, ...]) -> Array:
-    """How much of the sphere lies in each voxel around its centre."""
-    points = np.indices((_SAMPLES,) * 3).reshape(3, -1).T * (2 / _SAMPLES) + (1 / _SAMPLES - 1)
-    voxels = np.rint(points[(points**2).sum(axis=1) <= 1] * _PEAK_RADIUS / spacing).astype(int)
-    reach = np.abs(voxels).max(axis=0)
-    weights = np.zeros(2 * reach + 1)
-    np.add.at(weights, tuple((voxels + reach).T), 1)
-    return weights
+def _sphere(spacing: tuple[float, ...], shape: tuple[int, ...]) -> Array:
+    """The share of each voxel around the sphere's centre that lies in it."""
+    squares = []
+    for step, length in zip(spacing, shape, strict=True):
+        reach, samples = min(round(_PEAK_RADIUS / step), length), math.ceil(min(step, 4 * _PEAK_RADIUS) / _SAMPLING)
+        within = (np.arange(samples) + 0.5) / samples - 0.5
+        squares.append(((np.arange(-reach, reach + 1)[:, np.newaxis] + within) * step) ** 2)
+    return (np.add.outer(np.add.outer(*squares[:2]), squares[2]) <= _PEAK_RADIUS**2).mean(axis=(1, 3, 5))
 
 
 def _sphere_means(suv: Array, box: tuple[slice, ...], sphere: Array) -> Array:
@@ -69,4 +69,4 @@ def _sphere_means(suv: Array, box: tuple[slice, ...], sphere: Array) -> Array:
     inner = tuple(slice(s.start - w.start, s.stop - w.start) for s, w in zip(box, wide, strict=True))
     known = np.isfinite(suv[wide])
     total, weight = (fftconvolve(part.astype(float), sphere, "same") for part in (np.where(known, suv[wide], 0), known))
-    return total[inner] / np.maximum(weight[inner], 0.5)
+    return total[inner] / np.maximum(weight[inner], 1e-6)
