@@ -14,7 +14,11 @@ def test_notices_lesion_columns_and_table_1_reach_the_command_line(tmp_path, mon
         sample = thorax_phantom(seed, (16, 64, 64))
         ct, pet = np.moveaxis(sample.image.data, -1, 0)
         (tmp_path / "studies" / name).mkdir(parents=True)
-        volumes = {"ct": ct if name == "chest" else ct.clip(-100), "pet": pet, "mask": np.uint8(sample.instances > 0)}
+        volumes = {
+            "ct": ct if name == "chest" else ct.clip(-100),
+            "pet_suv": pet,
+            "mask": np.uint8(sample.instances > 0),
+        }
         for kind, values in volumes.items():
             volume = SimpleITK.GetImageFromArray(values)
             volume.SetSpacing(sample.image.spacing[::-1])

@@ -64,7 +64,7 @@ class Settings(BaseModel):
         ge=0,
         le=1000,
         title="Smallest object",
-        description="Its width in mm, or in steps of a spacing with no unit; 0 finds it from the strokes.",
+        description="Its width in mm, or in pixels if there is no spacing; 0 finds it from the strokes.",
     )
 
     def changed(self, **changes: Any) -> "Settings":
