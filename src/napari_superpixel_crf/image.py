@@ -84,7 +84,7 @@ class Image:
     @property
     def spacing_mm(self) -> tuple[float, ...] | None:
         """The spacing in millimetres, or None if its unit is unknown."""
-        factor = {"µm": 1e-3, "mm": 1.0, "cm": 10.0, "m": 1e3}.get(self.spacing_unit or "")
+        factor = {"nm": 1e-6, "µm": 1e-3, "um": 1e-3, "mm": 1.0, "cm": 10.0, "m": 1e3}.get(self.spacing_unit or "")
         return tuple(factor * step for step in self.spacing) if factor else None
 
     def with_units(self, units: Sequence[str] | None) -> "Image":

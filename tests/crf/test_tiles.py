@@ -14,7 +14,7 @@ def test_a_tile_with_its_margin_equals_the_whole_image(dimming):
     pixels = sample.image.data[..., 0].astype(float)
     pixels[:, 200:] = np.median(pixels) + dimming * (pixels[:, 200:] - np.median(pixels))
     whole = model.predict(pixels).mask
-    (_, _, step), (_, _, margin) = model.tile_grid(sample.image.voxel)
+    (_, _, step), (_, _, margin) = model.tile_grid(sample.image)
     start = 100 * step - margin
     tile = PreparedImage(Image(pixels[:, start:]), model.survey(Image(pixels)), (0, 0, start))
     found, expected = model.predict(tile).mask[:, margin:], whole[:, start + margin :]

@@ -18,7 +18,7 @@ from .model import Model, ObjectClass, kept_reading
 from .patches import PatchDetector
 from .prepared import PreparedImage
 from .reading import Detector, Potentials, Reading, drops_first
-from .scale import needs_texture, object_width, superpixel_size
+from .scale import needs_texture, object_width, pixel_size, superpixel_size, zoom, zoomed
 from .settings import Settings
 from .strokes import DROPPED, PaintedRegions, Strokes
 from .training import Examples, with_lookalikes
@@ -41,22 +41,24 @@ def fit_model(
         settings.features == "multiscale" and not calibrated and needs_texture(images, strokes, object_classes[0])
     )
     images = [image.with_texture() for image in images] if textured else images
-    widths = [object_width(images, strokes, value) for value in object_classes]
+    zooms = [zoom(pixel_size(first), image.image) for image in images]
+    widths = [object_width(images, strokes, zooms, value) for value in object_classes]
     size = settings.superpixel_size or superpixel_size(min(widths), first)
     levels = []
     for index, image in enumerate(images):
         progress(0.5 * index / len(images), "Finding superpixels")
-        levels.append(image.level(settings.superpixels, size))
+        levels.append(image.level(settings.superpixels, zoomed(size, zooms[index])))
 
     progress(0.5, "Learning the local potential")
     painted = with_lookalikes(
         levels, [part.on_regions(level.graph) for part, level in zip(strokes, levels, strict=True)]
     )
-    # A scan holds so few lesion voxels that their true share would erase them. Its masks count like strokes.
-    dense = all(part.is_dense for part in strokes)
     stain = Stain.fit(levels, painted, object_classes[0], units)
     views = [VIEWS[settings.features](level, stain) for level in levels]
-    examples = Examples.choose(painted, dense and not calibrated, object_classes, 1 if calibrated else 4)
+    # A scan holds so few lesion voxels that their true share would erase them. There the classes count equally.
+    dense = all(part.is_dense for part in strokes) and not calibrated
+    choose = partial(Examples.choose, dense=dense, object_classes=object_classes, odds=1 if calibrated else 4)
+    examples = choose(painted)
     classes = np.unique(examples.classes).astype(np.uint8)
     local = fit_local(views, examples, classes)
     readings = [
@@ -65,7 +67,7 @@ def fit_model(
 
     if drops_first(settings, classes, object_classes):
         painted = [part.take(part.classes != DROPPED) for part in painted]
-        examples = Examples.choose(painted, dense and not calibrated, object_classes, 1 if calibrated else 4)
+        examples = choose(painted)
     objects = []
     for index, (value, width) in enumerate(zip(object_classes, widths, strict=True)):
         progress(0.7 + 0.3 * index / len(widths), "Learning contrast and interest regions")
@@ -77,17 +79,19 @@ def fit_model(
                 [Border.along(*pair) for pair in zip(views, labelled, strict=True)], strokes, value
             )
         solitary = calibrated or all(
-            is_one_cluster(level.graph, found, level.voxel, width)
-            for level, found in zip(levels, labelled, strict=True)
+            is_one_cluster(level.graph, found, level.voxel, width * factor)
+            for level, found, factor in zip(levels, labelled, zooms, strict=True)
         )
         counting = Counting.for_width(width, first.ndim, first.voxel, solitary)
         known = [
             np.where(part.labels == value, ids, 0)
-            for ids, part in zip(instances, strokes, strict=True)
-            if ids is not None and part.is_dense
+            for ids, part, factor in zip(instances, strokes, zooms, strict=True)
+            if ids is not None and part.is_dense and factor == 1
         ]
         objects.append(ObjectClass(potentials, threshold, counting.taught_by(known, first.voxel)))
-    return Model(first.ndim, units, textured, size, classes, stain, local, tuple(objects))
+    return Model(
+        first.ndim, units, pixel_size(first), first.voxel, textured, size, classes, stain, local, tuple(objects)
+    )
 
 
 def _fit_potentials(

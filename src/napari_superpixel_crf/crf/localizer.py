@@ -83,16 +83,17 @@ class Localizer:
         self.with_settings(self.settings.changed(contrast_weight=1)).predict(prepared)
         return WholeImage(prepared.whole.values, fixed=True)
 
-    def tile_grid(self, voxel: tuple[float, float, float]) -> tuple[tuple[int, ...], tuple[int, ...]]:
-        """In (z, y, x) pixels: the step that a tile's origin must be a multiple of, and the margin that it needs."""
-        steps = tuple(max(1, round(self._fitted().size / step)) for step in voxel)
+    def tile_grid(self, image: Image) -> tuple[tuple[int, ...], tuple[int, ...]]:
+        """The (z, y, x) step that a tile's origin must be a multiple of, and its margin, for pixels like these."""
+        size = self._fitted().adapted(image).size
+        steps = tuple(max(1, round(size / step)) for step in image.voxel)
         return steps, tuple(_REACH * step for step in steps)
 
     def superpixels(self, image: AnyImage) -> Array:
         """The regions that the CRF labels, numbered from 0."""
         prepared, settings = self.prepare(image), self.settings
         if self._model:
-            level = self._model.level(prepared, settings)
+            level = self._model.adapted(prepared.image).level(prepared, settings)
         else:
             level = prepared.level(settings.superpixels, settings.superpixel_size or _UNFITTED_SIZE)
         return level.graph.labels.reshape(level.shape).copy()
@@ -155,6 +156,7 @@ class Localizer:
         """Find the objects. Painted pixels in `strokes` keep their class. Each switch turns one potential off or on."""
         model, prepared = self._fitted(), self.prepare(image)
         _check_kind(prepared.image, model.ndim, model.units, "The model was trained on")
+        model = model.adapted(prepared.image)
         binding = Strokes.check(np.zeros(prepared.shape, np.uint8) if strokes is None else strokes, prepared.shape)
         switches = {"smooth_weight": smooth, "contrast_weight": contrast, "interest_weight": interest}
         settings = self.settings.model_copy(update={name: 0.0 for name, on in switches.items() if not on})

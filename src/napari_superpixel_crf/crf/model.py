@@ -1,17 +1,19 @@
 """What training learns: plain numbers and arrays."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+import numpy as np
 from pydantic import ConfigDict, with_config
 
-from ..image import Array
+from ..image import Array, Image
 from ..learning.svm import CalibratedSVM
 from ..objects.counting import Counting
 from .exposure import Stain
 from .features import VIEWS
 from .prepared import Level, PreparedImage
 from .reading import Potentials, Reading
+from .scale import zoom, zoomed
 from .settings import Settings
 
 
@@ -31,13 +33,15 @@ class ObjectClass:
 @with_config(ConfigDict(arbitrary_types_allowed=True))
 @dataclass(frozen=True)
 class Model:
-    """`units` has an entry for each channel, and `size` is the superpixels'.
+    """`units` has an entry for each channel, `pixel` is the pixel size in mm or 0, and `size` is the superpixels'.
 
     `classes` lists the painted classes, in the order of the local SVM's outputs.
     """
 
     ndim: int
     units: tuple[str, ...]
+    pixel: float
+    voxel: tuple[float, float, float]
     textured: bool
     size: int
     classes: Array
@@ -50,6 +54,13 @@ class Model:
         shapes = self.stain.direction.axis.shape, self.stain.hue.shape, self.stain.clarity.shape, self.classes.shape
         if shapes != (planes, planes, (2,), self.local.weights.shape[1:]) or not 1 <= self.size <= 128:
             raise ValueError("The parts of the model do not fit each other.")
+
+    def adapted(self, image: Image) -> "Model":
+        """The model with its lengths in this image's pixels."""
+        factor = zoom(self.pixel, image)
+        growth = factor**self.ndim * float(np.prod(self.voxel) / np.prod(image.voxel))
+        objects = tuple(replace(part, counting=part.counting.scaled(factor, growth)) for part in self.objects)
+        return replace(self, size=zoomed(self.size, factor), objects=objects)
 
     def level(self, image: PreparedImage, settings: Settings) -> Level:
         return (image.with_texture() if self.textured else image).level(settings.superpixels, self.size)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ..errors import InputError
 from ..image import Array, Image, as_volume
 from .prepared import PreparedImage
 from .strokes import Strokes
@@ -9,6 +10,7 @@ from .strokes import Strokes
 LADDER = np.array([2, 3, 4, 6, 8, 12, 16, 24])
 REGIONS_ACROSS = 8
 _MOST_SUPERVOXELS = 250_000
+_MOST_ZOOM = 16
 _STARTS = 96
 _DIRECTIONS = 6
 # Steps along a ray grow with the distance, since only the order of magnitude matters.
@@ -25,6 +27,28 @@ def superpixel_size(width: float, image: Image) -> int:
         affordable = (np.prod(image.shape) * np.prod(image.voxel) / _MOST_SUPERVOXELS) ** (1 / 3)
         wanted = max(1 + width / 5.5 if any(image.channel_units or ()) else wanted, min(affordable, width / 2))
     return int(LADDER[np.abs(np.log(LADDER / wanted)).argmin()])
+
+
+def pixel_size(image: Image) -> float:
+    """The finest in-plane step in millimetres, or 0 if it is unknown."""
+    return min(image.spacing_mm[-2:]) if image.spacing_mm else 0.0
+
+
+def zoom(trained_pixel: float, image: Image) -> float:
+    """How many of this image's pixels span one of the training image's. It is 1 unless both sizes are known."""
+    own = pixel_size(image)
+    ratio = trained_pixel / own if trained_pixel and own else 1.0
+    if not 1 / _MOST_ZOOM <= ratio <= _MOST_ZOOM:
+        raise InputError(
+            f"This image's pixels are {own * 1000:.3g} µm wide and the training image's {trained_pixel * 1000:.3g} µm; "
+            f"correct the pixel size, or train on an image within {_MOST_ZOOM} times this magnification."
+        )
+    return 1.0 if 0.95 < ratio < 1.05 else ratio
+
+
+def zoomed(size: int, factor: float) -> int:
+    """A superpixel or patch size at another magnification."""
+    return size if factor == 1 else min(max(round(size * factor), 2), 128)
 
 
 def needs_texture(images: list[PreparedImage], strokes: list[Strokes], object_class: int) -> bool:
@@ -53,9 +77,11 @@ def _separations(image: PreparedImage, strokes: Strokes, object_class: int) -> A
     return (np.abs(own[1] - other[1]) / (np.hypot(own[2] - own[0], other[2] - other[0]) + 1e-3)).max(axis=1)
 
 
-def object_width(images: list[PreparedImage], strokes: list[Strokes], object_class: int) -> float:
-    """The typical narrow diameter of the objects, in the finest pixel step."""
-    widths = [_chords(*pair, object_class) for pair in zip(images, strokes, strict=True)]
+def object_width(images: list[PreparedImage], strokes: list[Strokes], zooms: list[float], object_class: int) -> float:
+    """The typical narrow diameter of the objects, in the finest pixel step of an image whose zoom is 1."""
+    widths = [
+        _chords(image, part, object_class) / factor for image, part, factor in zip(images, strokes, zooms, strict=True)
+    ]
     return float(np.median(np.concatenate(widths)))
 
 

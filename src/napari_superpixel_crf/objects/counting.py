@@ -36,6 +36,12 @@ class Counting:
         box = float(width**ndim / np.prod(voxel))
         return cls(width, box * _SPECK**2 * 0.7 ** (ndim - 2), box * 0.5**ndim, _WAISTS[0], solitary)
 
+    def scaled(self, length: float, count: float) -> "Counting":
+        """For pixels of another size: `length` scales widths, and `count` pixel counts."""
+        return replace(
+            self, width=self.width * length, smallest=self.smallest * count, largest_hole=self.largest_hole * count
+        )
+
     def taught_by(self, instances: list[Array], voxel: Voxel) -> "Counting":
         """The rules that best recover these numbered objects from their mask."""
         lessons = [as_volume(ids) for ids in instances if ids.any()]
