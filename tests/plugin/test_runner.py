@@ -1,3 +1,5 @@
+import subprocess
+import sys
 import threading
 
 import pytest
@@ -75,3 +77,14 @@ def test_a_failure_is_raised_on_delivery_and_later_jobs_still_run(runner):
         runner.settle()
     runner.settle()
     assert log == ["next"]
+
+
+def test_only_work_that_must_finish_is_done_while_python_exits():
+    script = """
+import atexit
+from napari_superpixel_crf.plugin.runner import Runner
+atexit.register(Runner().submit, "save", lambda _: print("saved"), print, cancellable=False)
+atexit.register(Runner().submit, "result", lambda _: print("computed"), print)
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
+    assert (done.stdout.split(), done.stderr) == (["saved"], "")

@@ -14,7 +14,8 @@ from ..image import Array
 from ..io.images import read_image
 from ..objects.edits import Edits
 from .analysis import Example, Frame
-from .conversion import image_loader, in_order, layer_shape, readings, reorder
+from .channels import channels_loader, whole_name
+from .conversion import in_order, layer_shape, readings, reorder
 from .layer_set import WAITING, LayerSet
 
 
@@ -71,7 +72,7 @@ class Document(LayerSet):
         """The pixels at one time point, for any thread to read."""
         if time not in self._frames:
             if self.image is not None:
-                load = image_loader([self.image, *self.channels], self.axes, time)
+                load = channels_loader([self.image, *self.channels], self.axes, time)
             else:
                 assert self.path is not None
                 load = partial(read_image, self.path, self.file_axes, time)
@@ -118,6 +119,8 @@ class Document(LayerSet):
         fits = own is not None and own.data.shape == shape
         if fits and own in self._stack:
             return
+        if name not in self._stack and own is None:  # the strokes of a whole PET-CT are named after neither channel
+            name = f"{whole_name(self.name)} strokes"
         if name in self._stack and isinstance(found := self._stack[name], layers.Labels):
             if found.data.shape != shape:
                 raise InputError(

@@ -8,6 +8,7 @@ from napari.components import LayerList, ViewerModel
 from napari.layers import Image, Layer
 
 from ..image import Array
+from ..io.folders import stem
 from ..objects.edits import Edits
 from .analysis import Options
 from .conversion import is_same_image, layer_shape
@@ -60,7 +61,7 @@ class Library:
         path = path.resolve()
         document = next((document for document in self.documents if document.path == path), None)
         if document is None:
-            self.documents.append(document := Document(self._stack, path.stem.removesuffix(".ome"), path, axes))
+            self.documents.append(document := Document(self._stack, stem(path), path, axes))
         self._added.add(document)
         if strokes is not None:
             document.write_strokes(strokes)

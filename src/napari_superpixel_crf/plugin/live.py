@@ -12,11 +12,13 @@ from ..errors import InputError
 from ..image import Array, Image
 from ..io.images import read_frames
 from .analysis import Options, Outcome, Request, Trainer, warm_up
-from .conversion import GEOMETRY, layer_shape, series_layer_data
+from .channels import whole_name
+from .conversion import GEOMETRY, is_same_image, layer_shape, series_layer_data
 from .document import Document
 from .library import Library
 from .palette import stroke_colours
 from .scheduler import Scheduler
+from .view import add_images, look_at
 
 PAUSE = 0.6
 """Seconds of rest after which whatever is slow to draw may follow the mask."""
@@ -163,9 +165,8 @@ class LiveLoop(Scheduler):
 
     def _borrow(self, document: Document, frames: list[Image]) -> None:
         if document in self.library.documents:
-            ((data, arguments, _),) = series_layer_data(frames, document.name)
-            added = self.viewer.add_image(data, **arguments)
-            document.borrowed = added if isinstance(added, list) else [added]
+            name = whole_name(document.name, frames[0].n_channels)
+            document.borrowed = add_images(self.viewer, series_layer_data(frames, name))
             document.image = document.borrowed[0]
             self._enter(document)
             self.viewer.reset_view()
@@ -181,7 +182,14 @@ class LiveLoop(Scheduler):
                 previous.hide()
                 previous.forget_frames(keep_painted=True)
         self.document = document
-        document.reveal(document.borrowed or [document.image, *document.channels])
+        image = document.image
+        image.visible = True
+        document.reveal([layer for layer in self.images if is_same_image(layer, image) or layer in document.channels])
+        if "Z" in document.axes:  # each scan lies at its own place, and the slice on show may be another patient's
+            *leading, depth, _, _ = image.world_to_data(self.viewer.dims.point)
+            shape = layer_shape(image)[-3:]
+            if not 0 <= round(depth) < shape[0]:
+                look_at(self.viewer, image, [*leading, *(length // 2 for length in shape)])
         self.say("Reading the image.")
         self._check_layers = True
         self.events.document()

@@ -1,5 +1,6 @@
 """Background work."""
 
+import threading
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -75,6 +76,11 @@ class Runner:
             report(0.0, "")
             return work(report)
 
+        if not threading.main_thread().is_alive():
+            # A script's dock is closed as Python exits, when no thread can start, and its last autosave is still due.
+            if not cancellable:
+                run()
+            return
         job.future = self._threads[lane].submit(run)
         self._jobs.append(job)
 

@@ -128,7 +128,8 @@ class Study:
                     raise InputError(f"{taken} exists; choose an empty folder for the results.")
                 project = Project(tuple(one.entry(with_pixels=False) for one in captures), request.options.classes)
                 model, rest = _model(request, part(progress, 0, 0.05)), part(progress, 0.05, 1)
-                return predict_files(model, paths, output, axes, rest, project, **request.options.switches)
+                contrast, interest = request.options.contrast, request.options.interest
+                return predict_files(model, paths, output, axes, rest, project, contrast=contrast, interest=interest)
 
             def receive(report: Report) -> None:
                 text = f"Found {sum(report.counts.values()):,} object(s) in {len(report.counts)} image(s): {output}."

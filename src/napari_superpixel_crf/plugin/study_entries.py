@@ -15,7 +15,8 @@ from ..io.images import read_frames
 from ..objects.edits import Edits
 from ..project import Entry, Marks
 from .analysis import Frame
-from .conversion import image_loader, in_order, layer_shape, readings
+from .channels import channels_loader
+from .conversion import in_order, layer_shape, readings
 from .document import Document
 
 
@@ -26,7 +27,7 @@ class _Source:
         assert document.image is not None
         axes, channels = document.axes, [document.image, *document.channels]
         count = layer_shape(document.image)[axes.index("T")] if "T" in axes else 1
-        self.loaders = [image_loader(channels, axes, time) for time in range(count)]
+        self.loaders = [channels_loader(channels, axes, time) for time in range(count)]
         self._path, self._axes, self._file_axes = document.path, axes, document.file_axes
 
     @cached_property

@@ -13,11 +13,13 @@ from ..errors import InputError
 from ..progress import Progress
 from ..project import Entry, Project, load_project, save_project
 from .autosave import Autosave, Offer
+from .channels import whole_name
 from .conversion import LayerData, series_layer_data
 from .document import Document
 from .library import Library
 from .study import Study
 from .study_entries import Capture, attach
+from .view import add_images
 
 
 @dataclass
@@ -48,7 +50,7 @@ class _Arrival(NamedTuple):
     """Counted only where there are marks."""
     twin: Document | None = None
     """An open image that is the same as the entry's own pixels."""
-    layer_data: LayerData | None = None
+    layer_data: Sequence[LayerData] = ()
 
 
 class StudyFiles:
@@ -228,9 +230,8 @@ class StudyFiles:
         library, entry = self.study.library, arrival.entry
         if arrival.twin is not None and arrival.twin in library.documents:
             return arrival.twin
-        if arrival.layer_data is not None:
-            added = self.controller.viewer.add_image(arrival.layer_data[0], **arrival.layer_data[1])
-            return library.document(added[0] if isinstance(added, list) else added)
+        if arrival.layer_data:
+            return library.document(add_images(self.controller.viewer, arrival.layer_data)[0])
         assert entry.path is not None  # it is readable, and has no pixels of its own
         document = library.add(entry.path, axes=entry.axes)
         document.file_axes = entry.axes
@@ -247,7 +248,8 @@ def _check(entries: Sequence[Entry], captures: list[Capture], progress: Progress
             if entry.in_use and entry.pixels:
                 frames = entry.read()
                 twins = (one.document for one in captures if one.document.name == entry.name and one.shows(frames[0]))
-                arrival = _Arrival(entry, True, len(frames), next(twins, None), *series_layer_data(frames, entry.name))
+                shown = series_layer_data(frames, whole_name(entry.name, frames[0].n_channels))
+                arrival = _Arrival(entry, True, len(frames), next(twins, None), shown)
             elif entry.in_use and not entry.is_missing:
                 arrival = _Arrival(entry, True, len(entry.read()) if entry.marks else 1)
         arrivals.append(arrival)

@@ -1,9 +1,16 @@
-"""Moving the view."""
+"""Adding images to the viewer, and moving its view."""
 
 from collections.abc import Sequence
 
 from napari import layers
 from napari.components import ViewerModel
+
+from .conversion import LayerData
+
+
+def add_images(viewer: ViewerModel, entries: Sequence[LayerData]) -> list[layers.Image]:
+    added = [viewer.add_image(data, **style) for data, style, _ in entries]
+    return [layer for group in added for layer in (group if isinstance(group, list) else [group])]
 
 
 def look_at(viewer: ViewerModel, layer: layers.Layer, point: Sequence[float]) -> None:

@@ -18,10 +18,12 @@ from ...lesions.index import Case, LesionIndex
 from ...lesions.triplets import pair
 from ...progress import Progress
 from ..autosave import autosave_folder
-from ..conversion import as_layer_data, image_loader
+from ..channels import channels_loader
+from ..conversion import as_layer_data
 from ..library import Library
+from ..spcm.regions import Region
 from ..spcm.workspace import Workspace
-from ..view import look_at
+from ..view import add_images, look_at
 from .marks import Journal, Marks, taught
 
 HITS = 20
@@ -57,6 +59,12 @@ class LesionsController(Workspace):
     def case(self) -> str | None:
         """The indexed study that the hits are for, unless they are for an open image."""
         return self._query if isinstance(self._query, str) else None
+
+    @property
+    def regions(self) -> list[Region]:
+        """The Labels layers, but for strokes, whose background would pass for a lesion."""
+        found = super().regions
+        return [layer for layer in found if isinstance(layer, layers.Labels) and not layer.name.endswith(" strokes")]
 
     @property
     def summary(self) -> str:
@@ -127,10 +135,7 @@ class LesionsController(Workspace):
         path, centre = index.path(name), index.centre(name)
 
         def receive(image: Image) -> None:
-            self._opened[path] = []
-            for data, style, _ in as_layer_data(image, name):
-                added = self.viewer.add_image(data, **style)
-                self._opened[path] += added if isinstance(added, list) else [added]
+            self._opened[path] = add_images(self.viewer, as_layer_data(image, name))
             reveal()
 
         def reveal() -> None:
@@ -223,5 +228,5 @@ class LesionsController(Workspace):
         """With the channels that the Localize dock reads beside this layer, if it does."""
         for document in Library.of(self.viewer).documents:
             if document.image is not None and document.channels and layer in (document.image, *document.channels):
-                return image_loader([document.image, *document.channels], document.axes, document.time)
+                return channels_loader([document.image, *document.channels], document.axes, document.time)
         return super()._loader(layer)

@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QComboBox, QGroupBox, QLabel, QMenu, QVBoxLayout
 
 from ...image import Image
@@ -24,6 +25,7 @@ class ImagePanel(QGroupBox):
         self.channel_menu.aboutToShow.connect(self._list_channels)
         self.channels.setMenu(self.channel_menu)
         self.reading = QLabel()
+        self.reading.setTextFormat(Qt.TextFormat.PlainText)
         self.reading.setToolTip(tooltip("How the layer is read."))
         self.axes = QComboBox()
         self.axes.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)
@@ -104,4 +106,5 @@ def _offer(box: QComboBox, choices: list[str], current: str) -> None:
 
 def _describe(image: Image) -> str:
     size = " × ".join(map(str, image.shape))
-    return f"{image.ndim}D, {size}, {image.n_channels} channel{'s' * (image.n_channels > 1)}"
+    units = " + ".join(unit or "no unit" for unit in image.channel_units or ()) if image.n_channels <= 2 else ""
+    return f"{image.ndim}D, {size}, " + (units or f"{image.n_channels} channel{'s' * (image.n_channels > 1)}")
