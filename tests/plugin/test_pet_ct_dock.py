@@ -67,8 +67,8 @@ def test_a_project_of_studies_opens_again(open_controller, tmp_path, is_on_disk)
 
 
 def test_switching_shows_both_layers_of_the_chosen_study(open_controller):
-    viewer, image = ViewerModel(), phantom(0).image
-    first, second = (add_images(viewer, as_layer_data(image, name)) for name in "AB")
+    viewer = ViewerModel()
+    first, second = (add_images(viewer, as_layer_data(phantom(seed).image, f"S{seed}")) for seed in (0, 1))
     for layer in first:
         layer.translate = (-900, 0, 0)
     controller = open_controller(viewer)
@@ -76,4 +76,4 @@ def test_switching_shows_both_layers_of_the_chosen_study(open_controller):
         controller.select(own[1])
         controller.settle()
         assert controller.images[-2:] == own
-        assert 0 <= own[0].world_to_data(viewer.dims.point)[0] < image.shape[0]
+        assert 0 <= own[0].world_to_data(viewer.dims.point)[0] < len(own[0].data)
