@@ -1,6 +1,7 @@
 """Opening and replacing files safely, with errors that a user can act on."""
 
 import os
+import tempfile
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,6 +11,8 @@ from .errors import InputError
 
 PathLike = str | os.PathLike[str]
 
+_PARTIAL = ".partial-"
+
 
 @contextmanager
 def atomic_path(path: PathLike) -> Iterator[Path]:
@@ -18,9 +21,8 @@ def atomic_path(path: PathLike) -> Iterator[Path]:
     The temporary file is hidden, lies in the same folder and has the same extension. Missing folders are made.
     """
     path = Path(path)
-    temporary = path.parent / f".partial-{uuid.uuid4().hex}{path.suffix}"
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
+    temporary = path.parent / f"{_PARTIAL}{uuid.uuid4().hex}{path.suffix}"
+    with _writing(path):
         try:
             yield temporary
             with temporary.open("r+b") as file:
@@ -28,6 +30,37 @@ def atomic_path(path: PathLike) -> Iterator[Path]:
             temporary.replace(path)
         finally:
             temporary.unlink(missing_ok=True)
+
+
+@contextmanager
+def atomic_folder(path: PathLike) -> Iterator[Path]:
+    """Like `atomic_path`, for an output that is a folder, such as a Zarr store."""
+    path = Path(path)
+    with _writing(path), scratch_folder(path.parent) as scratch:
+        new, old = scratch / "new", scratch / "old"
+        new.mkdir()
+        yield new
+        try:
+            if path.exists():  # no system renames a folder over one that holds files
+                path.rename(old)
+            new.rename(path)
+        finally:
+            if old.exists() and not path.exists():
+                old.rename(path)
+
+
+@contextmanager
+def scratch_folder(parent: PathLike) -> Iterator[Path]:
+    """Yield a hidden folder in `parent`, and remove it afterwards. The system's own may be small, or held in memory."""
+    with tempfile.TemporaryDirectory(prefix=_PARTIAL, dir=parent) as folder:
+        yield Path(folder)
+
+
+@contextmanager
+def _writing(path: Path) -> Iterator[None]:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        yield
     except OSError as error:
         raise InputError(f"Cannot write {path} ({error.strerror or error}); choose another name or folder.") from error
 
