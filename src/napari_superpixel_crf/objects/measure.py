@@ -46,7 +46,7 @@ def measure(objects: Array, image: Image) -> Columns:
     -------
     dict
         One array for each column, with a row for each object in order of ``id``. Lengths are in the unit that the
-        column ``unit`` names. docs/formats.md defines the columns.
+        column ``unit`` names. docs/outputs.md defines the columns.
     """
     if objects.shape != image.shape:
         raise InputError(f"The objects have shape {objects.shape} but the image has {image.shape}; use their image.")
