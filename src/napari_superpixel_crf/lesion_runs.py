@@ -10,7 +10,7 @@ from .files import PathLike
 from .image import Array, Image
 from .io.folders import find_images, pair_with_labels, stem
 from .io.images import read_image
-from .io.masks import read_labels
+from .io.labels import read_labels
 from .io.user_tables import Row, read_rows
 from .lesions.index import Case, LesionIndex
 from .lesions.triplets import pair

@@ -12,7 +12,8 @@ from .image import Array, Image
 from .io.folders import stem
 from .io.image_lists import ImageList
 from .io.images import read_frames
-from .io.masks import read_labels, write_labels, write_probability
+from .io.labels import read_labels
+from .io.masks import write_labels, write_probability
 from .io.tables import Table
 from .progress import Progress, silent
 from .spcm.classifier import CrossValidation, TextureClassifier

@@ -48,7 +48,8 @@ def _save(folder: Path, overwrite: bool) -> None:
     from ..batch import output_paths, predict_files
     from ..crf.localizer import Localizer
     from ..files import atomic_path
-    from ..io.masks import read_labels, write_labels
+    from ..io.labels import read_labels
+    from ..io.masks import write_labels
     from ..progress import part
     from ..samples import immunohistochemistry
 

@@ -80,7 +80,7 @@ def read_examples(
     from ..annotation import Annotation
     from ..io.folders import find_images, pair_with_labels
     from ..io.images import read_frames
-    from ..io.masks import read_annotation
+    from ..io.labels import read_annotation
 
     paths = find_images(images)
     pairs = pair_with_labels(paths, labels, kind)

@@ -10,6 +10,7 @@ import tifffile
 MICROMETRE = "µm"
 _SPELLINGS = {
     **dict.fromkeys(("um", "μm", "micron", "microns", "micrometer", "micrometre"), MICROMETRE),
+    "angstrom": "Å",
     "nanometer": "nm",
     "millimeter": "mm",
     "centimeter": "cm",
@@ -39,17 +40,19 @@ def read_metadata(tiff: tifffile.TiffFile) -> tuple[Calibration, list[str]]:
         return _from_ome(tiff.ome_metadata)
     page = tiff.series[0].keyframe
     steps = {axis: _step(page, axis) for axis in "YX"}
+    if tiff.is_svs and (stated := re.search(r"\|\s*MPP\s*=\s*(\d*\.?\d+)", page.description)):
+        return in_one_unit(dict.fromkeys(steps, float(stated[1])), dict.fromkeys(steps, MICROMETRE)), []
     if imagej := tiff.imagej_metadata:
         steps["Z"] = float(imagej.get("spacing", 1.0))  # ImageJ leaves out a spacing of 1
         units = {axis: _unescape(str(imagej.get(f"{axis.lower()}unit", imagej.get("unit", "")))) for axis in steps}
         # There is one label for each plane, so they name channels only where the planes are the channels.
         labels = imagej.get("Labels", []) if imagej.get("channels") == imagej.get("images") else []
         names = [labels] if isinstance(labels, str) else labels
-        return _in_one_unit(steps, units), [name.partition("\n")[0] for name in names]
+        return in_one_unit(steps, units), [name.partition("\n")[0] for name in names]
     if unit := _RESOLUTION_UNITS.get(page.resolutionunit):
         steps = {axis: step * _MICROMETRES[unit] for axis, step in steps.items()}
         if steps["X"] <= _LARGEST_PLAIN_PIXEL:
-            return _in_one_unit(steps, dict.fromkeys(steps, MICROMETRE)), []
+            return in_one_unit(steps, dict.fromkeys(steps, MICROMETRE)), []
     return Calibration(), []
 
 
@@ -82,10 +85,10 @@ def _from_ome(xml: str) -> tuple[Calibration, list[str]]:
         return Calibration(), []
     steps = {axis: float(pixels.get(f"PhysicalSize{axis}", "nan")) for axis in "ZYX"}
     units = {axis: pixels.get(f"PhysicalSize{axis}Unit", MICROMETRE) for axis in steps}
-    return _in_one_unit(steps, units), [channel.get("Name", "") for channel in pixels.findall("{*}Channel")]
+    return in_one_unit(steps, units), [channel.get("Name", "") for channel in pixels.findall("{*}Channel")]
 
 
-def _in_one_unit(steps: dict[str, float], units: dict[str, str]) -> Calibration:
+def in_one_unit(steps: dict[str, float], units: dict[str, str]) -> Calibration:
     """Express every usable step in the unit of X."""
     steps = {axis: step for axis, step in steps.items() if 0 < step < math.inf}
     if "X" not in steps:

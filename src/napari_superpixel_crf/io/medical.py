@@ -12,6 +12,7 @@ from ..image import Array, Image
 from .medical_dicom import find_series, is_dicom, modality, read_series
 from .medical_studies import named_as, scan_files
 from .medical_volumes import Volume, is_volume_name, read_volume, resample
+from .ome_zarr import is_zarr
 from .rasters import SUFFIXES
 
 _MOST_NAMED = 6
@@ -19,7 +20,7 @@ _MOST_NAMED = 6
 
 def is_medical(path: Path) -> bool:
     """Whether `read_medical` is the reader for it."""
-    is_folder = os.path.isdir(path)  # noqa: PTH112 (never raises)
+    is_folder = os.path.isdir(path) and not is_zarr(path)  # noqa: PTH112 (never raises)
     return is_folder or is_volume_name(path) or (path.suffix.lower() not in SUFFIXES and is_dicom(path))
 
 

@@ -1,53 +1,44 @@
-"""Decoding a file into pixels with named axes, before they are taken as an image or as labels."""
+"""Opening a file as pixels with named axes, before they are taken as an image or as labels."""
 
-from dataclasses import dataclass, field
+import math
+from functools import cache, partial
 from pathlib import Path
 
 import imagecodecs
 import numpy as np
-import PIL.Image
 import tifffile
+from PIL import BmpImagePlugin, ImageFile, ImageMode, JpegImagePlugin, PngImagePlugin
 
 from ..errors import InputError
 from ..files import PathLike, reading
 from ..image import Array
-from .calibration import Calibration, read_metadata
+from .calibration import read_metadata
+from .limits import check_size
+from .ome_zarr import is_zarr, open_zarr
+from .stored import Box, Raster, Stored, shape_of
 
-TIFF_SUFFIXES = (".tif", ".tiff", ".btf", ".svs")
+TIFF_SUFFIXES = (".tif", ".tiff", ".btf", ".tf8", ".svs")
 SUFFIXES = (*TIFF_SUFFIXES, ".png", ".jpg", ".jpeg", ".bmp")
+# By their first two bytes. PIL.Image.open would apply a size limit of its own.
+_PICTURES: dict[bytes, type[ImageFile.ImageFile]] = {
+    b"\x89P": PngImagePlugin.PngImageFile,
+    b"\xff\xd8": JpegImagePlugin.JpegImageFile,
+    b"BM": BmpImagePlugin.BmpImageFile,
+}
+_DEEP_PNG_SAMPLES = {"LA;16B": 2, "RGB;16B": 3, "RGBA;16B": 4}  # Pillow would cut these down to 8 bits
 
 
-@dataclass(frozen=True)
-class Raster:
-    """What a file holds.
-
-    Attributes
-    ----------
-    axes
-        One of tifffile's letters for each axis: C for channels, S for colour samples, Q or I if unknown.
-    palette
-        The (n, 3) colours that the pixels index, if they do.
-    has_alpha
-        Whether the last colour sample may be opacity.
-    """
-
-    pixels: Array
-    axes: str
-    palette: Array | None = None
-    has_alpha: bool = False
-    calibration: Calibration = field(default_factory=Calibration)
-    channel_names: list[str] = field(default_factory=list)
-
-
-def read_raster(path: PathLike) -> Raster:
-    """Decode the first image in a file, at full resolution."""
+def open_raster(path: PathLike) -> Raster:
+    """Read the header of the first image in a file. No file is left open."""
+    if is_zarr(Path(path)):
+        return open_zarr(Path(path))
     with reading(path, "image") as file:
         if file.suffix.lower() not in SUFFIXES:
             raise InputError(f"{file} is not a TIFF, PNG, JPEG or BMP file; convert it to one of these.")
-        return _read_tiff(file) if file.suffix.lower() in TIFF_SUFFIXES else _read_picture(file)
+        return _open_tiff(file) if file.suffix.lower() in TIFF_SUFFIXES else _open_picture(file)
 
 
-def _read_tiff(path: Path) -> Raster:
+def _open_tiff(path: Path) -> Raster:
     with tifffile.TiffFile(path) as tiff:
         series = tiff.series[0]
         page = series.keyframe
@@ -55,17 +46,50 @@ def _read_tiff(path: Path) -> Raster:
         # In ImageJ and OME files a colour map is only for display: the pixels are intensities.
         indexed = page.photometric == tifffile.PHOTOMETRIC.PALETTE and not (tiff.is_imagej or tiff.is_ome)
         palette = page.colormap.T if indexed and page.colormap is not None else None
-        kept = [(axis, n) for axis, n in zip(series.axes, series.shape, strict=True) if n > 1 or axis in "YX"]
-        pixels = series.asarray().reshape([n for _, n in kept])
-        return Raster(pixels, "".join(axis for axis, _ in kept), palette, bool(page.extrasamples), calibration, names)
+        levels = [
+            Stored(path, level.axes, level.shape, level.dtype, partial(_decode_tiff, path, index))
+            for index, level in enumerate(series.levels)
+        ]
+        return Raster(levels, palette, bool(page.extrasamples), calibration, names)
 
 
-def _read_picture(path: Path) -> Raster:
-    with PIL.Image.open(path, formats=("PNG", "JPEG", "BMP")) as picture:
-        if picture.mode == "P":
-            return Raster(np.array(picture), "YX", np.array(picture.getpalette(), np.uint8).reshape(-1, 3))
-        if picture.format == "PNG":  # Pillow would cut 16-bit colour down to 8 bits
-            pixels = imagecodecs.png_decode(path.read_bytes())
-        else:
-            pixels = np.array(picture.convert("RGB") if picture.mode == "CMYK" else picture)
-    return Raster(pixels, "YXS"[: pixels.ndim], has_alpha=pixels.shape[2:] in ((2,), (4,)))
+def _decode_tiff(path: Path, index: int, box: Box) -> Array:
+    with tifffile.TiffFile(path) as tiff:
+        level = tiff.series[0].levels[index]
+        if shape_of(box, level.shape) == level.shape:
+            return level.asarray()
+        if level.dataoffset is not None:  # uncompressed, and often in one strip that would be read whole
+            return np.array(np.memmap(path, tiff.byteorder + level.dtype.char, "r", level.dataoffset, level.shape)[box])
+        import zarr
+
+        page = level.keyframe
+        samples = page.shaped[-1]
+        check_size(f"One strip of {path}", (math.prod(page.chunks) // samples,), samples * level.dtype.itemsize)
+        with tiff.series[0].aszarr(level=index) as store:
+            return np.asarray(zarr.open_array(store, mode="r")[box])
+
+
+def _picture(path: Path) -> ImageFile.ImageFile:
+    with path.open("rb") as file:
+        return _PICTURES[file.read(2)](path)
+
+
+def _open_picture(path: Path) -> Raster:
+    with _picture(path) as picture:
+        shape = picture.height, picture.width
+        deep = _DEEP_PNG_SAMPLES.get(str(picture.tile[0].args))
+        mode = ImageMode.getmode("RGB" if picture.mode == "CMYK" else picture.mode)
+        samples, dtype = deep or len(mode.bands), np.dtype(np.uint16 if deep else mode.typestr)
+        check_size(path, shape, samples * dtype.itemsize)  # these formats can only be decoded whole
+        palette = np.array(picture.getpalette(), np.uint8).reshape(-1, 3) if picture.mode == "P" else None
+
+    @cache
+    def decode() -> Array:
+        if deep:
+            return np.asarray(imagecodecs.png_decode(path.read_bytes())[..., :deep])
+        with _picture(path) as picture:
+            pixels = np.atleast_3d(np.array(picture.convert("RGB") if picture.mode == "CMYK" else picture))
+        return pixels.view(np.uint8) > 0 if dtype.kind == "b" else pixels  # Pillow stores True as 255
+
+    level = Stored(path, "YXS", (*shape, samples), dtype, lambda box: decode()[box])
+    return Raster([level], palette, has_alpha=samples in (2, 4))

@@ -10,7 +10,7 @@ from ..io.folders import stem
 from ..io.images import read_frames
 from ..io.medical import is_medical, read_medical
 from ..io.medical_studies import holds_scans
-from ..io.rasters import read_raster
+from ..io.rasters import open_raster
 from .conversion import LayerData, as_layer_data, series_layer_data
 
 
@@ -36,7 +36,7 @@ def _read(path: str) -> list[LayerData]:
     try:
         return series_layer_data(read_frames(path), name)
     except InputError:
-        pixels = read_raster(path).pixels  # raises again if the fault is in the file, and not in its axes
+        pixels = open_raster(path).levels[0].read()  # raises again if the fault is in the file, and not in its axes
     show_warning(
         "The file does not name its axes, so it is opened as stored, with no pixel size; name them in the dock."
     )

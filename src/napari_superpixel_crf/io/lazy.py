@@ -1,0 +1,157 @@
+"""Images of any size, whose pixels are read one box at a time."""
+
+import math
+from collections.abc import Sequence
+from copy import copy
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..errors import InputError
+from ..files import PathLike
+from ..image import Image
+from . import limits
+from .channels_last import ChannelsLast
+from .medical import is_medical, read_medical
+from .rasters import open_raster
+from .stored import Box, Raster, shape_of
+
+_COLOURS = ("red", "green", "blue")
+
+
+class LazyImage:
+    """One 2D or 3D image that stays where it is stored. One from a file is pickled as its path.
+
+    Attributes
+    ----------
+    levels
+        Array-likes with channels last, finest first.
+    header
+        An `Image` with the same shape, type and metadata, whose pixels are all 0 and take no memory.
+    n_frames
+        The length of the time series that this is one frame of.
+    """
+
+    def __init__(self, levels: Sequence[Any], name: str = "The image", n_frames: int = 1, **metadata: Any) -> None:
+        self.levels, self.name, self.n_frames = list(levels), name, n_frames
+        self.header = Image(np.broadcast_to(np.zeros((), levels[0].dtype), levels[0].shape), -1, **metadata)
+        self.shape, self.ndim, self.n_channels = self.header.shape, self.header.ndim, self.header.n_channels
+        self.spacing, self.spacing_unit, self.voxel = self.header.spacing, self.header.spacing_unit, self.header.voxel
+        self.dtype = self.header.data.dtype
+        self._opened_as: tuple[Path, str | None, int] | None = None
+
+    @classmethod
+    def of_array(
+        cls, array: Any, channel_axis: int | None = None, spacing: Sequence[float] | None = None, **metadata: Any
+    ) -> "LazyImage":
+        """Wrap a NumPy, dask or zarr array, or a list of them from fine to coarse. The rest is as for `Image`."""
+        levels = array if isinstance(array, Sequence) else [array]
+        header = Image(np.broadcast_to(0, levels[0].shape), channel_axis)
+        axes = list("ZYX"[-header.ndim :])
+        if channel_axis is not None:
+            axes.insert(channel_axis % (header.ndim + 1), "C")
+        return cls([ChannelsLast(level, "".join(axes), {}) for level in levels], spacing=spacing, **metadata)
+
+    def read(self, box: Box | None = None) -> Image:
+        """The pixels at full resolution within one slice for each spatial axis, or all of them."""
+        whole = (slice(None),) * self.ndim
+        shape = shape_of(box or whole, self.shape)
+        limits.check_size(self.name, shape, self.n_channels * self.dtype.itemsize)
+        image = copy(self.header)
+        image.data = self.levels[0][box or whole]
+        image.geometry = image.geometry if shape == self.shape else None
+        return image
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        return (open_lazily, self._opened_as) if self._opened_as else super().__reduce_ex__(protocol)
+
+
+def fits_in_memory(image: LazyImage) -> bool:
+    """Whether to read it whole, with all other frames of its series, rather than in tiles."""
+    n_pixels = math.prod(image.shape)
+    n_bytes = image.n_frames * image.header.data.nbytes
+    return limits.is_within(n_pixels, n_bytes) and (image.ndim == 3 or n_pixels <= limits.MAX_WHOLE_PLANE)
+
+
+def open_lazily(path: PathLike, axes: str | None = None, frame: int = 0) -> LazyImage:
+    """Open one frame of anything that `read_image` takes.
+
+    Only the header is read, except for a medical scan, a palette picture, and a sample of an alpha channel.
+    """
+    frames = open_frames(path, axes)
+    if frame not in range(len(frames)):
+        raise InputError(f"{path} has no frame {frame}; choose one from 0 to {len(frames) - 1}.")
+    return frames[frame]
+
+
+def open_frames(path: PathLike, axes: str | None = None) -> list[LazyImage]:
+    """Like `open_lazily`, for each time point."""
+    frames = [_open_scan(Path(path))] if is_medical(Path(path)) else _open_raster_frames(path, axes)
+    for index, frame in enumerate(frames):
+        frame._opened_as = Path(path).absolute(), axes, index
+    return frames
+
+
+def _open_scan(path: Path) -> LazyImage:
+    scan = read_medical(path)
+    names = ("spacing", "spacing_unit", "channel_units", "channel_names", "geometry")
+    return LazyImage([scan.data], str(path), **{name: getattr(scan, name) for name in names})
+
+
+def _open_raster_frames(path: PathLike, given: str | None) -> list[LazyImage]:
+    raster = open_raster(path)
+    finest = raster.levels[0]
+    axes = _checked_axes(path, finest.axes, finest.shape, given)
+    levels = [level for level in raster.levels if level.axes == finest.axes]
+    n_frames = finest.shape[axes.index("T")] if "T" in axes else 1
+    if not 0 < n_frames <= limits.MAX_FRAMES:
+        raise InputError(f"{path} has {n_frames:,} frames; give 1 to {limits.MAX_FRAMES:,}, or correct its axes.")
+    palette = raster.palette if not set(axes) & set("CS") else None
+    if palette is not None and (palette == palette[:, :1]).all():
+        palette = palette[:, :1]
+    samples = slice(-1 if "S" in axes and _ends_in_opacity(raster) else None)
+    frames = []
+    for time in range(n_frames):
+        views = [ChannelsLast(level, axes, {"T": slice(time, time + 1), "S": samples}, palette) for level in levels]
+        *shape, n_channels = views[0].shape
+        is_rgb = ("S" in axes or palette is not None) and n_channels == len(_COLOURS)
+        names = _COLOURS if is_rgb else raster.channel_names
+        metadata = {
+            "spacing": raster.calibration.spacing(len(shape)),
+            "spacing_unit": raster.calibration.unit,
+            "channel_names": names if len(names) == n_channels and all(names) else None,
+        }
+        try:
+            frames.append(LazyImage(views, str(path), n_frames, **metadata))
+        except InputError as error:
+            raise InputError(f"{path}: {error}") from None
+    return frames
+
+
+def _checked_axes(path: PathLike, stated: str, shape: tuple[int, ...], given: str | None) -> str:
+    axes = stated if given is None else given.upper()
+    if len(set(axes)) == len(axes) == len(shape) and set("YX") <= set(axes) <= set("TZYXCS"):
+        return axes
+    if given is not None:
+        raise InputError(
+            f"The axes {given!r} do not suit {path}, of shape {shape}; give one of T, Z, Y, X and C for each axis."
+        )
+    examples = {3: "--axes ZYX, --axes CYX or --axes TYX", 4: "--axes TZYX, --axes TCYX or --axes ZCYX"}
+    raise InputError(
+        f"{path} has shape {shape} and does not say which axes are time, depth or channels; "
+        f"name them, as in {examples.get(len(shape), '--axes TZCYX')} (axes= in Python)."
+    )
+
+
+def _ends_in_opacity(raster: Raster) -> bool:
+    """Programs also mark a fourth stain as alpha. True opacity is full wherever it is not 0, but for soft edges."""
+    level = raster.levels[-1]
+    if not raster.has_alpha or "S" not in level.axes:
+        return False
+    if math.prod(level.shape) > limits.MAX_WHOLE_PLANE:  # too much to look at, and most likely a scanned slide
+        return True
+    alpha = level.read().take(-1, axis=level.axes.index("S"))
+    is_full = alpha == alpha.max()
+    is_top = alpha.max() in (1, 255, 4095, 65535)
+    return bool(is_full.all() or (is_top and 2 * is_full.sum() > np.count_nonzero(alpha)))

@@ -1,0 +1,79 @@
+"""What an image file holds, as its header tells it. Pixels are decoded only when they are indexed."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..errors import InputError
+from ..image import Array
+from .calibration import Calibration
+from .limits import check_size
+
+Box = tuple[slice, ...]
+
+
+class Stored:
+    """One resolution of a file's pixels, without the axes of length 1 other than Y and X.
+
+    `decode` is given a slice for every one of the file's own `axes`.
+    """
+
+    def __init__(
+        self, path: Path, axes: str, shape: tuple[int, ...], dtype: Any, decode: Callable[[Box], Array]
+    ) -> None:
+        self._path, self._decode = path, decode
+        self._is_kept = [n != 1 or axis in "YX" for axis, n in zip(axes, shape, strict=True)]
+        self.axes = "".join(axis for axis, kept in zip(axes, self._is_kept, strict=True) if kept)
+        self.shape = tuple(n for n, kept in zip(shape, self._is_kept, strict=True) if kept)
+        self.dtype = np.dtype(dtype).newbyteorder("=")
+
+    def __getitem__(self, box: Box) -> Array:
+        slices = iter(box)
+        try:
+            pixels = self._decode(tuple(next(slices) if kept else slice(None) for kept in self._is_kept))
+            return pixels.reshape(shape_of(box, self.shape)).astype(self.dtype, copy=False)
+        except InputError:
+            raise
+        except Exception as error:  # decoders raise almost any type on damaged bytes
+            raise damaged(self._path) from error
+
+    def read(self) -> Array:
+        """All of it, if that is within the limits."""
+        spatial = tuple(n for axis, n in zip(self.axes, self.shape, strict=True) if axis not in "TCS")
+        others = [n for axis, n in zip(self.axes, self.shape, strict=True) if axis in "TCS"]
+        check_size(self._path, spatial, self.dtype.itemsize * int(np.prod(others)))
+        return self[(slice(None),) * len(self.shape)]
+
+
+@dataclass(frozen=True)
+class Raster:
+    """The first image in a file.
+
+    Attributes
+    ----------
+    levels
+        Its resolutions, finest first. Their axes have tifffile's letters: C for channels, S for colour samples, Q or I
+        if unknown.
+    palette
+        The (n, 3) colours that the pixels index, if they do.
+    has_alpha
+        Whether the last colour sample may be opacity.
+    """
+
+    levels: list[Stored]
+    palette: Array | None = None
+    has_alpha: bool = False
+    calibration: Calibration = field(default_factory=Calibration)
+    channel_names: list[str] = field(default_factory=list)
+
+
+def shape_of(box: Box, shape: tuple[int, ...]) -> tuple[int, ...]:
+    """The shape that `box` cuts from an array of this `shape`."""
+    return tuple(len(range(n)[span]) for span, n in zip(box, shape, strict=True))
+
+
+def damaged(path: Path) -> InputError:
+    return InputError(f"{path} is damaged or is not a readable image; restore it or save it again.")
