@@ -2,7 +2,6 @@
 
 import math
 import textwrap
-from pathlib import Path
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -13,22 +12,18 @@ from skimage.segmentation import find_boundaries
 
 from .comparison import AGREED, DIFFERENCE_COLOURS, GAINED, LOST, Comparison, percent
 from .errors import InputError
-from .files import PathLike, atomic_path
+from .figure_files import write_figure
+from .files import PathLike
 from .image import Array, Image, as_volume
 from .regions.window import robust_range, scaled_planes
 
-FORMATS = (".png", ".pdf", ".svg")
-_COLUMNS, _PANE_INCHES, _DPI = 3, 3.6, 200
+_COLUMNS, _PANE_INCHES = 3, 3.6
 _FOUND, _TRUE = "#19e68c", "#2f9bff"
 
 
 def save_figure(comparison: Comparison, path: PathLike, title: str = "", plane: int | None = None) -> None:
     """Write `draw_figure`'s figure atomically, in the format that the name's ending gives."""
-    if Path(path).suffix.lower() not in FORMATS:
-        raise InputError(f"Cannot tell a figure format from {path}; end the name with one of {', '.join(FORMATS)}.")
-    figure = draw_figure(comparison, title, plane)
-    with atomic_path(path) as temporary:
-        figure.savefig(temporary, dpi=_DPI)
+    write_figure(draw_figure(comparison, title, plane), path)
 
 
 def draw_figure(comparison: Comparison, title: str = "", plane: int | None = None) -> Figure:

@@ -168,7 +168,7 @@ def _note_unknown_units(cases: "Iterable[Case]") -> None:
 def _check_outputs(table: Path | None, figure: Path | None, overwrite: bool) -> None:
     options.check_free(filter(None, (table, figure)), overwrite)
     if figure:
-        from ..lesions.plots import check_format
+        from ..figure_files import check_format
 
         check_format(figure)
 

@@ -1,22 +1,20 @@
 """Figures of a retrieval: precision against recall, and a sheet of thumbnails."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from ..errors import InputError
-from ..files import PathLike, atomic_path
+from ..figure_files import write_figure
+from ..files import PathLike
 from ..image import Array
 from .evaluation import RECALLS, Curves
 
-FORMATS = (".png", ".pdf", ".svg")
-_COLUMNS = 6
+_COLUMNS, _DPI = 6, 150
 
 
 def save_precision_recall(curves: Curves, path: PathLike) -> None:
     """Write `draw_precision_recall`'s figure as PNG, PDF or SVG."""
-    _save(draw_precision_recall(curves), path)
+    write_figure(draw_precision_recall(curves), path, _DPI)
 
 
 def draw_precision_recall(curves: Curves) -> Figure:
@@ -44,15 +42,4 @@ def save_sheet(pictures: Sequence[tuple[str, Array]], path: PathLike) -> None:
         axes.imshow(picture)
         axes.set_title(caption, fontsize=8, parse_math=False)  # a name with $ is no formula
         axes.set_axis_off()
-    _save(figure, path)
-
-
-def check_format(path: PathLike) -> None:
-    if Path(path).suffix.lower() not in FORMATS:
-        raise InputError(f"Cannot tell a figure format from {path}; end the name with one of {', '.join(FORMATS)}.")
-
-
-def _save(figure: Figure, path: PathLike) -> None:
-    check_format(path)
-    with atomic_path(path) as temporary:
-        figure.savefig(temporary, dpi=150)
+    write_figure(figure, path, _DPI)

@@ -1,28 +1,23 @@
 """Figures of an evaluation and of a descriptor."""
 
-from pathlib import Path
-
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from ..errors import InputError
-from ..files import PathLike, atomic_path
+from ..figure_files import write_figure
+from ..files import PathLike
 from .descriptor import Descriptor
 from .grid_result import GridResult
-
-FORMATS = (".png", ".pdf", ".svg")
-_DPI = 200
 
 
 def save_accuracy_plot(result: GridResult, path: PathLike) -> None:
     """Write `draw_accuracy`'s figure as PNG, PDF or SVG."""
-    _save(draw_accuracy(result), path)
+    write_figure(draw_accuracy(result), path)
 
 
 def save_descriptor_plot(descriptor: Descriptor, path: PathLike) -> None:
     """Write `draw_descriptor`'s figure as PNG, PDF or SVG."""
-    _save(draw_descriptor(descriptor), path)
+    write_figure(draw_descriptor(descriptor), path)
 
 
 def draw_accuracy(result: GridResult) -> Figure:
@@ -64,10 +59,3 @@ def draw_descriptor(descriptor: Descriptor) -> Figure:
     figure.colorbar(shown, label="Share of adjacent pairs")
     figure.suptitle(f"Dictionary: {descriptor.dictionary_name}", parse_math=False)  # a name with $ is no formula
     return figure
-
-
-def _save(figure: Figure, path: PathLike) -> None:
-    if Path(path).suffix.lower() not in FORMATS:
-        raise InputError(f"Cannot tell a figure format from {path}; end the name with one of {', '.join(FORMATS)}.")
-    with atomic_path(path) as temporary:
-        figure.savefig(temporary, dpi=_DPI)
