@@ -1,0 +1,106 @@
+"""A slide from its file to its mask, objects and table."""
+
+from collections.abc import Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import zarr
+
+from ..classes import DEFAULT_CLASSES, PaintClass
+from ..cluster import Pool
+from ..crf.localizer import Localizer
+from ..errors import InputError
+from ..files import scratch_folder
+from ..image import Array
+from ..io.lazy import LazyImage
+from ..io.pyramids import TIFF_ENDINGS, TILE, ZARR_ENDING, write_pyramid
+from ..objects.measure import Columns
+from ..progress import Progress, part, silent
+from .grid import TILE_PIXELS, cut_tiles
+from .stitch import stitch
+from .store import TileStore
+from .survey import survey_sample
+from .table import slide_table
+from .tiles import Job, predict_tile
+
+FORMATS = {"tiff": TIFF_ENDINGS[0], "zarr": ZARR_ENDING}
+_AT_ONCE = {2: 2, 3: 1}  # tiles in the memory of one machine; their kernels use its other cores
+
+
+def slide_paths(folder: Path, stem: str, fmt: str = "tiff") -> tuple[Path, Path]:
+    """The mask and the numbered objects that `predict_slide` writes."""
+    if fmt not in FORMATS:
+        raise InputError(f"An image in tiles cannot be written as {fmt}; choose {' or '.join(FORMATS)}.")
+    return folder / f"{stem}_mask{FORMATS[fmt]}", folder / f"{stem}_objects{FORMATS[fmt]}"
+
+
+def check_tileable(model: Localizer) -> None:
+    """Refuse settings whose reach is not bounded."""
+    settings = model.settings
+    if "pet-ct" in (settings.superpixels, settings.features) or settings.search_area != "everywhere":
+        raise InputError(
+            'The "pet-ct" settings need the whole thorax at once and cannot run in tiles; '
+            'crop the scan so that it fits in memory, or train with the preset "auto".'
+        )
+
+
+def predict_slide(
+    model: Localizer,
+    lazy: LazyImage,
+    folder: Path,
+    stem: str,
+    pool: Pool,
+    fmt: str = "tiff",
+    progress: Progress = silent,
+    *,
+    classes: Sequence[PaintClass] = DEFAULT_CLASSES,
+    tile_pixels: int = TILE_PIXELS,
+    **switches: bool,
+) -> Columns:
+    """Find the objects tile by tile, replace the files of `slide_paths`, and return the table of objects.
+
+    Finished tiles wait in a hidden folder beside the output, so a run that was cancelled or killed goes on from there.
+    `fmt` is a key of `FORMATS`, `classes` name the class numbers, and `switches` are those of `Localizer.predict`.
+    """
+    check_tileable(model)
+    mask_path, objects_path = slide_paths(folder, stem, fmt)
+    ndim = len(lazy.shape)
+    steps, margins = (lengths[-ndim:] for lengths in model.tile_grid(lazy.header))
+    progress(0.0, "Surveying the slide")
+    job = Job(model, lazy, model.survey(survey_sample(lazy)), switches)
+    tiles = cut_tiles(lazy.shape, steps, margins, tile_pixels * 3 // max(lazy.n_channels, 3))
+
+    store = TileStore(folder / f".{stem}.tiles", job, tiles)
+    missing = [tile for tile in tiles if not store.has(tile)]
+    done = len(tiles) - len(missing)
+    progress(0.05 + 0.75 * done / len(tiles), f"{done} of {len(tiles)} tiles are done")
+    with closing(pool.map(predict_tile, missing, pool.share(job), limit=_AT_ONCE[ndim])) as outcomes:
+        for tile, content in outcomes:
+            if isinstance(content, InputError):
+                raise content
+            store.put(tile, content)
+            done += 1
+            progress(0.05 + 0.75 * done / len(tiles), f"{done} of {len(tiles)} tiles are done")
+
+    with scratch_folder(store.folder) as scratch:
+        objects = zarr.create_array(scratch, shape=lazy.shape, chunks=(1, TILE, TILE)[-ndim:], dtype=np.uint32)
+        found = stitch(tiles, store.get, objects, part(progress, 0.8, 0.85))
+        table = slide_table(objects, found, lazy, classes, part(progress, 0.85, 0.9))
+        record = {"preset": model.preset, "settings": model.settings.model_dump(), "switches": switches}
+        progress(0.9, "Writing the objects")
+        write_pyramid(objects_path, objects, lazy.spacing, lazy.spacing_unit, record)
+        write_pyramid(mask_path, _Mask(objects), lazy.spacing, lazy.spacing_unit, record)
+    store.remove()
+    return table
+
+
+class _Mask:
+    """Numbered objects, seen as 0 and 1."""
+
+    def __init__(self, objects: Any) -> None:
+        self._objects, self.shape = objects, objects.shape
+
+    def __getitem__(self, box: Any) -> Array:
+        return np.asarray(self._objects[box] > 0)
