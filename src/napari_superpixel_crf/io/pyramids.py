@@ -14,7 +14,7 @@ import zarr
 from ..errors import InputError
 from ..files import PathLike, atomic_folder, atomic_path, scratch_folder
 from ..image import Array, Image
-from .masks import _compact
+from .labels import compact
 from .records import Record, record_text, software
 
 TIFF_ENDINGS = (".ome.tif", ".ome.tiff")
@@ -57,7 +57,7 @@ def write_pyramid(
     if len(labels.shape) not in (2, 3) or 0 in labels.shape:
         raise InputError(f"The labels have shape {labels.shape}; give labels with 2 or 3 axes.")
     steps = Image(np.zeros((2,) * len(labels.shape)), spacing=spacing).spacing
-    largest = max(int(_compact(np.asarray(labels[box]), "The labels").max()) for box in _blocks(labels.shape))
+    largest = max(int(compact(np.asarray(labels[box]), "The labels").max()) for box in _blocks(labels.shape))
     write = _write_zarr if Path(path).name.lower().endswith(ZARR_ENDING) else _write_tiff
     write(Path(path), labels, largest, steps, spacing_unit, record_text("labels", description))
 
