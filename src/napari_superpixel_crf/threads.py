@@ -5,6 +5,7 @@ Kernels release the GIL and run on a plain pool, because numba's own `parallel=T
 
 import os
 import threading
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
@@ -19,7 +20,6 @@ Answer = TypeVar("Answer")
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 N_THREADS: int = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
-_NAME = "superpixel-crf"
 # Everything but "no NaN" and "no infinity", which would make the compiler drop the checks for them.
 _FAST_MATH = {"reassoc", "contract", "arcp", "nsz", "afn"}
 
@@ -32,7 +32,7 @@ def kernel(function: Function) -> Function:
 
 def _start_pool() -> None:
     global _pool
-    _pool = ThreadPoolExecutor(N_THREADS, _NAME)
+    _pool = ThreadPoolExecutor(max(N_THREADS - 1, 1), "superpixel-crf")
 
 
 _pool: ThreadPoolExecutor
@@ -42,11 +42,40 @@ if hasattr(os, "register_at_fork"):  # a forked child inherits the pool but not 
 
 
 def thread_map(function: Callable[[Item], Answer], items: Iterable[Item]) -> list[Answer]:
-    """Apply `function` to each item on the pool, in order. Nested calls run in the caller's thread."""
+    """Apply `function` to each item, and return the answers in order.
+
+    The caller works too, and idle threads join it. So calls may nest, and a busy pool delays nobody.
+    """
     items = list(items)
-    if len(items) < 2 or N_THREADS < 2 or threading.current_thread().name.startswith(_NAME):
+    if len(items) < 2 or N_THREADS < 2:
         return [function(item) for item in items]
-    return list(_pool.map(function, items))
+    answers: dict[int, Answer] = {}
+    waiting = deque(enumerate(items))
+
+    def work() -> None:
+        try:
+            while True:
+                try:
+                    index, item = waiting.popleft()
+                except IndexError:
+                    return
+                answers[index] = function(item)
+        finally:
+            waiting.clear()  # after an error, the others stop too
+
+    helpers = [_pool.submit(work) for _ in range(min(N_THREADS, len(items)) - 1)]
+    try:
+        work()
+    finally:
+        for helper in helpers:
+            if not helper.cancel():
+                helper.result()
+    return [answers[index] for index in range(len(items))]
+
+
+def together(*jobs: Callable[[], Any]) -> list[Any]:
+    """Run independent jobs side by side."""
+    return thread_map(lambda job: job(), jobs)
 
 
 def over_spans(function: Callable[[int, int], Answer], length: int, span: int) -> list[Answer]:

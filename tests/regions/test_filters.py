@@ -3,7 +3,7 @@ import pytest
 from scipy import ndimage
 from skimage.filters import gabor
 
-from napari_superpixel_crf.regions.filters import correlate, gabor_magnitude, gaussian
+from napari_superpixel_crf.regions.filters import correlate, despike, gabor_magnitude, gaussian
 
 # The last is larger than one task, and its lines are longer than one piece.
 SHAPES = [(1, 1, 1), (1, 1, 9), (1, 9, 1), (2, 3, 4), (5, 23, 31), (3, 21, 2311)]
@@ -53,3 +53,10 @@ def test_gabor_agrees_with_scikit_image_in_each_slice(wavelength):
 def test_gabor_ignores_the_offset():
     plane = noise((1, 30, 30))
     np.testing.assert_allclose(gabor_magnitude(plane + 10, 6), gabor_magnitude(plane, 6), atol=1e-5)
+
+
+@pytest.mark.parametrize("levels", [3, 1000], ids=["ties", "distinct"])
+def test_despiking_clips_to_the_third_lowest_and_highest_of_nine(levels):
+    planes = np.random.default_rng(0).integers(0, levels, (2, 3, 40, 50)).astype(np.float32)
+    low, high = (ndimage.rank_filter(planes, rank, (1, 1, 3, 3)) for rank in (2, 6))
+    np.testing.assert_array_equal(despike(planes)[..., 1:-1, 1:-1], planes.clip(low, high)[..., 1:-1, 1:-1])

@@ -33,7 +33,7 @@ def test_edges_and_borders_equal_brute_force(shape, n):
     assert dict(zip(map(tuple, graph.edges), graph.borders, strict=True)) == pytest.approx(dict(expected))
     perimeters = [sum(size for pair, size in expected.items() if region in pair) for region in range(graph.n)]
     np.testing.assert_allclose(graph.perimeters, perimeters)
-    assert (graph.edges.dtype, graph.borders.dtype) == (np.int32, np.float32)
+    assert (graph.edges.dtype, graph.borders.dtype) == (np.intp, np.float32)
 
 
 @pytest.mark.parametrize("shape", SHAPES)

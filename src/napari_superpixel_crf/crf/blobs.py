@@ -78,7 +78,7 @@ def _find_blobs(view: View) -> _Blobs:
     flux[:n] = np.bincount(first, drop, n) - np.bincount(second, drop, n)
     parent, ranks = np.arange(2 * n), np.full(2 * n, -1)
     tree = area, perimeter, flux, ranks, parent, parent.copy()
-    count = _grow_tree(graph.edges[order], graph.borders[order], rank[order], n, *tree)
+    count = _grow_tree(graph.ends.take(order, axis=1), graph.borders[order], rank[order], n, *tree)
 
     nodes = n + np.flatnonzero((ranks[parent[n:count]] != ranks[n:count]) | (parent[n:count] == np.arange(n, count)))
     outline, regions = (
@@ -102,7 +102,7 @@ def _find_blobs(view: View) -> _Blobs:
 
 @kernel
 def _grow_tree(
-    edges: Array,
+    ends: Array,
     borders: Array,
     edge_ranks: Array,
     count: int,
@@ -114,8 +114,8 @@ def _grow_tree(
     top: Array,
 ) -> int:
     """The component tree: join regions from the highest edge down. Returns the number of nodes."""
-    for index in range(len(edges)):
-        a, b = find(top, np.int64(edges[index, 0])), find(top, np.int64(edges[index, 1]))
+    for index in range(len(borders)):
+        a, b = find(top, ends[0, index]), find(top, ends[1, index])
         if a != b:
             parent[a] = parent[b] = top[a] = top[b] = count
             area[count], flux[count] = area[a] + area[b], flux[a] + flux[b]

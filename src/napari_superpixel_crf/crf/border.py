@@ -7,7 +7,7 @@ from scipy.special import expit
 
 from ..image import Array
 from ..regions.filters import gaussian
-from ..threads import kernel, over_spans
+from ..threads import kernel, over_spans, thread_map
 from .features import CLOSE, View
 from .prepared import Level
 from .strokes import Strokes
@@ -35,12 +35,17 @@ class Border:
         crossing = np.flatnonzero(is_object[first] != is_object[second])
         band = np.zeros(level.graph.n, bool)
         band[first[crossing]] = band[second[crossing]] = True
-        purity = np.where(band, 0.1, 1)  # the band's own colours are mixed
+        purity = np.where(band, np.float32(0.1), np.float32(1))  # the band's own colours are mixed
         rows = np.flatnonzero(band)
-        inner, outer = (
-            level.around(CLOSE).weighted_mean(level.colours, side * purity, level.colours, 1e-4).T.take(rows, axis=1)
-            for side in (is_object, ~is_object)
-        )
+
+        def nearby(side: Array) -> Array:
+            return (
+                level.around(CLOSE)
+                .weighted_mean(level.colours, side * purity, level.colours, 1e-4)
+                .T.take(rows, axis=1)
+            )
+
+        inner, outer = thread_map(nearby, (is_object, ~is_object))
         gain = view.gain[:, np.newaxis]
         step = (inner - outer) * gain
         slope = 4 * step * gain / ((step**2).sum(axis=0) + 0.02)
@@ -76,7 +81,7 @@ class Border:
 
     def _apply(self, labels: Array, pixels: Array) -> Array:
         scores = np.empty(len(labels), np.float32)
-        over_spans(lambda a, b: _score(self.rules, self.band, labels, pixels, scores, a, b), len(labels), 1 << 17)
+        over_spans(lambda a, b: _score(self.rules, labels, pixels, scores, a, b), len(labels), 1 << 17)
         return scores
 
 
@@ -97,13 +102,12 @@ def fit_threshold(borders: list[Border], strokes: list[Strokes], object_class: i
 
 
 @kernel
-def _score(rules: Array, band: Array, labels: Array, pixels: Array, scores: Array, start: int, stop: int) -> None:
+def _score(rules: Array, labels: Array, pixels: Array, scores: Array, start: int, stop: int) -> None:
     channels = len(pixels)
     for pixel in range(np.uint64(start), np.uint64(stop)):
         region = np.uint32(labels[pixel])
         score = rules[region, channels]
-        if band[region]:
-            for channel in range(channels):
-                score += rules[region, channel] * pixels[channel, pixel]
-            score = min(max(score, np.float32(-1)), np.float32(1))
-        scores[pixel] = score
+        for channel in range(np.uint64(channels)):
+            score += rules[region, channel] * pixels[channel, pixel]
+        score = score if score < 1 else np.float32(1)
+        scores[pixel] = score if score > -1 else np.float32(-1)

@@ -20,7 +20,7 @@ _LEAST_UPTAKE = 2.0  # of the mediastinum's
 def contrast_costs(gamma: Array) -> Array:
     """Eqs. 5 and 6, added up, as the (n, 2) cost of background and of object. Eq. 4 clamps the auxiliary nodes."""
     likely = gamma > 0.5
-    return np.column_stack([np.where(likely, 2 * gamma, gamma), np.where(likely, 1 - gamma, 2 * (1 - gamma))])
+    return columns([np.where(likely, 2 * gamma, gamma), np.where(likely, 1 - gamma, 2 * (1 - gamma))])
 
 
 def ratio_features(view: View, chances: Array, column: int, active: Array) -> Array:

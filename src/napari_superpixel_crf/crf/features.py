@@ -8,7 +8,7 @@ import numpy as np
 from ..image import Array
 from ..regions.filters import gabor_magnitude
 from ..regions.neighbourhood import columns
-from ..threads import thread_map
+from ..threads import thread_map, together
 from .exposure import Stain
 from .prepared import Level
 from .scan import scan_planes
@@ -51,8 +51,11 @@ class View:
 
 def multiscale_view(level: Level, stain: Stain) -> View:
     """Colour, context and curvature relative to the image's own background and step, or ranks where calibrated."""
-    exposure = stain.exposure(level)
-    context = level.remember("context", lambda: [level.around(reach).mean(level.colours) for reach in (NEAR, FAR)])
+    exposure, context, _ = together(
+        lambda: stain.exposure(level),
+        lambda: level.remember("context", lambda: [level.around(reach).mean(level.colours) for reach in (NEAR, FAR)]),
+        lambda: level.around(CLOSE),
+    )
     near, far = ((colours - exposure.background) * exposure.gain for colours in context)
     height, soft = exposure.colours @ stain.direction.axis, compress(exposure.colours)
     ranks = [stain.calibration.ranks(level, colours) for colours in (level.colours, *context)]

@@ -8,6 +8,7 @@ from ..image import Array
 from ..learning.svm import CalibratedSVM
 from ..objects.counting import Counting, is_one_cluster
 from ..progress import Progress
+from ..threads import together
 from .blobs import BlobDetector
 from .border import Border, fit_threshold
 from .exposure import Stain
@@ -97,8 +98,22 @@ def fit_model(
 def _fit_potentials(
     readings: list[Reading], painted: list[PaintedRegions], examples: Examples, value: int, settings: Settings
 ) -> Potentials:
-    rows = examples.rows([reading.contrast_features(value) for reading in readings])
-    contrast = CalibratedSVM.fit(rows, examples.classes[:, np.newaxis] == value, examples.importance, examples.penalty)
-    detector = _DETECTORS[settings.detector].fit([reading.view for reading in readings], painted, value, settings)
-    detections, tables = zip(*(reading.detection(value, detector) for reading in readings), strict=True)
-    return Potentials(value, contrast, detector, fit_agreement(list(detections), list(tables), examples, value))
+    """The two potentials are independent, so each is learned, and then applied, on a thread of its own."""
+
+    def contrast() -> CalibratedSVM:
+        rows = examples.rows([reading.contrast_features(value) for reading in readings])
+        svm = CalibratedSVM.fit(rows, examples.classes[:, np.newaxis] == value, examples.importance, examples.penalty)
+        for reading in readings:
+            reading.contrast_costs(value, svm)
+        return svm
+
+    def interest() -> tuple[Detector, CalibratedSVM]:
+        detector = _DETECTORS[settings.detector].fit([reading.view for reading in readings], painted, value, settings)
+        detections, tables = zip(*(reading.detection(value, detector) for reading in readings), strict=True)
+        agreement = fit_agreement(list(detections), list(tables), examples, value)
+        for reading in readings:
+            reading.interest_costs(value, detector, agreement)
+        return detector, agreement
+
+    svm, (detector, agreement) = together(contrast, interest)
+    return Potentials(value, svm, detector, agreement)

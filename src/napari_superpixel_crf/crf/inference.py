@@ -9,6 +9,7 @@ from ..image import Array, as_volume
 from ..objects.counting import fill_holes
 from ..regions.filters import gaussian
 from ..regions.graph import look_up
+from ..threads import together
 from .border import Border
 from .boxes import Box, object_boxes
 from .cut import minimum_cut
@@ -63,12 +64,14 @@ class _Cut:
 
     @classmethod
     def of(cls, part: ObjectClass, reading: Reading, painted: PaintedRegions, settings: Settings) -> "_Cut":
-        margin = reading.margin(part.potentials, settings)
+        margin, edge_costs = together(
+            lambda: reading.margin(part.potentials, settings), lambda: reading.edge_costs(settings)
+        )
         margin[~reading.active] = -_CERTAIN
         # A stroke that only grazes a region decides its own pixels, later, but not the whole region.
         covered = painted.take(painted.cover >= _DECISIVE_COVER)
         margin[covered.regions] = np.where(covered.classes == part.value, _CERTAIN, -_CERTAIN)
-        is_object = minimum_cut(margin, reading.view.level.graph.ends.T, reading.edge_costs(settings))
+        is_object = minimum_cut(margin, reading.view.level.graph.edges, edge_costs)
         return cls(part, reading, settings, is_object)
 
     def objects(self, strokes: Strokes, taken: Array | None) -> Array:

@@ -79,4 +79,4 @@ def fit_agreement(
 def interest_costs(found: Detection, theta: Array, n_regions: int) -> Array:
     """Eqs. 9 and 10 as the (n, 2) cost of background and of object, since each auxiliary node is clamped to its l*."""
     is_object = found.labels[found.interests]
-    return np.column_stack([np.bincount(found.regions, theta * side, n_regions) for side in (is_object, ~is_object)])
+    return columns([np.bincount(found.regions, theta * side, n_regions) for side in (is_object, ~is_object)])

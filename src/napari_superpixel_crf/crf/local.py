@@ -4,6 +4,7 @@ import numpy as np
 
 from ..image import Array
 from ..learning.svm import CalibratedSVM
+from ..regions.neighbourhood import columns
 from .features import View
 from .training import Examples
 
@@ -16,4 +17,4 @@ def fit_local(views: list[View], examples: Examples, classes: Array) -> Calibrat
 
 def local_costs(probability: Array) -> Array:
     """Eq. 2: the (n, 2) cost of background and of object."""
-    return np.column_stack([probability, 1 - probability])
+    return columns([probability, 1 - probability])

@@ -1,20 +1,23 @@
 """What training learns: plain numbers and arrays."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 
 import numpy as np
-from pydantic import ConfigDict, with_config
+from pydantic import ConfigDict, model_validator, with_config
 
 from ..image import Array, Image
 from ..learning.svm import CalibratedSVM
 from ..objects.counting import Counting
 from .exposure import Stain
 from .features import VIEWS
+from .patches import PatchDetector
 from .prepared import Level, PreparedImage
 from .reading import Potentials, Reading
 from .scale import zoom, zoomed
 from .settings import Settings
+
+_LARGEST_NUMBER = 1e15  # its square still fits in 32-bit floats
 
 
 @dataclass(frozen=True)
@@ -55,6 +58,32 @@ class Model:
         if shapes != (planes, planes, (2,), self.local.weights.shape[1:]) or not 1 <= self.size <= 128:
             raise ValueError("The parts of the model do not fit each other.")
 
+    @model_validator(mode="after")
+    def _check_loaded(self) -> "Model":
+        """Only loading runs this, since a file may hold anything."""
+        stain, calibration = self.stain, self.stain.calibration
+        # Knots are pixel values, which may be of any size.
+        bounded = replace(self, stain=replace(stain, calibration=replace(calibration, knots=calibration.knots[:0])))
+        positive = [*self.voxel, *stain.clarity, stain.hue_spread, stain.weakest.prominence, stain.weakest.sharpness]
+        learned = [part.potentials for part in self.objects]
+        svms = [self.local, *(svm for part in learned for svm in (part.contrast, part.agreement))]
+        checks = (
+            _is_bounded(astuple(bounded)) and min(positive) > 1 / _LARGEST_NUMBER,
+            np.isfinite(calibration.knots).all() and calibration.knots.ndim == 2 and calibration.knots.shape[1] > 0,
+            calibration.channels.dtype.kind in "iu" and len(calibration.channels.shape) == 1,
+            calibration.channels.tolist() == [index for index, unit in enumerate(self.units) if unit],
+            calibration.knots.shape[:1] == calibration.channels.shape,
+            stain.direction.step.shape == stain.direction.damping.shape == stain.hue.shape,
+            stain.direction.damping.any() and stain.hue.any(),
+            self.classes.dtype.kind in "iu" and {part.value for part in learned} < set(self.classes.tolist()),
+            all(array.dtype.kind == "f" for svm in svms for array in astuple(svm)),
+            all(svm.weights.shape[1] == 1 for svm in svms[1:]),
+            all(1 <= part.detector.size <= 128 for part in learned if isinstance(part.detector, PatchDetector)),
+        )
+        if not all(checks):
+            raise ValueError("The model holds values that no training gives.")
+        return self
+
     def adapted(self, image: Image) -> "Model":
         """The model with its lengths in this image's pixels."""
         factor = zoom(self.pixel, image)
@@ -73,6 +102,12 @@ class Model:
             self.local,
             lambda: Reading(VIEWS[settings.features](level, self.stain), self.local, self.classes, values, settings),
         )
+
+
+def _is_bounded(value: object) -> bool:
+    if isinstance(value, tuple):
+        return all(map(_is_bounded, value))
+    return isinstance(value, str) or bool((np.abs(np.asarray(value, float)) < _LARGEST_NUMBER).all())
 
 
 def kept_reading(level: Level, local: CalibratedSVM, read: Callable[[], Reading]) -> Reading:

@@ -1,6 +1,7 @@
 """The slow work on an image that needs no labels, done once and only when first needed."""
 
 import threading
+import weakref
 from collections.abc import Callable, Hashable
 from functools import cached_property
 from typing import Any, TypeVar
@@ -13,6 +14,7 @@ from ..regions.graph import RegionGraph
 from ..regions.neighbourhood import Neighbourhood
 from ..regions.slic import slic_planes
 from ..regions.window import robust_range, scaled_planes
+from ..threads import thread_map
 from .scan import scan_quickshift
 from .whole import WholeImage
 
@@ -25,15 +27,22 @@ class Memo:
 
     def __init__(self) -> None:
         self._kept: dict[Hashable, tuple[object, Any]] = {}
-        self._lock = threading.RLock()
+        self._locks: dict[Hashable, threading.Lock] = {}
 
     def remember(self, key: Hashable, compute: Callable[[], Value], source: object = None) -> Value:
         """The value for `key`. It is computed again, and replaced, when `source` is another object than last time."""
-        with self._lock:
-            if key not in self._kept or self._kept[key][0] is not source:
-                self._kept[key] = source, compute()
-            value: Value = self._kept[key][1]
+        with self._locks.setdefault(key, threading.Lock()):
+            kept = self._kept.pop(key, None)
+            if kept is None or kept[0] is not source:
+                del kept  # first, so that the old and the new never take memory together
+                kept = source, compute()
+            self._kept[key] = kept
+            value: Value = kept[1]
             return value
+
+    def forget(self, key: Hashable) -> None:
+        with self._locks.setdefault(key, threading.Lock()):
+            self._kept.pop(key, None)
 
 
 class PreparedImage(Memo):
@@ -50,8 +59,12 @@ class PreparedImage(Memo):
         self.planes = despike(scaled_planes(image, low, high))
         # Hot pixels may have set the first range.
         bottom, top = self.whole.value(("clean range", image.n_channels), lambda: robust_range(Image(self.planes, 0)))
-        self.planes -= np.float32(bottom).reshape(-1, 1, 1, 1)
-        self.planes /= np.float32(top - bottom).reshape(-1, 1, 1, 1)
+
+        def rescale(channel: int) -> None:
+            self.planes[channel] -= np.float32(bottom[channel])
+            self.planes[channel] /= np.float32(top[channel] - bottom[channel])
+
+        thread_map(rescale, range(image.n_channels))
         self.low, self.span = low + bottom * (high - low), (top - bottom) * (high - low)
 
     @cached_property
@@ -67,7 +80,14 @@ class PreparedImage(Memo):
 
     def level(self, superpixels: str, size: int) -> "Level":
         """One rung of the ladder of scales."""
-        return self.remember((superpixels, size), lambda: Level(self, superpixels, size))
+
+        def compute() -> Level:
+            level = Level(self, superpixels, size)
+            # What a level keeps refers back to it, so without this its memory would wait for the garbage collector.
+            weakref.finalize(self, level._kept.clear)
+            return level
+
+        return self.remember((superpixels, size), compute)
 
     def with_texture(self) -> "PreparedImage":
         """The image with the roughness of each channel as further channels."""
@@ -95,7 +115,7 @@ class Level(Memo):
         spacing = prepared.image.spacing_mm or prepared.image.spacing
         self.spacing = tuple(step * min(spacing[-2:]) for step in self.voxel)  # (z, y, x); in mm if the unit is known
         self.low, self.span, self.sharp_planes = prepared.low, prepared.span, prepared.planes
-        # Voxels have more neighbours to average, and fewer photons.
+        # Even a slight blur parts equal integers, whose ties rounding would decide. Voxels need more: they are noisier.
         blur = 0.1 * size if len(self.shape) == 2 else 0.2 * (size - 1)
         self.planes = gaussian(prepared.planes, (0, *self.in_pixels(blur)))
         self.graph = RegionGraph(_SUPERPIXELS[superpixels](self), self.voxel)

@@ -1,5 +1,6 @@
 """One image under one trained model: the cost array of each potential, computed when first needed."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,6 +8,7 @@ from scipy.special import expit
 
 from ..image import Array
 from ..learning.svm import CalibratedSVM
+from ..threads import thread_map
 from .blobs import BlobDetector
 from .contrast import CONTRAST_FEATURES, contrast_costs
 from .features import View
@@ -64,22 +66,27 @@ class Reading(Memo):
 
         return self.remember(("R", value), compute)
 
+    def contrast_costs(self, value: int, svm: CalibratedSVM) -> Array:
+        return self.remember(("contrast", value), lambda: contrast_costs(expit(self._contrast_odds(value, svm))))
+
+    def interest_costs(self, value: int, detector: Detector, agreement: CalibratedSVM) -> Array:
+        def compute() -> Array:
+            found, features = self.detection(value, detector)
+            self.forget(("R", value))
+            return interest_costs(found, agreement.probability(features)[:, 0], len(self.active))
+
+        return self.remember(("interest", value), compute)
+
     def unary_costs(self, learned: Potentials, settings: Settings) -> dict[str, Array]:
         """The weighted (n, 2) cost of background and of object, for each potential that is on."""
         value = learned.value
-
-        def interest() -> Array:
-            found, features = self.detection(value, learned.detector)
-            return interest_costs(found, learned.agreement.probability(features)[:, 0], len(self.active))
-
-        potentials = {
-            "local": (settings.local_weight, lambda: local_costs(self.chances[:, self._column(value)])),
-            "contrast": (settings.contrast_weight, lambda: contrast_costs(expit(self._contrast_odds(learned)))),
-            "interest": (settings.interest_weight, interest),
+        potentials: dict[str, Callable[[], Array]] = {
+            "contrast": lambda: self.contrast_costs(value, learned.contrast),
+            "interest": lambda: self.interest_costs(value, learned.detector, learned.agreement),
+            "local": lambda: local_costs(self.chances[:, self._column(value)]),
         }
-        return {
-            name: weight * self.remember((name, value), costs) for name, (weight, costs) in potentials.items() if weight
-        }
+        weights = {name: weight for name in potentials if (weight := getattr(settings, f"{name}_weight"))}
+        return dict(zip(weights, thread_map(lambda name: weights[name] * potentials[name](), weights), strict=True))
 
     def margin(self, learned: Potentials, settings: Settings) -> Array:
         """Each region's cost of background minus its cost of object, over the unary potentials."""
@@ -94,7 +101,7 @@ class Reading(Memo):
         if not settings.contrast_weight:
             return local
         share = 2 * settings.contrast_weight / (2 * settings.contrast_weight + settings.local_weight)
-        return local + share * (self._contrast_odds(learned) - local)
+        return local + share * (self._contrast_odds(learned.value, learned.contrast) - local)
 
     def edge_costs(self, settings: Settings) -> Array:
         view, by_border = self.view, settings.edge_weighting == "border"
@@ -103,12 +110,13 @@ class Reading(Memo):
         )
         return settings.smooth_weight * view.cohesion * costs
 
-    def _contrast_odds(self, learned: Potentials) -> Array:
+    def _contrast_odds(self, value: int, svm: CalibratedSVM) -> Array:
         def compute() -> Array:
-            odds = learned.contrast.log_odds(self.contrast_features(learned.value))[:, 0].clip(-_SUREST, _SUREST)
-            return odds - self.view.handicap * (learned.value == self._stained)
+            odds = svm.log_odds(self.contrast_features(value))[:, 0].clip(-_SUREST, _SUREST)
+            self.forget(("g", value))  # the largest array of a reading has served
+            return odds - self.view.handicap * (value == self._stained)
 
-        return self.remember(("gamma", learned.value), compute)
+        return self.remember(("gamma", value), compute)
 
     def _column(self, value: int) -> int:
         return int(np.searchsorted(self.classes, value))

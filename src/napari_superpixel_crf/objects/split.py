@@ -4,7 +4,7 @@ import numpy as np
 
 from ..image import Array
 from ..regions.filters import gaussian
-from ..threads import kernel, over_spans
+from ..threads import kernel, over_spans, thread_map
 from .components import find
 from .distance import depth_map
 
@@ -21,28 +21,31 @@ class Basins:
     def __init__(
         self, mask: Array, voxel: tuple[float, float, float], width: float, relief: tuple[Array, Array] | None
     ) -> None:
-        self.shape, self.where = mask.shape, np.flatnonzero(mask)
-        depth = depth_map(mask, voxel)
-        plain = depth.ravel()[self.where]
-        if relief is not None:
-            depth.ravel()[self.where] = plain * relief[1][relief[0].ravel()[self.where]]
-        depth = gaussian(depth, [min(0.05 * width, 3) / step for step in voxel])
-
         # A border of zeros spares the kernels every test for the edge.
-        margins = np.array(mask.shape) > 1
+        self.shape, margins = mask.shape, np.array(mask.shape) > 1
         self._padded = tuple(mask.shape + 2 * margins)
         self._inner = tuple(slice(1, -1) if margin else slice(None) for margin in margins)
         padded = np.zeros(self._padded, bool)
         padded[self._inner] = mask
-        self._pixels = pixels = np.flatnonzero(padded)
+        self.where, pixels = thread_map(np.flatnonzero, (mask, padded))
+        depth, plain = depth_map(mask, voxel), np.empty(len(pixels), np.float32)
+
+        def weigh(start: int, stop: int) -> None:
+            where = self.where[start:stop]
+            plain[start:stop] = depth.take(where)
+            if relief is not None:
+                depth.put(where, plain[start:stop] * relief[1].take(relief[0].take(where)))
+
+        over_spans(weigh, len(pixels), _PIXELS_PER_TASK)
+        depth = gaussian(depth, [min(0.05 * width, 3) / step for step in voxel])
         heights = np.zeros(padded.size, np.float32)
-        heights[pixels] = depth.ravel()[self.where] + np.float32(1e-3)
+        over_spans(
+            lambda a, b: heights.put(pixels[a:b], depth.take(self.where[a:b]) + 1e-3), len(pixels), _PIXELS_PER_TASK
+        )
         moves = np.array([move for move in np.ndindex(3, 3, 3) if move != (1, 1, 1)]) - 1
         moves = moves[(moves[:, ~margins] == 0).all(axis=1) & (np.abs(moves).sum(axis=1) <= 2)]
-        offsets, slopes = (
-            moves @ np.array(padded.strides),
-            (1 / np.linalg.norm(moves * voxel, axis=1)).astype(np.float32),
-        )
+        offsets = moves @ np.array(padded.strides)
+        slopes = (1 / np.linalg.norm(moves * voxel, axis=1)).astype(np.float32)
 
         ways = np.zeros(padded.size, np.int32)
         over_spans(lambda a, b: _steepest(heights, pixels[a:b], offsets, slopes, ways), len(pixels), _PIXELS_PER_TASK)

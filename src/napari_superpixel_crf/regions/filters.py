@@ -69,37 +69,49 @@ def despike(planes: Array) -> Array:
     Hot and dead pixels go, alone or in pairs. Edges stay, and so do lines, whose pixels have two like neighbours.
     """
     height, width = planes.shape[-2:]
-    cleaned = planes.copy()
-    if min(height, width) >= 3:
-        source, target = planes.reshape(-1, width), cleaned.reshape(-1, width)
-        over_spans(lambda a, b: _despike(source, target, height, a, b), len(source), _PIXELS_PER_TASK // width)
-        cleaned[..., 0], cleaned[..., -1] = cleaned[..., 1], cleaned[..., -2]
+    if min(height, width) < 3:
+        return planes
+    cleaned = np.empty_like(planes)
+    source, target = planes.reshape(-1, width), cleaned.reshape(-1, width)
+    over_spans(lambda a, b: _despike(source, target, height, a, b), len(source), _PIXELS_PER_TASK // width)
+    cleaned[..., 0], cleaned[..., -1] = cleaned[..., 1], cleaned[..., -2]
     return cleaned
 
 
 @kernel
 def _despike(source: Array, target: Array, height: int, start: int, stop: int) -> None:
+    """The limits are the third highest and third lowest of the nine. Plain comparisons become vector code."""
+
+    def ordered(a: float, b: float) -> tuple[float, float]:
+        return a if a < b else b, b if a < b else a
+
+    def sort(a: float, b: float, c: float) -> tuple[float, float, float]:
+        a, b = ordered(a, b)
+        b, c = ordered(b, c)
+        a, b = ordered(a, b)
+        return a, b, c
+
     for line in range(start, stop):
         y = line % height
         middle = line + (y == 0) - (y == height - 1)  # an edge row uses the window of the row beside it
-        rows, out = (source[middle - 1], source[middle], source[middle + 1]), target[line, 1:]
-        own = source[line, 1:]
-        for x in range(len(out) - 1):
-            top = second = third = np.float32(-np.inf)
-            bottom = next_up = third_up = np.float32(np.inf)
-            for row in rows:
-                for shift in range(3):
-                    value = row[np.uint64(x + shift)]
-                    lesser, greater = (value if value < top else top), (value if value > bottom else bottom)
-                    top, bottom = (value if value > top else top), (value if value < bottom else bottom)
-                    least, most = (lesser if lesser < second else second), (greater if greater > next_up else next_up)
-                    second, next_up = (
-                        (lesser if lesser > second else second),
-                        (greater if greater < next_up else next_up),
-                    )
-                    third, third_up = (least if least > third else third), (most if most < third_up else third_up)
-            value = own[x] if own[x] < third else third
-            out[x] = value if value > third_up else third_up
+        above, level, below, own, out = (
+            source[middle - 1],
+            source[middle],
+            source[middle + 1],
+            source[line],
+            target[line],
+        )
+        for x in range(len(out) - 2):
+            a, b, c = sort(above[x], level[x], below[x])
+            d, e, f = sort(above[x + 1], level[x + 1], below[x + 1])
+            g, h, i = sort(above[x + 2], level[x + 2], below[x + 2])
+            # With rows and columns sorted, the third lowest is the least but one beside the corner.
+            a, d, g = sort(a, d, g)
+            b, e, h = sort(b, e, h)
+            c, f, i = sort(c, f, i)
+            low = ordered(ordered(b, d)[1], ordered(c, g)[0])[0]
+            high = ordered(ordered(f, h)[0], ordered(c, g)[1])[1]
+            out[x + 1] = ordered(ordered(own[x + 1], high)[0], low)[1]
 
 
 def gabor_magnitude(plane: Array, wavelength: float) -> Array:

@@ -53,8 +53,8 @@ class RegionGraph:
             room *= 4
         self.areas = moments[:, 0].copy()
         self.centroids = (moments[:, 1:] / np.maximum(moments[:, :1], 1)).astype(np.float32)
-        self.edges = links[:count, :2].copy()
-        self.ends = np.ascontiguousarray(self.edges.T, np.intp)
+        self.ends = np.ascontiguousarray(links[:count, :2].T, np.intp)
+        self.edges = self.ends.T
         self.borders = borders[:count].astype(np.float32)
         first, second = (np.bincount(ends, borders[:count], self.n) for ends in self.ends)
         self.perimeters = (first + second).astype(np.float32)

@@ -1,0 +1,41 @@
+import threading
+
+import pytest
+from threadpoolctl import threadpool_info
+
+from napari_superpixel_crf.threads import over_spans, serial_blas, thread_map, together
+
+
+def test_nested_maps_keep_their_order():
+    table = thread_map(lambda row: thread_map(lambda column: row * column, range(20)), range(20))
+    assert table == [[row * column for column in range(20)] for row in range(20)]
+    assert over_spans(lambda start, stop: (start, stop), 7, 3) == [(0, 3), (3, 6), (6, 7)]
+
+
+@pytest.mark.parametrize("failing", [0, 1, 19])
+def test_an_error_on_any_thread_reaches_the_caller(failing):
+    with pytest.raises(ZeroDivisionError):
+        thread_map(lambda item: 1 / (item - failing), range(20))
+
+
+def test_a_busy_pool_delays_nobody():
+    release = threading.Event()
+    blocker = threading.Thread(target=thread_map, args=(lambda _: release.wait(30), range(64)))
+    blocker.start()
+    try:
+        assert together(lambda: 1, lambda: 2) == [1, 2]
+        assert blocker.is_alive()
+    finally:
+        release.set()
+        blocker.join()
+
+
+def test_the_blas_limit_is_lifted_by_the_last_to_leave():
+    before = threadpool_info()
+    first, second = serial_blas(), serial_blas()
+    first.__enter__()
+    second.__enter__()
+    first.__exit__(None, None, None)
+    assert any(library["num_threads"] == 1 for library in threadpool_info() if library["user_api"] == "blas")
+    second.__exit__(None, None, None)
+    assert threadpool_info() == before
