@@ -49,7 +49,7 @@ def _groups(found: Found) -> Iterator[Array]:
 
 
 def _exactly(objects: Any, lazy: LazyImage, box: Box, rows: Array) -> Columns:
-    labels = objects[box]
+    labels = np.array(objects[box])
     own = labels > 0
     labels[own] *= np.isin(labels[own], rows + 1)
     return _moved(measure(labels, lazy.read(box)), [span.start for span in box], lazy.spacing)

@@ -15,6 +15,7 @@ from .objects import ObjectsPanel
 from .painting import ImagePanel, PaintingPanel
 from .potentials import PotentialsPanel
 from .settings import SettingsPanel
+from .slides import SlidePanel
 from .status import StatusPanel
 from .study import StudyNotice, StudyPanel
 
@@ -38,6 +39,7 @@ class LocalizeDock(QWidget):
         # napari hands out a proxy that wraps every layer anew, and the controller tells layers apart by identity.
         self.controller = controller = Controller(getattr(napari_viewer, "__wrapped__", napari_viewer))
         self.image = ImagePanel(controller)
+        self.slide = SlidePanel(controller)
         self.classes = ClassesPanel(controller)
         self._keys = ClassKeys(controller, self)
         self.painting = PaintingPanel(controller)
@@ -47,7 +49,9 @@ class LocalizeDock(QWidget):
         self.status = StatusPanel(controller)
         self.tabs = QTabWidget()
         self._pages: list[tuple[Any, ...]] = []
-        self._add_tab("Paint", self.image, self.painting, self.potentials, self.files, self.classes, self.settings)
+        self._add_tab(
+            "Paint", self.image, self.slide, self.painting, self.potentials, self.files, self.classes, self.settings
+        )
         self.compare = ComparePanel(controller)
         self._add_tab("Compare", self.compare)
         self.objects = ObjectsPanel(controller)

@@ -1,0 +1,139 @@
+"""Painting on a part of a slide, and applying the model to all of it."""
+
+import math
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from napari import layers
+
+from ..errors import InputError
+from ..image import Image
+from ..io.channels_last import ChannelsLast
+from ..io.lazy import LazyImage, open_lazily
+from ..io.limits import MAX_WHOLE_PLANE
+from ..io.records import PRODUCT
+from ..io.tables import write_table
+from ..progress import Progress
+from .controller import Controller
+from .conversion import geometry, layer_shape, lazy_layer_data
+
+ENDING = "_objects.ome.tif"
+_SLIDE = "superpixel-crf slide"
+_MOST = {2: (2048, 2048), 3: (64, 512, 512)}  # pixels of a view along each axis
+
+
+class SlideTools:
+    """Commands for a layer that is too large to work on at once. Bad input becomes the controller's message."""
+
+    def __init__(self, controller: Controller) -> None:
+        self._controller = controller
+
+    @property
+    def slide(self) -> layers.Image | None:
+        """The chosen image if it is large or multiscale, or the layer that it is a view of."""
+        image = self._controller.document.image if self._controller.document else None
+        if image is None:
+            return None
+        if _SLIDE in image.metadata:
+            source = image.metadata[_SLIDE][0]
+            return next((layer for layer in self._controller.images if layer.unique_id == source), None)
+        return image if image.multiscale or math.prod(layer_shape(image)) > MAX_WHOLE_PLANE else None
+
+    def work_on_view(self) -> None:
+        """Copy what is on show, or the middle of it, to a layer at full resolution, and choose that layer."""
+        controller, viewer = self._controller, self._controller.viewer
+        with controller.reporting():
+            slide, axes, _ = self._chosen()
+            box = _box_on_show(slide, axes, viewer.dims.point)
+            corner = [span.start for span in box]
+            placement = geometry(slide) | {"translate": slide.affine.inverse(slide.data_to_world(corner))}
+            looks = {name: getattr(slide, name) for name in ("rgb", "contrast_limits", "gamma", "colormap")}
+            pixels, name = _finest(slide), f"{slide.name} at {corner[-1]}, {corner[-2]}"
+            metadata = {_SLIDE: (slide.unique_id, axes, corner[axes.index("T")] if "T" in axes else 0)}
+
+            def show(data: Any) -> None:
+                view = layers.Image(data, name=name, metadata=metadata, multiscale=False, **placement, **looks)
+                viewer.add_layer(view)
+                controller.library.document(view).axes = axes
+                controller.select(view)
+                slide.visible = True
+
+            controller.say("Reading the view.")
+            controller.run("open", lambda _: np.array(pixels[box]), show)
+
+    def apply(self, path: Path) -> None:
+        """Write the slide's objects, mask and table beside `path`, which may be replaced, and show the objects."""
+        from ..cluster import open_pool
+        from ..slides import predict_slide, slide_paths
+
+        controller = self._controller
+        with controller.reporting():
+            slide, axes, time = self._chosen()
+            if controller.runner.is_running("slide"):
+                raise InputError("A slide is being worked on; wait for it, or press Cancel.")
+            request = controller.request()
+            stem = path.name.removesuffix(".tif").removesuffix(".ome").removesuffix("_objects")
+            mask_path, objects_path = slide_paths(path.parent, stem)
+            table_path = path.parent / f"{stem}_objects.csv"
+            taken = [own.name for own in (objects_path, mask_path, table_path) if own.exists()]
+            if taken and taken[0] != path.name:  # the dialog has asked about that name only
+                raise InputError(f"{taken[0]} exists already; choose another name or folder.")
+
+            def work(progress: Progress) -> tuple[Any, int]:
+                outcome = request.run(progress)
+                if outcome.result is None:
+                    raise InputError("There is no model yet; paint a stroke of background and one of object.")
+                lazy, options = _lazy_image(slide, axes, time, outcome.image), outcome.options
+                choices: dict[str, Any] = {"classes": options.classes, **options.switches}
+                with open_pool() as pool:
+                    table = predict_slide(outcome.model, lazy, path.parent, stem, pool, "tiff", progress, **choices)
+                write_table(table_path, table)
+                return lazy_layer_data([open_lazily(objects_path)], stem)[0][0], len(table["id"])
+
+            def show(answer: tuple[Any, int]) -> None:
+                levels, count = answer
+                placement = geometry(slide, 2 + ("Z" in axes))
+                controller.viewer.add_labels(levels, name=f"{slide.name} slide objects", **placement)
+                controller.say(f"Found {count:,} objects on the slide, and saved them in {path.parent}.")
+
+            controller.run("slide", work, show)
+
+    def _chosen(self) -> tuple[layers.Image, str, int]:
+        """The slide, its axes and the time point."""
+        slide, document = self.slide, self._controller.document
+        if slide is None or document is None or document.image is None or not document.axes:
+            raise InputError("The image is not a slide; choose a large or multiscale image, or a view of one.")
+        _, axes, time = document.image.metadata.get(_SLIDE, (None, document.axes, document.time))
+        return slide, axes, time
+
+
+def _finest(layer: layers.Image) -> Any:
+    return layer.data[0] if layer.multiscale else layer.data
+
+
+def _box_on_show(layer: layers.Image, axes: str, point: tuple[float, ...]) -> tuple[slice, ...]:
+    """All channels of the time point on show, within the canvas and around the slice on show."""
+    shape, here = layer_shape(layer), layer.world_to_data(point)
+    corners = (layer.corner_pixels + np.array([[0], [1]])) * layer.downsample_factors[layer.data_level]
+    most = dict(zip("XYZ", _MOST[2 + ("Z" in axes)][::-1], strict=False)) | {"T": 1}
+    box = []
+    for axis, length, at, (start, stop) in zip(axes, shape, here, corners.T, strict=True):
+        is_across = axis in "YX" and stop - start > 1
+        width = min(most.get(axis, length), length, round(stop - start) if is_across else length)
+        first = round((start + stop - width) / 2 if is_across else at - width // 2)
+        first = min(max(first, 0), length - width)
+        box.append(slice(first, first + width))
+    return tuple(box)
+
+
+def _lazy_image(layer: layers.Image, axes: str, time: int, like: Image) -> LazyImage:
+    """The layer's file if that gives the same image, because only a file can be resumed. Otherwise its array."""
+    fixed = {"T": slice(time, time + 1), "S": slice(3)}
+    pixels = ChannelsLast(_finest(layer), axes + "S" * layer.rgb, fixed)
+    if layer.multiscale and layer.source.path and layer.source.reader_plugin == PRODUCT:
+        stored = open_lazily(layer.source.path, frame=time)
+        if stored.levels[0].shape == pixels.shape and np.allclose(stored.spacing, like.spacing):
+            return stored
+    names = like.channel_names if like.n_channels == pixels.shape[-1] else None
+    return LazyImage([pixels], layer.name, spacing=like.spacing, spacing_unit=like.spacing_unit, channel_names=names)

@@ -1,0 +1,88 @@
+import numpy as np
+import pytest
+from scipy import ndimage
+from skimage.measure import label
+
+from napari_superpixel_crf import Image
+from napari_superpixel_crf.io.lazy import LazyImage
+from napari_superpixel_crf.objects.measure import measure
+from napari_superpixel_crf.progress import silent
+from napari_superpixel_crf.slides import table
+from napari_superpixel_crf.slides.grid import cut_tiles
+from napari_superpixel_crf.slides.stitch import stitch
+from napari_superpixel_crf.slides.survey import survey_sample
+
+
+def stitched(view, shape):
+    """Each tile numbers the connected parts that it sees in `view(tile)` on its own."""
+    tiles = cut_tiles(shape, (2,) * len(shape), (6,) * len(shape), 30 ** len(shape))
+    assert len(tiles) > 3
+
+    def read(tile):
+        objects = label(view(tile)[tile.rim], connectivity=1)
+        return objects, np.full(objects.max() + 1, 2, np.uint8)
+
+    objects = np.zeros(shape, np.uint32)
+    return objects, stitch(tiles, read, objects, silent)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_cores_cover_any_shape_once_from_aligned_origins(seed):
+    rng = np.random.default_rng(seed)
+    shape, steps = rng.integers(1, 120, 2 + seed % 2), rng.integers(1, 5, 2 + seed % 2)
+    cover = np.zeros(shape, int)
+    for tile in cut_tiles(shape, steps, 4 * steps, rng.integers(1, 5000)):
+        cover[tile.core] += 1
+        assert cover[tile.core].size
+        assert not any(span.start % step for span, step in zip(tile.box, steps, strict=True))
+    assert (cover == 1).all()
+
+
+@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("shape", [(90, 130), (40, 45, 50)])
+def test_long_and_touching_objects_are_stitched_and_measured_exactly(shape, seed):
+    rng = np.random.default_rng(seed)
+    field = ndimage.gaussian_filter(rng.normal(size=shape), 2.5)
+    kinds = np.digitize(field, np.quantile(field, [0.45, 0.9]))
+    objects, found = stitched(lambda tile: kinds, shape)
+    truth = label(kinds, connectivity=1)
+    assert len(np.unique(truth * 10_000 + objects)) == len(np.unique(truth)) == objects.max() + 1
+    columns = table.slide_table(objects, found, LazyImage.of_array(field), (), silent)
+    for name, values in measure(objects, Image(field)).items():
+        assert columns[name].tolist() == pytest.approx(values.tolist(), abs=1e-6), name
+
+
+def test_a_border_that_tiles_draw_a_pixel_apart_joins_nothing():
+    def view(tile):
+        return np.broadcast_to(1 + (np.arange(25) > 11 + tile.place[0] % 2), (120, 25))
+
+    objects, _ = stitched(view, (120, 25))
+    assert objects.max() == 2
+    assert (objects[:, 0] == 1).all()
+    assert (objects[:, -1] == 2).all()
+
+
+def test_an_empty_slide_has_an_empty_table():
+    objects, found = stitched(lambda tile: np.zeros((60, 60), int), (60, 60))
+    columns = table.slide_table(objects, found, LazyImage.of_array(objects), (), silent)
+    assert {len(values) for values in columns.values()} == {0}
+
+
+def test_a_huge_object_is_measured_closely(monkeypatch):
+    monkeypatch.setattr(table, "MEASURED_PIXELS", 3000)
+    monkeypatch.setitem(table._CELL, 2, 40)
+    y, x = np.mgrid[:160, :200]
+    objects, found = stitched(lambda tile: np.hypot(y - 80, (x - 110) / 1.2) < 70, y.shape)
+    columns = table.slide_table(objects, found, LazyImage.of_array(x, spacing=(2, 2)), (), silent)
+    exact = measure(objects, Image(x, spacing=(2, 2)))
+    for name in ("pixels", "area", "perimeter", "major_axis", "x", "y", "mean_channel_1", "sum_channel_1"):
+        assert columns[name] == pytest.approx(exact[name], rel=0.02)
+
+
+def test_the_mosaic_is_repeatable_and_favours_content():
+    rng = np.random.default_rng(0)
+    pixels = rng.integers(240, 244, (2048, 2048), np.uint8)
+    pixels[256:1024, 512:1280] = rng.integers(0, 200, (768, 768))
+    first, second = (survey_sample(LazyImage.of_array(pixels), 9 * 256**2).data for _ in range(2))
+    assert (first == second).all()
+    assert 0.7 < (first < 200).mean() < 1
