@@ -7,8 +7,11 @@ contributions:
       title: Localize objects from painted strokes
       python_name: napari_superpixel_crf.plugin.widgets.dock:LocalizeDock
     - id: napari-superpixel-crf.read
-      title: Open a TIFF or a scan with its channels and pixel size
+      title: Open an image or a scan with its channels and pixel size
       python_name: napari_superpixel_crf.plugin.reader:get_reader
+    - id: napari-superpixel-crf.write_labels
+      title: Save labels as a compressed TIFF with their pixel size
+      python_name: napari_superpixel_crf.plugin.saved_labels:write_layer
     - id: napari-superpixel-crf.immunohistochemistry
       title: Open the immunohistochemistry sample
       python_name: napari_superpixel_crf.plugin.sample_data:immunohistochemistry
@@ -33,8 +36,14 @@ contributions:
       display_name: Lesions
   readers:
     - command: napari-superpixel-crf.read
-      filename_patterns: ["*.tif", "*.tiff", "*.nii", "*.nii.gz", "*.nrrd", "*.dcm"]
+      filename_patterns: ["*.tif", "*.tiff", "*.btf", "*.tf8", "*.svs", "*.zarr", "*.png", "*.jpg", "*.jpeg", "*.bmp",
+                          "*.nii", "*.nii.gz", "*.nrrd", "*.dcm"]
       accepts_directories: true
+  writers:
+    - command: napari-superpixel-crf.write_labels
+      display_name: Calibrated labels
+      layer_types: [labels]
+      filename_extensions: [.tif, .tiff, .ome.tif, .ome.zarr]
   sample_data:
     - key: immunohistochemistry
       display_name: Immunohistochemistry, with strokes

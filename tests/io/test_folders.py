@@ -50,3 +50,17 @@ def test_in_one_folder_the_kind_picks_the_file(tmp_path, kind, ending):
 def test_folders_that_do_not_pair_are_refused(tmp_path, images, labels, message):
     with pytest.raises(InputError, match=message):
         paired(make(tmp_path / "images", *images), make(tmp_path / "labels", *labels), "mask")
+
+
+def test_an_untidy_folder_pairs_whatever_the_case_and_the_form_of_accents(tmp_path):
+    images = make(tmp_path / "i", "Noyau e\u0301 1.TIF", "b.PNG", "B_MASK.png", "._b.PNG", ".DS_Store", "Thumbs.db")
+    labels = make(tmp_path / "l", "noyau \u00e9 1_Mask.png", "b_masks.TIFF", "._b_mask.tif")
+    make(images / "c.ome.zarr", "zarr.json")
+    make(labels / "c_mask.ome.zarr", "zarr.json")
+    pairs = pair_with_labels(find_images(images), labels, "mask")
+    assert len(find_images(images)) == 3 and find_images(images / "c.ome.zarr") == [images / "c.ome.zarr"]
+    assert {image.name: label.name for image, label in pairs.items()} == {
+        "Noyau e\u0301 1.TIF": "noyau \u00e9 1_Mask.png",
+        "b.PNG": "b_masks.TIFF",
+        "c.ome.zarr": "c_mask.ome.zarr",
+    }

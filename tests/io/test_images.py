@@ -36,11 +36,14 @@ def test_16_bit_colour_png_keeps_its_depth(tmp_path):
 
 @pytest.mark.parametrize("name", ["a.png", "a.tif"])
 @pytest.mark.parametrize("colour", [RGB, RGB[..., :1]])
-def test_only_constant_alpha_is_dropped(tmp_path, name, colour):
+def test_opacity_is_dropped_but_a_stain_marked_as_alpha_is_kept(tmp_path, name, colour):
     pixels = np.dstack([colour, np.full((12, 17), 255, np.uint8)])
     PIL.Image.fromarray(pixels).save(tmp_path / name)
     np.testing.assert_array_equal(read_image(tmp_path / name).data, colour)
-    pixels[0, 0, -1] = 7
+    pixels[:8, :, -1], pixels[8, :, -1] = 0, 7  # a transparent part with a soft edge
+    PIL.Image.fromarray(pixels).save(tmp_path / name)
+    np.testing.assert_array_equal(read_image(tmp_path / name).data, colour)
+    pixels[..., -1] = RGB[..., 1]
     PIL.Image.fromarray(pixels).save(tmp_path / name)
     np.testing.assert_array_equal(read_image(tmp_path / name).data, pixels)
 

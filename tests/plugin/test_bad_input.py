@@ -5,7 +5,7 @@ import pytest
 from napari.components import ViewerModel
 
 from napari_superpixel_crf import Image, Localizer
-from napari_superpixel_crf.plugin import conversion
+from napari_superpixel_crf.io import limits
 
 
 def load_damaged(controller, folder, sample):
@@ -72,7 +72,7 @@ def test_strokes_of_another_shape_are_left_alone(viewer, open_controller):
 
 @pytest.mark.parametrize(("shape", "cure"), [((2, 2, 2, 2, 8, 8), "split"), ((40, 40), "crop")])
 def test_an_image_that_cannot_be_used_is_refused_before_any_layer_is_made(open_controller, monkeypatch, shape, cure):
-    monkeypatch.setattr(conversion, "MAX_PIXELS", 1000)
+    monkeypatch.setattr(limits, "MAX_PIXELS", 1000)
     viewer = ViewerModel()
     viewer.add_image(np.zeros(shape))
     controller = open_controller(viewer)

@@ -1,6 +1,7 @@
 """Finding the images in a folder, and the label file that belongs to each."""
 
 import os
+import unicodedata
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,15 +10,16 @@ from ..annotation import LabelKind
 from ..errors import InputError
 from .medical_studies import holds_scans, is_study
 from .medical_volumes import is_volume_name
+from .ome_zarr import is_zarr
 from .rasters import SUFFIXES
 
-_KIND_ENDINGS = {"strokes": ("_strokes",), "mask": ("_mask",), "instances": ("_objects", "_instances")}
+_KIND_ENDINGS = {"strokes": ("_strokes",), "mask": ("_mask", "_masks"), "instances": ("_objects", "_instances")}
 _LABEL_ENDINGS = ("_labels", *(ending for endings in _KIND_ENDINGS.values() for ending in endings))
 
 
 def stem(path: Path) -> str:
-    """The name without its extension, which includes the ``.ome`` of ``.ome.tif``. A folder has none."""
-    if path.is_dir():
+    """The name without its extension, which includes the ``.ome`` of ``.ome.tif``. A study has none."""
+    if _is_folder(path):
         return path.resolve().name if path.name in ("", "..") else path.name
     return path.stem[:-4] if path.stem.lower().endswith((".ome", ".nii")) else path.stem
 
@@ -28,21 +30,21 @@ def find_images(source: Path) -> list[Path]:
     ``a_mask.tif`` beside ``a.tif`` is not an image.
     """
     with _listing(source):
-        if source.is_file() or is_study(source):
+        if _is_one_file(source) or is_study(source):
             return [source]
         studies = [
             path
             for path in _entries(source)
-            if path.is_dir() and os.access(path, os.R_OK | os.X_OK) and holds_scans(path)
+            if _is_folder(path) and os.access(path, os.R_OK | os.X_OK) and holds_scans(path)
         ]
     files = sorted(_list_files(source) + studies)
     if not files:
         raise _nothing_in(source)
-    derived = {stem(path) + ending for path in files for ending in (*_LABEL_ENDINGS, "_outlines")}
-    images = [path for path in files if stem(path) not in derived]
+    derived = {_key(path) + ending for path in files for ending in (*_LABEL_ENDINGS, "_outlines")}
+    images = [path for path in files if _key(path) not in derived]
     seen: dict[str, Path] = {}
     for path in images:  # some file systems ignore case, so results named after these two would collide
-        if (twin := seen.setdefault(stem(path).casefold(), path)) != path:
+        if (twin := seen.setdefault(_key(path), path)) != path:
             raise InputError(f"{twin} and {path} differ only in extension or case; rename one.")
     return images
 
@@ -53,19 +55,19 @@ def pair_with_labels(images: list[Path], source: Path, kind: LabelKind) -> dict[
     A study folder in `source` may instead hold its own, named by the ending alone, such as ``mask.nii.gz``.
     One image and one label file belong together whatever their names.
     """
-    if len(images) == 1 and source.is_file():
+    if len(images) == 1 and _is_one_file(source):
         return {images[0]: source}
     taken = {path.resolve() for path in images}
     by_stem: dict[str, list[Path]] = {}
     files = _list_files(source)
     for path in files:
         if path.resolve() not in taken:
-            by_stem.setdefault(stem(path), []).append(path)
+            by_stem.setdefault(_key(path), []).append(path)
 
     def named(image: Path, endings: Sequence[str]) -> list[Path]:
-        beside = [path for ending in endings for path in by_stem.get(stem(image) + ending, [])]
+        beside = [path for ending in endings for path in by_stem.get(_key(image) + ending, [])]
         own = source if source.resolve() == image.resolve() else source / stem(image)
-        return beside or (_named_inside(own, endings) if image.is_dir() and own.is_dir() else [])
+        return beside or (_named_inside(own, endings) if _is_folder(image) and own.is_dir() else [])
 
     pairs = {}
     for image in images:
@@ -74,7 +76,7 @@ def pair_with_labels(images: list[Path], source: Path, kind: LabelKind) -> dict[
             raise InputError(f"Both {matches[0]} and {matches[1]} could label {image.name}; move one away.")
         if matches:
             pairs[image] = matches[0]
-    if not pairs and not files and not images[0].is_dir():
+    if not pairs and not files and not _is_folder(images[0]):
         raise _nothing_in(source)
     if not pairs:
         name = stem(images[0]) + _KIND_ENDINGS[kind][0]
@@ -88,9 +90,24 @@ def _named_inside(study: Path, endings: Sequence[str]) -> list[Path]:
 
 def _list_files(source: Path) -> list[Path]:
     with _listing(source):
-        if source.is_file():
+        if _is_one_file(source):
             return [source]
-        return [p for p in _entries(source) if (p.suffix.lower() in SUFFIXES or is_volume_name(p)) and p.is_file()]
+        named = (p for p in _entries(source) if p.suffix.lower() in SUFFIXES or is_volume_name(p) or is_zarr(p))
+        return list(filter(_is_one_file, named))
+
+
+def _key(path: Path) -> str:
+    """The stem in a form that ignores case, and the two ways in which systems store an accent."""
+    return unicodedata.normalize("NFC", stem(path)).casefold()
+
+
+def _is_one_file(path: Path) -> bool:
+    """An OME-Zarr folder counts as a file."""
+    return path.is_dir() if is_zarr(path) else path.is_file()
+
+
+def _is_folder(path: Path) -> bool:
+    return path.is_dir() and not is_zarr(path)
 
 
 def _entries(folder: Path) -> list[Path]:
@@ -107,5 +124,5 @@ def _listing(source: Path) -> Iterator[None]:
 
 def _nothing_in(source: Path) -> InputError:
     return InputError(
-        f"{source} holds no TIFF, PNG, JPEG, BMP, NIfTI or NRRD file; give the folder that holds them directly."
+        f"{source} holds no TIFF, OME-Zarr, PNG, JPEG, BMP, NIfTI or NRRD file; give the folder that they lie in."
     )

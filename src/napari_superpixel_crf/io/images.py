@@ -6,7 +6,6 @@ from ..errors import InputError
 from ..files import PathLike
 from ..image import Image
 from .lazy import LazyImage, open_frames, open_lazily
-from .limits import check_size
 
 
 def read_image(
@@ -42,10 +41,7 @@ def read_image(
 
 def read_frames(path: PathLike, axes: str | None = None, units: Sequence[str] | None = None) -> list[Image]:
     """Like `read_image`, with one image for each time point. A file with no time axis gives a list of one."""
-    frames = open_frames(path, axes)
-    first = frames[0]
-    check_size(path, first.shape, len(frames) * first.n_channels * first.dtype.itemsize)
-    return [_read(frame, units) for frame in frames]
+    return [_read(frame, units) for frame in open_frames(path, axes, load=True)]
 
 
 def _read(lazy: LazyImage, units: Sequence[str] | None) -> Image:

@@ -20,6 +20,10 @@ from .stored import Box, Raster, shape_of
 _COLOURS = ("red", "green", "blue")
 
 
+class UnnamedAxesError(InputError):
+    """The file does not say what one of its axes is."""
+
+
 class LazyImage:
     """One 2D or 3D image that stays where it is stored. One from a file is pickled as its path.
 
@@ -85,9 +89,9 @@ def open_lazily(path: PathLike, axes: str | None = None, frame: int = 0) -> Lazy
     return frames[frame]
 
 
-def open_frames(path: PathLike, axes: str | None = None) -> list[LazyImage]:
-    """Like `open_lazily`, for each time point."""
-    frames = [_open_scan(Path(path))] if is_medical(Path(path)) else _open_raster_frames(path, axes)
+def open_frames(path: PathLike, axes: str | None = None, *, load: bool = False) -> list[LazyImage]:
+    """Like `open_lazily`, for each time point. `load` decodes them all now, which is quicker than one by one."""
+    frames = [_open_scan(Path(path))] if is_medical(Path(path)) else _open_raster_frames(path, axes, load)
     for index, frame in enumerate(frames):
         frame._opened_as = Path(path).absolute(), axes, index
     return frames
@@ -99,7 +103,7 @@ def _open_scan(path: Path) -> LazyImage:
     return LazyImage([scan.data], str(path), **{name: getattr(scan, name) for name in names})
 
 
-def _open_raster_frames(path: PathLike, given: str | None) -> list[LazyImage]:
+def _open_raster_frames(path: PathLike, given: str | None, load: bool) -> list[LazyImage]:
     raster = open_raster(path)
     finest = raster.levels[0]
     axes = _checked_axes(path, finest.axes, finest.shape, given)
@@ -126,6 +130,9 @@ def _open_raster_frames(path: PathLike, given: str | None) -> list[LazyImage]:
             frames.append(LazyImage(views, str(path), n_frames, **metadata))
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
+    if load:
+        limits.check_size(path, frames[0].shape, n_frames * frames[0].n_channels * frames[0].dtype.itemsize)
+        finest.keep()
     return frames
 
 
@@ -138,7 +145,7 @@ def _checked_axes(path: PathLike, stated: str, shape: tuple[int, ...], given: st
             f"The axes {given!r} do not suit {path}, of shape {shape}; give one of T, Z, Y, X and C for each axis."
         )
     examples = {3: "--axes ZYX, --axes CYX or --axes TYX", 4: "--axes TZYX, --axes TCYX or --axes ZCYX"}
-    raise InputError(
+    raise UnnamedAxesError(
         f"{path} has shape {shape} and does not say which axes are time, depth or channels; "
         f"name them, as in {examples.get(len(shape), '--axes TZCYX')} (axes= in Python)."
     )

@@ -11,6 +11,7 @@ from ..errors import InputError
 from ..files import reading
 from ..geometry import Geometry
 from ..image import Array
+from .limits import check_size
 from .medical_suv import SUV_TAGS, NotConvertible, suv_factors
 from .medical_volumes import Volume, medical_module
 
@@ -80,6 +81,7 @@ def read_series(series: Series) -> Volume:
     with reading(series[0].filename, "DICOM series"):
         series, geometry = _stack(series, subject)
     sitk = medical_module("SimpleITK")
+    check_size(subject, geometry.size, np.float32().itemsize)
     voxels = np.empty(geometry.size[::-1], np.float32)
     for plane, header in zip(voxels, series, strict=True):
         with reading(header.filename, "DICOM slice") as file:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from .medical_dicom import dicom_files, is_dicom, read_header
 from .medical_volumes import is_volume_name
+from .ome_zarr import is_zarr
 
 _LABEL_WORDS = {"mask", "label", "labels", "seg", "segmentation", "strokes", "objects", "instances", "probability"}
 
@@ -37,7 +38,7 @@ def is_study(folder: Path) -> bool:
         return True
     slices = {}  # one of each folder that has any
     for parent, folders, names in os.walk(folder):
-        folders[:] = [name for name in folders if not name.startswith(".")]
+        folders[:] = [name for name in folders if not name.startswith(".") and not is_zarr(Path(name))]
         headers = map(read_header, filter(is_dicom, (Path(parent, name) for name in names)))
         if header := next(filter(None, headers), None):
             slices[Path(parent).relative_to(folder).parts] = header

@@ -17,6 +17,7 @@ from ..files import PathLike, atomic_path, reading
 from ..geometry import Geometry
 from ..image import Array
 from .calibration import in_millimetres
+from .limits import check_size
 
 VOLUME_SUFFIXES = (".nii", ".nii.gz", ".nrrd")
 
@@ -49,7 +50,13 @@ def read_volume(path: PathLike) -> Volume:
     sitk = medical_module("SimpleITK")
     with reading(path, "NIfTI or NRRD file") as file:
         is_nrrd = file.suffix.lower() == ".nrrd"
-        volume = sitk.ReadImage(str(file), imageIO="NrrdImageIO" if is_nrrd else "NiftiImageIO")
+        reader = sitk.ImageFileReader()
+        reader.SetImageIO("NrrdImageIO" if is_nrrd else "NiftiImageIO")
+        reader.SetFileName(str(file))
+        reader.ReadImageInformation()
+        value_bytes = sitk.Image(1, 1, reader.GetPixelID()).GetSizeOfPixelComponent()
+        check_size(file, reader.GetSize(), reader.GetNumberOfComponents() * value_bytes)
+        volume = reader.Execute()
         if not is_nrrd:
             _check_length(file, volume)
         if volume.GetDimension() > 3:

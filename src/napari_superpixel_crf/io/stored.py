@@ -40,6 +40,11 @@ class Stored:
         except Exception as error:  # decoders raise almost any type on damaged bytes
             raise damaged(self._path) from error
 
+    def keep(self) -> None:
+        """Decode all of it once, rather than opening the file again for each of many parts."""
+        self._decode = self[(slice(None),) * len(self.shape)].__getitem__
+        self._is_kept = [True] * len(self.shape)
+
     def read(self) -> Array:
         """All of it, if that is within the limits."""
         spatial = tuple(n for axis, n in zip(self.axes, self.shape, strict=True) if axis not in "TCS")

@@ -1,6 +1,5 @@
 """Between napari's image layers and `Image`."""
 
-import math
 from collections.abc import Callable, Sequence
 from itertools import permutations
 from typing import Any
@@ -10,12 +9,15 @@ from napari import layers
 
 from ..errors import InputError
 from ..image import Array, Image
+from ..io.lazy import LazyImage
+from ..io.limits import check_size
 
 GEOMETRY = ("scale", "translate", "rotate", "shear", "affine", "units", "axis_labels")
-MAX_PIXELS = 2**28
 _FEW_CHANNELS = 16
 _LENGTHS = ("Å", "pm", "nm", "µm", "mm", "cm", "m", "km", "inch")
 _SOURCE = "superpixel-crf image"
+_CHANNEL_NAMES = "superpixel-crf channels"
+_CHUNK = 2048  # pixels along a side; also the most that the coarsest level of a lazy layer has
 _WINDOWS = {"HU": (-160, 240), "SUV": (0, 10)}  # soft tissue, and the usual range of FDG
 
 LayerData = tuple[Any, dict[str, Any], str]
@@ -74,13 +76,13 @@ def image_loader(channels: Sequence[layers.Image], axes: str, time: int) -> Call
     """Take what is needed from the layers now, and leave the reading of lazy pixels to whichever thread calls."""
     layer, ndim = channels[0], 2 + ("Z" in axes)
     shape = layer_shape(layer)[-ndim:]
-    if math.prod(shape) > MAX_PIXELS:
-        raise InputError(f"{layer.name} has {math.prod(shape):,} pixels; crop it to at most {MAX_PIXELS:,}.")
     for other in channels:
         if layer_shape(other) != layer_shape(layer):
             raise InputError(f"{other.name} and {layer.name} differ in shape; choose channels of one shape.")
     parts = [(other.data[0] if other.multiscale else other.data, other.rgb) for other in channels]
-    spacing, unit = _spacing(layer, ndim)
+    depth = layer_shape(layer)[axes.index("C")] if "C" in axes else 1
+    check_size(layer.name, shape, depth * sum(np.dtype(own.dtype).itemsize * (3 if rgb else 1) for own, rgb in parts))
+    spacing, unit = layer_spacing(layer, ndim)
     source, data = layer.metadata.get(_SOURCE), parts[0][0]
     # Metadata outlives the pixels when a layer is cropped, projected or given new data.
     is_whole = source and len(channels) == 1 and len(axes) == ndim and shape == source.shape
@@ -95,7 +97,7 @@ def image_loader(channels: Sequence[layers.Image], axes: str, time: int) -> Call
             geometry=source.geometry,
         )
     frame = tuple(time if axis == "T" else slice(None) for axis in axes)
-    names = [other.name for other in channels]
+    names = [other.name for other in channels] if len(channels) > 1 else layer.metadata.get(_CHANNEL_NAMES) or ()
 
     def load() -> Image:
         planes = [_channels_last(np.asarray(pixels[frame]), rgb, "C" in axes) for pixels, rgb in parts]
@@ -131,16 +133,41 @@ def series_layer_data(frames: Sequence[Image], name: str) -> list[LayerData]:
     first = frames[0]
     if len(frames) == 1:
         return as_layer_data(first, name)
-    pixels, axes = np.stack([frame.data for frame in frames]), "T" + "ZYX"[-first.ndim :]
-    rgb = first.n_channels == 3 and pixels.dtype == np.uint8
-    if first.n_channels == 1:
-        pixels = pixels[..., 0]
+    return [_one_layer([np.stack([frame.data for frame in frames])], first, name)]
+
+
+def lazy_layer_data(frames: Sequence[LazyImage], name: str) -> list[LayerData]:
+    """One multiscale layer that reads only what is on show. Coarse levels that the file lacks skip pixels."""
+    import dask.array as da
+
+    first = frames[0]
+    chunks = (*(1, _CHUNK, _CHUNK)[-first.ndim :], -1)
+    meta = np.empty(0, first.dtype)
+    levels = [
+        da.stack([da.from_array(view, chunks, name=False, fancy=False, meta=meta) for view in views])
+        for views in zip(*(frame.levels for frame in frames), strict=True)
+    ]
+    while max(levels[-1].shape[-3:-1]) > _CHUNK:
+        levels.append(levels[-1][..., ::2, ::2, :])
+    return [_one_layer(levels, first.header, name)]
+
+
+def _one_layer(levels: list[Any], like: Image, name: str) -> LayerData:
+    """From arrays with time first and channels last. Either axis is left out if its length is 1."""
+    axes = "T" + "ZYX"[-like.ndim :]
+    if len(levels[0]) == 1:
+        levels, axes = [level[0] for level in levels], axes[1:]
+    rgb = like.n_channels == 3 and like.data.dtype == np.uint8
+    if like.n_channels == 1:
+        levels = [level[..., 0] for level in levels]
     elif not rgb:
-        pixels, axes = np.moveaxis(pixels, -1, 0), "C" + axes
-    leading = len(axes) - first.ndim
-    unit = first.spacing_unit if first.spacing_unit in _LENGTHS else "pixel"
-    placement = {"scale": (1,) * leading + first.spacing, "units": ("pixel",) * leading + (unit,) * first.ndim}
-    return [(pixels, {"name": name, "rgb": rgb, "axis_labels": tuple(axes), **placement}, "image")]
+        levels, axes = [np.moveaxis(level, -1, 0) for level in levels], "C" + axes
+    leading = len(axes) - like.ndim
+    unit = like.spacing_unit if like.spacing_unit in _LENGTHS else "pixel"
+    placement = {"scale": (1,) * leading + like.spacing, "units": ("pixel",) * leading + (unit,) * like.ndim}
+    options = {"name": name, "rgb": rgb, "axis_labels": tuple(axes), "multiscale": len(levels) > 1, **placement}
+    options["metadata"] = {_CHANNEL_NAMES: like.channel_names}
+    return levels if len(levels) > 1 else levels[0], options, "image"
 
 
 def is_same_image(layer: layers.Image, other: layers.Image) -> bool:
@@ -166,7 +193,7 @@ def _channels_last(pixels: Array, rgb: bool, has_channel_axis: bool) -> Array:
     return np.concatenate(list(pixels), axis=-1) if has_channel_axis else pixels
 
 
-def _spacing(layer: layers.Image, ndim: int) -> tuple[list[float], str | None]:
+def layer_spacing(layer: layers.Layer, ndim: int) -> tuple[list[float], str | None]:
     """The pixel size in the last axis's unit. An axis that is no length, such as time, keeps its number."""
     unit = layer.units[-1]
     is_length = [own.is_compatible_with("m") for own in layer.units]
