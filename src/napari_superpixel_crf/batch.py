@@ -1,28 +1,30 @@
 """Applying a model to many files."""
 
-from collections.abc import Iterator, Sequence
+import hashlib
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import count
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from .classes import PaintClass
-from .crf.edited import edited
+from .batch_image import Recipe, label_paths, predict_frames, predict_tiled, predict_whole, pyramid_format, unpacked
+from .cluster import SERIAL, Pool
 from .crf.localizer import Localizer
-from .crf.result import Result
 from .errors import InputError
-from .image import Image
-from .io.exports import export, object_table
 from .io.folders import stem
-from .io.images import read_frames
-from .io.tables import Table, write_table
-from .objects.measure import Columns
+from .io.sizes import is_slide, most_at_once
+from .io.tables import write_table
+from .ledger import Answer, Job, Ledger, digest, input_stamp
 from .progress import Progress, part, silent
 from .project import Entry, Project
 
+__all__ = ["TABLE_NAME", "Report", "output_paths", "predict_files", "predict_frames"]
+
 TABLE_NAME = "objects.csv"
-SUFFIXES = {"tiff": ".tif", "nifti": ".nii.gz", "nrrd": ".nrrd"}
-_KINDS = ("mask", "objects")
+_RECORDS = ".resume"
 _NO_PROJECT = Project()
 
 
@@ -30,34 +32,19 @@ _NO_PROJECT = Project()
 class Report:
     """The number of objects in each image that was done, and the reason for each that was not.
 
-    `notices` holds what `Result.notices` said about an image.
+    `notices` holds what `Result.notices` said about an image, and `reused` the images that an earlier run had done.
     """
 
     counts: dict[Path, int] = field(default_factory=dict)
     failures: dict[Path, str] = field(default_factory=dict)
     notices: dict[Path, tuple[str, ...]] = field(default_factory=dict)
+    reused: list[Path] = field(default_factory=list)
 
 
 def output_paths(images: Sequence[Path], folder: Path, file_format: str = "tiff") -> list[Path]:
-    """Every file that `predict_files` may write, and for time series every folder."""
-    suffixes = (SUFFIXES[file_format], "")
-    names = [f"{stem(image)}_{kind}{suffix}" for image in images for suffix in suffixes for kind in _KINDS]
-    return [folder / name for name in (*names, TABLE_NAME)]
-
-
-def predict_frames(
-    model: Localizer, entry: Entry, progress: Progress = silent, **switches: bool
-) -> Iterator[tuple[int | None, Image, Result]]:
-    """Each frame's number, image and result, with the entry's strokes binding and its edits made.
-
-    The number is None for an image that is no time series. `switches` are those of `Localizer.predict`.
-    """
-    frames = entry.read()
-    for frame, image in enumerate(frames):
-        marks = entry.marks.get(frame)
-        share = part(progress, frame / len(frames), (frame + 1) / len(frames))
-        result = model.predict(image, marks.strokes if marks else None, progress=share, **switches)
-        yield frame if len(frames) > 1 else None, image, edited(result, marks.edits, image.spacing) if marks else result
+    """Every file that `predict_files` may write for images that fit in memory, and for time series every folder."""
+    labels = [path for name in _output_names(images) for path in label_paths(folder, name, file_format)]
+    return [*labels, folder / TABLE_NAME]
 
 
 def predict_files(
@@ -70,62 +57,104 @@ def predict_files(
     *,
     units: Sequence[str] | None = None,
     file_format: str = "tiff",
+    pool: Pool = SERIAL,
+    tiles: bool = False,
+    resume: bool = False,
+    overwrite: bool = False,
     **switches: bool,
 ) -> Report:
     """Write each image's mask and numbered objects to `folder`, and one table of all objects.
 
-    It replaces the files in `output_paths`, and goes on past an image that cannot be read or does not suit the model.
-    If it is cancelled, the table holds the images that were finished. `project` names the classes, and gives its own
-    images their axes, strokes and edits. `units` are as for `read_image`, and `file_format` is a key of `SUFFIXES`.
+    It goes on past an image that fails. If it is cancelled, the table holds the images that were finished.
+
+    Parameters
+    ----------
+    project
+        Names the classes, and gives its own images their axes, strokes and edits.
+    units
+        As for `read_image`.
+    file_format
+        ``"tiff"``, ``"ome-tiff"``, ``"ome-zarr"``, ``"nifti"`` or ``"nrrd"``. Tiles give OME-Zarr or else OME-TIFF.
+    pool
+        From `cluster.open_pool`.
+    tiles
+        Predict every image in tiles, and not only those too large for memory.
+    resume
+        Record each finished image in `folder`, and reuse those recorded for the same model, options and input.
+    overwrite
+        Replace other files in the way, which are otherwise refused before any work is done.
     """
-    report = Report()
-    tables: list[Table] = []
-
-    def results(index: int, path: Path) -> Iterator[tuple[int | None, Image, Result]]:
-        """Notes a fault of the image. One in writing is raised outside this, and ends the run."""
-
-        def tell(done: float, _: str) -> None:
-            progress((index + done) / len(images), path.name)
-
-        tell(0, "")
+    images, folder = list(dict.fromkeys(images)), folder.absolute()
+    recipe = Recipe(model, project.classes, units, file_format, switches)
+    ledger = Ledger(folder / _RECORDS if resume else None, overwrite)
+    options = digest(ledger.model_digest(model), project.classes, units, file_format, sorted(switches.items()))
+    jobs, whole, tiled = {}, list[Job](), list[Job]()
+    for path, name, title in zip(images, _output_names(images), _titles(images), strict=True):
+        progress(0, "Checking the files")
         entry = project.entry_for(path)
-        try:
-            frames = entry.pixels or tuple(read_frames(path, entry.axes or axes, units))
-            for frame, image, result in predict_frames(model, replace(entry, pixels=frames), tell, **switches):
-                if result.notices:
-                    report.notices[path] = result.notices
-                yield frame, image, result
-        except InputError as error:
-            report.failures[path] = str(error)
+        entry = replace(entry, axes=entry.axes or axes)
+        in_tiles = tiles or (not entry.marks and is_slide(path, entry.axes))
+        outputs = label_paths(folder, name, pyramid_format(file_format) if in_tiles else file_format)
+        key = digest(options, in_tiles, input_stamp(path), _entry_stamp(entry))
+        jobs[path] = Job(title, key, outputs, (path.absolute(), entry))
+        (tiled if in_tiles else whole).append(jobs[path])
 
+    outcomes: dict[Job, Answer | InputError] = dict(ledger.resume(list(jobs.values()), images))
+    report = Report(reused=[path for path, job in jobs.items() if job in outcomes])
+    # A table may give way to one that holds all its rows.
+    table, keys = Job(TABLE_NAME, options, [folder / TABLE_NAME]), {job.key for job in jobs.values()}
+    ledger.check_free(table, lambda answer: keys.issuperset(answer["keys"]))
+    whole, tiled = ([job for job in group if job not in outcomes] for group in (whole, tiled))
+    start, turn = len(outcomes) / max(len(jobs), 1), 1 - len(tiled) / max(len(jobs), 1)
+    limit = most_at_once((job.item[0], job.item[1].axes) for job in whole)
     try:
-        for index, path in enumerate(images):
-            own = [
-                _write_frame(folder, path, SUFFIXES[file_format], *found, project.classes)
-                for found in results(index, path)
-            ]
-            if path not in report.failures:
-                report.counts[path] = sum(len(table["id"]) for table in own)
-                tables += own
+        outcomes.update(ledger.run(predict_whole, whole, pool, part(progress, start, turn), recipe, limit=limit))
+        outcomes.update(ledger.run(predict_tiled, tiled, SERIAL, part(progress, turn, 1), recipe, pool, folder))
     finally:
-        if tables:
-            write_table(folder / TABLE_NAME, *tables)
+        _save_table(ledger, table, {j: found for j in jobs.values() if isinstance(found := outcomes.get(j), dict)})
+    for path, job in jobs.items():
+        if isinstance(outcome := outcomes[job], InputError):
+            report.failures[path] = str(outcome)
+        else:
+            report.counts[path] = sum(len(rows["id"]) for rows in outcome["tables"])
+            if outcome["notices"]:
+                report.notices[path] = tuple(outcome["notices"])
     return report
 
 
-def _write_frame(
-    folder: Path,
-    path: Path,
-    suffix: str,
-    frame: int | None,
-    image: Image,
-    result: Result,
-    classes: Sequence[PaintClass],
-) -> Columns:
-    """Write the label files, and return the rows for the table."""
-    ending = suffix if frame is None else f"/t{frame:04}{suffix}"
-    for kind in _KINDS:
-        export(kind, folder / f"{stem(path)}_{kind}{ending}", image, result)
-    columns = object_table(image, result, classes)
-    source = {"image": stem(path) if path.is_dir() else path.name} | ({} if frame is None else {"frame": frame})
-    return {name: np.full(len(columns["id"]), value, object) for name, value in source.items()} | columns
+def _save_table(ledger: Ledger, table: Job, answers: Mapping[Job, Answer]) -> None:
+    def write(_: None, outputs: Sequence[Path], progress: Progress) -> Answer:
+        frames = [(job.name, unpacked(rows)) for job, answer in answers.items() for rows in answer["tables"]]
+        write_table(outputs[0], *({"image": np.full(len(own["id"]), name, object)} | own for name, own in frames))
+        return {"keys": [job.key for job in answers]}
+
+    for _, outcome in ledger.run(write, [table] if answers else [], SERIAL, silent):
+        if isinstance(outcome, InputError):
+            raise outcome
+
+
+def _titles(images: Sequence[Path]) -> list[str]:
+    """What the table calls each image: its name, or its path where the name is not its alone."""
+    names = [stem(path) if path.is_dir() else path.name for path in images]
+    uses = Counter(names)
+    return [name if uses[name] == 1 else str(path) for name, path in zip(names, images, strict=True)]
+
+
+def _output_names(images: Sequence[Path]) -> list[str]:
+    """Each image's stem. Images that share one, whatever its case, get their extension too, and then a number."""
+    uses = Counter(stem(path).casefold() for path in images)
+    taken, names = {name for name, times in uses.items() if times == 1}, []
+    for path in images:
+        name = stem(path)
+        if uses[name.casefold()] > 1:
+            longer = (path.name.replace(".", "_") + (f"_{number}" if number > 1 else "") for number in count(1))
+            name = next(choice for choice in longer if choice.casefold() not in taken)
+            taken.add(name.casefold())
+        names.append(name)
+    return names
+
+
+def _entry_stamp(entry: Entry) -> list[Any]:
+    arrays = [*(marks.strokes for marks in entry.marks.values()), *(image.data for image in entry.pixels)]
+    contents = [(array.shape, hashlib.sha256(np.ascontiguousarray(array).data).hexdigest()) for array in arrays]
+    return [entry.axes, [(frame, marks.edits.steps) for frame, marks in entry.marks.items()], contents]

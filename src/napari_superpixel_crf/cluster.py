@@ -68,6 +68,9 @@ class Pool:
             yield from _on_threads(function, listed, shared, min(self.width, limit or self.width))
 
 
+SERIAL = Pool()
+
+
 def _on_threads(
     function: Callable[..., Answer], items: Sequence[Item], shared: Sequence[Any], width: int
 ) -> Outcomes[Item, Answer]:

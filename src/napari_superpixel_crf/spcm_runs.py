@@ -1,26 +1,38 @@
-"""Describing and classifying many files, with one image in memory at a time."""
+"""Describing and classifying many files, with few images in memory at a time."""
 
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
+from .cluster import SERIAL, Pool
 from .errors import InputError
 from .image import Array, Image
 from .io.folders import stem
 from .io.image_lists import ImageList
 from .io.images import read_frames
 from .io.labels import read_labels
-from .io.masks import write_labels, write_probability
+from .io.masks import write_labels, write_signed_map
+from .io.sizes import most_at_once
 from .io.tables import Table
-from .progress import Progress, silent
+from .ledger import Answer, Job, Ledger, Work, digest, input_stamp
+from .progress import Progress, part, silent
 from .spcm.classifier import CrossValidation, TextureClassifier
 from .spcm.descriptor import Descriptor
 from .spcm.dictionary import SuperpixelDictionary
 
 T = TypeVar("T")
+
+_CLASS_MAP = "classes.tif"
+_UNRECORDED = Ledger()
+
+
+class _Source(NamedTuple):
+    path: Path
+    axes: str | None
+    labels: Path | None
 
 
 class _OnDemand(Sequence[T]):
@@ -67,17 +79,22 @@ def describe_files(
     axes: str | None = None,
     progress: Progress = silent,
     class_maps: Path | None = None,
+    *,
+    pool: Pool = SERIAL,
+    ledger: Ledger = _UNRECORDED,
 ) -> Run[Descriptor]:
     """Describe each image within its mask, and save its superpixels' classes if `class_maps` names a folder."""
+    outputs = [output_paths(images, class_maps, "superpixels.tif")]
+    run = _for_each(_describe, dictionary, images, images.masks, outputs, axes, progress, pool, ledger)
+    return Run({name: Descriptor(**answer) for name, answer in run.results.items()}, run.failures)
 
-    def describe(index: int, image: Image) -> Descriptor:
-        found = dictionary.classify(image, _read_mask(images.masks[index] if images.masks else None))
-        if targets:
-            write_labels(targets[index], found.labels, image.spacing, image.spacing_unit)
-        return found.descriptor
 
-    targets = output_paths(images, class_maps, "superpixels.tif")
-    return _for_each(images, axes, describe, progress)
+def _describe(source: _Source, outputs: Sequence[Path], _: Progress, dictionary: SuperpixelDictionary) -> Answer:
+    image = read_still(source.path, source.axes)
+    found = dictionary.classify(image, _read_mask(source.labels))
+    for path in outputs:
+        write_labels(path, found.labels, image.spacing, image.spacing_unit)
+    return asdict(found.descriptor)
 
 
 def describe_objects_in_files(
@@ -86,17 +103,21 @@ def describe_objects_in_files(
     objects: Sequence[Path | None],
     axes: str | None = None,
     progress: Progress = silent,
+    *,
+    pool: Pool = SERIAL,
+    ledger: Ledger = _UNRECORDED,
 ) -> Run[Descriptor]:
     """Describe each numbered object of each image, under a name such as ``a.tif#3``."""
-
-    def describe(index: int, image: Image) -> dict[int, Descriptor]:
-        if (path := objects[index]) is None:
-            raise InputError(f"It has no file of objects; add one named {stem(images.paths[index])}_objects.tif.")
-        return dictionary.describe_objects(image, read_labels(path))
-
-    run = _for_each(images, axes, describe, progress)
-    results = {f"{name}#{number}": one for name, found in run.results.items() for number, one in found.items()}
+    run = _for_each(_describe_objects, dictionary, images, objects, [], axes, progress, pool, ledger)
+    results = {f"{name}#{n}": Descriptor(**one) for name, found in run.results.items() for n, one in found.items()}
     return Run(results, run.failures)
+
+
+def _describe_objects(source: _Source, _: Sequence[Path], __: Progress, dictionary: SuperpixelDictionary) -> Answer:
+    image = read_still(source.path, source.axes)
+    if source.labels is None:
+        raise InputError(f"It has no file of objects; add one named {stem(source.path)}_objects.tif.")
+    return {str(n): asdict(one) for n, one in dictionary.describe_objects(image, read_labels(source.labels)).items()}
 
 
 def classify_files(
@@ -109,21 +130,31 @@ def classify_files(
     heat_maps: Path | None = None,
     window: int | None = None,
     heat_class: Hashable | None = None,
+    pool: Pool = SERIAL,
+    ledger: Ledger = _UNRECORDED,
 ) -> Run[Array]:
     """Each image's class probabilities. `class_maps` and `heat_maps` name folders to save those maps in."""
+    outputs = [output_paths(images, class_maps, _CLASS_MAP), output_paths(images, heat_maps, "heat.tif")]
+    run = _for_each(_classify, classifier, images, None, outputs, axes, progress, pool, ledger, window, heat_class)
+    return Run({name: answer["probabilities"] for name, answer in run.results.items()}, run.failures)
 
-    def classify(index: int, image: Image) -> Array:
-        probabilities: Array = classifier.predict_proba([image])[0]
-        scale = image.spacing, image.spacing_unit
-        if class_targets:
-            write_labels(class_targets[index], classifier.class_map(image, window), *scale)
-        if heat_targets:
-            write_probability(heat_targets[index], classifier.evidence_map(image, heat_class), *scale)
-        return probabilities
 
-    class_targets = output_paths(images, class_maps, "classes.tif")
-    heat_targets = output_paths(images, heat_maps, "heat.tif")
-    return _for_each(images, axes, classify, progress)
+def _classify(
+    source: _Source,
+    outputs: Sequence[Path],
+    _: Progress,
+    classifier: TextureClassifier,
+    window: int | None,
+    heat_class: Hashable | None,
+) -> Answer:
+    image = read_still(source.path, source.axes)
+    probabilities, scale = classifier.predict_proba([image])[0], (image.spacing, image.spacing_unit)
+    for path in outputs:
+        if path.name.endswith(_CLASS_MAP):
+            write_labels(path, classifier.class_map(image, window), *scale)
+        else:
+            write_signed_map(path, classifier.evidence_map(image, heat_class), *scale)
+    return {"probabilities": probabilities}
 
 
 def classification_table(classifier: TextureClassifier | CrossValidation, run: Run[Array]) -> Table:
@@ -155,12 +186,34 @@ def _read_mask(path: Path | None) -> Array | None:
     return None if path is None else read_labels(path) > 0
 
 
-def _for_each(images: ImageList, axes: str | None, work: Callable[[int, Image], T], progress: Progress) -> Run[T]:
-    run: Run[T] = Run()
+def _for_each(
+    work: Work,
+    model: SuperpixelDictionary | TextureClassifier,
+    images: ImageList,
+    labels: Sequence[Path | None] | None,
+    outputs: Sequence[Sequence[Path]],
+    axes: str | None,
+    progress: Progress,
+    pool: Pool,
+    ledger: Ledger,
+    *options: Any,
+) -> Run[Answer]:
+    """`labels` has a file for each image. So has each list in `outputs`, unless it is empty."""
+    recipe, jobs = digest(work.__name__, ledger.model_digest(model), axes, options), []
     for index, (name, path) in enumerate(zip(images.names, images.paths, strict=True)):
-        progress(index / len(images.paths), name)
-        try:
-            run.results[name] = work(index, read_still(path, axes))
-        except InputError as error:
-            run.failures[name] = str(error)
+        own = labels[index] if labels else None
+        targets = [paths[index].absolute() for paths in outputs if paths]
+        key = digest(recipe, input_stamp(path), input_stamp(own), targets)
+        jobs.append(Job(name, key, targets, _Source(path.absolute(), axes, own and own.absolute())))
+    outcomes: dict[Job, Answer | InputError] = dict(ledger.resume(jobs, images.paths))
+    waiting = [job for job in jobs if job not in outcomes]
+    limit = most_at_once((job.item.path, axes) for job in waiting)
+    rest = part(progress, len(outcomes) / max(len(jobs), 1), 1)
+    outcomes.update(ledger.run(work, waiting, pool, rest, model, *options, limit=limit))
+    run: Run[Answer] = Run()
+    for job in jobs:
+        if isinstance(outcome := outcomes[job], InputError):
+            run.failures[job.name] = str(outcome)
+        else:
+            run.results[job.name] = outcome
     return run

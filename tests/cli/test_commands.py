@@ -123,7 +123,7 @@ def test_a_time_series_gives_what_its_frames_give(run, tmp_path):
         expected = Localizer.load("api").predict(sample.image).objects
         np.testing.assert_array_equal(tifffile.imread(f"out/t_objects/t000{frame}.tif"), expected)
         assert sum(row["frame"] == str(frame) for row in rows) == expected.max()
-    (tmp_path / "out/objects.csv").unlink()
+    (tmp_path / "out/t_objects/t0001.tif").write_text("mine")
     assert "--overwrite" in run("predict model t.tif -o out").err
 
 

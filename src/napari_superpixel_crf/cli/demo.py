@@ -63,7 +63,7 @@ def _save(folder: Path, overwrite: bool) -> None:
     with progress_bar() as progress:
         model = Localizer().fit([sample.image], [sample.strokes], progress=part(progress, 0, 0.7))
         model.save(model_path)
-        report = predict_files(model, [image_path], folder, progress=part(progress, 0.7, 1))
+        report = predict_files(model, [image_path], folder, progress=part(progress, 0.7, 1), overwrite=overwrite)
     picture = sample.image.data.copy()
     picture[find_boundaries(read_labels(objects_path), mode="inner")] = _OUTLINE_COLOUR
     with atomic_path(picture_path) as temporary:

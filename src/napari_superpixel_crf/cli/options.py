@@ -38,6 +38,10 @@ ObjectClasses = Annotated[
 Relink = Annotated[
     Path | None, typer.Option(metavar="DIR", help="Look in and below this folder for a project's missing images.")
 ]
+Scheduler = Annotated[
+    str | None,
+    typer.Option(metavar="ADDRESS", help="Run on the Dask cluster whose scheduler is here, such as tcp://host:8786."),
+]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace files that exist.")]
 
 

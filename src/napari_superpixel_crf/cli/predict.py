@@ -18,7 +18,7 @@ def predict(
     axes: options.Axes = None,
     units: options.Units = None,
     file_format: Annotated[
-        Literal["tiff", "nifti", "nrrd"],
+        Literal["tiff", "ome-tiff", "ome-zarr", "nifti", "nrrd"],
         typer.Option("--format", help="The format of masks and objects. nifti and nrrd lie on the scan's own grid."),
     ] = "tiff",
     project: Annotated[
@@ -29,15 +29,22 @@ def predict(
         list[str] | None,
         typer.Option("--class-name", metavar="N=NAME", help="A class's name in the table. May be repeated."),
     ] = None,
+    tiles: Annotated[
+        bool, typer.Option("--tiles", help="Predict every image in tiles, not only those too large for memory.")
+    ] = False,
+    scheduler: options.Scheduler = None,
     overwrite: options.Overwrite = False,
 ) -> None:
-    """Write each image's mask and numbered objects, and one table of measurements."""
-    from ..batch import output_paths, predict_files
+    """Write each image's mask and numbered objects, and one table of measurements. Run it again to resume."""
+    from ..batch import predict_files
     from ..classes import numbered_class
+    from ..cluster import open_pool
     from ..crf.localizer import Localizer
     from ..io.folders import find_images
     from ..project import Project
 
+    if tiles and file_format in ("nifti", "nrrd"):
+        raise InputError(f"Tiles cannot be saved as {file_format}; pass --format ome-tiff or --format ome-zarr.")
     study = options.read_project(project, relink) if project else Project()
     classes = {kind.value: kind for kind in study.classes}
     for naming in class_names or []:
@@ -46,11 +53,10 @@ def predict(
             raise InputError(f"{naming!r} does not start with a class number; write it like 2=nucleus.")
         classes[int(number)] = replace(numbered_class(int(number)), name=name)
     study = replace(study, classes=tuple(classes.values()))
-    paths = find_images(images)
-    options.check_free(output_paths(paths, output, file_format), overwrite)
-    with progress_bar() as progress:
+    paths, localizer = find_images(images), Localizer.load(model)
+    with open_pool(scheduler) as pool, progress_bar() as progress:
         report = predict_files(
-            Localizer.load(model),
+            localizer,
             paths,
             output,
             axes,
@@ -58,11 +64,17 @@ def predict(
             study,
             units=options.parse_units(units),
             file_format=file_format,
+            pool=pool,
+            tiles=tiles,
+            resume=True,
+            overwrite=overwrite,
         )
     for path, notices in report.notices.items():
         typer.echo(f"{path.name}: {' '.join(notices)}", err=True)
     for path, reason in report.failures.items():
         typer.echo(f"Failed on {path.name}: {reason}", err=True)
+    if report.reused:
+        typer.echo(f"Reused the results of {len(report.reused)} image(s) from an earlier run.")
     if report.counts:
         total = sum(report.counts.values())
         typer.echo(f"Found {total} object(s) in {len(report.counts)} image(s), and saved them in {output}.")

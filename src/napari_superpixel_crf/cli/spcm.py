@@ -26,9 +26,11 @@ def describe(
         Path | None, typer.Option(metavar="DIR", help="Save a plot of each image's histogram and matrix here.")
     ] = None,
     axes: options.Axes = None,
+    scheduler: options.Scheduler = None,
     overwrite: options.Overwrite = False,
 ) -> None:
     """Write the histogram and co-occurrence matrix of each image, or of each object."""
+    from ..cluster import open_pool
     from ..io.image_lists import find_label_files
     from ..io.tables import write_table
     from ..spcm.dictionary import SuperpixelDictionary
@@ -42,15 +44,15 @@ def describe(
             "Masks, --class-maps and --plots are for whole images; leave them out, or leave out --objects."
         )
     plot_paths = output_paths(listed, plots, "spcm.png")
-    map_paths = output_paths(listed, class_maps, "superpixels.tif")
-    spcm_options.check_outputs([output, *plot_paths, *map_paths], [images, *listed.paths], overwrite)
+    spcm_options.check_outputs([output, *plot_paths], [images, *listed.paths], overwrite)
     model = SuperpixelDictionary.load(dictionary)
-    with progress_bar() as progress:
+    ledger = spcm_options.ledger_for(output, overwrite)
+    with open_pool(scheduler) as pool, progress_bar() as progress:
         if objects:
             files = find_label_files(listed, objects, "instances")
-            run = describe_objects_in_files(model, listed, files, axes, progress)
+            run = describe_objects_in_files(model, listed, files, axes, progress, pool=pool, ledger=ledger)
         else:
-            run = describe_files(model, listed, axes, progress, class_maps)
+            run = describe_files(model, listed, axes, progress, class_maps, pool=pool, ledger=ledger)
         if run.results:
             described = DescriptorSet(list(run.results), list(run.results.values()))
             if output.suffix.lower() == ".npz":
@@ -69,6 +71,7 @@ def describe(
     elif not run.failures:
         raise InputError(f"The files in {objects} hold no object to describe; give labels that number some.")
     spcm_options.exit_if_failed(run.failures)
+    ledger.forget()
 
 
 def classify(
@@ -84,26 +87,28 @@ def classify(
     ] = None,
     heat_class: Annotated[str | None, typer.Option(help="The heat map's class, if not the predicted one.")] = None,
     axes: options.Axes = None,
+    scheduler: options.Scheduler = None,
     overwrite: options.Overwrite = False,
 ) -> None:
     """Write each image's most probable class, and the probability of every class."""
+    from ..cluster import open_pool
     from ..io.tables import write_table
     from ..spcm.classifier import TextureClassifier
-    from ..spcm_runs import classification_table, classify_files, output_paths
+    from ..spcm_runs import classification_table, classify_files
 
     spcm_options.check_suffix(output, ".csv")
     if (window and not class_maps) or (heat_class and not heat_maps):
         raise InputError("--window needs --class-maps, and --heat-class needs --heat-maps; add the folder.")
     listed = spcm_options.read_list(images, complete=False)
     spcm_options.note_unused_masks(listed)
-    maps = output_paths(listed, class_maps, "classes.tif") + output_paths(listed, heat_maps, "heat.tif")
-    spcm_options.check_outputs([output, *maps], [images, *listed.paths], overwrite)
+    spcm_options.check_outputs([output], [images, *listed.paths], overwrite)
     model = TextureClassifier.load(classifier)
     classes = {str(name): name for name in model.classes}  # one trained in Python may have numbers
     if heat_class is not None and heat_class not in classes:
         raise InputError(f"The classifier has no class {heat_class!r}; choose from {', '.join(classes)}.")
     shown = None if heat_class is None else classes[heat_class]
-    with progress_bar() as progress:
+    ledger = spcm_options.ledger_for(output, overwrite)
+    with open_pool(scheduler) as pool, progress_bar() as progress:
         run = classify_files(
             model,
             listed,
@@ -113,6 +118,8 @@ def classify(
             heat_maps=heat_maps,
             window=window,
             heat_class=shown,
+            pool=pool,
+            ledger=ledger,
         )
     if run.results:
         write_table(output, classification_table(model, run))
@@ -120,6 +127,7 @@ def classify(
         if class_maps:
             typer.echo(f"In the class maps, {', '.join(f'{n} is {name}' for n, name in enumerate(classes, 1))}.")
     spcm_options.exit_if_failed(run.failures)
+    ledger.forget()
 
 
 def search(

@@ -12,6 +12,7 @@ from .options import check_free
 
 if TYPE_CHECKING:
     from ..io.image_lists import ImageList
+    from ..ledger import Ledger
 
 Images = Annotated[
     Path, typer.Argument(help="An image, a folder of them, a folder with a subfolder for each class, or a CSV list.")
@@ -65,6 +66,13 @@ def check_outputs(outputs: Sequence[Path | None], inputs: Sequence[Path], overwr
         if path.resolve() in read:
             raise InputError(f"{path} is also an input; choose another name for the result.")
     check_free(paths, overwrite)
+
+
+def ledger_for(output: Path, overwrite: bool) -> "Ledger":
+    """The records that let a run resume, in a hidden folder beside its table."""
+    from ..ledger import Ledger
+
+    return Ledger(output.parent / f".{output.name}.resume", overwrite)
 
 
 def exit_if_failed(failures: Mapping[str, str]) -> None:

@@ -1,0 +1,130 @@
+"""Applying a model to one file of a batch, whole or in tiles, and saving its labels."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .classes import PaintClass
+from .cluster import Pool
+from .crf.edited import edited
+from .crf.localizer import Localizer
+from .crf.result import Result
+from .errors import InputError
+from .image import Image
+from .io.exports import export, object_table
+from .io.images import read_frames
+from .io.lazy import open_frames
+from .ledger import Answer
+from .objects.measure import Columns
+from .progress import Progress, part, silent
+from .project import Entry
+
+SUFFIXES = {"tiff": ".tif", "ome-tiff": ".ome.tif", "ome-zarr": ".ome.zarr", "nifti": ".nii.gz", "nrrd": ".nrrd"}
+_KINDS = ("mask", "objects")
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """What all the files of a batch have in common. `switches` are those of `Localizer.predict`."""
+
+    model: Localizer
+    classes: Sequence[PaintClass]
+    units: Sequence[str] | None
+    file_format: str
+    switches: Mapping[str, bool]
+
+
+def label_paths(folder: Path, name: str, file_format: str) -> list[Path]:
+    """The files of the mask and the objects, and then the two folders that a time series has instead."""
+    return [folder / f"{name}_{kind}{suffix}" for suffix in (SUFFIXES[file_format], "") for kind in _KINDS]
+
+
+def pyramid_format(file_format: str) -> str:
+    return "ome-zarr" if file_format == "ome-zarr" else "ome-tiff"
+
+
+def predict_frames(
+    model: Localizer, entry: Entry, progress: Progress = silent, **switches: bool
+) -> Iterator[tuple[int | None, Image, Result]]:
+    """Each frame's number, image and result, with the entry's strokes binding and its edits made.
+
+    The number is None for an image that is no time series. `switches` are those of `Localizer.predict`.
+    """
+    frames = entry.read()
+    for frame, image in enumerate(frames):
+        marks = entry.marks.get(frame)
+        share = part(progress, frame / len(frames), (frame + 1) / len(frames))
+        result = model.predict(image, marks.strokes if marks else None, progress=share, **switches)
+        yield frame if len(frames) > 1 else None, image, edited(result, marks.edits, image.spacing) if marks else result
+
+
+def predict_whole(source: tuple[Path, Entry], outputs: Sequence[Path], progress: Progress, recipe: Recipe) -> Answer:
+    """Fill the `label_paths` in `outputs`, and return each frame's rows and the notices."""
+    path, entry = source
+    entry = replace(entry, pixels=entry.pixels or tuple(read_frames(path, entry.axes, recipe.units)))
+    tables, notices = [], list[str]()
+    for frame, image, result in predict_frames(recipe.model, entry, progress, **recipe.switches):
+        for kind, target in zip(_KINDS, _targets(outputs, frame, recipe.file_format), strict=True):
+            if recipe.file_format == pyramid_format(recipe.file_format):
+                from .io.pyramids import write_pyramid  # zarr is slow to import
+
+                record = {"settings": result.settings.model_dump()}
+                write_pyramid(target, getattr(result, kind), image.spacing, image.spacing_unit, record)
+            else:
+                export(kind, target, image, result)
+        tables.append(_packed(object_table(image, result, recipe.classes), frame))
+        notices += result.notices
+    return {"tables": tables, "notices": list(dict.fromkeys(notices))}
+
+
+def predict_tiled(
+    source: tuple[Path, Entry], outputs: Sequence[Path], progress: Progress, recipe: Recipe, pool: Pool, folder: Path
+) -> Answer:
+    """Like `predict_whole`, with the tiles on `pool`. Finished tiles wait in `folder` for the next run."""
+    from .slides import predict_slide, slide_paths
+
+    path, entry = source
+    if entry.marks or recipe.units:
+        raise InputError("Tiles take neither a project's strokes nor units; leave out --project and --units.")
+    frames, tables = open_frames(path, entry.axes), []
+    file_format = pyramid_format(recipe.file_format)
+    container = file_format.removeprefix("ome-")
+    options: dict[str, Any] = {"classes": recipe.classes, **recipe.switches}
+    for index, lazy in enumerate(frames):
+        frame, hidden = index if len(frames) > 1 else None, f".{outputs[0].name}-{index}"
+        share = part(progress, index / len(frames), (index + 1) / len(frames))
+        tables.append(
+            _packed(predict_slide(recipe.model, lazy, folder, hidden, pool, container, share, **options), frame)
+        )
+        for file, target in zip(
+            slide_paths(folder, hidden, container), _targets(outputs, frame, file_format), strict=True
+        ):
+            target.parent.mkdir(exist_ok=True)
+            file.rename(target)
+    return {"tables": tables, "notices": []}
+
+
+def unpacked(table: Mapping[str, Any]) -> Columns:
+    """The columns of one of an answer's tables."""
+    return {
+        name: np.array(values["words"], str)[values["which"]] if isinstance(values, dict) else values
+        for name, values in table.items()
+    }
+
+
+def _packed(columns: Columns, frame: int | None) -> dict[str, Any]:
+    """A record holds only numeric arrays, so a column of text is kept as its few words and their numbers."""
+    table: dict[str, Any] = ({} if frame is None else {"frame": np.full(len(columns["id"]), frame)}) | columns
+    for name, values in table.items():
+        if values.dtype.kind in "UO":
+            words, which = np.unique(values, return_inverse=True)
+            table[name] = {"words": words.tolist(), "which": which}
+    return table
+
+
+def _targets(outputs: Sequence[Path], frame: int | None, file_format: str) -> Sequence[Path]:
+    files, folders = outputs[: len(_KINDS)], outputs[len(_KINDS) :]
+    return files if frame is None else [folder / f"t{frame:04}{SUFFIXES[file_format]}" for folder in folders]

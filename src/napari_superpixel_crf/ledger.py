@@ -1,0 +1,193 @@
+"""Running a job for each file so that the run can be stopped at any moment, and resumed.
+
+A job writes into a hidden folder. Its record is saved next, and only then do its files take their names, so that a
+file under a final name is always whole and accounted for.
+"""
+
+import hashlib
+import json
+import os
+import shutil
+import tempfile
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from .archive import read_archive, write_archive
+from .cluster import Pool
+from .errors import InputError
+from .io.records import software
+from .progress import Progress, silent
+
+Answer = dict[str, Any]
+"""What `write_archive` can hold."""
+Work = Callable[..., Answer]
+"""Takes a job's `item`, the paths to write its outputs to, a progress callback, and the shared values."""
+
+_KIND, _FORMAT = "batch record", 1
+_STAGING = ".unfinished"
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    """`key` stands for all that the result depends on. `outputs` are the absolute paths that the job may fill."""
+
+    name: str
+    key: str
+    outputs: Sequence[Path]
+    item: Any = None
+
+
+def digest(*parts: Any) -> str:
+    """A fingerprint of plain values and of this release."""
+    return hashlib.sha256(json.dumps([software(), *parts], default=str).encode()).hexdigest()
+
+
+def input_stamp(path: Path | None) -> Any:
+    """Changes with the file or folder. The time of last status change shows even a copy that kept size and date."""
+    return path and [path.absolute(), [(name, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for name, s in _stats(path)]]
+
+
+def _output_stamp(path: Path) -> str | None:
+    """Survives a rename."""
+    stats = [(name, status.st_size, status.st_mtime_ns) for name, status in _stats(path)]
+    return digest(stats) if os.path.lexists(path) else None
+
+
+def _stats(path: Path) -> Iterator[tuple[Path, os.stat_result]]:
+    inside = sorted(Path(parent, name) for parent, _, names in os.walk(path) for name in names if name != ".DS_Store")
+    for file in inside or [path]:
+        with suppress(OSError):  # the job that reads it says what is wrong
+            yield file.relative_to(path), file.stat()
+
+
+class Ledger:
+    """The finished jobs of a run, recorded in `folder`. With no folder, nothing is recorded or reused."""
+
+    def __init__(self, folder: Path | None = None, overwrite: bool = False) -> None:
+        self._folder, self._overwrite = folder, overwrite
+
+    def model_digest(self, model: Any) -> str | None:
+        """A fingerprint of the file that the model saves, if there are records to tell apart."""
+        if self._folder is None:
+            return None
+        with tempfile.TemporaryDirectory() as folder:
+            model.save(path := Path(folder, "model"))
+            return hashlib.sha256(path.read_bytes()).hexdigest()
+
+    def check_free(self, job: Job, accepts: Callable[[Answer], bool] = lambda _: True) -> None:
+        """Refuse a job whose outputs exist, unless this same job wrote them and nobody has changed them."""
+        if self._overwrite:
+            return
+        record = self._record(job)
+        own = record["stamps"] if record and accepts(record["answer"]) else [None] * len(job.outputs)
+        for path, stamp in zip(job.outputs, own, strict=True):
+            if _output_stamp(path) not in (None, stamp):
+                raise InputError(
+                    f"{path} exists, and is not as this model, these options and this input left it; "
+                    "choose another place, or pass --overwrite to replace it."
+                )
+
+    def resume(self, jobs: Sequence[Job], inputs: Sequence[Path]) -> dict[Job, Answer]:
+        """The answers of the jobs that are done and whose files are as they left them. The rest pass `check_free`."""
+        answers, read = {}, {path.resolve() for path in inputs}
+        for job in jobs:
+            if clash := next((path for path in job.outputs if path.resolve() in read), None):
+                raise InputError(f"{clash} is also an input; choose another place for the results.")
+            record = self._record(job)
+            stamps = zip(job.outputs, record["stamps"], strict=True) if record else ()
+            if record and all(stamp is None or stamp == _output_stamp(path) for path, stamp in stamps):
+                answers[job] = record["answer"]
+            else:
+                self.check_free(job)
+        return answers
+
+    def run(
+        self,
+        work: Work,
+        jobs: Sequence[Job],
+        pool: Pool,
+        progress: Progress,
+        *shared: Any,
+        limit: int | None = None,
+    ) -> Iterator[tuple[Job, Answer | InputError]]:
+        """Do the jobs on the pool, and yield each as it ends. One that fails leaves no file, and replaces none."""
+        if not jobs:
+            return
+        done = 0
+
+        def tell(name: str, share: float, _: str) -> None:
+            progress((done + share) / len(jobs), name)
+
+        is_serial = pool.is_serial(len(jobs), limit)
+        task = partial(_stage, work, tell if is_serial else None)
+        with _staging(jobs), closing(pool.map(task, jobs, *map(pool.share, shared), limit=limit)) as outcomes:
+            tell(jobs[0].name, 0, "")
+            for job, outcome in outcomes:
+                yield job, outcome if isinstance(outcome, InputError) else self._commit(job, *outcome)
+                done += 1
+                if not is_serial:
+                    tell(f"{done} of {len(jobs)}: {job.name}", 0, "")
+
+    def forget(self) -> None:
+        if self._folder:
+            shutil.rmtree(self._folder, ignore_errors=True)
+
+    def _commit(self, job: Job, staged: Sequence[Path], answer: Answer) -> Answer | InputError:
+        try:
+            for path, new in zip(job.outputs, staged, strict=True):
+                if new.exists() and os.path.lexists(path):
+                    path.rename(new.with_name(uuid.uuid4().hex))  # it goes with the hidden folder
+            if self._folder:
+                record = {"key": job.key, "stamps": list(map(_output_stamp, staged)), "answer": answer}
+                write_archive(self._folder / digest(job.name), _KIND, _FORMAT, record)
+            for path, new in zip(job.outputs, staged, strict=True):
+                if new.exists():
+                    new.rename(path)
+        except OSError as error:
+            return InputError(f"Cannot write {path} ({error.strerror}); close it, or choose another folder.")
+        return answer
+
+    def _record(self, job: Job) -> dict[str, Any] | None:
+        with suppress(InputError):  # with no readable record, the job has not been done
+            record = read_archive(self._folder / digest(job.name), _KIND, _FORMAT) if self._folder else {}
+            if record.get("key") == job.key:
+                return record
+        return None
+
+
+def _stage(
+    work: Work, tell: Callable[[str, float, str], None] | None, job: Job, *shared: Any
+) -> tuple[list[Path], Answer]:
+    """Each attempt has a folder of its own, since a worker that was given up for dead may still be writing."""
+    attempt = uuid.uuid4().hex
+    staged = [path.parent / _STAGING / attempt / path.name for path in job.outputs]
+    for folder in {path.parent for path in staged}:
+        try:
+            folder.mkdir()
+        except FileNotFoundError:
+            raise InputError(f"A worker cannot see {folder.parents[1]}; use a folder that all workers share.") from None
+    progress = partial(tell, job.name) if tell else silent
+    progress(0, "")
+    return staged, work(job.item, staged, progress, *shared)
+
+
+@contextmanager
+def _staging(jobs: Sequence[Job]) -> Iterator[None]:
+    """Make the hidden folders, and afterwards remove them with whatever a killed run left there."""
+    folders = {path.parent / _STAGING for job in jobs for path in job.outputs}
+    try:
+        for folder in folders:
+            try:
+                folder.mkdir(parents=True, exist_ok=True)
+            except OSError as error:
+                cure = "choose another name or folder"
+                raise InputError(f"Cannot write in {folder.parent} ({error.strerror}); {cure}.") from error
+        yield
+    finally:
+        for folder in folders:
+            shutil.rmtree(folder, ignore_errors=True)
