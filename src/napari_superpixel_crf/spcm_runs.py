@@ -92,8 +92,9 @@ def describe_files(
 def _describe(source: _Source, outputs: Sequence[Path], _: Progress, dictionary: SuperpixelDictionary) -> Answer:
     image = read_still(source.path, source.axes)
     found = dictionary.classify(image, _read_mask(source.labels))
+    settings = {name: getattr(dictionary, name) for name in ("id", "size", "regularization", "n_classes")}
     for path in outputs:
-        write_labels(path, found.labels, image.spacing, image.spacing_unit)
+        write_labels(path, found.labels, image.spacing, image.spacing_unit, record={"settings": settings})
     return asdict(found.descriptor)
 
 
@@ -149,11 +150,12 @@ def _classify(
 ) -> Answer:
     image = read_still(source.path, source.axes)
     probabilities, scale = classifier.predict_proba([image])[0], (image.spacing, image.spacing_unit)
+    record = {"settings": {"classes": classifier.classes, "window": window, "heat_class": heat_class}}
     for path in outputs:
         if path.name.endswith(_CLASS_MAP):
-            write_labels(path, classifier.class_map(image, window), *scale)
+            write_labels(path, classifier.class_map(image, window), *scale, record=record)
         else:
-            write_signed_map(path, classifier.evidence_map(image, heat_class), *scale)
+            write_signed_map(path, classifier.evidence_map(image, heat_class), *scale, record=record)
     return {"probabilities": probabilities}
 
 

@@ -1,11 +1,15 @@
+from importlib.metadata import version
+
 import numpy as np
 import PIL.Image
 import pytest
+import SimpleITK
 import tifffile
 
 from napari_superpixel_crf import InputError, read_image
 from napari_superpixel_crf.io.labels import read_annotation, read_labels
-from napari_superpixel_crf.io.masks import write_labels
+from napari_superpixel_crf.io.masks import write_labels, write_signed_map
+from napari_superpixel_crf.io.records import read_record
 
 IDS = np.array([[0, 0, 1, 1], [0, 2, 2, 0], [5, 0, 0, 0]], np.uint8)
 
@@ -78,3 +82,31 @@ def test_each_kind_of_annotation(tmp_path):
             read_annotation(path, kind, IDS.shape)
     with pytest.raises(InputError, match="same shape"):
         read_annotation(ids, "strokes", (4, 3))
+
+
+def shown_brightness(path):
+    """Each pixel on ImageJ's screen, from 0 to 1, by the file's display range and colour table."""
+    with tifffile.TiffFile(path) as tiff:
+        page, low, high = tiff.pages.first, tiff.imagej_metadata["min"], tiff.imagej_metadata["max"]
+        levels = ((page.asarray().astype(float) - low) / (high - low)).clip(0, 1)
+        return (
+            levels if page.colormap is None else page.colormap.max(axis=0)[(255 * levels).round().astype(int)] / 65535
+        )
+
+
+@pytest.mark.parametrize("top", [1, 2, 255, 256, 70_000])
+def test_every_id_is_visible_and_other_readers_get_the_ids(tmp_path, top):
+    labels = np.array([[0, 1, top]] * 2)
+    write_labels(tmp_path / "a.tif", labels, record={"settings": {"name": "é\n"}})
+    assert shown_brightness(tmp_path / "a.tif")[0].tolist() == [0, 1, 1]
+    np.testing.assert_array_equal(SimpleITK.GetArrayFromImage(SimpleITK.ReadImage(tmp_path / "a.tif")), labels)
+    np.testing.assert_array_equal(read_labels(tmp_path / "a.tif"), labels)
+    record = read_record(tmp_path / "a.tif")
+    assert (record["version"], record["settings"]) == (version("napari-superpixel-crf"), {"name": "é\n"})
+
+
+@pytest.mark.parametrize(("row", "shown"), [([-4, 0, 2], [0, 0.5, 0.75]), ([0, 0, 0], [0.5] * 3)])
+def test_a_signed_map_has_zero_at_mid_grey(tmp_path, row, shown):
+    write_signed_map(tmp_path / "a.tif", np.array([row] * 2))
+    assert tifffile.imread(tmp_path / "a.tif")[0].tolist() == row
+    assert shown_brightness(tmp_path / "a.tif")[0].tolist() == shown

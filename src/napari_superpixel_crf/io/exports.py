@@ -53,13 +53,14 @@ def export(
     """
     if result.objects.shape != image.shape:
         raise InputError(f"The result has shape {result.objects.shape} but the image {image.shape}; use its image.")
+    record = {"settings": result.settings.model_dump()}
     match kind:
         case "mask" | "mask-nifti" | "mask-nrrd":
-            write_labels(path, result.mask, image.spacing, image.spacing_unit, image.geometry)
+            write_labels(path, result.mask, image.spacing, image.spacing_unit, image.geometry, record)
         case "objects" | "objects-nifti" | "objects-nrrd":
-            write_labels(path, result.objects, image.spacing, image.spacing_unit, image.geometry)
+            write_labels(path, result.objects, image.spacing, image.spacing_unit, image.geometry, record)
         case "probability":
-            write_probability(path, result.probability, image.spacing, image.spacing_unit, image.geometry)
+            write_probability(path, result.probability, image.spacing, image.spacing_unit, image.geometry, record)
         case "table":
             write_table(path, object_table(image, result, classes))
         case "rois":

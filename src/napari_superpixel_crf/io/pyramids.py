@@ -15,7 +15,7 @@ from ..errors import InputError
 from ..files import PathLike, atomic_folder, atomic_path, scratch_folder
 from ..image import Array, Image
 from .labels import compact
-from .records import Record, record_text, software
+from .records import LABELS, Record, record_text, software
 
 TIFF_ENDINGS = (".ome.tif", ".ome.tiff")
 ZARR_ENDING = ".ome.zarr"
@@ -59,7 +59,7 @@ def write_pyramid(
     steps = Image(np.zeros((2,) * len(labels.shape)), spacing=spacing).spacing
     largest = max(int(compact(np.asarray(labels[box]), "The labels").max()) for box in _blocks(labels.shape))
     write = _write_zarr if Path(path).name.lower().endswith(ZARR_ENDING) else _write_tiff
-    write(Path(path), labels, largest, steps, spacing_unit, record_text("labels", description))
+    write(Path(path), labels, largest, steps, spacing_unit, record_text(LABELS, description))
 
 
 def _write_tiff(path: Path, labels: Any, largest: int, spacing: Sequence[float], unit: str | None, note: str) -> None:

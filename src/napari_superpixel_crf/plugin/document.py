@@ -3,6 +3,7 @@
 import re
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from napari import layers
@@ -12,11 +13,13 @@ from ..annotation import OBJECT
 from ..errors import InputError
 from ..image import Array
 from ..io.images import read_image
+from ..io.limits import MAX_WHOLE_PLANE
 from ..objects.edits import Edits
 from .analysis import Example, Frame
 from .channels import channels_loader, whole_name
 from .conversion import in_order, layer_shape, readings, reorder
 from .layer_set import WAITING, LayerSet
+from .saved_labels import SETTINGS
 
 
 class Document(LayerSet):
@@ -114,6 +117,8 @@ class Document(LayerSet):
         if not self.axes:
             raise InputError(f"{self.name} has {self.image.ndim} axes; split it into layers with 5 or fewer.")
         shape, name = layer_shape(self.image)["C" in self.axes :], f"{self.name} strokes"
+        if shape[-2] * shape[-1] > MAX_WHOLE_PLANE:
+            raise InputError(f'{self.name} is too large to paint on at once; zoom in and press "Work on this view".')
         self.frame(self.time)  # refuses an image that is too large, before strokes of its size are made
         own = self.layers.get("strokes")
         fits = own is not None and own.data.shape == shape
@@ -161,7 +166,7 @@ class Document(LayerSet):
             reorder(layer, axes)
         self.axes, self.time = in_order(axes), 0
 
-    def show_result(self, role: str, picture: Array | None) -> None:
+    def show_result(self, role: str, picture: Array | None, settings: dict[str, Any] | None = None) -> None:
         """Show the mask or the objects. With no picture the layer is blank, and a new mask's name says so."""
         is_new, name = not self.is_shown(role), f"{self.name} {role}"
         if picture is None:
@@ -170,6 +175,7 @@ class Document(LayerSet):
                 layer.name = name + WAITING
         else:
             layer = self.show(role, picture.view(np.uint8) if picture.dtype == bool else picture)
+            layer.metadata[SETTINGS] = settings
             if layer.name == name + WAITING:
                 layer.name = name
 

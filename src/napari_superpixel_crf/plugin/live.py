@@ -149,12 +149,13 @@ class LiveLoop(Scheduler):
         document = self.document
         assert document is not None  # leaving an image drops its jobs
         self.outcome = outcome
+        settings = None if outcome.edited is None else outcome.edited.settings.model_dump()
         for role, picture in (("mask", outcome.mask), ("objects", outcome.objects)):
             if document.is_shown(role):
                 self.forget(role)
-                document.show_result(role, picture)
+                document.show_result(role, picture, settings)
             elif picture is not None:
-                self.later(role, 0, partial(document.show_result, role, picture))
+                self.later(role, 0, partial(document.show_result, role, picture, settings))
         if outcome.borders is None:
             document.remove("superpixels")
         else:
