@@ -31,7 +31,7 @@ class ChannelsLast:
 
     def __getitem__(self, key: Any) -> Array:
         key = key if isinstance(key, tuple) else (key,)
-        *spatial, channels = (*key, *(slice(None),) * (self.ndim - len(key)))
+        *spatial, channels = key + (slice(None),) * (self.ndim - len(key))
         box = tuple(at if isinstance(at, slice) else slice(at, at + 1 or None) for at in spatial)
         return self._read(box)[(*(slice(None) if isinstance(at, slice) else 0 for at in spatial), channels)]
 
