@@ -93,6 +93,19 @@ class Image:
         image.channel_units = self._per_channel(units, "units") or self.channel_units
         return image
 
+    def as_grey(self) -> "Image":
+        """One channel if this is grey saved as three equal ones, or else the image itself."""
+        first = self.data[..., :1]
+        is_plain_rgb = self.n_channels == 3 and not any(self.channel_units or ())
+        # The first row settles it for nearly every colour image.
+        if not is_plain_rgb or not all(
+            np.array_equal(self.data[rows, ..., channel], first[rows, ..., 0], equal_nan=True)
+            for rows in (slice(1), slice(None))
+            for channel in (1, 2)
+        ):
+            return self
+        return Image(first, -1, self.spacing, spacing_unit=self.spacing_unit, geometry=self.geometry)
+
     def __repr__(self) -> str:
         return f"Image(shape={self.shape}, n_channels={self.n_channels}, spacing={self.spacing})"
 

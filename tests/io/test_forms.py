@@ -6,7 +6,8 @@ import PIL.Image
 import pytest
 import tifffile
 
-from napari_superpixel_crf import Localizer, read_image
+from napari_superpixel_crf import Image, InputError, Localizer, read_image
+from napari_superpixel_crf.crf.prepared import PreparedImage
 from napari_superpixel_crf.io.labels import read_annotation
 from napari_superpixel_crf.samples import synthetic_nuclei
 
@@ -72,3 +73,16 @@ def test_ground_truth_in_every_form(tmp_path):
         np.testing.assert_array_equal(truth.strokes, mask + 1, path.name)
         if "ids" in path.name:
             np.testing.assert_array_equal(np.unique(truth.instances, return_inverse=True)[1], ids, path.name)
+
+
+def test_grey_saved_as_rgb_is_grey():
+    grey, tripled, colour = Image(GREY), Image(np.dstack([GREY] * 3), -1), Image(COLOUR, -1)
+    expected = Localizer().fit([grey], [SAMPLE.strokes]).predict(grey).mask
+    model = Localizer().fit([tripled], [SAMPLE.strokes])
+    for image in (grey, tripled, PreparedImage(tripled, model.survey(tripled))):
+        np.testing.assert_array_equal(model.predict(image).mask, expected)
+    assert Localizer().fit([grey, tripled], [SAMPLE.strokes] * 2).predict(tripled).mask.any()
+    with pytest.raises(InputError, match="trained on 1 channel"):
+        model.predict(colour)
+    blank = Image(np.full_like(COLOUR, 255), -1)
+    assert not Localizer().fit([colour], [SAMPLE.strokes]).predict(blank).mask.any()

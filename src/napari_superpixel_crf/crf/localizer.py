@@ -91,7 +91,7 @@ class Localizer:
 
     def superpixels(self, image: AnyImage) -> Array:
         """The regions that the CRF labels, numbered from 0."""
-        prepared, settings = self.prepare(image), self.settings
+        prepared, settings = self._as_trained(image), self.settings
         if self._model:
             level = self._model.adapted(prepared.image).level(prepared, settings)
         else:
@@ -119,6 +119,8 @@ class Localizer:
         ):
             raise InputError("Training needs a list of images and a list of as many stroke arrays; pass both as lists.")
         prepared = [self.prepare(image) for image in images]
+        if all(image.as_grey().image.n_channels == 1 for image in prepared):
+            prepared = [image.as_grey() for image in prepared]
         checked = [Strokes.check(part, image.shape) for part, image in zip(strokes, prepared, strict=True)]
         numbers = (
             [None] * len(images) if instances is None else [None if n is None else np.asarray(n) for n in instances]
@@ -154,7 +156,7 @@ class Localizer:
         progress: Progress = silent,
     ) -> Result:
         """Find the objects. Painted pixels in `strokes` keep their class. Each switch turns one potential off or on."""
-        model, prepared = self._fitted(), self.prepare(image)
+        model, prepared = self._fitted(), self._as_trained(image)
         _check_kind(prepared.image, model.ndim, model.units, "The model was trained on")
         model = model.adapted(prepared.image)
         binding = Strokes.check(np.zeros(prepared.shape, np.uint8) if strokes is None else strokes, prepared.shape)
@@ -188,6 +190,11 @@ class Localizer:
             ) from None
         localizer._model = model
         return localizer
+
+    def _as_trained(self, image: AnyImage) -> PreparedImage:
+        """A colour model keeps all three channels, even of a blank tile."""
+        prepared = self.prepare(image)
+        return prepared.as_grey() if self._model and len(self._model.units) == 1 else prepared
 
     def _fitted(self) -> Model:
         if self._model is None:

@@ -89,6 +89,15 @@ class PreparedImage(Memo):
 
         return self.remember((superpixels, size), compute)
 
+    def as_grey(self) -> "PreparedImage":
+        """With one channel if it is grey saved as RGB."""
+
+        def compute() -> PreparedImage | None:
+            grey = self.image.as_grey()
+            return None if grey is self.image else PreparedImage(grey, self.whole, self.origin)
+
+        return self.remember("grey", compute) or self
+
     def with_texture(self) -> "PreparedImage":
         """The image with the roughness of each channel as further channels."""
 

@@ -170,7 +170,8 @@ class Request:
             except InputError as error:
                 notes.append(f"Not trained on {example.frame.name}: {error}")
                 continue
-            if (image.ndim, image.n_channels) == (like.ndim, like.n_channels):
+            is_alike = image.n_channels == like.n_channels or image.as_grey().n_channels == like.as_grey().n_channels
+            if image.ndim == like.ndim and is_alike:
                 examples.append(example)
         return examples, notes[:1]
 
