@@ -9,6 +9,7 @@ from pydantic import ConfigDict, model_validator, with_config
 from ..image import Array, Image
 from ..learning.svm import CalibratedSVM
 from ..objects.counting import Counting
+from .blobs import BlobDetector
 from .exposure import Stain
 from .features import VIEWS
 from .patches import PatchDetector
@@ -66,6 +67,7 @@ class Model:
         bounded = replace(self, stain=replace(stain, calibration=replace(calibration, knots=calibration.knots[:0])))
         positive = [*self.voxel, *stain.clarity, stain.hue_spread, stain.weakest.prominence, stain.weakest.sharpness]
         learned = [part.potentials for part in self.objects]
+        positive += [part.detector.sharpness for part in learned if isinstance(part.detector, BlobDetector)]
         svms = [self.local, *(svm for part in learned for svm in (part.contrast, part.agreement))]
         checks = (
             _is_bounded(astuple(bounded)) and min(positive) > 1 / _LARGEST_NUMBER,

@@ -41,6 +41,12 @@ class SparseClassifier:
     bias: float
     sparsity: int
 
+    def __post_init__(self) -> None:
+        n_atoms, length = self.atoms.shape
+        shapes = self.mean.shape, self.scale.shape, self.constant.shape, self.weights.shape
+        if shapes != ((length,), (length,), (length,), (n_atoms,)) or not 1 <= self.sparsity <= n_atoms:
+            raise ValueError("The arrays of the patch classifier do not fit each other.")
+
     @classmethod
     def fit(cls, descriptors: Array, is_interest: Array, discriminative: bool = True) -> "SparseClassifier":
         """Learn from (J, n) descriptors and (J,) booleans, with discriminative or plain K-SVD.

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit
 
+from ..errors import InputError
 from ..image import Array
 from ..threads import over_spans
 
@@ -67,6 +68,8 @@ class CalibratedSVM:
 
     def log_odds(self, features: Array) -> Array:
         """(n, k) calibrated log odds."""
+        if features.shape[1:] != self.mean.shape:
+            raise InputError("The model was trained on other features than its settings give; train it again.")
         odds = np.empty((self.weights.shape[1], len(features)), np.float32)
         count, exponents = len(self.centres), _exponents(self.centres)
 

@@ -95,6 +95,10 @@ def _entry(content: dict[str, Any], folder: Path) -> Entry:
     if min((frame, *marks)) < 0:
         raise ValueError("a negative frame")
     pixels = tuple(Image(channel_axis=-1, **image) for image in content["pixels"])
+    for image in pixels:
+        TypeAdapter(list[str]).validate_python(
+            [image.spacing_unit or "", *(image.channel_units or ()), *(image.channel_names or ())]
+        )
     return Entry(name, Path(os.path.normpath(folder / path)) if path else None, axes, marks, frame, pixels, in_use)
 
 
