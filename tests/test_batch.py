@@ -179,16 +179,16 @@ def dask_process(folder, *arguments):
 def cluster(tmp_path_factory):
     folder = tmp_path_factory.mktemp("cluster")
     with ExitStack() as stack:
-        stack.enter_context(dask_process(folder, "scheduler", "--port", "0"))
+        scheduler = stack.enter_context(dask_process(folder, "scheduler", "--port", "0"))
         workers = [stack.enter_context(dask_process(folder, "worker", "--no-nanny", "--nthreads", "1")) for _ in "ab"]
         with Client(scheduler_file=folder / "scheduler.json", timeout=60, set_as_default=False) as client:
             client.wait_for_workers(2, timeout=60)
             address = client.scheduler.address
-        yield address, workers
+        yield address, workers, scheduler
 
 
 def test_a_worker_killed_in_mid_run_changes_nothing(model, images, cluster):
-    address, workers = cluster
+    address, workers, _ = cluster
 
     def kill(done, step):
         if done > 0:
@@ -225,6 +225,20 @@ def test_a_cluster_gives_what_this_machine_gives(images, cluster, capsys, line):
     for ours, theirs in zip(here, there, strict=True):
         read = Path.read_text if ours.suffix == ".csv" else tifffile.imread
         np.testing.assert_array_equal(read(ours), read(theirs))
+
+
+def test_a_lost_scheduler_gets_one_sentence_and_the_run_resumes(model, images, cluster):
+    """This ends the cluster, so it is the last test to use it."""
+    address, _, scheduler = cluster
+
+    def kill(done, step):
+        if done > 0:
+            scheduler.kill()
+
+    with pytest.raises(InputError, match="was lost"), open_pool(address) as pool:
+        resumed(model, images, pool=pool, progress=kill)
+    report = resumed(model, images)
+    assert report.reused and list(report.counts) == images
 
 
 def test_spcm_resumes_with_the_same_table(images, monkeypatch):

@@ -22,6 +22,7 @@ from .progress import Progress, part, silent
 from .spcm.classifier import CrossValidation, TextureClassifier
 from .spcm.descriptor import Descriptor
 from .spcm.dictionary import SuperpixelDictionary
+from .threads import serial_blas
 
 T = TypeVar("T")
 
@@ -140,6 +141,7 @@ def classify_files(
     return Run({name: answer["probabilities"] for name, answer in run.results.items()}, run.failures)
 
 
+@serial_blas()  # or the last digits would depend on the machine's number of cores
 def _classify(
     source: _Source,
     outputs: Sequence[Path],
