@@ -57,4 +57,5 @@ def test_a_time_series_has_its_axis_and_a_damaged_file_is_named(tmp_path):
 def test_each_sample_gives_objects_at_once(key, open_controller):
     viewer = ViewerModel()
     viewer.open_sample(PLUGIN, key)
-    assert open_controller(viewer).outcome.result.objects.max() > 20
+    count = open_controller(viewer).outcome.result.objects.max()
+    assert count == thorax_phantom().instances.max() if key == "thorax_phantom" else count > 20
