@@ -9,6 +9,7 @@ from npe2 import PluginManager, PluginManifest
 from napari_superpixel_crf import InputError, Localizer, read_image
 from napari_superpixel_crf.plugin.demo import PLUGIN
 from napari_superpixel_crf.plugin.reader import get_reader
+from napari_superpixel_crf.samples import thorax_phantom
 
 
 @pytest.fixture(autouse=True, scope="module")
