@@ -21,6 +21,7 @@ TIFF_ENDINGS = (".ome.tif", ".ome.tiff")
 ZARR_ENDING = ".ome.zarr"
 TILE = 512
 _BLOCK = 4 * TILE
+_ZLIB: dict[str, Any] = {"id": "zlib", "level": 1}
 # Each unit of length in OME-TIFF's spelling and in OME-Zarr's. Neither takes a unit from outside its list.
 _UNITS = {
     "Å": ("Å", "angstrom"),
@@ -130,7 +131,7 @@ def _copy(source: Any, step: int, group: zarr.Group, name: str, dtype: np.dtype[
         chunks=(1, TILE, TILE)[-len(source.shape) :],
         dtype=dtype,
         fill_value=0,
-        compressors={"id": "zlib", "level": 1},
+        compressors=_ZLIB,
         chunk_key_encoding={"name": "v2", "separator": "/"},
     )
     for box in _blocks(source.shape):
