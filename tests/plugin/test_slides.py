@@ -16,6 +16,7 @@ def test_a_view_is_placed_on_its_slide_and_trains_for_all_of_it(
     slide = viewer.add_image([pixels, pixels[::2, ::2]], name="S", **placement)
     controller = open_controller(viewer)
     tools = SlideTools(controller)
+    viewer.reset_view()
     tools.work_on_view()
     controller.settle()
     view = controller.document.image
@@ -42,3 +43,15 @@ def test_a_huge_layer_asks_for_a_view(open_controller):
     viewer.add_image([np.broadcast_to(np.uint8(0), (side, side)) for side in (8000, 500)])
     assert "Work on this view" in open_controller(viewer).message
     assert len(viewer.layers) == 1
+
+
+def test_the_view_follows_the_camera(open_controller):
+    viewer = ViewerModel()
+    slide = viewer.add_image([np.zeros((side, side), np.uint8) for side in (400, 100)])
+    controller = open_controller(viewer)
+    viewer.canvas.size, viewer.scene.camera.center, viewer.scene.camera.zoom = (600, 800), (299.5, 99.5), 10
+    SlideTools(controller).work_on_view()
+    controller.settle()
+    view = controller.document.image
+    assert view.data.shape == (60, 80)
+    assert slide.world_to_data(view.data_to_world((0, 0))) == pytest.approx((270, 60))

@@ -85,4 +85,4 @@ def test_the_mosaic_is_repeatable_and_favours_content():
     pixels[256:1024, 512:1280] = rng.integers(0, 200, (768, 768))
     first, second = (survey_sample(LazyImage.of_array(pixels), 9 * 256**2).data for _ in range(2))
     assert (first == second).all()
-    assert 0.7 < (first < 200).mean() < 1
+    assert 0.45 < (first < 200).mean() < 1  # the slide has 0.14

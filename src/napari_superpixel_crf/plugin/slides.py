@@ -1,11 +1,13 @@
 """Painting on a part of a slide, and applying the model to all of it."""
 
 import math
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from napari import layers
+from napari.components import ViewerModel
 
 from ..errors import InputError
 from ..image import Image
@@ -45,7 +47,7 @@ class SlideTools:
         controller, viewer = self._controller, self._controller.viewer
         with controller.reporting():
             slide, axes, _ = self._chosen()
-            box = _box_on_show(slide, axes, viewer.dims.point)
+            box = _box_on_show(slide, axes, viewer)
             corner = [span.start for span in box]
             placement = geometry(slide) | {"translate": slide.affine.inverse(slide.data_to_world(corner))}
             looks = {name: getattr(slide, name) for name in ("rgb", "contrast_limits", "gamma", "colormap")}
@@ -112,16 +114,21 @@ def _finest(layer: layers.Image) -> Any:
     return layer.data[0] if layer.multiscale else layer.data
 
 
-def _box_on_show(layer: layers.Image, axes: str, point: tuple[float, ...]) -> tuple[slice, ...]:
+def _box_on_show(layer: layers.Image, axes: str, viewer: ViewerModel) -> tuple[slice, ...]:
     """All channels of the time point on show, within the canvas and around the slice on show."""
-    shape, here = layer_shape(layer), layer.world_to_data(point)
-    corners = (layer.corner_pixels + np.array([[0], [1]])) * layer.downsample_factors[layer.data_level]
+    # Not the layer's corner_pixels, which stay as they were when the user zooms in.
+    camera, across = viewer.scene.camera, list(viewer.dims.displayed[-2:])
+    points = np.tile(np.array(viewer.dims.point, float), (4, 1))
+    reach = np.array(viewer.canvas.size) / (2 * camera.zoom)
+    points[:, across] = camera.center[-2:] + reach * list(product((-1, 1), repeat=2))
+    corners = np.array([layer.world_to_data(point) for point in points]) + 0.5
     most = dict(zip("XYZ", _MOST[2 + ("Z" in axes)][::-1], strict=False)) | {"T": 1}
     box = []
-    for axis, length, at, (start, stop) in zip(axes, shape, here, corners.T, strict=True):
+    for axis, length, ends in zip(axes, layer_shape(layer), corners.T, strict=True):
+        start, stop = np.clip([ends.min(), ends.max()], 0, length)
         is_across = axis in "YX" and stop - start > 1
-        width = min(most.get(axis, length), length, round(stop - start) if is_across else length)
-        first = round((start + stop - width) / 2 if is_across else at - width // 2)
+        width = min(most.get(axis, length), round(stop - start) if is_across else length, length)
+        first = math.floor((start + stop - width) / 2 + 0.5)
         first = min(max(first, 0), length - width)
         box.append(slice(first, first + width))
     return tuple(box)

@@ -7,8 +7,9 @@ from itertools import pairwise, product
 
 Box = tuple[slice, ...]
 
-TILE_PIXELS = 9_000_000
-"""The most pixels in a tile with its margin, for up to three channels, unless the margin itself needs more."""
+PIXELS_AT_ONCE = 9_000_000
+"""In all the tiles that one machine works on, for up to three channels, unless one tile's margin needs more."""
+_MARGINS_ACROSS = 20
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,15 @@ class Tile:
     core: Box
     rim: Box
     box: Box
+
+
+def tile_size(margins: Sequence[int], room: int) -> int:
+    """The pixels of a tile with its margin: half of `room`, or up to all of it if the margins would waste much."""
+    return min(max(room // 2, math.prod(_MARGINS_ACROSS * margin for margin in margins)), room)
+
+
+def pixels_in(box: Box) -> int:
+    return math.prod(span.stop - span.start for span in box)
 
 
 def cut_tiles(shape: Sequence[int], steps: Sequence[int], margins: Sequence[int], pixels: int) -> list[Tile]:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import zarr
+from zarr.codecs import BloscCodec
 
 from ..classes import DEFAULT_CLASSES, PaintClass
 from ..cluster import Pool
@@ -18,7 +19,7 @@ from ..io.lazy import LazyImage
 from ..io.pyramids import TIFF_ENDINGS, TILE, ZARR_ENDING, write_pyramid
 from ..objects.measure import Columns
 from ..progress import Progress, part, silent
-from .grid import TILE_PIXELS, cut_tiles
+from .grid import PIXELS_AT_ONCE, cut_tiles, pixels_in, tile_size
 from .stitch import stitch
 from .store import TileStore
 from .survey import survey_sample
@@ -26,7 +27,6 @@ from .table import slide_table
 from .tiles import Job, predict_tile
 
 FORMATS = {"tiff": TIFF_ENDINGS[0], "zarr": ZARR_ENDING}
-_AT_ONCE = {2: 2, 3: 1}  # tiles in the memory of one machine; their kernels use its other cores
 
 
 def slide_paths(folder: Path, stem: str, fmt: str = "tiff") -> tuple[Path, Path]:
@@ -56,13 +56,14 @@ def predict_slide(
     progress: Progress = silent,
     *,
     classes: Sequence[PaintClass] = DEFAULT_CLASSES,
-    tile_pixels: int = TILE_PIXELS,
+    tile_pixels: int | None = None,
     **switches: bool,
 ) -> Columns:
     """Find the objects tile by tile, replace the files of `slide_paths`, and return the table of objects.
 
     Finished tiles wait in a hidden folder beside the output, so a run that was cancelled or killed goes on from there.
     `fmt` is a key of `FORMATS`, `classes` name the class numbers, and `switches` are those of `Localizer.predict`.
+    `tile_pixels` sets the size of a tile with its margin.
     """
     check_tileable(model)
     mask_path, objects_path = slide_paths(folder, stem, fmt)
@@ -70,13 +71,15 @@ def predict_slide(
     steps, margins = (lengths[-ndim:] for lengths in model.tile_grid(lazy.header))
     progress(0.0, "Surveying the slide")
     job = Job(model, lazy, model.survey(survey_sample(lazy)), switches)
-    tiles = cut_tiles(lazy.shape, steps, margins, tile_pixels * 3 // max(lazy.n_channels, 3))
+    room = PIXELS_AT_ONCE * 3 // max(lazy.n_channels, 3)
+    tiles = cut_tiles(lazy.shape, steps, margins, tile_pixels or tile_size(margins, room))
+    at_once = max(1, room // max(pixels_in(tile.box) for tile in tiles))
 
     store = TileStore(folder / f".{stem}.tiles", job, tiles)
     missing = [tile for tile in tiles if not store.has(tile)]
     done = len(tiles) - len(missing)
     progress(0.05 + 0.75 * done / len(tiles), f"{done} of {len(tiles)} tiles are done")
-    with closing(pool.map(predict_tile, missing, pool.share(job), limit=_AT_ONCE[ndim])) as outcomes:
+    with closing(pool.map(predict_tile, missing, pool.share(job), limit=at_once)) as outcomes:
         for tile, content in outcomes:
             if isinstance(content, InputError):
                 raise content
@@ -85,12 +88,14 @@ def predict_slide(
             progress(0.05 + 0.75 * done / len(tiles), f"{done} of {len(tiles)} tiles are done")
 
     with scratch_folder(store.folder) as scratch:
-        objects = zarr.create_array(scratch, shape=lazy.shape, chunks=(1, TILE, TILE)[-ndim:], dtype=np.uint32)
+        chunks, quick = (1, TILE, 4 * TILE)[-ndim:], BloscCodec(cname="lz4", shuffle="noshuffle")
+        objects = zarr.create_array(scratch, shape=lazy.shape, chunks=chunks, dtype=np.uint32, compressors=quick)
         found = stitch(tiles, store.get, objects, part(progress, 0.8, 0.85))
         table = slide_table(objects, found, lazy, classes, part(progress, 0.85, 0.9))
         record = {"preset": model.preset, "settings": model.settings.model_dump(), "switches": switches}
         progress(0.9, "Writing the objects")
         write_pyramid(objects_path, objects, lazy.spacing, lazy.spacing_unit, record)
+        progress(0.95, "Writing the mask")
         write_pyramid(mask_path, _Mask(objects), lazy.spacing, lazy.spacing_unit, record)
     store.remove()
     return table

@@ -13,7 +13,7 @@ SURVEY_PIXELS = 2**22
 _PATCH = {2: (256, 256), 3: (64, 64, 64)}
 _MOST_CANDIDATES = 1024
 _CONTENT = 0.2  # of the way from the flattest patches to the busiest
-_GLASS_WEIGHT = 0.1
+_MOST_GLASS = 0.5
 
 
 def survey_sample(lazy: LazyImage, pixels: int = SURVEY_PIXELS) -> Image:
@@ -56,17 +56,18 @@ def _busyness(patch: Image) -> float:
 
 
 def _choose(busyness: Array, count: int) -> Array:
-    """Indices of `count` patches, evenly spread over the ranks of busyness, with glass counting for little."""
+    """Indices of `count` patches, evenly spread over the ranks of busyness, with glass held to a minority.
+
+    They come in that order, so that like lies beside like and the mosaic has few false edges.
+    """
     order = np.argsort(busyness, kind="stable")
     ranked = busyness[order]
     flat, busy = ranked[0], ranked[-min(3, len(ranked))]  # a speck or a label's edge is not the measure of content
     content = ranked > flat + _CONTENT * (busy - flat)
-    n_glass = int((~content).sum())
-    share = _GLASS_WEIGHT * n_glass / (_GLASS_WEIGHT * n_glass + content.sum())
-    n_content = min(int(content.sum()), count - min(n_glass, round(count * min(share, 0.25))))
+    n_content = min(int(content.sum()), math.ceil(count * max(content.mean(), 1 - _MOST_GLASS)))
     picks = [
         group[(2 * np.arange(wanted) + 1) * len(group) // (2 * wanted)]
-        for group, wanted in ((order[content], n_content), (order[~content], count - n_content))
+        for group, wanted in ((order[~content], count - n_content), (order[content], n_content))
         if wanted
     ]
-    return np.sort(np.concatenate(picks))
+    return np.concatenate(picks)

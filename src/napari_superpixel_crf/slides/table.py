@@ -11,7 +11,7 @@ from ..image import Array, Image
 from ..io.lazy import LazyImage
 from ..objects.measure import Columns, measure
 from ..progress import Progress
-from .grid import Box, blocks
+from .grid import Box, blocks, pixels_in
 from .stitch import Found
 
 MEASURED_PIXELS = 6_000_000
@@ -28,7 +28,7 @@ def slide_table(
     for done, rows in enumerate(groups):
         progress(done / len(groups), "Measuring the objects")
         box = tuple(map(slice, found.starts[rows].min(axis=0).tolist(), found.stops[rows].max(axis=0).tolist()))
-        large = math.prod(span.stop - span.start for span in box) > MEASURED_PIXELS and len(rows) == 1
+        large = pixels_in(box) > MEASURED_PIXELS and len(rows) == 1
         tables.append(_coarsely(objects, lazy, box, int(rows[0]) + 1) if large else _exactly(objects, lazy, box, rows))
     order = np.argsort(np.concatenate([table["id"] for table in tables]))
     columns = {name: np.concatenate([table[name] for table in tables])[order] for name in tables[0]}
@@ -58,7 +58,7 @@ def _exactly(objects: Any, lazy: LazyImage, box: Box, rows: Array) -> Columns:
 def _coarsely(objects: Any, lazy: LazyImage, box: Box, number: int) -> Columns:
     """One object from every nth pixel along each axis, on a grid through one of its pixels."""
     ndim = len(box)
-    step = math.ceil((math.prod(span.stop - span.start for span in box) / MEASURED_PIXELS) ** (1 / ndim))
+    step = math.ceil((pixels_in(box) / MEASURED_PIXELS) ** (1 / ndim))
     sides = [max(_CELL[ndim] // step, 1) * step] * ndim
     own = next(own for own in (objects[piece] == number for piece in blocks(box, sides)) if own.any())
     anchor = np.unravel_index(own.argmax(), own.shape)
