@@ -176,3 +176,11 @@ def test_altered_values_in_a_sound_zip_are_refused_or_usable(name, path):
         except Exception as error:
             error.add_note(f"after {cases[index]}")
             raise
+
+
+@pytest.mark.parametrize("name", ["model"])
+def test_a_single_number_in_place_of_any_array_is_refused(name, path):
+    content = read_archive(path, name, 1)
+    for place in dict.fromkeys(place for place, change in alterations(content) if callable(change)):
+        write_archive(path, name, 1, altered(content, place, np.array(1.0)))
+        assert is_refused(name, path), place

@@ -64,7 +64,7 @@ class Model:
         """Only loading runs this, since a file may hold anything."""
         stain, calibration = self.stain, self.stain.calibration
         # Knots are pixel values, which may be of any size.
-        bounded = replace(self, stain=replace(stain, calibration=replace(calibration, knots=calibration.knots[:0])))
+        bounded = replace(self, stain=replace(stain, calibration=replace(calibration, knots=np.empty(0))))
         positive = [*self.voxel, *stain.clarity, stain.hue_spread, stain.weakest.prominence, stain.weakest.sharpness]
         learned = [part.potentials for part in self.objects]
         positive += [part.detector.sharpness for part in learned if isinstance(part.detector, BlobDetector)]
