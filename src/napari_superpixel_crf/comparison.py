@@ -70,14 +70,14 @@ def compare(
     if unknown := sorted(wanted - set(VARIANTS)):
         raise InputError(f"There is no variant {unknown[0]!r}; choose from {', '.join(VARIANTS)}.")
     prepared = model.prepare(image)
-    true_objects = None if truth is None else true_objects(_read_truth(truth, prepared.shape), model.object_classes)
+    known = None if truth is None else true_objects(_read_truth(truth, prepared.shape), model.object_classes)
     names = [name for name in VARIANTS if name in wanted]
     results = _predict(model, prepared, strokes, names, part(progress, 0, 1 if truth is None else 0.5))
-    if true_objects is None:
+    if known is None:
         return Comparison(prepared.image, results)
     unpainted = np.ones(prepared.shape, bool) if strokes is None else np.asarray(strokes) == 0
-    scores = _score(model, prepared, true_objects, unpainted, part(progress, 0.5, 1))
-    return Comparison(prepared.image, results, true_objects, scores)
+    scores = _score(model, prepared, known, unpainted, part(progress, 0.5, 1))
+    return Comparison(prepared.image, results, known, scores)
 
 
 def percent(counts: Counts) -> float:

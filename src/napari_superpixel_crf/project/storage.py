@@ -14,6 +14,7 @@ from ..classes import PaintClass
 from ..crf.settings import PRESETS
 from ..errors import InputError
 from ..files import PathLike
+from ..geometry import Geometry
 from ..image import Array, Image
 from ..objects.edits import Edits
 from .content import Entry, Marks, Project
@@ -51,7 +52,8 @@ def save_project(project: Project, path: PathLike) -> list[Entry]:
                     for frame, marks in sorted(entry.marks.items())
                 ],
                 "pixels": [
-                    {"array": image.data} | {name: getattr(image, name) for name in _IMAGE_FIELDS}
+                    {"array": image.data, "geometry": image.geometry and asdict(image.geometry)}
+                    | {name: getattr(image, name) for name in _IMAGE_FIELDS}
                     for image in (entry.pixels if fits else ())
                 ],
             }
@@ -94,7 +96,10 @@ def _entry(content: dict[str, Any], folder: Path) -> Entry:
     }
     if min((frame, *marks)) < 0:
         raise ValueError("a negative frame")
-    pixels = tuple(Image(channel_axis=-1, **image) for image in content["pixels"])
+    grids = TypeAdapter(list[Geometry | None]).validate_python([image.pop("geometry") for image in content["pixels"]])
+    pixels = tuple(
+        Image(channel_axis=-1, geometry=grid, **image) for image, grid in zip(content["pixels"], grids, strict=True)
+    )
     for image in pixels:
         TypeAdapter(list[str]).validate_python(
             [image.spacing_unit or "", *(image.channel_units or ()), *(image.channel_names or ())]

@@ -12,6 +12,7 @@ from ..errors import InputError
 from ..files import PathLike, reading
 from ..image import Array, Image, as_image
 from ..progress import Progress, part, silent
+from ..threads import serial_blas
 from . import maps
 from .classifier_features import MIN_SIDE
 from .classifier_model import TextureModel, map_images
@@ -40,6 +41,7 @@ class TextureClassifier:
     def is_fitted(self) -> bool:
         return self._model is not None
 
+    @serial_blas()
     def fit(
         self, images: Images, names: ArrayLike, progress: Progress = silent, *, patients: ArrayLike | None = None
     ) -> "TextureClassifier":
@@ -53,6 +55,7 @@ class TextureClassifier:
         self._model, self.classes = TextureModel.fit(images, numbers, groups, progress), classes
         return self
 
+    @serial_blas()
     def predict_proba(self, images: Images, progress: Progress = silent) -> Array:
         """(images, classes) probabilities, with columns in the order of `classes`."""
         model = self._fitted()
@@ -69,6 +72,7 @@ class TextureClassifier:
         """The likeliest class name of each image."""
         return [self.classes[number] for number in self.predict_proba(images, progress).argmax(axis=1)]
 
+    @serial_blas()
     def evidence_map(self, image: Image | ArrayLike, name: Hashable | None = None) -> Array:
         """A float32 image of how strongly the superpixel pairs at each place speak for a class.
 
@@ -82,6 +86,7 @@ class TextureClassifier:
             raise InputError(f"There is no class {name!r}; choose one of {', '.join(map(repr, self.classes))}.")
         return maps.evidence_map(model, image, self.classes.index(name))
 
+    @serial_blas()
     def class_map(
         self, image: Image | ArrayLike, window: int | Sequence[int] | None = None, progress: Progress = silent
     ) -> Array:
