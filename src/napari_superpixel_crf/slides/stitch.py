@@ -46,7 +46,8 @@ def stitch(tiles: list[Tile], read: ReadTile, target: Any, progress: Progress) -
                     earlier, first = waiting.pop((tile.place, axis))
                     links.append(_same_objects(earlier, band) + np.array([[first], [total]]))
         total += len(classes)
-    ids, found = _merge(*(np.concatenate(column) for column in zip(*parts, strict=True)), np.hstack(links))
+    kinds, starts, stops = (np.concatenate(column) for column in zip(*parts, strict=True))
+    ids, found = _merge(kinds, starts, stops, np.hstack(links))
     for done, tile in enumerate(tiles):
         progress(0.5 + 0.5 * done / len(tiles), "Joining the tiles")
         objects, classes = read(tile)
