@@ -125,4 +125,9 @@ def test_what_cannot_be_tiled_is_refused(model, slide, tmp_path):
     with pytest.raises(InputError, match="tiff or zarr"):
         tiled(model, open_lazily(slide), tmp_path, fmt="nifti")
     with pytest.raises(InputError, match="1 channel"):
-        tiled(model, LazyImage.of_array(np.zeros((40, 40, 3)), -1), tmp_path)
+        tiled(model, LazyImage.of_array(np.zeros((40, 40, 2)), -1), tmp_path)
+
+
+def test_grey_stored_as_rgb_is_tiled_like_grey(model, sample, tmp_path):
+    objects, _ = tiled(model, LazyImage.of_array(sample.image.data.repeat(3, axis=-1), -1), tmp_path)
+    assert_agree(objects, model.predict(sample.image.data[..., 0]).objects)
