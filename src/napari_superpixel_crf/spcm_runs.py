@@ -1,6 +1,6 @@
 """Describing and classifying many files, with few images in memory at a time."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Generic, NamedTuple, TypeVar
@@ -19,9 +19,11 @@ from .io.sizes import most_at_once
 from .io.tables import Table
 from .ledger import Answer, Job, Ledger, Work, digest, input_stamp
 from .progress import Progress, part, silent
-from .spcm.classifier import CrossValidation, TextureClassifier
+from .spcm.classifier import TextureClassifier
+from .spcm.classifier_validation import CrossValidation
 from .spcm.descriptor import Descriptor
 from .spcm.dictionary import SuperpixelDictionary
+from .spcm.on_demand import OnDemand
 from .threads import serial_blas
 
 T = TypeVar("T")
@@ -34,18 +36,6 @@ class _Source(NamedTuple):
     path: Path
     axes: str | None
     labels: Path | None
-
-
-class _OnDemand(Sequence[T]):
-    def __init__(self, read: Callable[[Any], T], sources: Sequence[Any]) -> None:
-        self._read, self._sources = read, sources
-
-    def __len__(self) -> int:
-        return len(self._sources)
-
-    def __getitem__(self, index: Any) -> Any:
-        source = self._sources[index]
-        return _OnDemand(self._read, source) if isinstance(index, slice) else self._read(source)
 
 
 @dataclass(frozen=True)
@@ -66,12 +56,12 @@ def read_still(path: Path, axes: str | None = None) -> Image:
 
 def lazy_images(paths: Sequence[Path], axes: str | None = None) -> Sequence[Image]:
     """Images that are read each time they are asked for."""
-    return _OnDemand(lambda path: read_still(path, axes), paths)
+    return OnDemand(lambda path: read_still(path, axes), paths)
 
 
 def lazy_masks(images: ImageList) -> Sequence[Array | None] | None:
     """The list's masks, read each time they are asked for."""
-    return None if images.masks is None else _OnDemand(_read_mask, images.masks)
+    return None if images.masks is None else OnDemand(_read_mask, images.masks)
 
 
 def describe_files(

@@ -6,9 +6,9 @@ from napari_superpixel_crf import Image, InputError, TextureClassifier
 from napari_superpixel_crf.archive import read_archive, write_archive
 from napari_superpixel_crf.errors import Cancelled
 from napari_superpixel_crf.spcm import classifier_svm, maps
-from napari_superpixel_crf.spcm.classifier import cross_validate
 from napari_superpixel_crf.spcm.classifier_encoding import Coded
 from napari_superpixel_crf.spcm.classifier_model import pair_evidence
+from napari_superpixel_crf.spcm.classifier_validation import cross_validate
 from napari_superpixel_crf.spcm.descriptor import cooccurrence_matrix
 
 GRAIN = {"coarse": 2.5, "fine": 0.8}
@@ -55,6 +55,38 @@ def test_learns_from_three_images_a_class(shape, wrap):
     assert labels.shape == model.evidence_map(joined).shape == joined.shape
     assert (labels[..., :16] == 1).all()
     assert (labels[..., -16:] == 2).all()
+
+
+def as_rgb(grey):
+    return Image(np.dstack([grey] * 3), -1)
+
+
+@pytest.mark.parametrize("saved_as_rgb", [(), (0, 3), range(4)])
+def test_grey_saved_as_rgb_is_grey(saved_as_rgb):
+    (images, names), new = examples(2, shape=(32, 32)), texture("fine", 9, (32, 32))
+    plain = TextureClassifier().fit(images, names)
+    model = TextureClassifier().fit([as_rgb(a) if i in saved_as_rgb else a for i, a in enumerate(images)], names)
+    np.testing.assert_array_equal(model.predict_proba([new, as_rgb(new)]), plain.predict_proba([new, new]))
+    np.testing.assert_array_equal(model.evidence_map(as_rgb(new)), plain.evidence_map(new))
+    np.testing.assert_array_equal(model.class_map(as_rgb(new)), plain.class_map(new))
+
+
+@pytest.mark.parametrize("coloured", range(4))
+def test_one_colour_image_keeps_the_classifier_in_colour(coloured):
+    images, names = examples(2, shape=(32, 32))
+    images = [Image(np.dstack([a, -a, a]), -1) if i == coloured else as_rgb(a) for i, a in enumerate(images)]
+    with pytest.raises(InputError, match="are 2D with 3"):
+        TextureClassifier().fit(images, names).predict([texture("fine", 0)])
+
+
+@pytest.mark.parametrize(("trained", "given"), [(255, 1), (1, 255), (65535, 1)])
+def test_floats_in_other_units_are_refused(trained, given):
+    images, names = examples(2, shape=(32, 32))
+    unit = [np.clip(0.5 + a / 4, 0, 1) for a in images]
+    model = TextureClassifier().fit([trained * a for a in unit], names)
+    for call in (lambda a: model.predict([a]), model.class_map, lambda a: model.evidence_map(a, "fine")):
+        with pytest.raises(InputError, match="far outside"):
+            call(given * unit[0])
 
 
 def test_the_absolute_level_counts():

@@ -66,7 +66,7 @@ def evaluate(
 ) -> None:
     """Print the accuracy of the paper's grid of descriptors beside LBP and GLCM, or that of the classifier."""
     from ..io.tables import write_table
-    from ..spcm.classifier import cross_validate
+    from ..spcm.classifier_validation import cross_validate
     from ..spcm.evaluation import PAPER_GRID, evaluate_grid
     from ..spcm_runs import Run, classification_table, lazy_images
 

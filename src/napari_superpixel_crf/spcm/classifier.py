@@ -1,7 +1,7 @@
 """Classify whole images by their superpixels and how these adjoin."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -11,15 +11,15 @@ from ..archive import read_archive, write_archive
 from ..errors import InputError
 from ..files import PathLike, reading
 from ..image import Array, Image, as_image
-from ..progress import Progress, part, silent
+from ..progress import Progress, silent
 from ..threads import serial_blas
 from . import maps
+from .classifier_examples import check_classes, numbered, patient_groups
 from .classifier_features import MIN_SIDE
 from .classifier_model import TextureModel, map_images
 from .intensity import Images
 
 _KIND, _VERSION = "texture classifier", 1
-_FOLDS = 5
 
 
 class TextureClassifier:
@@ -46,9 +46,9 @@ class TextureClassifier:
         self, images: Images, names: ArrayLike, progress: Progress = silent, *, patients: ArrayLike | None = None
     ) -> "TextureClassifier":
         """Learn from one class name for each image. `patients` keeps related images from inflating probabilities."""
-        classes, numbers = _numbered(names, len(images), "class names")
-        groups = _groups(patients, len(images))
-        _check_classes(classes, numbers, np.arange(len(images)), 2, "image")
+        classes, numbers = numbered(names, len(images), "class names")
+        groups = patient_groups(patients, len(images))
+        check_classes(classes, numbers, np.arange(len(images)), 2, "image")
         # A class of one patient cannot be recognized with that patient left out.
         if min(len(np.unique(groups[numbers == number])) for number in range(len(classes))) < 2:
             groups = np.arange(len(images))
@@ -79,8 +79,8 @@ class TextureClassifier:
         Values are log ratios: positive where such pairs are commoner in class `name` than in any other, negative
         where another class has more. The default class is the predicted one.
         """
-        model, image = self._fitted(), as_image(image)
-        model.encoder.check(image)
+        model = self._fitted()
+        image = model.encoder.conformed(as_image(image))
         name = self.predict([image])[0] if name is None else name
         if name not in self.classes:
             raise InputError(f"There is no class {name!r}; choose one of {', '.join(map(repr, self.classes))}.")
@@ -95,8 +95,8 @@ class TextureClassifier:
         `window` is a side in pixels of the finest in-plane axis, or a pixel count for each axis. The default is the
         shape of a typical training image.
         """
-        model, image = self._fitted(), as_image(image)
-        model.encoder.check(image)
+        model = self._fitted()
+        image = model.encoder.conformed(as_image(image))
         sides = np.asarray(model.encoder.window if window is None else window, float)
         if sides.shape not in ((), (image.ndim,)) or not (np.isfinite(sides) & (sides >= 1)).all():
             raise InputError(f"The window is {window}; give a number of pixels, or one for each of {image.ndim} axes.")
@@ -128,97 +128,3 @@ class TextureClassifier:
         if self._model is None:
             raise InputError("The classifier has not been trained; fit it or load one first.")
         return self._model
-
-
-@dataclass(frozen=True)
-class CrossValidation:
-    """Each image's probabilities from a classifier that saw neither it nor its patient. `truth` indexes `classes`."""
-
-    classes: list[Any]
-    truth: Array
-    probabilities: Array
-    folds: Array
-    by_patient: bool
-
-    @property
-    def predicted(self) -> list[Any]:
-        return [self.classes[number] for number in self.probabilities.argmax(axis=1)]
-
-    @property
-    def confusion(self) -> Array:
-        """Counts, with a row for each true class and a column for each predicted one."""
-        counts = np.zeros((len(self.classes),) * 2, int)
-        np.add.at(counts, (self.truth, self.probabilities.argmax(axis=1)), 1)
-        return counts
-
-    @property
-    def accuracy(self) -> float:
-        """The share of images classified correctly, from 0 to 1."""
-        return float(self.confusion.trace() / len(self.truth))
-
-    @property
-    def summary(self) -> str:
-        split = f"{self.folds.max() + 1}-fold cross-validation by {'patient' if self.by_patient else 'image'}"
-        lines = [f"Accuracy {100 * self.accuracy:.1f} % on {len(self.truth)} images, in {split}."]
-        for number, (name, row) in enumerate(zip(self.classes, self.confusion, strict=True)):
-            lines.append(f"{name}: {row[number]} of {row.sum()} correct")
-        return "\n".join(lines)
-
-
-def cross_validate(
-    images: Images, names: ArrayLike, patients: ArrayLike | None = None, progress: Progress = silent
-) -> CrossValidation:
-    """Score a `TextureClassifier` on up to five folds. Dictionaries and SVM see the training folds only."""
-    from sklearn.model_selection import StratifiedGroupKFold
-
-    classes, numbers = _numbered(names, len(images), "class names")
-    groups = _groups(patients, len(images))
-    count = min(_FOLDS, _check_classes(classes, numbers, groups, 3, "image" if patients is None else "patient"))
-    chances, folds = np.empty((len(images), len(classes))), np.empty(len(images), int)
-    splits = list(StratifiedGroupKFold(count, shuffle=True, random_state=0).split(numbers, numbers, groups))
-    if any(np.bincount(numbers[train], minlength=len(classes)).min() < 2 for train, _ in splits):
-        raise InputError("One fold holds nearly all the images of a class; add images of it from other patients.")
-    for fold, (train, test) in enumerate(splits):
-        report = part(progress, fold / count, (fold + 1) / count)
-        model = TextureClassifier()
-        model.fit(_Chosen(images, train), numbers[train], part(report, 0, 0.85), patients=groups[train])
-        chances[test], folds[test] = model.predict_proba(_Chosen(images, test), part(report, 0.85, 1)), fold
-    return CrossValidation(classes, numbers, chances, folds, patients is not None)
-
-
-@dataclass(frozen=True)
-class _Chosen(Sequence[Any]):
-    """Some of the images, still unread."""
-
-    images: Images
-    indices: Array
-
-    def __len__(self) -> int:
-        return len(self.indices)
-
-    def __getitem__(self, index: Any) -> Any:
-        return self.images[int(self.indices[index])]
-
-
-def _numbered(values: ArrayLike, count: int, what: str) -> tuple[list[Any], Array]:
-    values = np.asarray(values)
-    if values.shape != (count,):
-        raise InputError(f"There are {values.size} {what} for {count} images; give a list with one for each.")
-    distinct, numbers = np.unique(values if values.dtype.kind in "buif" else values.astype(str), return_inverse=True)
-    return distinct.tolist(), numbers
-
-
-def _groups(patients: ArrayLike | None, count: int) -> Array:
-    return np.arange(count) if patients is None else _numbered(patients, count, "patients")[1]
-
-
-def _check_classes(classes: list[Any], numbers: Array, groups: Array, needed: int, unit: str) -> int:
-    """Return the number of groups in the class that has fewest."""
-    if len(classes) < 2:
-        raise InputError(f"The images are of {len(classes)} class(es); give images of at least two.")
-    fewest, number = min((len(np.unique(groups[numbers == number])), number) for number in range(len(classes)))
-    if fewest < needed:
-        raise InputError(
-            f"Class {classes[number]!r} has only {fewest} {unit}(s); give at least {needed} of each class."
-        )
-    return fewest

@@ -11,7 +11,7 @@ from ..regions.filters import correlate, gaussian
 from ..regions.graph import RegionGraph
 from ..regions.window import sample, scaled_planes
 from .features import superpixels
-from .intensity import Depth
+from .intensity import Depth, is_in_other_units
 
 SIZES = (4, 8)
 MIN_SIDE = 16
@@ -19,7 +19,6 @@ _REGULARIZATION = 0.1
 _SIGMAS = (0.0, 1.0, 2.0, 4.0)
 _TEXTURED = 3  # colour components whose texture is measured
 _LEVELS = np.linspace(0.1, 0.9, 4, dtype=np.float32)  # the bins of a soft histogram
-_FARTHEST = 20  # windows
 _FLOOR = 1e-3  # of the intensity window: keeps the logarithm of a flat area finite
 _SLOPE = np.array([-0.5, 0, 0.5])
 _BEND = np.array([1.0, -2, 1])
@@ -53,10 +52,10 @@ class Palette:
 
     def window_for(self, image: Image) -> tuple[Array, Array]:
         """The window at the bit depth of this image."""
-        gain = Depth.of(image).gain_over(self.depth)
+        depth = Depth.of(image)
+        gain = depth.gain_over(self.depth)
         low, high = self.low * gain, self.high * gain
-        pixels = (sample(image) - low) / (high - low)
-        if pixels.min() > _FARTHEST or pixels.max() < -_FARTHEST:
+        if is_in_other_units((sample(image) - low) / (high - low), depth, high.max()):
             raise InputError(
                 f"An image's values lie far outside those of the training images, {self.low.min():.4g} to "
                 f"{self.high.max():.4g}; convert it to their units, or train on images like it."

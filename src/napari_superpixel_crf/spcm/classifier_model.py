@@ -38,10 +38,11 @@ class Encoder:
         order = np.random.default_rng(0).permutation(len(images))
         chosen = np.concatenate([order[classes[order] == number][:quota] for number in np.unique(classes)])
         first = as_image(images[int(chosen[0])])
+        n_channels = 1 if first.n_channels == 1 or _are_all_grey(images, part(progress, 0, 0)) else first.n_channels
         each = -(-_DICTIONARY_SUPERPIXELS // len(chosen))
 
         def survey(image: Image) -> tuple[Array, tuple[Array, Array], tuple[int, ...], Depth]:
-            check_image(image, first.ndim, first.n_channels)
+            image = _conformed(image, first.ndim, n_channels)
             return _draw(sample(image), 10 * each), robust_range(image), image.shape, Depth.of(image)
 
         surveys = map_images(survey, images, part(progress, 0, 0.1), "Reading images", chosen)
@@ -53,22 +54,22 @@ class Encoder:
         palette = Palette.fit(pooled, np.percentile(lows, 10, axis=0), np.percentile(highs, 90, axis=0), depth)
 
         def draw(image: Image) -> list[Array]:
-            return [_draw(level.features, each) for level in palette.measure(image)]
+            levels = palette.measure(_conformed(image, first.ndim, n_channels))
+            return [_draw(level.features, each) for level in levels]
 
         drawn = map_images(draw, images, part(progress, 0.1, 1), "Building dictionaries", chosen)
         dictionaries = [SoftDictionary.fit(np.vstack(level)) for level in zip(*drawn, strict=True)]
         return cls(palette, dictionaries, [int(side) for side in np.median(shapes, axis=0)])
 
-    def check(self, image: Image) -> None:
-        check_image(image, len(self.window), len(self.palette.low))
+    def conformed(self, image: Image) -> Image:
+        return _conformed(image, len(self.window), len(self.palette.low))
 
     def code(self, levels: list[Superpixels]) -> list[Coded]:
         pairs = zip(self.dictionaries, levels, strict=True)
         return [dictionary.code(level.features, level.graph.edges) for dictionary, level in pairs]
 
     def code_image(self, image: Image) -> list[Coded]:
-        self.check(image)
-        return self.code(self.palette.measure(image))
+        return self.code(self.palette.measure(self.conformed(image)))
 
     def parts(self, levels: list[Coded]) -> list[Array]:
         pairs = zip(self.dictionaries, levels, strict=True)
@@ -116,7 +117,17 @@ def pair_evidence(matrices: Array, classes: Array) -> Array:
     return np.log((means + floor) / (others + floor))
 
 
-def check_image(image: Image, ndim: int, n_channels: int) -> None:
+def _are_all_grey(images: Images, progress: Progress) -> bool:
+    for index in range(len(images)):
+        progress(index / len(images), "Reading images")
+        if as_image(images[index]).as_grey().n_channels > 1:
+            return False
+    return True
+
+
+def _conformed(image: Image, ndim: int, n_channels: int) -> Image:
+    """The image, if it is of this kind. Grey saved as RGB counts as one channel where one is wanted."""
+    image = image.as_grey() if n_channels == 1 else image
     if (image.ndim, image.n_channels) != (ndim, n_channels):
         raise InputError(
             f"An image is {image.ndim}D with {image.n_channels} channel(s), but the classifier's images are {ndim}D "
@@ -126,6 +137,7 @@ def check_image(image: Image, ndim: int, n_channels: int) -> None:
         raise InputError(
             f"An image of shape {image.shape} holds too few superpixels; give at least {MIN_SIDE} pixels a side."
         )
+    return image
 
 
 def map_images(

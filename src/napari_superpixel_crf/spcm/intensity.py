@@ -19,7 +19,8 @@ _LUMA = (0.2125, 0.7154, 0.0721)
 _FULL_SCALES = (255, 4095, 65535)
 _SAMPLE = 2048  # pixels of each image
 _BEYOND_UNIT = 100
-_FARTHEST = 50  # windows; an image this far off is in other units, not merely bright
+# In windows. An image this far off is in other units, not merely bright.
+_FARTHEST_MEDIAN, _FARTHEST_WHOLE = 50, 20
 
 
 def to_grey(image: Image) -> Image:
@@ -77,6 +78,15 @@ class Depth:
         return self.white / other.white
 
 
+def is_in_other_units(scaled: Array, depth: Depth, high: float) -> bool:
+    """Whether an image cannot be meant for a window that ends at `high`, and is 0 to 1 in its `scaled` values."""
+    least, most = scaled.min(), scaled.max()
+    # Floats do not say what white is, so a picture from 0 to 1 is not stretched to a window of floats.
+    too_dark = depth.white == 1 and high > _BEYOND_UNIT and least < most
+    median = np.median(scaled.ravel()[:: 1 + scaled.size // _SAMPLE])
+    return bool(too_dark or abs(median) > _FARTHEST_MEDIAN or max(least, -most) > _FARTHEST_WHOLE)
+
+
 @dataclass(frozen=True)
 class Window:
     """The grey values that become 0 and 1, in images of this depth."""
@@ -110,9 +120,7 @@ class Window:
         depth = Depth.of(image)
         gain = depth.gain_over(self.depth)
         grey = scaled_planes(to_grey(image), np.array([self.low * gain]), np.array([self.high * gain]))[0]
-        # Floats do not say what white is, so a picture from 0 to 1 is not stretched to a window of floats.
-        too_dark = depth.white == 1 and self.high * gain > _BEYOND_UNIT and np.ptp(grey) > 0
-        if too_dark or abs(np.median(grey.ravel()[:: 1 + grey.size // _SAMPLE])) > _FARTHEST:
+        if is_in_other_units(grey, depth, self.high * gain):
             raise InputError(
                 f"The image's values lie far outside the dictionary's window, {self.low:.4g} to {self.high:.4g}; "
                 "convert it to those units, or fit a dictionary on images like it."
