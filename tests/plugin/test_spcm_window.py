@@ -1,20 +1,23 @@
 """The "SPCM" dock in a real window."""
 
+import gc
+
 import napari
 import numpy as np
 from plugin.test_spcm import class_folders, texture
 from plugin.test_window import show  # noqa: F401
 from plugin.window import LEFT, PLUGIN
+from qtpy.QtGui import QOpenGLContext
 from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QComboBox, QPushButton
 
 
 def test_describe_click_a_cell_and_search(show, tmp_path):  # noqa: F811
     viewer = napari.Viewer()
-    viewer.add_image(texture("coarse", 3), name="<b>X")
     window = show(viewer)
     viewer.window.remove_dock_widget(window.frame)
     window.frame, window.dock = _, dock = viewer.window.add_plugin_dock_widget(PLUGIN, "SPCM")
+    viewer.add_image(texture("coarse", 3), name="<b>X")
     window.settle()
     dock.describe.settings["size"].setValue(8)
     dock.describe.settings["n_classes"].setValue(4)
@@ -39,3 +42,16 @@ def test_describe_click_a_cell_and_search(show, tmp_path):  # noqa: F811
         window.turn()
         assert dock.minimumSizeHint().width() <= 340
         assert dock.window().height() <= 740
+
+
+def test_a_layer_is_freed_in_the_context_of_the_canvas(show):  # noqa: F811
+    viewer, contexts = napari.Viewer(), []
+    window = show(viewer)
+    viewer.window.remove_dock_widget(window.frame)
+    gc.collect()
+    viewer.add_image(texture("fine", 0))
+    window.turn()
+    window.canvas.doneCurrent()
+    viewer.layers.events.removed.connect(lambda: contexts.append(QOpenGLContext.currentContext()), position="first")
+    viewer.layers.pop()
+    assert contexts == [window.canvas.context()]

@@ -1,40 +1,72 @@
-"""The frame of a dock whose commands run in the background."""
+"""The frame of every dock: a timer that ticks its controller, and the status of the background work."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
+from napari.components import ViewerModel
 from qtpy.QtCore import QEvent, QTimer
 from qtpy.QtWidgets import QProgressBar, QVBoxLayout, QWidget
 
+from ..controller import Controller
+from ..scheduler import Scheduler
 from ..spcm.workspace import Workspace
+from .gl_context import guard_removals
 from .parts import button, row
 from .spcm_parts import note
 
-_TICK_MS = 20
+
+def unwrapped(viewer: ViewerModel) -> ViewerModel:
+    """napari hands out a proxy that wraps every layer anew, and controllers tell layers apart by identity."""
+    return getattr(viewer, "__wrapped__", viewer)
+
+
+class JobStatus(QWidget):
+    """The message, the progress bar, and Cancel."""
+
+    def __init__(self, scheduler: Scheduler, cancel: Callable[[], object], *buttons: QWidget) -> None:
+        super().__init__()
+        self._scheduler = scheduler
+        self.message, self.bar = note(), QProgressBar()
+        self.cancel = button("Cancel", "Stop the work in progress. The layers stay.", cancel)
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.addWidget(self.message)
+        layout.addLayout(row(self.bar, self.cancel, *buttons))
+
+    def refresh(self, remark: str = "") -> None:
+        scheduler = self._scheduler
+        self.message.setText(scheduler.message + remark)
+        style = "border-left: 3px solid #e5484d; padding-left: 4px" if scheduler.failed else ""
+        if style != self.message.styleSheet():
+            self.message.setStyleSheet(style)
+        done, step = scheduler.runner.progress or (0.0, "")
+        self.bar.setValue(round(100 * done))
+        self.bar.setFormat(step)
+        self.cancel.setEnabled(scheduler.runner.busy)
 
 
 class JobDock(QWidget):
-    """Ticks the controller while it is busy, and shows its message and progress."""
+    """Ticks the controller while it is busy, and closes it with the dock."""
 
-    def assemble(self, controller: Workspace, top: QWidget, body: QWidget, panels: Sequence[Any]) -> None:
-        """Lay the dock out and start it. The `panels` are refreshed after each change."""
-        self._workspace, self._panels = controller, panels
-        self.message, self.bar = note(), QProgressBar()
-        self.cancel = button("Cancel", "Stop the work in progress. The layers stay.", controller.cancel)
+    tick_ms = 20
 
+    def assemble(
+        self, controller: Controller | Workspace, top: QWidget, body: QWidget, status: Any, panels: Sequence[Any]
+    ) -> None:
+        """Lay the dock out and start it. The `panels` are refreshed after each change, the `status` at each tick."""
+        self._controller, self._panels, self.status = controller, panels, status
         layout = QVBoxLayout(self)
         layout.setContentsMargins(6, 6, 6, 6)
         layout.addWidget(top)
         layout.addWidget(body, stretch=1)
-        layout.addWidget(self.message)
-        layout.addLayout(row(self.bar, self.cancel))
+        layout.addWidget(status)
 
-        self._is_stale = True
         self._timer = QTimer(self)
-        self._timer.setInterval(_TICK_MS)
+        self._timer.setInterval(self.tick_ms)
         self._timer.timeout.connect(self._tick)
         controller.events.changed.connect(self._wake)
         self.destroyed.connect(lambda: controller.close())
+        self._wake()  # for the jobs that began before anything was listening
         self._tick()
 
     @property
@@ -45,7 +77,9 @@ class JobDock(QWidget):
     def event(self, event: QEvent) -> bool:  # type: ignore[override]
         # Closing a dock only takes its widget away; no close event comes.
         if event.type() == QEvent.Type.ParentChange and self.parent() is None:
-            self._workspace.close()
+            self._controller.close()
+        elif event.type() == QEvent.Type.Show:
+            guard_removals(self, self._controller.viewer.layers)
         return super().event(event)
 
     def _wake(self) -> None:
@@ -54,17 +88,12 @@ class JobDock(QWidget):
             self._timer.start()
 
     def _tick(self) -> None:
-        controller = self._workspace
-        controller.tick()
-        if self._is_stale:
+        self._controller.tick()
+        # Python code here takes turns with the work that the user is waiting for, so idle ticks do little.
+        if self._is_stale or not self._controller.busy:
             self._is_stale = False
             for panel in self._panels:
                 panel.refresh()
-            self.message.setText(controller.message)
-            self.message.setStyleSheet("border-left: 3px solid #e5484d; padding-left: 4px" * controller.failed)
-        done, step = controller.runner.progress or (0.0, "")
-        self.bar.setValue(round(100 * done))
-        self.bar.setFormat(step)
-        self.cancel.setEnabled(controller.runner.busy)
-        if not controller.busy:
+        self.status.refresh()
+        if not self._controller.busy:
             self._timer.stop()
