@@ -157,4 +157,4 @@ def _output_names(images: Sequence[Path]) -> list[str]:
 def _entry_stamp(entry: Entry) -> list[Any]:
     arrays = [*(marks.strokes for marks in entry.marks.values()), *(image.data for image in entry.pixels)]
     contents = [(array.shape, hashlib.sha256(np.ascontiguousarray(array).data).hexdigest()) for array in arrays]
-    return [entry.axes, [(frame, marks.edits.steps) for frame, marks in entry.marks.items()], contents]
+    return [entry.axes, entry.units, [(frame, marks.edits.steps) for frame, marks in entry.marks.items()], contents]

@@ -229,3 +229,16 @@ def test_help_imports_nothing_heavy():
     done = subprocess.run([sys.executable, "-X", "importtime", "-c", code], capture_output=True, text=True, check=True)
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "typer" in imported and not imported & {"numpy", "numba", "napari"}
+
+
+def test_images_of_one_stem_get_distinct_results_and_each_its_count(run, tmp_path):
+    first, second = (sample.image.data[..., 0] for sample in SAMPLES.values())
+    (tmp_path / "twins").mkdir()
+    tifffile.imwrite("twins/a.tif", first)
+    tifffile.imwrite("twins/a.tiff", second)
+    done = run("predict api twins -o out")
+    assert done.code == 0
+    for ending, pixels in {"tif": first, "tiff": second}.items():
+        expected = Localizer.load("api").predict(pixels).objects
+        np.testing.assert_array_equal(tifffile.imread(f"out/a_{ending}_objects.tif"), expected)
+        assert f" {expected.max()}  a.{ending}\n" in done.out

@@ -110,6 +110,6 @@ def test_the_object_table_has_lesion_columns_only_with_suv():
     image = phantom(1).image
     result = model().predict(image)
     table = with_units(object_table(image, result), image)
-    np.testing.assert_allclose(table["volume_ml (mL)"] * 1000, table["volume (mm³)"])
+    np.testing.assert_allclose(table["volume (mL)"] * 1000, table["volume (mm³)"])
     np.testing.assert_allclose(table["suv_max (SUV)"], table["max_PET (SUV)"])
     assert "tlg" not in object_table(like(image, image.data, None), result)

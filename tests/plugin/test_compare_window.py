@@ -8,6 +8,14 @@ from qtpy.QtGui import QCloseEvent
 from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QOpenGLWidget
 
+from napari_superpixel_crf.plugin.widgets.compare import short_number
+
+
+def test_costs_of_any_usual_size_take_four_characters():
+    for cost in (0, 9.996, 99.96, *np.geomspace(1e-4, 9999, 200)):
+        text = short_number(cost)
+        assert len(text) <= 4 and abs(float(text) - cost) <= 0.005 * max(cost, 1)
+
 
 def test_paint_in_the_second_pane_then_score_and_export(show, sample, tmp_path):  # noqa: F811
     viewer = napari.Viewer()

@@ -11,7 +11,7 @@ from napari_superpixel_crf.plugin.sample_data import with_strokes
 from napari_superpixel_crf.plugin.study import Study
 from napari_superpixel_crf.plugin.study_files import StudyFiles
 from napari_superpixel_crf.plugin.view import add_images
-from napari_superpixel_crf.project import SUFFIX
+from napari_superpixel_crf.project import SUFFIX, load_project
 
 
 def test_the_sample_finds_its_strokes(open_controller):
@@ -64,6 +64,32 @@ def test_a_project_of_studies_opens_again(open_controller, tmp_path, is_on_disk)
     assert second.controller.outcome.image.channel_units == ("HU", "SUV")
     np.testing.assert_array_equal(second.controller.outcome.mask, first.controller.outcome.mask)
     assert second.controller.document.name.count("CT") == 1
+
+
+def test_declared_units_lift_the_refusal_and_are_kept(open_controller, tmp_path):
+    first, second = (StudyFiles(Study(open_controller(ViewerModel()))) for _ in range(2))
+    controller, studies = first.controller, write_studies(tmp_path / "studies", 1)
+    (studies / "case0/pet_suv.nii.gz").rename(studies / "case0/pet.nii.gz")
+    first.study.add_folder(studies)
+    controller.settle()
+    controller.choose_preset("pet-ct")
+    controller.document.write_strokes(phantom(0).strokes)
+    controller.settle()
+    assert controller.failed and "Units in the dock" in controller.message
+    controller.set_units(("HU", "SUV"))
+    first.save(path := tmp_path / f"a{SUFFIX}")
+    first.study.apply(studies, tmp_path / "out")
+    controller.settle()
+    assert not controller.failed
+    np.testing.assert_array_equal(read_image(tmp_path / "out/case0_mask.tif").data[..., 0], controller.outcome.mask)
+    (entry,) = load_project(path).entries
+    assert not entry.pixels and entry.read()[0].channel_units == ("HU", "SUV")
+    second.open(path)
+    second.controller.settle()
+    np.testing.assert_array_equal(second.controller.outcome.mask, controller.outcome.mask)
+    controller.set_units(None)
+    controller.settle()
+    assert controller.failed and "SUV" in controller.message
 
 
 def test_switching_shows_both_layers_of_the_chosen_study(open_controller):

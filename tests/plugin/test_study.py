@@ -184,7 +184,15 @@ def test_applying_to_a_folder_gives_the_objects_on_show_and_replaces_nothing(fil
     files.do(files.study.apply, folder, tmp_path / "out")
     np.testing.assert_array_equal(tifffile.imread(tmp_path / "out/b_objects.tif"), controller.outcome.objects)
     files.do(files.study.apply, folder, tmp_path / "out")
-    assert controller.failed and "empty folder" in controller.message
+    assert not controller.failed and "Reused 3" in controller.message
+    (tmp_path / "out/c_mask.tif").unlink()
+    files.do(files.study.apply, folder, tmp_path / "out")
+    assert "Reused 2" in controller.message and (tmp_path / "out/c_mask.tif").exists()
+    before = {path: path.read_bytes() for path in (tmp_path / "out").glob("*.*") if path.is_file()}
+    files.paint(SAMPLES[2].strokes)
+    files.do(files.study.apply, folder, tmp_path / "out")
+    assert controller.failed and controller.message.endswith("choose another place.")
+    assert before == {path: path.read_bytes() for path in before}
 
 
 def test_a_cancelled_run_keeps_the_table_of_what_was_finished(files, folder, tmp_path):

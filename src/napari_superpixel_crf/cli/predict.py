@@ -40,7 +40,7 @@ def predict(
     from ..classes import numbered_class
     from ..cluster import open_pool
     from ..crf.localizer import Localizer
-    from ..io.folders import find_images
+    from ..io.folders import list_images
     from ..project import Project
 
     if tiles and file_format in ("nifti", "nrrd"):
@@ -53,7 +53,7 @@ def predict(
             raise InputError(f"{naming!r} does not start with a class number; write it like 2=nucleus.")
         classes[int(number)] = replace(numbered_class(int(number)), name=name)
     study = replace(study, classes=tuple(classes.values()))
-    paths, localizer = find_images(images), Localizer.load(model)
+    paths, localizer = list_images(images), Localizer.load(model)
     with open_pool(scheduler) as pool, progress_bar() as progress:
         report = predict_files(
             localizer,
@@ -73,6 +73,9 @@ def predict(
         typer.echo(f"{path.name}: {' '.join(notices)}", err=True)
     for path, reason in report.failures.items():
         typer.echo(f"Failed on {path.name}: {reason}", err=True)
+    if len(paths) > 1:
+        for path, count in report.counts.items():
+            typer.echo(f"{count:>7}  {path.name}")
     if report.reused:
         typer.echo(f"Reused the results of {len(report.reused)} image(s) from an earlier run.")
     if report.counts:

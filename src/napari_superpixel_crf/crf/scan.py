@@ -22,7 +22,8 @@ def hu_and_suv(level: "Level", box: tuple[slice, ...] = ()) -> tuple[Array, Arra
     if sorted(level.units) != ["HU", "SUV"]:
         raise InputError(
             'The "pet-ct" settings need two channels, CT in HU and PET in SUV; '
-            'open both as one study, give channel_units, or use the preset "auto".'
+            "open both as one study and, if the PET is in SUV, say so with Units in the dock, --units HU,SUV "
+            'or channel_units; or else use the preset "auto".'
         )
     ct, pet = (
         level.sharp_planes[channel][box] * np.float32(level.span[channel]) + np.float32(level.low[channel])

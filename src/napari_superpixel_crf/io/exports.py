@@ -82,7 +82,8 @@ def object_table(image: Image, result: Result, classes: Sequence[PaintClass] = D
 def with_units(table: Columns, image: Image) -> Columns:
     """The same table with units in its names, such as ``area (µm²)``, in place of the column ``unit``."""
     units = column_units(image) | LESION_UNITS
-    return {f"{name} ({units[name]})" if name in units else name: table[name] for name in table if name != "unit"}
+    titles = {name: f"{name.removesuffix('_' + unit.lower())} ({unit})" for name, unit in units.items()}
+    return {titles.get(name, name): table[name] for name in table if name != "unit"}
 
 
 def _measurements(objects: Array, image: Image) -> Columns:

@@ -24,7 +24,7 @@ def stem(path: Path) -> str:
     return path.stem[:-4] if path.stem.lower().endswith((".ome", ".nii")) else path.stem
 
 
-def find_images(source: Path) -> list[Path]:
+def list_images(source: Path) -> list[Path]:
     """The one file or study, or a folder's images and studies in order of name.
 
     ``a_mask.tif`` beside ``a.tif`` is not an image.
@@ -41,9 +41,14 @@ def find_images(source: Path) -> list[Path]:
     if not files:
         raise _nothing_in(source)
     derived = {_key(path) + ending for path in files for ending in (*_LABEL_ENDINGS, "_outlines")}
-    images = [path for path in files if _key(path) not in derived]
+    return [path for path in files if _key(path) not in derived]
+
+
+def find_images(source: Path) -> list[Path]:
+    """`list_images`, for work that knows an image by its stem alone, such as pairing it with a label file."""
+    images = list_images(source)
     seen: dict[str, Path] = {}
-    for path in images:  # some file systems ignore case, so results named after these two would collide
+    for path in images:  # some file systems ignore case, so files named after these two would collide
         if (twin := seen.setdefault(_key(path), path)) != path:
             raise InputError(f"{twin} and {path} differ only in extension or case; rename one.")
     return images

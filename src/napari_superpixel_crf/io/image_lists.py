@@ -7,7 +7,7 @@ from pathlib import Path
 from ..annotation import LabelKind
 from ..errors import InputError
 from ..files import PathLike
-from .folders import find_images, pair_with_labels
+from .folders import list_images, pair_with_labels
 from .rasters import SUFFIXES
 from .user_tables import Row, check_one_spelling, read_rows
 
@@ -48,9 +48,9 @@ def read_image_list(path: PathLike, complete: bool = True) -> ImageList:
         return _from_table(path, complete)
     folders = [entry for entry in _entries(path) if any(map(_is_image, _entries(entry)))]
     if not folders or any(map(_is_image, _entries(path))):
-        paths = find_images(path)
+        paths = list_images(path)
         return ImageList(paths, [image.name for image in paths])
-    paths = [image for folder in folders for image in find_images(folder)]
+    paths = [image for folder in folders for image in list_images(folder)]
     names = [image.relative_to(path).as_posix() for image in paths]
     return ImageList(paths, names, [image.parent.name for image in paths])
 

@@ -61,8 +61,15 @@ class Controller(PaintTools):
             assert document.image is not None
             others = [layer for layer in channels if layer is not document.image]
             image_loader([document.image, *others], document.axes, document.time)  # refuses another shape
-            document.channels = others
+            document.channels, document.units = others, None
             self.update()
+
+    def set_units(self, units: tuple[str, ...] | None) -> None:
+        """Declare the unit of each channel, such as ("HU", "SUV"), or with None go by the file. No value changes."""
+        with self.reporting():
+            self._chosen().declare(units)
+            self.update()
+            self.events.options()
 
     def choose(self, **choices: Any) -> None:
         """Change fields of `options`."""

@@ -15,6 +15,7 @@ from ..image import Array
 from ..io.images import read_image
 from ..io.limits import MAX_WHOLE_PLANE
 from ..objects.edits import Edits
+from ..project.content import as_declared
 from .analysis import Example, Frame
 from .channels import channels_loader, whole_name
 from .conversion import in_order, layer_shape, readings, reorder
@@ -32,6 +33,8 @@ class Document(LayerSet):
         """Further layers that are channels of this image."""
         self.borrowed: list[layers.Image] = []
         """The layers that were opened from `path` to work on it, and that leave when the user moves on."""
+        self.units: tuple[str, ...] | None = None
+        """The unit of each channel as the user declared it, or None to go by the file."""
         self.time = 0
         self.edits_by_time: dict[int, Edits | None] = {}
         self._axes = ""
@@ -79,8 +82,14 @@ class Document(LayerSet):
             else:
                 assert self.path is not None
                 load = partial(read_image, self.path, self.file_axes, time)
-            self._frames[time] = Frame(self.name, load)
+            units = self.units
+            self._frames[time] = Frame(self.name, lambda: as_declared(load(), units))
         return self._frames[time]
+
+    def declare(self, units: tuple[str, ...] | None) -> None:
+        if units != self.units:
+            self.units = units
+            self.forget_frames()
 
     def forget_frames(self, keep_painted: bool = False) -> None:
         self._frames = {time: frame for time, frame in self._frames.items() if keep_painted and time in self._painted}

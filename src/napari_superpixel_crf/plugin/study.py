@@ -1,16 +1,16 @@
 """The study's images: adding them, stepping through them, and applying the model to a folder."""
 
-import os
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 from weakref import WeakKeyDictionary
 
-from ..batch import Report, output_paths, predict_files, predict_frames
+from ..batch import Report, predict_files, predict_frames
+from ..cluster import open_pool
 from ..crf.localizer import Localizer
 from ..errors import InputError
-from ..io.folders import find_images
+from ..io.folders import find_images, list_images
 from ..progress import Progress, part
 from ..project import Entry, Project
 from ..uncertainty import image_uncertainty
@@ -116,23 +116,29 @@ class Study:
             self.controller.run("rank", work, receive)
 
     def apply(self, source: Path, output: Path) -> None:
-        """Write what `superpixel-crf predict` would, with the study's strokes and edits. No file is replaced."""
+        """Write what `superpixel-crf predict` would, with the study's strokes and edits, and resume as it does."""
         with self.controller.reporting():
             if self.controller.runner.is_running("apply"):
                 raise InputError("The model is being applied to a folder; wait for that, or press Cancel.")
             request, captures, axes = self.controller.request(), list(map(Capture, self.library.documents)), self.axes
 
             def work(progress: Progress) -> Report:
-                paths = find_images(source)
-                if taken := next(filter(os.path.lexists, output_paths(paths, output)), None):
-                    raise InputError(f"{taken} exists; choose an empty folder for the results.")
+                paths = list_images(source)
                 project = Project(tuple(one.entry(with_pixels=False) for one in captures), request.options.classes)
                 model, rest = _model(request, part(progress, 0, 0.05)), part(progress, 0.05, 1)
-                contrast, interest = request.options.contrast, request.options.interest
-                return predict_files(model, paths, output, axes, rest, project, contrast=contrast, interest=interest)
+                switches: dict[str, Any] = request.options.switches
+                try:
+                    with open_pool() as pool:
+                        return predict_files(
+                            model, paths, output, axes, rest, project, pool=pool, resume=True, **switches
+                        )
+                except InputError as error:  # the dock replaces no file, and has no such option to offer
+                    raise InputError(str(error).replace(", or pass --overwrite to replace it", "")) from error
 
             def receive(report: Report) -> None:
                 text = f"Found {sum(report.counts.values()):,} object(s) in {len(report.counts)} image(s): {output}."
+                if report.reused:
+                    text += f" Reused {len(report.reused)} from an earlier run."
                 for path, reason in list(report.failures.items())[:1]:
                     text += f" Failed on {len(report.failures)}, first {path.name}: {reason}"
                 self.controller.say(text, failed=bool(report.failures))

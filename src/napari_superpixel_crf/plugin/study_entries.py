@@ -54,7 +54,9 @@ class Capture:
         self.document = document
         self._strokes, self._is_series = document.read_strokes(), document.is_series
         self._edits = dict(document.edits_by_time)
-        self._entry = Entry(document.name, document.path, document.file_axes, frame=document.time, in_use=in_use)
+        self._entry = Entry(
+            document.name, document.path, document.file_axes, frame=document.time, in_use=in_use, units=document.units
+        )
         self._source: _Source | None = None
         if document.image is not None and document.axes and not document.borrowed:
             with suppress(InputError):  # an image that the dock refuses, and says why
@@ -110,6 +112,7 @@ def attach(document: Document, entry: Entry, count: int = 1) -> bool:
     for time, marks in entry.marks.items():
         strokes[time] = marks.strokes
     document.write_strokes(strokes if document.is_series else strokes[0])
+    document.declare(entry.units)
     document.edits_by_time = {time: marks.edits for time, marks in entry.marks.items()}
     return True
 

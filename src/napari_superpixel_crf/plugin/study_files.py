@@ -216,6 +216,7 @@ class StudyFiles:
             entry = arrival.entry
             document = self._document_for(arrival) if arrival.is_readable else None
             if document is not None and (not entry.marks or attach(document, entry, arrival.n_frames)):
+                document.declare(entry.units)
                 admitted.append((document, entry))
             else:
                 study.waiting.append(entry)

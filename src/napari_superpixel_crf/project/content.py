@@ -43,6 +43,8 @@ class Entry:
         The frames themselves, for an image that no file gives.
     in_use
         False for an image that has left the study. Its marks are kept, but train no model.
+    units
+        The unit of each channel as the user declared it, or None to go by the file.
     """
 
     name: str
@@ -52,6 +54,7 @@ class Entry:
     frame: int = 0
     pixels: tuple[Image, ...] = ()
     in_use: bool = True
+    units: tuple[str, ...] | None = None
 
     @property
     def is_missing(self) -> bool:
@@ -73,7 +76,12 @@ class Entry:
                     f"{self.path or self.name} has {len(frames)} frame(s) of shape {frames[0].shape}, but was painted "
                     f"in frame {frame} with shape {marks.strokes.shape}; restore the image that was painted."
                 )
-        return frames
+        return [as_declared(image, self.units) for image in frames]
+
+
+def as_declared(image: Image, units: tuple[str, ...] | None) -> Image:
+    """The image in these units, unless it has gained or lost a channel since they were declared."""
+    return image.with_units(units) if units and len(units) == image.n_channels else image
 
 
 @dataclass(frozen=True, eq=False)

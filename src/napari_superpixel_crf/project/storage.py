@@ -47,6 +47,7 @@ def save_project(project: Project, path: PathLike) -> list[Entry]:
                 "axes": entry.axes,
                 "frame": entry.frame,
                 "in_use": entry.in_use,
+                "units": entry.units,
                 "marks": [
                     {"frame": frame, "strokes": _runs(marks.strokes), "edits": marks.edits.to_content()}
                     for frame, marks in sorted(entry.marks.items())
@@ -87,9 +88,9 @@ def load_project(path: PathLike) -> Project:
 
 
 def _entry(content: dict[str, Any], folder: Path) -> Entry:
-    head = TypeAdapter(tuple[str, str | None, str | None, int, bool])
-    keys = ("name", "path", "axes", "frame", "in_use")
-    name, path, axes, frame, in_use = head.validate_python([content[key] for key in keys])
+    head = TypeAdapter(tuple[str, str | None, str | None, int, bool, tuple[str, ...] | None])
+    keys = ("name", "path", "axes", "frame", "in_use", "units")
+    name, path, axes, frame, in_use, units = head.validate_python([content[key] for key in keys])
     marks = {
         int(marks["frame"]): Marks(_from_runs(**marks["strokes"]), Edits.from_content(marks["edits"]))
         for marks in content["marks"]
@@ -104,7 +105,8 @@ def _entry(content: dict[str, Any], folder: Path) -> Entry:
         TypeAdapter(list[str]).validate_python(
             [image.spacing_unit or "", *(image.channel_units or ()), *(image.channel_names or ())]
         )
-    return Entry(name, Path(os.path.normpath(folder / path)) if path else None, axes, marks, frame, pixels, in_use)
+    file = Path(os.path.normpath(folder / path)) if path else None
+    return Entry(name, file, axes, marks, frame, pixels, in_use, units)
 
 
 def _folder(path: PathLike) -> Path:

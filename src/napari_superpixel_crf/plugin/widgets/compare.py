@@ -98,7 +98,9 @@ class ComparePanel(QWidget):
         self.object_class.setVisible(len(values) > 1)
         charged = self.explainer.hovered
         columns = (*POTENTIALS, "total")
-        self.charges.fill([[f"{charged[name][label]:.2f}" if charged else "–" for name in columns] for label in (0, 1)])
+        self.charges.fill(
+            [[short_number(charged[name][label]) if charged else "–" for name in columns] for label in (0, 1)]
+        )
 
     def showEvent(self, event: QShowEvent | None) -> None:
         self.explainer.set_hovering(True)
@@ -146,6 +148,11 @@ class ComparePanel(QWidget):
         dialog.fileSelected.connect(lambda name: self.comparer.export(Path(name)))
         dialog.finished.connect(dialog.deleteLater)
         dialog.open()
+
+
+def short_number(value: float) -> str:
+    """With fewer decimals as it grows, so that five fit side by side in a narrow dock."""
+    return next((text for decimals in (2, 1) if len(text := f"{value:.{decimals}f}") <= 4), f"{value:.0f}")
 
 
 class _Choice(QComboBox):

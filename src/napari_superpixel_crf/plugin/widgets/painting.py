@@ -11,6 +11,13 @@ from ..conversion import readings
 from .classes import BrushGrid
 from .parts import button, row, switch, tooltip
 
+_UNITS: dict[str, tuple[str, ...] | None] = {
+    "Units: as in the file": None,
+    "Units: PET in SUV": ("SUV",),
+    "Units: CT in HU, PET in SUV": ("HU", "SUV"),
+    "Units: PET in SUV, CT in HU": ("SUV", "HU"),
+}
+
 
 class ImagePanel(QGroupBox):
     def __init__(self, controller: Controller) -> None:
@@ -31,10 +38,15 @@ class ImagePanel(QGroupBox):
         self.axes.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)
         self.axes.setToolTip(tooltip("What the layer's axes are, in order: Z is depth, T is time and C is channel."))
         self.axes.textActivated.connect(controller.set_axes)
+        self.units = QComboBox()
+        self.units.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+        self.units.setToolTip(tooltip("Say that a PET is in SUV, if its file does not. No value is converted."))
+        self.units.textActivated.connect(lambda text: controller.set_units(_UNITS[text]))
         layout = QVBoxLayout(self)
         for wide, narrow in ((self.image, self.channels), (self.reading, self.axes)):
             layout.addLayout(line := row(wide, narrow))
             line.setStretch(0, 1)
+        layout.addWidget(self.units)
 
     def refresh(self) -> None:
         controller, document = self._controller, self._controller.document
@@ -45,6 +57,18 @@ class ImagePanel(QGroupBox):
         self.channels.setEnabled(bool(controller.channel_choices))
         text = _describe(controller.outcome.image) if controller.outcome else ""
         self.reading.setText(text + (f", frame {document.time}" if text and document and "T" in document.axes else ""))
+        self._show_units()
+
+    def _show_units(self) -> None:
+        """Only for a scan that lacks a unit, or an image that was refused for want of SUV."""
+        controller, document = self._controller, self._controller.document
+        declared = document.units if document else None
+        image = controller.outcome.image if controller.outcome else None
+        lacks_unit = image is not None and image.geometry is not None and not all(image.channel_units or ("",))
+        is_refused = document is not None and controller.failed and "SUV" in controller.message
+        texts = [text for text, units in _UNITS.items() if not (units and image) or len(units) == image.n_channels]
+        _offer(self.units, texts, next((text for text in texts if _UNITS[text] == declared), texts[0]))
+        self.units.setVisible(len(texts) > 1 and bool(declared or lacks_unit or is_refused))
 
     def _list_channels(self) -> None:
         controller = self._controller
