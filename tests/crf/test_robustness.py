@@ -4,7 +4,8 @@ from functools import cache
 
 import numpy as np
 import pytest
-from crf.scenes import PRESETS, disc_model, discs, overlap
+from crf.scenes import PRESETS, Scene, balls, disc_model, discs, overlap
+from scipy import ndimage
 
 from napari_superpixel_crf import Image, Localizer
 from napari_superpixel_crf.samples import synthetic_nuclei
@@ -135,3 +136,21 @@ def test_a_sparser_or_denser_field_is_still_solved(n_nuclei):
 )
 def test_the_mask_moves_with_the_image(move):
     assert overlap(model().predict(move(PIXELS)).mask, move(usual_mask())) > 0.95
+
+
+def section(seed, side):
+    """Blue nuclei in mottled pink tissue."""
+    truth = balls(seed, 7, (side, side)) > 0
+    mottle = ndimage.gaussian_filter(np.random.default_rng(seed).normal(0, 90, truth.shape), 2)
+    tissue = np.array([205, 125, 175]) + mottle[..., None] * [0.6, 1, 0.8]
+    return np.where(truth[..., None], [85, 55, 130], tissue), truth
+
+
+@pytest.mark.parametrize("glass", [0, 140, 400])
+def test_bare_glass_beside_the_tissue_changes_nothing(glass):
+    pixels, truth = section(0, 5)
+    model = Localizer().fit([Image(pixels, -1)], [Scene(pixels, 1 + truth.astype(np.uint8)).strokes])
+    pixels, truth = section(1, 5)
+    slide = np.pad(pixels, ((0, 0), (glass, 0), (0, 0)), constant_values=243)
+    mask = model.predict(Image(slide + np.random.default_rng(0).normal(0, 1, slide.shape), -1)).mask
+    assert overlap(mask, np.pad(truth, ((0, 0), (glass, 0)))) > 0.9

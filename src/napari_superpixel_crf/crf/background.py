@@ -5,10 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..image import Array
-from .direction import Direction, along_and_across, quantile, thin
+from .direction import Direction, along_and_across, palest, quantile, thin
 from .prepared import Level
 
 _REACH = 8.5  # superpixel sizes, about one object
+_MOSTLY_GLASS = 0.25
 _OTHER_HUE = 0.25  # tangent of an angle
 
 
@@ -55,15 +56,27 @@ def _ground(level: Level, direction: Direction, levels: Array) -> tuple[Array, A
     """
     units = direction.units(level)
     first, second = (levels[thin(ends)] for ends in level.graph.ends)
-    # From the lower quartile, because in a crowded field most pairs straddle some object's edge.
-    texture = 2.12 * quantile(np.abs(first - second), 0.25) if first.size else 0
-    roughness = np.maximum(np.array([texture, np.linalg.norm(level.noise * direction.axis * units)]), 1e-4)
-    middle = level.remember("middle", lambda: np.median(thin(level.colours), axis=0))
-    usual = float(middle @ (direction.axis * units))
-    glass_level = usual - max((quantile(thin(levels), 0.98) - usual) / 2, 4 * float(roughness[0]))
-    glass = thin(level.colours)[thin(levels) < glass_level]
-    if len(glass):
-        along, across = along_and_across((middle - glass.mean(axis=0, keepdims=True)) * units, direction.step)
-        if across[0] > _OTHER_HUE * along[0]:
-            return roughness, middle, glass_level
-    return roughness, middle, -np.inf
+    colours, levels = thin(level.colours), thin(levels)
+
+    def without(pale: float) -> tuple[Array, Array, float]:
+        differences = np.abs(first - second)[np.maximum(first, second) >= pale]
+        # From the lower quartile, because in a crowded field most pairs straddle some object's edge.
+        texture = 2.12 * quantile(differences, 0.25) if differences.size else 0
+        roughness = np.maximum(np.array([texture, np.linalg.norm(level.noise * direction.axis * units)]), 1e-4)
+        middle = np.median(colours[levels >= pale], axis=0)
+        usual = float(middle @ (direction.axis * units))
+        depth = max((quantile(levels[levels >= pale], 0.98) - usual) / 2, 4 * float(roughness[0]))
+        glass_level = max(usual - depth, pale)
+        glass = colours[levels < glass_level]
+        if len(glass):
+            along, across = along_and_across((middle - glass.mean(axis=0, keepdims=True)) * units, direction.step)
+            if across[0] > _OTHER_HUE * along[0]:
+                return roughness, middle, glass_level
+        return roughness, middle, -np.inf
+
+    # On a whole slide most regions are glass, which must not pass for the tissue's colour and texture.
+    if direction.in_tissue and _MOSTLY_GLASS < (levels < (pale := palest(levels))).mean() < 1:
+        tissue = without(pale)
+        if tissue[2] >= pale:
+            return tissue
+    return without(-np.inf)

@@ -105,8 +105,7 @@ def _class_colours(view: View, chances: Array, column: int) -> tuple[Array, Arra
 
     The local SVM's classes only start a k-means on the heights, because that SVM knows other images' colours.
     """
-    rows = thin(np.arange(len(chances)), _SAMPLE)
-    rows = rows[view.height[rows] < 2.5]  # debris
+    rows = thin(np.flatnonzero((view.height < 2.5) & (view.height > view.floor)), _SAMPLE)  # neither debris nor glass
     rows = rows[np.argsort(view.height[rows])]  # a search among the centres is quickest in order
     heights, count = view.height[rows].astype(float), chances.shape[1]
     usual = np.where(np.arange(count) == column, 1, 0.3)

@@ -1,6 +1,6 @@
 """The direction in colour space that leads from the background to the painted objects."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,17 +9,22 @@ from .prepared import Level
 from .strokes import PaintedRegions
 
 _SAMPLE = 10_000
+_ON_GLASS = 0.4  # of a class's strokes
 _LOUDEST = 3.0
 
 
 @dataclass(frozen=True)
 class Direction:
     """`step` is the objects' colour minus that of the class most like them. `axis` projects colours onto it, with each
-    channel counting for its reliability. Both are in `units`, which `damping` scales for each channel."""
+    channel counting for its reliability. Both are in `units`, which `damping` scales for each channel.
+
+    `in_tissue` says that the objects are stained, and that their background was painted on tissue, not on bare glass.
+    """
 
     step: Array
     axis: Array
     damping: Array
+    in_tissue: bool = False
 
     @classmethod
     def fit(cls, shown: list[tuple[Level, PaintedRegions]], object_class: int, calibrated: bool) -> "Direction":
@@ -28,7 +33,15 @@ class Direction:
         lead = np.abs(plain.axis * plain.step).argmax()
         # A channel of far larger values must not drown the one that shows the objects. Unlike units do not mix at all.
         damping = 1.0 * (np.arange(len(spans)) == lead) if calibrated else np.minimum(_LOUDEST * spans[lead] / spans, 1)
-        return plain if damping.min() == 1 else cls._fit(shown, object_class, damping)
+        found = plain if damping.min() == 1 else cls._fit(shown, object_class, damping)
+        if calibrated or len(spans) == 1 or found.axis.sum() > 0:
+            return found
+        on_glass = []
+        for level, part in shown:
+            levels = level.colours @ (found.axis * found.units(level))
+            is_pale = levels[part.regions] < palest(levels)
+            on_glass += [is_pale[part.classes == value].mean() for value in np.setdiff1d(part.classes, object_class)]
+        return replace(found, in_tissue=bool(max(on_glass, default=1) < _ON_GLASS))
 
     def units(self, level: Level) -> Array:
         """What a plane's unit is worth on one scale for all channels, so that hues can be compared."""
@@ -66,6 +79,12 @@ def along_and_across(colours: Array, hue: Array) -> tuple[Array, Array]:
 def thin(values: Array, most: int = _SAMPLE) -> Array:
     """An even sample, for statistics that need no more."""
     return values[:: 1 + len(values) // most]
+
+
+def palest(levels: Array) -> float:
+    """The level along the axis below which regions are about as pale as any."""
+    low, high = (quantile(thin(levels), share) for share in (0.02, 0.995))
+    return low + 0.1 * (high - low)
 
 
 def quantile(values: Array, share: float) -> float:

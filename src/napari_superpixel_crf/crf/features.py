@@ -14,6 +14,7 @@ from .prepared import Level
 from .scan import scan_planes
 
 NEAR, CLOSE, FAR = 0.64, 0.85, 1.7  # reaches in superpixel sizes, from the adjacent regions to a quarter of an object
+_GLASS = -0.6  # steps
 _WIDE = 4.0
 _SCAN_COHESION = 8.0  # a lesion is one smooth mass, however patchy its uptake
 _GABOR_WAVELENGTH = 6.0
@@ -33,6 +34,7 @@ class View:
     stained class, because an SVM's guess about a colour that nobody painted means nothing. `tissue` holds the ranks of
     calibrated channels that have no part in `height`, such as the CT beside a PET. `cohesion` scales the smooth
     potential. `intensities` gives the planes that patches are cut from.
+    Below the height `floor` lies bare glass.
     """
 
     level: Level
@@ -46,6 +48,7 @@ class View:
     handicap: Array
     tissue: Array
     cohesion: float = 1.0
+    floor: float = -np.inf
     intensities: Callable[[Level], Array] = Level.from_black
 
 
@@ -83,6 +86,7 @@ def multiscale_view(level: Level, stain: Stain) -> View:
         handicap,
         tissue,
         _SCAN_COHESION if ranks[0].size else 1.0,
+        _GLASS if stain.direction.in_tissue else -np.inf,
     )
 
 
