@@ -25,9 +25,12 @@ _FAST_MATH = {"reassoc", "contract", "arcp", "nsz", "afn"}
 
 
 def kernel(function: Function) -> Function:
-    """Compile a function on first use, cached on disk, without the GIL."""
-    options = {"nogil": True, "cache": True, "fastmath": _FAST_MATH, "error_model": "numpy"}
-    return cast(Function, numba.njit(function, no_cfunc_wrapper=True, **options))  # type: ignore[call-overload]
+    """Compile a function on first use, without the GIL. It is cached beside its source, or else in the user's cache."""
+    options: dict[str, Any] = {"nogil": True, "fastmath": _FAST_MATH, "error_model": "numpy", "no_cfunc_wrapper": True}
+    try:
+        return cast(Function, numba.njit(cache=True, **options)(function))
+    except RuntimeError:  # neither place can be written to, so each process compiles for itself
+        return cast(Function, numba.njit(**options)(function))
 
 
 def _start_pool() -> None:

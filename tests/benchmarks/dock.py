@@ -1,8 +1,9 @@
-"""Time the dock in a real window, on a synthetic 1024 x 1344 image: python tests/benchmarks/dock.py
+"""Time the docks in a real window, on synthetic images: python tests/benchmarks/dock.py
 
-A latency runs from the mouse release to the end of the turn of the event loop that puts the new mask in its layer.
-A stall is one turn of the event loop. It is given with and without the time that the canvas spent drawing, which is
-long where there is no graphics card. With no screen, use xvfb-run.
+The image is 1024 x 1344, but for the two crowds, which share a larger size. A stroke runs from the mouse release to the
+end of the turn of the event loop that puts the new mask in its layer. A stall is the longest turn of the event loop,
+less the time that the canvas spent drawing, which is long where there is no graphics card. With no screen, use
+xvfb-run. The output is a Markdown table, in seconds.
 """
 
 import argparse
@@ -11,82 +12,178 @@ import sys
 import tempfile
 import time
 from collections import defaultdict
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import napari
 import numpy as np
-
-from napari_superpixel_crf.samples import synthetic_nuclei
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import QApplication, QOpenGLWidget
 
 sys.path.append(str(Path(__file__).parents[1]))
-from plugin.window import Window
+from benchmarks import inputs
+from benchmarks.tables import print_heading, print_row
+from plugin.window import PLUGIN, Window
+
+HEADINGS = ("Action", "Median", "Longest", "Longest stall", "Longest stall, CPU of the window's thread")
+
+
+def clocks():
+    return np.array([time.perf_counter(), time.thread_time()])
 
 
 class TimedWindow(Window):
+    """Starts with no dock, so that opening one can be timed."""
+
     def __init__(self, viewer):
-        self.phase, self.seconds, self._drawing = "opening", defaultdict(list), 0.0
-        super().__init__(viewer)
+        self.viewer, self.dock = viewer, None
+        self.seconds, self.stalls = defaultdict(list), defaultdict(list)
+        self._name, self._start, self._drawing = None, 0.0, np.zeros(2)
+        viewer.window.resize(1366, 740)
+        (frame,) = (widget for widget in QApplication.topLevelWidgets() if widget.findChild(QOpenGLWidget))
+        self.canvas = frame.findChild(QOpenGLWidget)
         draw = self.canvas.paintGL
 
         def timed_draw():
-            start = time.perf_counter()
+            start = clocks()
             draw()
-            self._drawing += time.perf_counter() - start
+            self._drawing += clocks() - start
 
         type(self.canvas).paintGL = lambda canvas: timed_draw()
 
+    def blocking(self, call):
+        """Count a call on the window's thread as a stall."""
+        self._drawing, start = np.zeros(2), clocks()
+        answer = call()
+        self.stalls[self._name].append(clocks() - start - self._drawing)
+        return answer
+
     def turn(self):
-        self._drawing, start = 0.0, time.perf_counter()
-        super().turn()
-        seconds = time.perf_counter() - start
-        if self.phase != "opening":
-            self.seconds[f"stall, {self.phase}"].append(seconds)
-            self.seconds[f"stall without drawing, {self.phase}"].append(seconds - self._drawing)
+        self.blocking(super().turn)
 
-    def time_update(self, name, action):
-        """`action` returns the moment from which to count."""
-        controller, self.phase = self.dock.controller, name
-        before, start = controller.outcome, action()
-        self.until(lambda: controller.outcome is not before)
-        self.seconds[f"latency, {name}"].append(time.perf_counter() - start)
-        self.phase = f"pause after {name}"
+    @contextmanager
+    def timing(self, name):
+        self._name, self._start = name, time.perf_counter()
+        yield
+        self.seconds[name].append(time.perf_counter() - self._start)
+        self._name = None
+
+    def open(self, title):
+        """The first dock of a process also imports the plugin."""
+        name = f"{title} dock" + " again" * (f"{title} dock: open" in self.seconds)
+        with self.timing(f"{name}: open"):
+            self.frame, self.dock = self.blocking(lambda: self.viewer.window.add_plugin_dock_widget(PLUGIN, title))
+            self.turn()
+        with self.timing(f"{name}: then until idle"):
+            self.settle()
+
+    def command(self, name, call, *arguments):
+        with self.timing(name):
+            self.blocking(partial(call, *arguments))
+            self.until(lambda: not self.dock.controller.runner.busy)
         self.settle()
+        assert not self.dock.controller.failed, self.dock.controller.message
+
+    def update(self, name, action):
+        """Time the way to the next mask, and the pause after it. `action` may return the moment to count from."""
+        controller = self.dock.controller
+        before = controller.outcome
+        with self.timing(name):
+            self._start = action() or self._start
+            self.until(lambda: controller.outcome is not before)
+        with self.timing(f"{name}: pause, then outlines and table"):
+            self.settle()
+
+    def show(self, image):
+        self.viewer.layers.clear()
+        layer = self.viewer.add_image(image.data[..., 0], name=f"image {len(self.seconds)}")
+        self.turn()
+        return layer
+
+    def report(self):
+        print_heading(*HEADINGS)
+        for name, seconds in self.seconds.items():
+            figures = (np.median(seconds), max(seconds), *np.max(self.stalls[name], axis=0))
+            print_row(name, *(f"{figure:.3f}" for figure in figures))
 
 
-def main():
+def paint(window, layer, sample, name, repeats):
+    """Give the layer the sample's strokes, and then paint on nuclei that have none."""
+    strokes = window.viewer.layers[f"{layer.name} strokes"]
+    window.update(f"{name}, first mask", partial(setattr, strokes, "data", sample.strokes.copy()))
+    for number in np.setdiff1d(sample.instances, [0, *sample.instances[sample.strokes > 0]])[:repeats]:
+        centre = np.argwhere(sample.instances == number).mean(axis=0)
+        window.update(f"{name}, stroke", partial(window.drag, layer, centre - 2, centre + 2, settle=False))
+    print(f"- {name}: {window.dock.controller.outcome.summary}")
+
+
+def localize(window, folder, repeats):
+    sample = inputs.nuclei((1024, 1344))
+    layer = window.show(sample.image)
+    window.open("Localize")
+    dock = window.dock
+    paint(window, layer, sample, "Nuclei", repeats)
+    for _ in range(repeats):
+        window.update("Toggle", partial(window.click, dock.potentials.contrast, settle=False))
+    for mode in ("difference", "four panes", "off"):
+        window.command(f"Comparison: {mode}", dock.compare.comparer.set_mode, mode)
+    window.command("Table: sort", dock.objects.table.sortByColumn, 2, Qt.SortOrder.DescendingOrder)
+    window.command("Table: go to a row", dock.objects.tools.select, [5], 5)
+    window.update("Delete an object", dock.objects.tools.delete)
+    for kind, name in (("objects", "a.tif"), ("table", "a.csv"), ("rois", "a.zip"), ("geojson", "a.geojson")):
+        window.command(f"Export {kind}", dock.controller.export, kind, folder / name)
+    window.command("Project: save", dock.study.files.save, folder / "a.spcrfproj")
+    window.command("Project: open, to the mask", dock.study.files.open, folder / "a.spcrfproj")
+
+
+def crowds(window, folder, repeats):
+    for count in (100, 10_000):
+        sample = inputs.crowd(count)
+        layer = window.show(sample.image)
+        if window.dock is None:
+            window.open("Localize")
+        window.settle()
+        paint(window, layer, sample, f"{count:,} nuclei", repeats)
+
+
+def spcm(window, folder, repeats):
+    window.show(inputs.texture((1024, 1344), 0))
+    window.open("SPCM")
+    controller = window.dock.controller
+    window.command("SPCM: fit and describe", controller.describe)
+    window.command("SPCM: list 12 files of 256 x 256", controller.use_files, inputs.write_textures(folder, (256, 256)))
+    window.command("SPCM: search", controller.search)
+    window.command("SPCM: train", controller.train)
+    window.command("SPCM: classify", controller.classify_image)
+
+
+def lesions(window, folder, repeats):
+    window.open("Lesions")
+    controller = window.dock.controller
+    window.command("Lesions: index 4 studies", controller.index_folder, inputs.write_studies(folder, (40, 128, 128)))
+    window.command("Lesions: query", controller.query_case, "case0")
+    window.command("Lesions: open a hit", controller.open_hit, "case1")
+
+
+PARTS = {part.__name__: part for part in (localize, crowds, spcm, lesions)}
+
+
+def main(folder):
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--nuclei", type=int, default=600)
-    parser.add_argument("--repeats", type=int, default=10)
+    parser.add_argument("parts", nargs="*", default=list(PARTS), help=f"any of {', '.join(PARTS)}")
+    parser.add_argument("--repeats", type=int, default=4)
     arguments = parser.parse_args()
-    sample = synthetic_nuclei(shape=(1024, 1344), n_nuclei=arguments.nuclei)
-    viewer = napari.Viewer()
-    image = viewer.add_image(sample.image.data[..., 0], name="X")
-    window = TimedWindow(viewer)
-
-    def first_strokes():
-        viewer.layers["X strokes"].data = sample.strokes.copy()
-        return time.perf_counter()
-
-    def stroke():
-        centre = np.argwhere(sample.instances == next(numbers)).mean(axis=0)
-        return window.drag(image, centre - 2, centre + 2, settle=False)
-
-    def toggle():
-        start = time.perf_counter()
-        window.click(window.dock.potentials.contrast, settle=False)
-        return start
-
-    numbers = iter(np.setdiff1d(sample.instances, [0, *sample.instances[sample.strokes > 0]]))
-    window.time_update("first mask", first_strokes)
-    for action in (stroke, toggle):
-        for _ in range(arguments.repeats):
-            window.time_update(action.__name__, action)
-    print(window.dock.controller.message, f"\n{'seconds':<48}median  longest")
-    for name, seconds in sorted(window.seconds.items()):
-        print(f"{name:<48}{np.median(seconds):6.3f}  {max(seconds):7.3f}")
-    viewer.close()
+    window = TimedWindow(napari.Viewer())
+    for name in arguments.parts:
+        PARTS[name](window, folder, arguments.repeats)
+        window.viewer.window.remove_dock_widget(window.dock)
+        window.dock = None
+        window.viewer.layers.clear()
+    window.report()
+    window.viewer.close()
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as os.environ["SUPERPIXEL_CRF_AUTOSAVE"]:
-        main()
+    with tempfile.TemporaryDirectory() as os.environ["SUPERPIXEL_CRF_AUTOSAVE"], tempfile.TemporaryDirectory() as files:
+        main(Path(files))

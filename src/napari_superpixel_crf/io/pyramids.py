@@ -5,17 +5,19 @@ import math
 from collections.abc import Iterator, Sequence
 from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import tifffile
-import zarr
 
 from ..errors import InputError
 from ..files import PathLike, atomic_folder, atomic_path, scratch_folder
 from ..image import Array, Image
 from .labels import compact
 from .records import LABELS, Record, record_text, software
+
+if TYPE_CHECKING:
+    import zarr
 
 TIFF_ENDINGS = (".ome.tif", ".ome.tiff")
 ZARR_ENDING = ".ome.zarr"
@@ -110,12 +112,14 @@ def _write_zarr(path: Path, labels: Any, largest: int, spacing: Sequence[float],
         group.attrs.update({"multiscales": [pyramid], "image-label": {"version": "0.4"}})
 
 
-def _group(folder: Path) -> zarr.Group:
+def _group(folder: Path) -> "zarr.Group":
     """OME-Zarr 0.4, which the most viewers read, is built on Zarr 2."""
+    import zarr  # slow to load, and the dock opens without it
+
     return zarr.open_group(folder, mode="w", zarr_format=2)
 
 
-def _with_coarser(finest: Any, group: zarr.Group, dtype: np.dtype[Any]) -> list[Any]:
+def _with_coarser(finest: Any, group: "zarr.Group", dtype: np.dtype[Any]) -> list[Any]:
     """`finest`, and new arrays in `group` that halve it until a plane fits in one tile."""
     levels = [finest]
     while max(levels[-1].shape[-2:]) > TILE:
@@ -123,7 +127,7 @@ def _with_coarser(finest: Any, group: zarr.Group, dtype: np.dtype[Any]) -> list[
     return levels
 
 
-def _copy(source: Any, step: int, group: zarr.Group, name: str, dtype: np.dtype[Any]) -> Any:
+def _copy(source: Any, step: int, group: "zarr.Group", name: str, dtype: np.dtype[Any]) -> Any:
     *depth, height, width = source.shape
     target = group.create_array(
         name,

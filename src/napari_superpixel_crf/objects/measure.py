@@ -4,7 +4,6 @@ import itertools
 import math
 
 import numpy as np
-from scipy.spatial import SphericalVoronoi
 
 from ..errors import InputError
 from ..image import Array, Image
@@ -94,6 +93,8 @@ def _size_and_roundness(pixels: _Pixels, objects: Array, image: Image) -> Column
 
 def _border_size(pixels: _Pixels, objects: Array, spacing: tuple[float, ...]) -> Array:
     """Perimeter or surface by Crofton's formula, from how often lines in 4 or 13 directions leave each object."""
+    from scipy.spatial import SphericalVoronoi  # slow to load, and the dock opens without it
+
     neighbours = np.array(list(itertools.product((-1, 0, 1), repeat=objects.ndim)))
     offsets = neighbours[: len(neighbours) // 2]  # one of each opposite pair
     lengths = np.linalg.norm(offsets * spacing, axis=1)

@@ -11,6 +11,7 @@ from napari.utils.events import EventEmitter
 from ..errors import InputError
 from ..image import Array, Image
 from ..io.images import read_frames
+from . import garbage
 from .analysis import Options, Outcome, Request, Trainer, warm_up
 from .channels import whole_name
 from .conversion import GEOMETRY, is_same_image, layer_shape, series_layer_data
@@ -48,9 +49,10 @@ class LiveLoop(Scheduler):
         self._coloured: tuple[object, ...] = ()
         self._watched: list[tuple[EventEmitter, Callable[..., None]]] = []
         self._check_layers, self._check_strokes = True, False
+        garbage.set_aside()
         if not LiveLoop._is_warm:
             LiveLoop._is_warm = True
-            self.run("warm-up", warm_up, lambda _: None)
+            self.run("warm-up", warm_up, lambda _: garbage.set_aside())
 
     @property
     def options(self) -> Options:
@@ -83,6 +85,7 @@ class LiveLoop(Scheduler):
         self._watch([])
         self._delayed.clear()
         self._check_layers = self._check_strokes = False
+        garbage.restore()
 
     def select(self, image: layers.Image) -> None:
         """Work on this layer, with its own strokes."""
@@ -205,6 +208,7 @@ class LiveLoop(Scheduler):
         self._forget_result()
         if self.document is not None:
             self.document, self._coloured = None, ()
+            self._let_go()
             self.events.document()
         self.say(_NO_IMAGE)
 
@@ -249,6 +253,7 @@ class LiveLoop(Scheduler):
         stack = self.viewer.layers.events
         wanted: list[tuple[Any, Any]] = [(e, self.refresh) for e in (stack.inserted, stack.removed, stack.renamed)]
         wanted += [(self.viewer.layers.selection.events.active, self._brush_changed)]
+        wanted += [(stack.removed, self._let_go)]
         wanted += [(self.viewer.dims.events.current_step, self._follow_time)]
         if self.document is not None and self.document.image is not None:
             image = self.document.image.events
@@ -269,6 +274,9 @@ class LiveLoop(Scheduler):
         self._watched = subscriptions
         for event, callback in subscriptions:
             event.connect(callback)
+
+    def _let_go(self) -> None:
+        self.later("garbage", 0, garbage.look_again)  # once the layers have caught up, and nothing holds what has gone
 
     def _still_painting(self) -> None:
         if "pause" in self._delayed:

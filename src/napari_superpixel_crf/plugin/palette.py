@@ -8,11 +8,12 @@ from ..classes import DEFAULT_CLASSES, PaintClass
 _GREEN = "#19e68c"
 
 
-def label_colours(by_value: dict[int, str]) -> dict[int | None, str]:
-    return {0: "transparent", None: "white"} | by_value
+def label_colours(by_value: dict[int, str]) -> list[str]:
+    """Each value's colour, white if it has none. Given a dict, napari would first compile code for two seconds."""
+    return ["transparent", *(by_value.get(value, "white") for value in range(1, max([255, *by_value]) + 1))]
 
 
-def stroke_colours(classes: Iterable[PaintClass]) -> dict[int | None, str]:
+def stroke_colours(classes: Iterable[PaintClass]) -> list[str]:
     return label_colours({kind.value: kind.colour for kind in classes})
 
 

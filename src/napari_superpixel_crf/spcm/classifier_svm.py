@@ -7,7 +7,6 @@ was fitted to, all of which a descriptor of thousands of numbers separates.
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax, softmax
 
 from ..image import Array
@@ -76,6 +75,8 @@ def _kernels(rows: Array, centres: Array) -> Array:
 
 def _calibration(decisions: Array, targets: Array) -> tuple[float, float]:
     """The least log loss, and the factor on the decisions that reaches it."""
+    from scipy.optimize import minimize_scalar  # slow to load, and the docks open without it
+
     # One imagined error for each class keeps a few easy images from giving certainty.
     soft = (len(targets) * targets + 1) / (len(targets) + targets.shape[1])
     best = minimize_scalar(

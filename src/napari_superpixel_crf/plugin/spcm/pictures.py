@@ -17,7 +17,7 @@ def class_colour(index: int) -> str:
     return "#" + bytes(round(255 * value) for value in rgb).hex()
 
 
-def class_colours(count: int) -> dict[int | None, str]:
+def class_colours(count: int) -> list[str]:
     """For a layer whose labels count the classes from 1."""
     return label_colours({index + 1: class_colour(index) for index in range(count)})
 
