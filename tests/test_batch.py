@@ -13,8 +13,8 @@ import tifffile
 import zarr
 from distributed import Client
 
-from napari_superpixel_crf import Localizer, SuperpixelDictionary, TextureClassifier, batch_image
-from napari_superpixel_crf.batch import predict_files
+from napari_superpixel_crf import Localizer, SuperpixelDictionary, TextureClassifier
+from napari_superpixel_crf.batch import one_file, predict_files
 from napari_superpixel_crf.cli import main
 from napari_superpixel_crf.cluster import Pool, open_pool
 from napari_superpixel_crf.errors import Cancelled, InputError
@@ -57,13 +57,13 @@ def resumed(model, images, **options):
 
 
 def test_any_fault_of_one_file_spares_the_others_and_leaves_no_file(model, images, monkeypatch):
-    def export(kind, path, *rest, write=batch_image.export):
+    def export(kind, path, *rest, write=one_file.export):
         if path.name == "1_objects.tif":
             raise KeyError("odd")
         write(kind, path, *rest)
 
     with monkeypatch.context() as patch:
-        patch.setattr(batch_image, "export", export)
+        patch.setattr(one_file, "export", export)
         report = resumed(model, images[:3], pool=Pool(2))
     assert list(report.failures) == [images[1]] and "KeyError" in report.failures[images[1]]
     assert set(results("out")) == {"0_mask.tif", "0_objects.tif", "2_mask.tif", "2_objects.tif", "objects.csv"}

@@ -7,6 +7,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
+from .batch.ledger import Answer, Job, Ledger, Work, digest, input_stamp
 from .cluster import SERIAL, Pool
 from .errors import InputError
 from .image import Array, Image
@@ -17,7 +18,6 @@ from .io.labels import read_labels
 from .io.masks import write_labels, write_signed_map
 from .io.sizes import most_at_once
 from .io.tables import Table
-from .ledger import Answer, Job, Ledger, Work, digest, input_stamp
 from .progress import Progress, part, silent
 from .spcm.classifier import TextureClassifier
 from .spcm.classifier_validation import CrossValidation

@@ -11,8 +11,8 @@ from ..errors import InputError
 from .options import check_free
 
 if TYPE_CHECKING:
+    from ..batch.ledger import Ledger
     from ..io.image_lists import ImageList
-    from ..ledger import Ledger
 
 Images = Annotated[
     Path, typer.Argument(help="An image, a folder of them, a folder with a subfolder for each class, or a CSV list.")
@@ -70,7 +70,7 @@ def check_outputs(outputs: Sequence[Path | None], inputs: Sequence[Path], overwr
 
 def ledger_for(output: Path, overwrite: bool) -> "Ledger":
     """The records that let a run resume, in a hidden folder beside its table."""
-    from ..ledger import Ledger
+    from ..batch.ledger import Ledger
 
     return Ledger(output.parent / f".{output.name}.resume", overwrite)
 

@@ -17,11 +17,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from .archive import read_archive, write_archive
-from .cluster import Pool
-from .errors import InputError
-from .io.records import software
-from .progress import Progress, silent
+from ..archive import read_archive, write_archive
+from ..cluster import Pool
+from ..errors import InputError
+from ..io.records import software
+from ..progress import Progress, silent
 
 Answer = dict[str, Any]
 """What `write_archive` can hold."""

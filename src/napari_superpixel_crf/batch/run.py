@@ -10,18 +10,16 @@ from typing import Any
 
 import numpy as np
 
-from .batch_image import Recipe, label_paths, predict_frames, predict_tiled, predict_whole, pyramid_format, unpacked
-from .cluster import SERIAL, Pool
-from .crf.localizer import Localizer
-from .errors import InputError
-from .io.folders import stem
-from .io.sizes import is_slide, most_at_once
-from .io.tables import write_table
+from ..cluster import SERIAL, Pool
+from ..crf.localizer import Localizer
+from ..errors import InputError
+from ..io.folders import stem
+from ..io.sizes import is_slide, most_at_once
+from ..io.tables import write_table
+from ..progress import Progress, part, silent
+from ..project import Entry, Project
 from .ledger import Answer, Job, Ledger, digest, input_stamp
-from .progress import Progress, part, silent
-from .project import Entry, Project
-
-__all__ = ["TABLE_NAME", "Report", "output_paths", "predict_files", "predict_frames"]
+from .one_file import Recipe, label_paths, predict_tiled, predict_whole, pyramid_format, unpacked
 
 TABLE_NAME = "objects.csv"
 _RECORDS = ".resume"

@@ -7,20 +7,20 @@ from typing import Any
 
 import numpy as np
 
-from .classes import PaintClass
-from .cluster import Pool
-from .crf.edited import edited
-from .crf.localizer import Localizer
-from .crf.result import Result
-from .errors import InputError
-from .image import Image
-from .io.exports import export, object_table
-from .io.images import read_frames
-from .io.lazy import open_frames
+from ..classes import PaintClass
+from ..cluster import Pool
+from ..crf.edited import edited
+from ..crf.localizer import Localizer
+from ..crf.result import Result
+from ..errors import InputError
+from ..image import Image
+from ..io.exports import export, object_table
+from ..io.images import read_frames
+from ..io.lazy import open_frames
+from ..objects.measure import Columns
+from ..progress import Progress, part, silent
+from ..project import Entry
 from .ledger import Answer
-from .objects.measure import Columns
-from .progress import Progress, part, silent
-from .project import Entry
 
 SUFFIXES = {"tiff": ".tif", "ome-tiff": ".ome.tif", "ome-zarr": ".ome.zarr", "nifti": ".nii.gz", "nrrd": ".nrrd"}
 _KINDS = ("mask", "objects")
@@ -69,7 +69,7 @@ def predict_whole(source: tuple[Path, Entry], outputs: Sequence[Path], progress:
     for frame, image, result in predict_frames(recipe.model, entry, progress, **recipe.switches):
         for kind, target in zip(_KINDS, _targets(outputs, frame, recipe.file_format), strict=True):
             if recipe.file_format == pyramid_format(recipe.file_format):
-                from .io.pyramids import write_pyramid  # zarr is slow to import
+                from ..io.pyramids import write_pyramid  # zarr is slow to import
 
                 record = {"settings": result.settings.model_dump()}
                 write_pyramid(target, getattr(result, kind), image.spacing, image.spacing_unit, record)
@@ -84,7 +84,7 @@ def predict_tiled(
     source: tuple[Path, Entry], outputs: Sequence[Path], progress: Progress, recipe: Recipe, pool: Pool, folder: Path
 ) -> Answer:
     """Like `predict_whole`, with the tiles on `pool`. Finished tiles wait in `folder` for the next run."""
-    from .slides import predict_slide, slide_paths
+    from ..slides import predict_slide, slide_paths
 
     path, entry = source
     if entry.marks or recipe.units:
