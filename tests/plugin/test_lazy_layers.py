@@ -6,7 +6,7 @@ from napari.components import ViewerModel
 
 from napari_superpixel_crf import read_image
 from napari_superpixel_crf.io import limits
-from napari_superpixel_crf.plugin import conversion
+from napari_superpixel_crf.plugin import conversion, layer_data
 from napari_superpixel_crf.plugin.reader import get_reader
 
 
@@ -39,7 +39,7 @@ def test_a_pyramid_opens_lazily_and_is_used_at_full_resolution(tmp_path, axes, s
 
 def test_a_large_flat_file_gets_coarse_levels(tmp_path, monkeypatch):
     monkeypatch.setattr(limits, "MAX_WHOLE_PLANE", 1000)
-    monkeypatch.setattr(conversion, "_CHUNK", 32)
+    monkeypatch.setattr(layer_data, "_CHUNK", 32)
     pixels = np.random.default_rng(0).integers(0, 4096, (64, 96), np.uint16)
     tifffile.imwrite(tmp_path / "a.tif", pixels)
     layer = opened(tmp_path / "a.tif")

@@ -6,7 +6,7 @@ from napari.components import ViewerModel
 from plugin.test_lesions import phantom, write_studies
 
 from napari_superpixel_crf import Image, read_image
-from napari_superpixel_crf.plugin.conversion import as_layer_data
+from napari_superpixel_crf.plugin.layer_data import as_layer_data
 from napari_superpixel_crf.plugin.sample_data import with_strokes
 from napari_superpixel_crf.plugin.study import Study
 from napari_superpixel_crf.plugin.study_files import StudyFiles

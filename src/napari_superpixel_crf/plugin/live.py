@@ -14,8 +14,9 @@ from ..io.images import read_frames
 from . import garbage
 from .analysis import Options, Outcome, Request, Trainer, warm_up
 from .channels import whole_name
-from .conversion import GEOMETRY, is_same_image, layer_shape, series_layer_data
+from .conversion import GEOMETRY, is_same_image, layer_shape
 from .document import Document
+from .layer_data import series_layer_data
 from .library import Library
 from .palette import stroke_colours
 from .scheduler import Scheduler

@@ -13,7 +13,7 @@ from ..io.medical_studies import holds_scans
 from ..io.ome_zarr import is_zarr
 from ..io.rasters import open_raster
 from ..io.records import read_record
-from .conversion import LayerData, as_layer_data, lazy_layer_data, series_layer_data
+from .layer_data import LayerData, as_layer_data, lazy_layer_data, series_layer_data
 from .saved_labels import as_saved
 
 

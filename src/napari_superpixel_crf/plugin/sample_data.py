@@ -1,7 +1,7 @@
 """The entries in File > Open Sample."""
 
 from .. import samples
-from .conversion import LayerData, as_layer_data
+from .layer_data import LayerData, as_layer_data
 from .palette import STYLES
 
 

@@ -10,7 +10,8 @@ from ..errors import InputError
 from ..io.masks import write_labels
 from ..io.pyramids import is_pyramid_name, write_pyramid
 from ..io.records import LABELS
-from .conversion import GEOMETRY, LayerData, geometry, layer_spacing
+from .conversion import GEOMETRY, geometry, layer_spacing
+from .layer_data import LayerData
 
 SETTINGS = "superpixel-crf settings"
 """The key, in a layer's metadata, of the settings that made it."""

@@ -18,7 +18,8 @@ from ..io.records import PRODUCT
 from ..io.tables import write_table
 from ..progress import Progress
 from .controller import Controller
-from .conversion import geometry, layer_shape, lazy_layer_data
+from .conversion import geometry, layer_shape
+from .layer_data import lazy_layer_data
 
 ENDING = "_objects.ome.tif"
 _SLIDE = "superpixel-crf slide"

@@ -14,8 +14,8 @@ from ..progress import Progress
 from ..project import Entry, Project, load_project, save_project
 from .autosave import Autosave, Offer
 from .channels import whole_name
-from .conversion import LayerData, series_layer_data
 from .document import Document
+from .layer_data import LayerData, series_layer_data
 from .library import Library
 from .study import Study
 from .study_entries import Capture, attach

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from napari import layers
 from napari.components import ViewerModel
 
-from .conversion import LayerData
+from .layer_data import LayerData
 
 
 def add_images(viewer: ViewerModel, entries: Sequence[LayerData]) -> list[layers.Image]:

@@ -19,7 +19,7 @@ from ...lesions.triplets import pair
 from ...progress import Progress
 from ..autosave import autosave_folder
 from ..channels import channels_loader
-from ..conversion import as_layer_data
+from ..layer_data import as_layer_data
 from ..library import Library
 from ..spcm.regions import Region
 from ..spcm.workspace import Workspace

@@ -17,7 +17,8 @@ from ...spcm.classifier import TextureClassifier
 from ...spcm.descriptor import Descriptor
 from ...spcm.search import DescriptorSet
 from ...spcm_runs import Run, classification_table
-from ..conversion import as_layer_data
+from ..layer_data import as_layer_data
+from ..view import add_images
 from .collection import Collection, Files, OpenLayers, skipped
 from .describing import Describing, write_descriptors
 from .pictures import class_colours
@@ -75,8 +76,7 @@ class SpcmController(Describing):
         images = self._index[0]
 
         def receive(image: Image) -> None:
-            for data, style, _ in as_layer_data(image, name):
-                self.viewer.add_image(data, **style)
+            add_images(self.viewer, as_layer_data(image, name))
             self.say(f"Opened {name}.")
 
         if name in self.viewer.layers:
