@@ -15,6 +15,12 @@ def set_aside() -> None:
     gc.freeze()
 
 
+def set_more_aside() -> None:
+    """The same, unless a collection is due to look at everything."""
+    if gc.get_freeze_count():
+        set_aside()
+
+
 def look_again() -> None:
     """Let the next full collection see everything, and set aside what survives it."""
     gc.unfreeze()

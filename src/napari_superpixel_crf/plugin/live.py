@@ -53,7 +53,7 @@ class LiveLoop(Scheduler):
         garbage.set_aside()
         if not LiveLoop._is_warm:
             LiveLoop._is_warm = True
-            self.run("warm-up", warm_up, lambda _: garbage.set_aside())
+            self.run("warm-up", warm_up, lambda _: garbage.set_more_aside())
 
     @property
     def options(self) -> Options:
