@@ -135,7 +135,7 @@ def test_an_image_without_labels_is_named(run, tmp_path):
 
 def test_predict_goes_on_past_bad_files(run, tmp_path):
     (tmp_path / "images/0 damaged.tif").write_text("no image")
-    tifffile.imwrite("images/1 colour.tif", np.zeros((20, 20, 3), np.uint8))
+    tifffile.imwrite("images/1 colour.tif", np.full((20, 20, 3), (200, 90, 10), np.uint8))
     done = run("predict api images -o out")
     assert done.code == 1
     assert [line.partition(":")[0] for line in done.err.splitlines()] == [

@@ -83,7 +83,7 @@ def load_project(path: PathLike) -> Project:
             content["preset"],
             PRESETS[content["preset"]].changed(**content["settings"]),
         )
-    except (KeyError, TypeError, ValueError, OverflowError):
+    except (AttributeError, KeyError, TypeError, ValueError, OverflowError):
         raise InputError(f"The project in {path} is incomplete; restore the file from a copy.") from None
 
 
