@@ -66,13 +66,20 @@ def _writing(path: Path) -> Iterator[None]:
 
 
 @contextmanager
+def opening(path: PathLike) -> Iterator[None]:
+    """Turn the system's refusal to open or list `path` into an `InputError`."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"Cannot open {path} ({error.strerror}); check its name and permissions.") from error
+
+
+@contextmanager
 def reading(path: PathLike, what: str) -> Iterator[Path]:
     """Yield `path`, and turn any failure to open or decode it into an `InputError` that calls it a `what`."""
     path = Path(path)
-    try:
+    with opening(path):
         path.open("rb").close()
-    except OSError as error:
-        raise InputError(f"Cannot open {path} ({error.strerror}); check its name and permissions.") from error
     try:
         yield path
     except InputError:

@@ -2,12 +2,12 @@
 
 import os
 import unicodedata
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 
 from ..annotation import LabelKind
 from ..errors import InputError
+from ..files import opening
 from .medical_studies import holds_scans, is_study
 from .medical_volumes import is_volume_name
 from .ome_zarr import is_zarr
@@ -29,7 +29,7 @@ def list_images(source: Path) -> list[Path]:
 
     ``a_mask.tif`` beside ``a.tif`` is not an image.
     """
-    with _listing(source):
+    with opening(source):
         if _is_one_file(source) or is_study(source):
             return [source]
         studies = [
@@ -94,7 +94,7 @@ def _named_inside(study: Path, endings: Sequence[str]) -> list[Path]:
 
 
 def _list_files(source: Path) -> list[Path]:
-    with _listing(source):
+    with opening(source):
         if _is_one_file(source):
             return [source]
         named = (p for p in _entries(source) if p.suffix.lower() in SUFFIXES or is_volume_name(p) or is_zarr(p))
@@ -117,14 +117,6 @@ def _is_folder(path: Path) -> bool:
 
 def _entries(folder: Path) -> list[Path]:
     return sorted(path for path in folder.iterdir() if not path.name.startswith("."))
-
-
-@contextmanager
-def _listing(source: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise InputError(f"Cannot open {source} ({error.strerror}); check its name and permissions.") from error
 
 
 def _nothing_in(source: Path) -> InputError:

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from ..errors import InputError
+from ..files import opening
 from ..geometry import Geometry
 from ..image import Array, Image
 from .medical_dicom import find_series, is_dicom, modality, read_series
@@ -54,13 +55,11 @@ def _read_volumes(path: Path) -> list[Volume]:
     """One volume, or a CT and a PET in that order."""
     if is_volume_name(path):
         return [_read_named(path)]
-    try:
+    with opening(path):
         ct, pet = scan_files(path) if path.is_dir() else ([], [])
         if len(ct) == len(pet) == 1:
             return [_read_named(ct[0]), _read_named(pet[0])]
         found = sorted(find_series(path), key=modality)
-    except OSError as error:
-        raise InputError(f"Cannot open {path} ({error.strerror}); check its name and permissions.") from error
     if not found and ct + pet:
         raise InputError(f"{path} has {len(ct)} CT and {len(pet)} PET file(s); keep one of each, or give one file.")
     if not found:

@@ -63,8 +63,7 @@ class Comparer:
         controller = self._controller
         if controller.document is None or "strokes" not in controller.document.layers:
             return []
-        documents = (*controller.library.documents, *controller.library.shelf.values())
-        made = {layer for document in documents for layer in document.layers.values()}
+        made = controller.library.layers
         shape = controller.document.strokes.data.shape
         stack = controller.viewer.layers
         return [own for own in stack if isinstance(own, layers.Labels) and own not in made and own.data.shape == shape]
