@@ -49,7 +49,7 @@ class Encoder:
         pixels, ranges, shapes, depths = zip(*surveys, strict=True)
         depth = max(depths, key=lambda own: own.white or np.inf)
         gains = np.array([own.gain_over(depth) for own in depths])
-        lows, highs = np.moveaxis(ranges, 1, 0) / gains[:, np.newaxis]
+        lows, highs = np.moveaxis(np.array(ranges), 1, 0) / gains[:, np.newaxis]
         pooled = np.vstack([values / gain for values, gain in zip(pixels, gains, strict=True)])
         palette = Palette.fit(pooled, np.percentile(lows, 10, axis=0), np.percentile(highs, 90, axis=0), depth)
 

@@ -74,7 +74,7 @@ def _classify_windows(
     places = [level.graph.centroids[:, -image.ndim :] + origin + 0.5 for level in levels]
 
     def within(low: Array, high: Array, points: Array) -> Array:
-        return ((points >= low) & (points < high)).all(axis=1)
+        return np.asarray(((points >= low) & (points < high)).all(axis=1))
 
     def classify(line: Array) -> Array:
         """Cutting out a line of windows first spares each of them a pass over the whole tile."""
