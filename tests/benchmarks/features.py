@@ -3,6 +3,7 @@
 A word chooses the cases whose names hold it, such as `spcm`, `api`, `cli` or `start`. Inputs are synthetic. Each case
 has a process of its own, and its peak memory is that whole process's, set-up included. The API's times leave out
 imports; the command line's count everything. The output is Markdown. It needs Linux or macOS.
+With PYTHONDONTWRITEBYTECODE set, Python may compile every library again in each process, so leave it unset.
 """
 
 import argparse
