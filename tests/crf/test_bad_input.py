@@ -12,7 +12,7 @@ from napari_superpixel_crf.archive import read_archive, write_archive
 
 SCENE = discs()
 IMAGE, STROKES = SCENE.image, SCENE.strokes
-COLOUR = Image(SCENE.pixels.repeat(3, axis=-1), channel_axis=-1)
+COLOUR = Image(SCENE.pixels * [1, 0.8, 0.6], channel_axis=-1)
 VOLUME = Image(np.zeros((2, *STROKES.shape)))
 
 BAD_STROKES = {

@@ -73,7 +73,7 @@ def test_a_time_series_trains_on_every_painted_frame_and_shows_one(open_controll
 
 def test_files_with_no_layer_train_the_model_and_keep_their_strokes(painted, viewer, sample, second, tmp_path):
     tifffile.imwrite(tmp_path / "b.tif", second.image.data[..., 0])
-    tifffile.imwrite(tmp_path / "colour.tif", np.zeros((8, 8, 3), np.uint8))
+    tifffile.imwrite(tmp_path / "colour.tif", np.full((8, 8, 3), (200, 90, 30), np.uint8))
     first, document = painted.document, painted.library.add(tmp_path / "b.tif", second.strokes)
     for name in ("colour.tif", "moved.tif"):
         painted.library.add(tmp_path / name, np.ones((8, 8), np.uint8))

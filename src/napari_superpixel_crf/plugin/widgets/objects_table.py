@@ -69,7 +69,7 @@ class ObjectsTable(QTableView):
         top, side = self.horizontalHeader(), self.verticalHeader()
         assert top is not None and side is not None
         top.setHighlightSections(False)  # or each repaint would ask every row whether it is selected
-        top.setResizeContentsPrecision(0)  # the rows in view
+        top.setResizeContentsPrecision(30)  # rows; with 0, a hidden table would measure all of them
         side.hide()
         side.setSectionResizeMode(QHeaderView.ResizeMode.Fixed)
         side.setDefaultSectionSize(self.fontMetrics().height() + 6)
