@@ -27,7 +27,7 @@ class Echo:
 
     def predict(self, image, contrast, interest):
         values = image.data[..., 0]
-        return SimpleNamespace(objects=values * np.array([0, 1, contrast, interest])[values])
+        return SimpleNamespace(notices=(), objects=values * np.array([0, 1, contrast, interest])[values])
 
 
 def example(truth=(9, 9, 9, 8, 8, 0, 0, 0), kind="instances"):

@@ -55,7 +55,7 @@ class Image:
         self.spacing = (1.0,) * self.ndim if spacing is None else tuple(float(step) for step in spacing)
         if len(self.spacing) != self.ndim or not all(0 < step < np.inf for step in self.spacing):
             raise InputError(f"The spacing is {self.spacing}; give {self.ndim} positive numbers, one for each axis.")
-        self.spacing_unit = spacing_unit
+        self.spacing_unit = "µm" if spacing_unit == "\N{GREEK SMALL LETTER MU}m" else spacing_unit
         self.geometry = geometry
         self.channel_units = self._per_channel(channel_units, "units")
         self.channel_names = self._per_channel(channel_names, "names")

@@ -101,11 +101,11 @@ def _write_tiff(
     description = tifffile.imagej_description(
         pixels.shape,
         axes="ZYX"[-pixels.ndim :],
-        unit=imagej_unit(unit),
         min=look.black,
         max=look.white,
         spacing=depth[0] if depth else 1.0,
     )
+    description += f"unit={imagej_unit(unit)}\n"  # some tifffile versions would escape it again, and some not at all
     info: Any = tifffile.imagej_metadata_tag({"Info": record_text(look.content, record)}, "<")
     table = [] if look.colours is None else [(_COLOUR_MAP, "H", look.colours.size, look.colours.ravel(), False)]
     with atomic_path(path) as temporary:

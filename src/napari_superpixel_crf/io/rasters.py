@@ -60,13 +60,13 @@ def _decode_tiff(path: Path, index: int, box: Box) -> Array:
             return level.asarray()
         if level.dataoffset is not None:  # uncompressed, and often in one strip that would be read whole
             return np.array(np.memmap(path, tiff.byteorder + level.dtype.char, "r", level.dataoffset, level.shape)[box])
-        import zarr
+        from .tiff_store import as_array
 
         page = level.keyframe
         samples = page.shaped[-1]
         check_size(f"One strip of {path}", (math.prod(page.chunks) // samples,), samples * level.dtype.itemsize)
         with tiff.series[0].aszarr(level=index) as store:
-            return np.asarray(zarr.open_array(store, mode="r")[box])
+            return np.asarray(as_array(store)[box])
 
 
 def _picture(path: Path) -> ImageFile.ImageFile:

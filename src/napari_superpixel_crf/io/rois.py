@@ -1,9 +1,10 @@
 """Writing outlines as a zip for ImageJ's ROI Manager."""
 
 from collections.abc import Mapping
+from zipfile import ZipFile
 
 import numpy as np
-from roifile import ROI_TYPE, ImagejRoi, roiwrite
+from roifile import ROI_TYPE, ImagejRoi
 
 from ..classes import PaintClass
 from ..files import PathLike, atomic_path
@@ -16,8 +17,9 @@ _MOVE, _LINE, _CLOSE = 0, 1, 4  # the segment types of java.awt.geom.PathIterato
 def write_rois(path: PathLike, objects: Array, classes: Mapping[int, PaintClass], frame: int | None = None) -> None:
     """Save one ROI for each object in each slice, atomically. `classes` gives each id's class."""
     rois = (_roi(section, classes[section.id], objects.ndim == 3, frame) for section in trace_sections(objects))
-    with atomic_path(path) as temporary:
-        roiwrite(temporary, rois)
+    with atomic_path(path) as temporary, ZipFile(temporary, "w") as archive:
+        for roi in rois:
+            archive.writestr(f"{roi.name}.roi", roi.tobytes())
 
 
 def _roi(section: Section, kind: PaintClass, in_volume: bool, frame: int | None) -> ImagejRoi:
