@@ -31,9 +31,7 @@ def test_squared_hinge_equals_scikit_learn(seed, ridge, noise):
 @pytest.mark.parametrize("noise", [0, 1])
 @pytest.mark.parametrize("stiffness", [1e-4, 0.01, 1])
 @pytest.mark.parametrize("seed", range(3))
-@pytest.mark.filterwarnings(
-    "ignore:.C. was deprecated:FutureWarning"
-)  # older versions have only C
+@pytest.mark.filterwarnings("ignore:.C. was deprecated:FutureWarning")  # older versions have only C
 def test_logistic_equals_scikit_learn(seed, stiffness, noise):
     design, target, importance = problem(seed, noise)
     peer = LogisticRegression(C=1 / stiffness, fit_intercept=False, tol=1e-10).fit(design, target, importance)

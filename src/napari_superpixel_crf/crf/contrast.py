@@ -4,6 +4,7 @@ import numpy as np
 
 from ..image import Array
 from ..regions.neighbourhood import columns
+from ..threads import together
 from .direction import thin
 from .features import CLOSE, View, compress
 from .scan import LEAST_HU
@@ -85,8 +86,11 @@ def relative_features(view: View, chances: Array, column: int, active: Array) ->
     if chances.shape[1] > 2 and top > bottom:
         inside &= view.height > (top + bottom) / 2
     # In a plane the brighter parts count for more, so that a halo does not pull down the level of the object inside it.
-    high = around.weighted_mean(height, inside * np.maximum(view.height, 0.1) ** (3 - len(view.level.shape)), 1.0, 0.05)
-    low = around.weighted_mean(height, ~inside, 0.0, 0.02)
+    weights = inside * np.maximum(view.height, 0.1) ** (3 - len(view.level.shape))
+    high, low = together(
+        lambda: around.weighted_mean(height, weights, 1.0, 0.05),
+        lambda: around.weighted_mean(height, ~inside, 0.0, 0.02),
+    )
     step = np.maximum(high - low, _LEAST_STEP)
     return columns(
         [

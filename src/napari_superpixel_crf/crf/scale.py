@@ -96,16 +96,21 @@ def _chords(image: PreparedImage, strokes: Strokes, object_class: int) -> Array:
         starts[np.linspace(0, starts.size - 1, min(_STARTS, starts.size)).astype(int)], labels.shape
     )
     angles = np.arange(2 * _DIRECTIONS) * np.pi / _DIRECTIONS
-    rows = np.rint(y[:, None, None] + np.outer(np.sin(angles), _DISTANCES) / image.image.voxel[1]).astype(int)
-    columns = np.rint(x[:, None, None] + np.outer(np.cos(angles), _DISTANCES) / image.image.voxel[2]).astype(int)
-    outside = (rows < 0) | (rows >= labels.shape[1]) | (columns < 0) | (columns >= labels.shape[2])
-    at = np.ravel_multi_index((z[:, None, None], rows, columns), labels.shape, mode="clip")
+    _, height, width = labels.shape
+    down, across = (
+        np.rint(np.outer(way(angles), _DISTANCES) / step).astype(np.int32)
+        for way, step in zip((np.sin, np.cos), image.image.voxel[1:], strict=True)
+    )
+    rows, columns = y.astype(np.int32)[:, None, None] + down, x.astype(np.int32)[:, None, None] + across
+    outside = (rows.view(np.uint32) >= height) | (columns.view(np.uint32) >= width)  # unsigned, so negative is huge
+    at = np.where(outside, 0, (z[:, None, None] * height + rows) * width + columns)
 
     likeness = _likeness(image.planes.reshape(len(image.planes), -1), where, classes, object_class, at)
-    painted = labels.ravel()[at]
-    likeness = np.where(painted == 0, likeness, np.where(painted == object_class, 1, -4))
+    painted = labels.take(at)
+    likeness[painted == object_class] = 1
+    likeness[outside | ((painted != 0) & (painted != object_class))] = -4
     # A ray ends where its running sum peaks before a lasting fall, so that noise and speckles do not end it.
-    score = np.cumsum(np.where(outside, -4, likeness), axis=2)
+    score = np.cumsum(likeness, axis=2)
     ended = np.maximum.accumulate(np.maximum.accumulate(score, axis=2) - score > 2, axis=2)
     reach = _DISTANCES[np.where(ended, -np.inf, score).argmax(axis=2)]
     chords = reach[:, :_DIRECTIONS] + reach[:, _DIRECTIONS:] + 1
@@ -122,6 +127,6 @@ def _likeness(pixels: Array, where: Array, classes: Array, object_class: int, at
     for other in list(medians.values()) or [np.median(pixels[:, :: 1 + pixels.shape[1] // 4096], axis=1)]:
         axis = (own - other) / (variance + 1e-4)
         axis *= 2 / max(axis @ (own - other), 1e-9)
-        position = sum(weight * channel[at] for weight, channel in zip(axis, pixels, strict=True))
+        position = sum(weight * channel.take(at) for weight, channel in zip(axis, pixels, strict=True))
         likeness = np.minimum(likeness, position - axis @ (own + other) / 2)
     return np.maximum(likeness, -1)

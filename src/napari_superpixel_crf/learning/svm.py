@@ -14,7 +14,7 @@ from ..image import Array
 from ..threads import over_spans
 
 _ROWS_IN_CACHE = 2048
-_ROWS_PER_TASK = 4 * _ROWS_IN_CACHE
+_ROWS_PER_TASK = 2 * _ROWS_IN_CACHE
 _NEWTON_STEPS = 12
 _WHITENING = 0.4  # 0 only standardizes the features, and 0.5 decorrelates them in full
 _KERNEL_WIDTH = 1.5  # in root-mean-square distances from the mean
@@ -105,9 +105,8 @@ def _exponents(centres: Array) -> Array:
 def _kernels(points: Array, exponents: Array) -> Array:
     """The (centres, n) Gaussian kernels of (f, n) points."""
     exponent = exponents @ np.vstack([points, np.einsum("ij,ij->j", points, points), np.ones_like(points[0])])
-    return np.exp(
-        exponent.clip(np.float32(-60), np.float32(0), out=exponent), out=exponent
-    )  # subnormal numbers are slow
+    np.maximum(exponent, np.float32(-60), out=exponent)  # subnormal numbers are slow
+    return np.exp(exponent, out=exponent)
 
 
 def _design(rows: Array, centres: Array) -> Array:
