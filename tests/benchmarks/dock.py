@@ -21,6 +21,8 @@ import numpy as np
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QApplication, QOpenGLWidget
 
+from napari_superpixel_crf.samples import synthetic_nuclei
+
 sys.path.append(str(Path(__file__).parents[1]))
 from benchmarks import inputs
 from benchmarks.tables import print_heading, print_row
@@ -137,6 +139,16 @@ def localize(window, folder, repeats):
     window.command("Project: open, to the mask", dock.study.files.open, folder / "a.spcrfproj")
 
 
+def large(window, folder, repeats):
+    """Nuclei 70 pixels wide, as a 40x objective shows them."""
+    sample = synthetic_nuclei(shape=(1024, 1344), n_nuclei=40, radius=35)
+    layer = window.show(sample.image)
+    window.open("Localize")
+    paint(window, layer, sample, "Large nuclei", repeats)
+    for _ in range(repeats):
+        window.update("Large nuclei, toggle", partial(window.click, window.dock.potentials.contrast, settle=False))
+
+
 def crowds(window, folder, repeats):
     for count in (100, 10_000):
         sample = inputs.crowd(count)
@@ -166,7 +178,7 @@ def lesions(window, folder, repeats):
     window.command("Lesions: open a hit", controller.open_hit, "case1")
 
 
-PARTS = {part.__name__: part for part in (localize, crowds, spcm, lesions)}
+PARTS = {part.__name__: part for part in (localize, large, crowds, spcm, lesions)}
 
 
 def main(folder):
