@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from napari_superpixel_crf import Image, Localizer
-from napari_superpixel_crf.crf import boxes
+from napari_superpixel_crf.crf import boxes, inference
 from napari_superpixel_crf.crf.prepared import PreparedImage
 from napari_superpixel_crf.samples import synthetic_nuclei
 
@@ -34,3 +34,13 @@ def test_skipping_the_empty_bulk_changes_nothing(monkeypatch):
     found = model.predict(prepared, strokes)
     assert (found.mask == expected.mask).all()
     assert found.objects.max() == expected.objects.max() == 5
+
+
+def test_a_survey_does_not_depend_on_which_thread_finishes_first(monkeypatch):
+    sample = synthetic_nuclei(0, (96, 96), 6)
+    model = Localizer().fit([sample.image], [sample.strokes])
+    surveys = set()
+    for order in (1, -1):
+        monkeypatch.setattr(inference, "together", lambda *jobs, order=order: [job() for job in jobs[::order]][::order])
+        surveys.add(repr(model.survey(sample.image)))
+    assert len(surveys) == 1

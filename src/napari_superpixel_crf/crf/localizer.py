@@ -81,7 +81,8 @@ class Localizer:
         """
         prepared = PreparedImage(sample)
         self.with_settings(self.settings.changed(contrast_weight=1)).predict(prepared)
-        return WholeImage(prepared.whole.values, fixed=True)
+        # Threads note the values in any order, and a slide resumes only under an equal survey.
+        return WholeImage(dict(sorted(prepared.whole.values.items(), key=lambda item: str(item[0]))), fixed=True)
 
     def tile_grid(self, image: Image) -> tuple[tuple[int, ...], tuple[int, ...]]:
         """The (z, y, x) step that a tile's origin must be a multiple of, and its margin, for pixels like these."""
