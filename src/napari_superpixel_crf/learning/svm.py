@@ -4,6 +4,7 @@ It is a reduced SVM: the squared hinge loss is minimized over a linear term and 
 centres. Prediction is then one small matrix product, and the model is a few plain arrays.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -131,18 +132,12 @@ def squared_hinge(design: Array, target: Array, importance: Array, ridge: Array)
     def loss(weights: Array) -> float:
         return float(weights @ ridge @ weights + importance @ np.maximum(1 - signs * (design @ weights), 0) ** 2)
 
-    weights = np.zeros(design.shape[1])
-    current = loss(weights)
-    for _ in range(_NEWTON_STEPS):
+    def newton_step(weights: Array) -> Array:
         active = signs * (design @ weights) < 1
         rows = weighted[active]
-        step = np.linalg.solve(rows.T @ rows + ridge, rows.T @ goal[active]) - weights
-        while (reached := loss(weights + step)) > current * (1 + 1e-9) + 1e-15:
-            step /= 2
-        weights, gain, current = weights + step, current - reached, reached
-        if gain <= 1e-3 * current:
-            break
-    return weights
+        return np.linalg.solve(rows.T @ rows + ridge, rows.T @ goal[active]) - weights
+
+    return _descend(loss, newton_step, np.zeros(design.shape[1]), 1e-3)
 
 
 def platt(decision: Array, target: Array, importance: Array) -> tuple[float, float]:
@@ -161,16 +156,25 @@ def logistic(design: Array, target: Array, importance: Array, prior: Array, stif
         odds = design @ weights
         return float(importance @ (np.logaddexp(0, odds) - target * odds) + stiffness @ (weights - prior) ** 2 / 2)
 
-    weights = prior.astype(np.float64)
-    current = loss(weights)
-    for _ in range(_NEWTON_STEPS):
+    def newton_step(weights: Array) -> Array:
         chance = expit(design @ weights)
         gradient = design.T @ (importance * (chance - target)) + stiffness * (weights - prior)
         hessian = (design.T * (importance * chance * (1 - chance))) @ design + np.diag(stiffness)
-        step = -np.linalg.solve(hessian, gradient)
+        return -np.linalg.solve(hessian, gradient)
+
+    return _descend(loss, newton_step, prior.astype(np.float64), 1e-4)
+
+
+def _descend(
+    loss: Callable[[Array], float], newton_step: Callable[[Array], Array], weights: Array, tolerance: float
+) -> Array:
+    """Take Newton's steps, halved where they overshoot, until one gains less than `tolerance` of the loss."""
+    current = loss(weights)
+    for _ in range(_NEWTON_STEPS):
+        step = newton_step(weights)
         while (reached := loss(weights + step)) > current * (1 + 1e-9) + 1e-15:
             step /= 2
         weights, gain, current = weights + step, current - reached, reached
-        if gain <= 1e-4 * current:
+        if gain <= tolerance * current:
             break
     return weights
