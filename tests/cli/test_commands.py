@@ -93,7 +93,7 @@ def test_a_project_trains_after_its_images_moved_and_its_edits_reach_the_results
     ]
     save_project(Project(tuple(entries)), "p.spcrfproj")
     assert "--relink" in run("train p.spcrfproj -o model").err
-    assert "would replace" in run("train p.spcrfproj -o p.spcrfproj --relink images --overwrite").err
+    assert "is also an input" in run("train p.spcrfproj -o p.spcrfproj --relink images --overwrite").err
     assert run("train p.spcrfproj -o model --relink images").code == 0
     assert run("predict model images -o out --project p.spcrfproj --relink images").code == 0
     np.testing.assert_array_equal(tifffile.imread("out/=a_objects.tif"), np.where(objects == 1, 0, objects))

@@ -55,7 +55,7 @@ def _save(folder: Path, overwrite: bool) -> None:
 
     image_path, strokes_path, model_path, picture_path = inputs = [folder / name for name in _SAVED]
     _, objects_path, *_ = results = output_paths([image_path], folder)
-    options.check_free([*inputs, *results], overwrite)
+    options.check_outputs([*inputs, *results], [], overwrite)
     sample = immunohistochemistry()
     with atomic_path(image_path) as temporary:
         PIL.Image.fromarray(sample.image.data).save(temporary)

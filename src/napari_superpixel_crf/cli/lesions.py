@@ -44,7 +44,7 @@ def index(
     """Describe the most prominent lesion of each study."""
     from ..lesion_runs import index_folder
 
-    options.check_free([output], overwrite)
+    options.check_outputs([output], [studies, model], overwrite)
     localizer = _load_model(model)
     with progress_bar() as progress:
         made, failures = index_folder(studies, localizer, progress, position, options.parse_units(units))
@@ -72,7 +72,7 @@ def query(
     from ..io.tables import write_table
     from ..lesion_runs import read_study
 
-    _check_outputs(output, sheet, overwrite)
+    _check_outputs(output, sheet, [index_file, model], overwrite)
     known = _load_index(index_file)
     if study not in known.cases and Path(study).exists():
         case = known.describe(*read_study(Path(study), _load_model(model), units=options.parse_units(units)))
@@ -103,7 +103,7 @@ def learn(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Learn the weights from similar and dissimilar cases, and save both in the index."""
-    options.check_free([output] if output else [], overwrite)
+    options.check_outputs([output], [judgements], overwrite)
     learned = _load_index(index_file, judgements).relearned()
     if learned.learned is None:
         raise InputError("No case has both a similar and a dissimilar case; judge more pairs.")
@@ -129,7 +129,7 @@ def evaluate(
     from ..lesions.evaluation import RECALLS, precision_recall
     from ..lesions.plots import save_precision_recall
 
-    _check_outputs(output, plot, overwrite)
+    _check_outputs(output, plot, [index_file, judgements], overwrite)
     known = _load_index(index_file, judgements)
     with progress_bar() as progress:
         curves = precision_recall(known, folds, progress)
@@ -165,8 +165,8 @@ def _note_unknown_units(cases: "Iterable[Case]") -> None:
         typer.echo(note, err=True)
 
 
-def _check_outputs(table: Path | None, figure: Path | None, overwrite: bool) -> None:
-    options.check_free(filter(None, (table, figure)), overwrite)
+def _check_outputs(table: Path | None, figure: Path | None, inputs: Sequence[Path | None], overwrite: bool) -> None:
+    options.check_outputs([table, figure], inputs, overwrite)
     if figure:
         from ..figure_files import check_format
 

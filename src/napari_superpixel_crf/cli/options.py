@@ -101,8 +101,11 @@ def read_examples(
     return examples
 
 
-def check_free(outputs: Iterable[Path], overwrite: bool) -> None:
-    """Refuse before any work is done."""
-    for path in outputs:
+def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None], overwrite: bool) -> None:
+    """Refuse before any work is done. Not even `--overwrite` replaces an input."""
+    read = {os.path.realpath(path) for path in inputs if path}
+    for path in filter(None, outputs):
+        if os.path.realpath(path) in read:
+            raise InputError(f"{path} is also an input; choose another name for the result.")
         if os.path.lexists(path) and not overwrite:
             raise InputError(f"{path} exists; choose another place, or pass --overwrite to replace it.")

@@ -44,7 +44,7 @@ def describe(
             "Masks, --class-maps and --plots are for whole images; leave them out, or leave out --objects."
         )
     plot_paths = output_paths(listed, plots, "spcm.png")
-    spcm_options.check_outputs([output, *plot_paths], [images, *listed.paths], overwrite)
+    options.check_outputs([output, *plot_paths], [dictionary, images, *listed.paths], overwrite)
     model = SuperpixelDictionary.load(dictionary)
     ledger = spcm_options.ledger_for(output, overwrite)
     with open_pool(scheduler) as pool, progress_bar() as progress:
@@ -101,7 +101,7 @@ def classify(
         raise InputError("--window needs --class-maps, and --heat-class needs --heat-maps; add the folder.")
     listed = spcm_options.read_list(images, complete=False)
     spcm_options.note_unused_masks(listed)
-    spcm_options.check_outputs([output], [images, *listed.paths], overwrite)
+    options.check_outputs([output], [classifier, images, *listed.paths], overwrite)
     model = TextureClassifier.load(classifier)
     classes = {str(name): name for name in model.classes}  # one trained in Python may have numbers
     if heat_class is not None and heat_class not in classes:
@@ -147,7 +147,7 @@ def search(
     from ..spcm_runs import describe_files
 
     spcm_options.check_suffix(output, ".csv")
-    spcm_options.check_outputs([output], [images], overwrite)
+    options.check_outputs([output], [dictionary, described, images], overwrite)
     model, library = SuperpixelDictionary.load(dictionary), DescriptorSet.load(described)
     queries = spcm_options.read_list(images, masks, complete=False)
     with progress_bar() as progress:

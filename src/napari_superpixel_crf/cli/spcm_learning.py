@@ -29,7 +29,7 @@ def fit(
     from ..spcm_runs import lazy_images, lazy_masks
 
     spcm_options.check_suffix(output, ".spcmdict", ".spcmclf")
-    options.check_free([output], overwrite)
+    options.check_outputs([output], [images], overwrite)
     settings = _given(size=size, regularization=regularization, n_classes=n_classes)
     is_dictionary = output.suffix.lower() == ".spcmdict"
     if not is_dictionary and (settings or masks):
@@ -77,7 +77,7 @@ def evaluate(
     spcm_options.check_suffix(output, ".csv")
     spcm_options.check_suffix(plot, ".png", ".svg", ".pdf")
     listed = spcm_options.read_list(images)
-    spcm_options.check_outputs([output, plot], [images, *listed.paths], overwrite)
+    options.check_outputs([output, plot], [images, *listed.paths], overwrite)
     spcm_options.note_unused_masks(listed)
     examples = lazy_images(listed.paths, axes), spcm_options.class_names(listed, images), listed.patients
     if classifier:

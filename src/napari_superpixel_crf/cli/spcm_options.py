@@ -1,6 +1,6 @@
 """Arguments that the `spcm` commands share, and what they stand for."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ..errors import InputError
-from .options import check_free
 
 if TYPE_CHECKING:
     from ..batch.ledger import Ledger
@@ -56,16 +55,6 @@ def note_unused_masks(images: "ImageList") -> None:
 def check_suffix(path: Path | None, *suffixes: str) -> None:
     if path is not None and path.suffix.lower() not in suffixes:
         raise InputError(f"Cannot tell what to write to {path}; end its name in {' or '.join(suffixes)}.")
-
-
-def check_outputs(outputs: Sequence[Path | None], inputs: Sequence[Path], overwrite: bool) -> None:
-    """Refuse before any work is done. Not even `--overwrite` replaces an input."""
-    paths = [path for path in outputs if path is not None]
-    read = {path.resolve() for path in inputs}
-    for path in paths:
-        if path.resolve() in read:
-            raise InputError(f"{path} is also an input; choose another name for the result.")
-    check_free(paths, overwrite)
 
 
 def ledger_for(output: Path, overwrite: bool) -> "Ledger":

@@ -33,7 +33,7 @@ def train(
     from .. import evaluation
     from ..project import SUFFIX
 
-    options.check_free([output], overwrite)
+    options.check_outputs([output], [images, labels], overwrite)
     if labels is None:
         if units:
             raise InputError("A project's images are read as in napari; leave out --units.")
@@ -59,8 +59,6 @@ def train(
 
 
 def _train_on_project(path: Path, output: Path, changes: list[str] | None, relink: Path | None) -> None:
-    if output.resolve() == path.resolve():
-        raise InputError(f"The model would replace the project {path} and its strokes; choose another name.")
     project = options.read_project(path, relink)
     project = replace(project, settings=project.settings.changed(**options.parse_changes(changes)))
     with progress_bar() as progress:
