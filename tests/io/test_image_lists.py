@@ -56,3 +56,18 @@ def test_one_label_file_never_serves_two_images(tmp_path):
     assert find_label_files(images, tmp_path / "masks", "mask") == masks
     with pytest.raises(InputError, match="could belong to"):
         find_label_files(images, tmp_path / "flat", "mask")
+
+
+@pytest.mark.parametrize("file", ["1.tif", "1.nii.gz", "1.nrrd", "1.ome.zarr/.zattrs"])
+def test_class_folders_and_tables_take_every_format(tmp_path, file):
+    touch(tmp_path, f"a/{file}", f"b/{file}")
+    names = [f"{label}/{file.partition('/')[0]}" for label in "ab"]
+    images = read_image_list(tmp_path)
+    assert (images.names, images.labels) == (names, ["a", "b"])
+    assert listed(tmp_path, "\n".join(["image", *names])).paths == images.paths
+
+
+def test_studies_are_images_and_not_classes(tmp_path):
+    touch(tmp_path, "a/ct.nii.gz", "a/pet.nii.gz", "b/ct.nrrd", "b/suv.nrrd", "masks/a.nii.gz")
+    images = read_image_list(tmp_path)
+    assert (images.names, images.labels) == (["a", "b"], None)

@@ -19,7 +19,7 @@ _LABEL_ENDINGS = ("_labels", *(ending for endings in _KIND_ENDINGS.values() for 
 
 def stem(path: Path) -> str:
     """The name without its extension, which includes the ``.ome`` of ``.ome.tif``. A study has none."""
-    if _is_folder(path):
+    if is_folder(path):
         return path.resolve().name if path.name in ("", "..") else path.name
     return path.stem[:-4] if path.stem.lower().endswith((".ome", ".nii")) else path.stem
 
@@ -34,8 +34,8 @@ def list_images(source: Path) -> list[Path]:
             return [source]
         studies = [
             path
-            for path in _entries(source)
-            if _is_folder(path) and os.access(path, os.R_OK | os.X_OK) and holds_scans(path)
+            for path in list_entries(source)
+            if is_folder(path) and os.access(path, os.R_OK | os.X_OK) and holds_scans(path)
         ]
     files = sorted(_list_files(source) + studies)
     if not files:
@@ -72,7 +72,7 @@ def pair_with_labels(images: list[Path], source: Path, kind: LabelKind) -> dict[
     def named(image: Path, endings: Sequence[str]) -> list[Path]:
         beside = [path for ending in endings for path in by_stem.get(_key(image) + ending, [])]
         own = source if source.resolve() == image.resolve() else source / stem(image)
-        return beside or (_named_inside(own, endings) if _is_folder(image) and own.is_dir() else [])
+        return beside or (_named_inside(own, endings) if is_folder(image) and own.is_dir() else [])
 
     pairs = {}
     for image in images:
@@ -81,12 +81,17 @@ def pair_with_labels(images: list[Path], source: Path, kind: LabelKind) -> dict[
             raise InputError(f"Both {matches[0]} and {matches[1]} could label {image.name}; move one away.")
         if matches:
             pairs[image] = matches[0]
-    if not pairs and not files and not _is_folder(images[0]):
+    if not pairs and not files and not is_folder(images[0]):
         raise _nothing_in(source)
     if not pairs:
         name = stem(images[0]) + _KIND_ENDINGS[kind][0]
         raise InputError(f"No file in {source} is named after an image; name them like {name}.tif.")
     return pairs
+
+
+def is_image_file(path: Path) -> bool:
+    """Whether it is one image by its name: a picture, a NIfTI or NRRD volume, or an OME-Zarr folder."""
+    return (path.suffix.lower() in SUFFIXES or is_volume_name(path) or is_zarr(path)) and _is_one_file(path)
 
 
 def _named_inside(study: Path, endings: Sequence[str]) -> list[Path]:
@@ -97,8 +102,7 @@ def _list_files(source: Path) -> list[Path]:
     with opening(source):
         if _is_one_file(source):
             return [source]
-        named = (p for p in _entries(source) if p.suffix.lower() in SUFFIXES or is_volume_name(p) or is_zarr(p))
-        return list(filter(_is_one_file, named))
+        return list(filter(is_image_file, list_entries(source)))
 
 
 def _key(path: Path) -> str:
@@ -111,12 +115,14 @@ def _is_one_file(path: Path) -> bool:
     return path.is_dir() if is_zarr(path) else path.is_file()
 
 
-def _is_folder(path: Path) -> bool:
+def is_folder(path: Path) -> bool:
     return path.is_dir() and not is_zarr(path)
 
 
-def _entries(folder: Path) -> list[Path]:
-    return sorted(path for path in folder.iterdir() if not path.name.startswith("."))
+def list_entries(folder: Path) -> list[Path]:
+    """What a folder shows, in order of name."""
+    with opening(folder):
+        return sorted(path for path in folder.iterdir() if not path.name.startswith("."))
 
 
 def _nothing_in(source: Path) -> InputError:

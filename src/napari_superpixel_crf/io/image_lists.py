@@ -6,9 +6,11 @@ from pathlib import Path
 
 from ..annotation import LabelKind
 from ..errors import InputError
-from ..files import PathLike
-from .folders import list_images, pair_with_labels
-from .rasters import SUFFIXES
+from ..files import PathLike, opening
+from .folders import is_folder, is_image_file, list_entries, list_images, pair_with_labels
+from .medical_studies import holds_scans
+from .medical_volumes import is_volume_name
+from .ome_zarr import is_zarr
 from .user_tables import Row, check_one_spelling, read_rows
 
 _TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
@@ -46,8 +48,9 @@ def read_image_list(path: PathLike, complete: bool = True) -> ImageList:
         raise InputError(f'{path} is a workbook; save the list as "CSV UTF-8".')
     if path.suffix.lower() in _TABLE_SUFFIXES and not path.is_dir():
         return _from_table(path, complete)
-    folders = [entry for entry in _entries(path) if any(map(_is_image, _entries(entry)))]
-    if not folders or any(map(_is_image, _entries(path))):
+    with opening(path):
+        folders = _class_folders(path)
+    if not folders:
         paths = list_images(path)
         return ImageList(paths, [image.name for image in paths])
     paths = [image for folder in folders for image in list_images(folder)]
@@ -72,17 +75,15 @@ def find_label_files(images: ImageList, source: Path, kind: LabelKind) -> list[P
     return [pairs.get(path) for path in images.paths]
 
 
-def _entries(folder: Path) -> list[Path]:
-    """What a folder shows, in order of name; nothing for a file."""
-    try:
-        entries = sorted(folder.iterdir()) if folder.is_dir() else []
-    except OSError as error:
-        raise InputError(f"Cannot open {folder} ({error.strerror}); check its permissions.") from error
-    return [entry for entry in entries if not entry.name.startswith(".")]
-
-
-def _is_image(path: Path) -> bool:
-    return path.suffix.lower() in SUFFIXES and path.is_file()
+def _class_folders(path: Path) -> list[Path]:
+    """The subfolders with images, unless the folder has images of its own, or they are the volumes of studies."""
+    entries = list_entries(path) if is_folder(path) else []
+    if any(map(is_image_file, entries)):
+        return []
+    images = {folder: list(filter(is_image_file, list_entries(folder))) for folder in filter(is_folder, entries)}
+    if all(is_volume_name(file) for files in images.values() for file in files) and any(map(holds_scans, images)):
+        return []
+    return [folder for folder, files in images.items() if files]
 
 
 def _from_table(path: Path, complete: bool) -> ImageList:
@@ -104,7 +105,8 @@ def _from_table(path: Path, complete: bool) -> ImageList:
 
 def _file(row: Row, column: str, must_exist: bool) -> Path:
     path = row.path(column)
-    if must_exist and not os.path.isfile(path):  # noqa: PTH113, as Path raises on a long name
+    exists = os.path.isdir if is_zarr(path) else os.path.isfile  # Path raises on a long name
+    if must_exist and not exists(path):
         raise row.error(f"there is no file {row.cells[column]!r}; give its path from the table's folder, or in full.")
     return path
 
