@@ -37,3 +37,9 @@ def test_an_unwritable_place_is_an_input_error(tmp_path, name):
 def test_an_unreadable_place_is_an_input_error(tmp_path, name):
     with pytest.raises(InputError, match="Cannot open"), reading(tmp_path / name, "image"):
         pass
+
+
+def test_a_lack_of_memory_is_not_called_damage(tmp_path):
+    (path := tmp_path / "a").touch()
+    with pytest.raises(InputError, match="memory ran out"), reading(path, "image"):
+        raise MemoryError

@@ -80,9 +80,20 @@ def reading(path: PathLike, what: str) -> Iterator[Path]:
     path = Path(path)
     with opening(path):
         path.open("rb").close()
-    try:
+    with decoding(path, what):
         yield path
+
+
+@contextmanager
+def decoding(path: PathLike, what: str) -> Iterator[None]:
+    """Turn any failure into an `InputError` that calls `path` a `what`."""
+    try:
+        yield
     except InputError:
         raise
+    except MemoryError as error:
+        raise InputError(
+            f"The memory ran out while reading {path}; close other programs, or use a smaller file."
+        ) from error
     except Exception as error:  # decoders raise almost any type on damaged bytes
         raise InputError(f"{path} is damaged or is not a readable {what}; restore it or save it again.") from error

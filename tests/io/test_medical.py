@@ -1,10 +1,12 @@
 import sys
 from itertools import permutations, product
 
+import imagecodecs
 import numpy as np
 import pydicom
 import pytest
 import SimpleITK as sitk
+from pydicom import encaps, uid
 from scans import NAME, write_file, write_series, write_study
 
 from napari_superpixel_crf import read_image
@@ -197,3 +199,36 @@ def test_without_the_extra_the_message_gives_the_command(tmp_path, monkeypatch, 
     monkeypatch.setitem(sys.modules, module, None)
     with pytest.raises(InputError, match=r'pip install "napari-superpixel-crf\[medical\]"'):
         read_image(tmp_path / name)
+
+
+def compress(path, syntax, encode):
+    data = pydicom.dcmread(path)
+    if encode is None:
+        data.compress(syntax, encoding_plugin="pydicom")
+    else:
+        data.PixelData = encaps.encapsulate([bytes(encode(data.pixel_array))])
+        data["PixelData"].VR, data["PixelData"].is_undefined_length = "OB", True
+        data.file_meta.TransferSyntaxUID = syntax
+    data.save_as(path)
+
+
+@pytest.mark.parametrize(
+    ("syntax", "encode"),
+    [
+        (uid.RLELossless, None),
+        (uid.JPEGLosslessSV1, lambda a: imagecodecs.jpeg8_encode(a.view("u2"), lossless=True, bitspersample=16)),
+        (uid.JPEGLSLossless, lambda a: imagecodecs.jpegls_encode(a.view("u2"))),
+        (uid.JPEG2000Lossless, lambda a: imagecodecs.jpeg2k_encode(a, codecformat="j2k", reversible=True)),
+    ],
+)
+def test_compressed_slices_are_read_exactly(tmp_path, syntax, encode):
+    stored = np.random.default_rng(0).integers(-1000, 2000, (3, 32, 32))
+    for path in write_series(tmp_path, stored, RescaleSlope=2, RescaleIntercept=-24):
+        compress(path, syntax, encode)
+    np.testing.assert_array_equal(read_image(tmp_path).data[..., 0], 2 * stored - 24)
+
+
+def test_a_compression_that_cannot_be_decoded_is_named(tmp_path):
+    compress(write_series(tmp_path, FLAT)[0], uid.MPEG2MPML, lambda pixels: pixels.tobytes())
+    with pytest.raises(InputError, match=r"compression \(MPEG2.*without compression"):
+        read_image(tmp_path)

@@ -80,13 +80,10 @@ def read_series(series: Series) -> Volume:
     subject = f"The {name} series in {Path(series[0].filename).parent}"
     with reading(series[0].filename, "DICOM series"):
         series, geometry = _stack(series, subject)
-    sitk = medical_module("SimpleITK")
     check_size(subject, geometry.size, np.float32().itemsize)
     voxels = np.empty(geometry.size[::-1], np.float32)
     for plane, header in zip(voxels, series, strict=True):
-        with reading(header.filename, "DICOM slice") as file:
-            # ITK decodes the compressed forms too, and applies the slice's own slope and intercept.
-            plane[:] = sitk.GetArrayFromImage(sitk.ReadImage(str(file), imageIO="GDCMImageIO"))[0]
+        _read_slice(header, plane)
     unit = "HU" if name == "CT" and series[0].get("RescaleType") in (None, "", "HU") else ""
     if name == "PET":
         try:
@@ -95,6 +92,22 @@ def read_series(series: Series) -> Volume:
         except NotConvertible as reason:
             _logger.warning("%s is not converted to SUV, because %s.", subject, reason)
     return Volume(voxels, geometry, name, unit)
+
+
+def _read_slice(header: Any, plane: Array) -> None:
+    """ITK decodes the usual compressions too, and applies the slice's own slope and intercept."""
+    sitk = medical_module("SimpleITK")
+    with reading(header.filename, "DICOM slice") as file:
+        try:
+            plane[:] = sitk.GetArrayFromImage(sitk.ReadImage(str(file), imageIO="GDCMImageIO"))[0]
+        except RuntimeError as error:
+            syntax = header.file_meta.TransferSyntaxUID
+            if syntax in medical_module("pydicom.uid").UncompressedTransferSyntaxes:
+                raise
+            raise InputError(
+                f"{file} is damaged, or its compression ({syntax.name}) cannot be decoded; "
+                "export the series again without compression, or as NIfTI."
+            ) from error
 
 
 def _stack(series: Series, subject: str) -> tuple[Series, Geometry]:
