@@ -49,6 +49,11 @@ def numbered_class(value: int) -> PaintClass:
     return PaintClass(value, f"Class {value}", colour, f"Shift-{value}" if value < 10 else "")
 
 
+def classes_by_value(values: Iterable[int], named: Iterable[PaintClass]) -> dict[int, PaintClass]:
+    """The `named` classes, and a numbered one for each of the other `values`."""
+    return {value: numbered_class(value) for value in values} | {kind.value: kind for kind in named}
+
+
 def object_values(classes: Iterable[PaintClass]) -> tuple[int, ...]:
     """The `object_classes` of a `Localizer` for these classes."""
     return tuple(kind.value for kind in classes if kind.is_object)

@@ -11,6 +11,7 @@ from .errors import InputError
 from .geometry import Geometry
 
 Array = NDArray[Any]
+Box = tuple[slice, ...]
 MAX_CHANNELS = 128
 
 

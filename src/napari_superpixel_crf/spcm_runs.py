@@ -7,7 +7,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from .batch.ledger import Answer, Job, Ledger, Work, digest, input_stamp
+from .batch.ledger import Answer, Job, Ledger, Work
 from .cluster import SERIAL, Pool
 from .errors import InputError
 from .image import Array, Image
@@ -17,6 +17,7 @@ from .io.images import read_frames
 from .io.labels import read_labels
 from .io.masks import write_labels, write_signed_map
 from .io.sizes import most_at_once
+from .io.stamps import digest, input_stamp
 from .io.tables import Table
 from .progress import Progress, part, silent
 from .spcm.classifier import TextureClassifier

@@ -4,11 +4,8 @@ A job writes into a hidden folder. Its record is saved next, and only then do it
 file under a final name is always whole and accounted for.
 """
 
-import hashlib
-import json
 import os
 import shutil
-import tempfile
 import uuid
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
@@ -20,7 +17,7 @@ from typing import Any
 from ..archive import read_archive, write_archive
 from ..cluster import Pool
 from ..errors import InputError
-from ..io.records import software
+from ..io.stamps import digest, model_stamp, output_stamp
 from ..progress import Progress, silent
 
 Answer = dict[str, Any]
@@ -42,29 +39,6 @@ class Job:
     item: Any = None
 
 
-def digest(*parts: Any) -> str:
-    """A fingerprint of plain values and of this release."""
-    return hashlib.sha256(json.dumps([software(), *parts], default=str).encode()).hexdigest()
-
-
-def input_stamp(path: Path | None) -> Any:
-    """Changes with the file or folder. The time of last status change shows even a copy that kept size and date."""
-    return path and [path.absolute(), [(name, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for name, s in _stats(path)]]
-
-
-def _output_stamp(path: Path) -> str | None:
-    """Survives a rename."""
-    stats = [(name, status.st_size, status.st_mtime_ns) for name, status in _stats(path)]
-    return digest(stats) if os.path.lexists(path) else None
-
-
-def _stats(path: Path) -> Iterator[tuple[Path, os.stat_result]]:
-    inside = sorted(Path(parent, name) for parent, _, names in os.walk(path) for name in names if name != ".DS_Store")
-    for file in inside or [path]:
-        with suppress(OSError):  # the job that reads it says what is wrong
-            yield file.relative_to(path), file.stat()
-
-
 class Ledger:
     """The finished jobs of a run, recorded in `folder`. With no folder, nothing is recorded or reused."""
 
@@ -72,12 +46,8 @@ class Ledger:
         self._folder, self._overwrite = folder, overwrite
 
     def model_digest(self, model: Any) -> str | None:
-        """A fingerprint of the file that the model saves, if there are records to tell apart."""
-        if self._folder is None:
-            return None
-        with tempfile.TemporaryDirectory() as folder:
-            model.save(path := Path(folder, "model"))
-            return hashlib.sha256(path.read_bytes()).hexdigest()
+        """The model's stamp, if there are records to tell apart."""
+        return model_stamp(model) if self._folder else None
 
     def check_free(self, job: Job, accepts: Callable[[Answer], bool] = lambda _: True) -> None:
         """Refuse a job whose outputs exist, unless this same job wrote them and nobody has changed them."""
@@ -86,7 +56,7 @@ class Ledger:
         record = self._record(job)
         own = record["stamps"] if record and accepts(record["answer"]) else [None] * len(job.outputs)
         for path, stamp in zip(job.outputs, own, strict=True):
-            if _output_stamp(path) not in (None, stamp):
+            if output_stamp(path) not in (None, stamp):
                 raise InputError(
                     f"{path} exists, and is not as this model, these options and this input left it; "
                     "choose another place, or pass --overwrite to replace it."
@@ -100,7 +70,7 @@ class Ledger:
                 raise InputError(f"{clash} is also an input; choose another place for the results.")
             record = self._record(job)
             stamps = zip(job.outputs, record["stamps"], strict=True) if record else ()
-            if record and all(stamp is None or stamp == _output_stamp(path) for path, stamp in stamps):
+            if record and all(stamp is None or stamp == output_stamp(path) for path, stamp in stamps):
                 answers[job] = record["answer"]
             else:
                 self.check_free(job)
@@ -143,7 +113,7 @@ class Ledger:
                 if new.exists() and os.path.lexists(path):
                     path.rename(new.with_name(uuid.uuid4().hex))  # it goes with the hidden folder
             if self._folder:
-                record = {"key": job.key, "stamps": list(map(_output_stamp, staged)), "answer": answer}
+                record = {"key": job.key, "stamps": list(map(output_stamp, staged)), "answer": answer}
                 write_archive(self._folder / digest(job.name), _KIND, _FORMAT, record)
             for path, new in zip(job.outputs, staged, strict=True):
                 if new.exists():

@@ -15,10 +15,11 @@ from ..crf.localizer import Localizer
 from ..errors import InputError
 from ..io.folders import stem
 from ..io.sizes import is_slide, most_at_once
+from ..io.stamps import digest, input_stamp
 from ..io.tables import write_table
 from ..progress import Progress, part, silent
 from ..project import Entry, Project
-from .ledger import Answer, Job, Ledger, digest, input_stamp
+from .ledger import Answer, Job, Ledger
 from .one_file import Recipe, label_paths, predict_tiled, predict_whole, pyramid_format, unpacked
 
 TABLE_NAME = "objects.csv"
@@ -87,9 +88,9 @@ def predict_files(
     ledger = Ledger(folder / _RECORDS if resume else None, overwrite)
     options = digest(ledger.model_digest(model), project.classes, units, file_format, sorted(switches.items()))
     jobs, whole, tiled = {}, list[Job](), list[Job]()
-    for path, name, title in zip(images, _output_names(images), _titles(images), strict=True):
+    entries = project.entries_for(images)
+    for path, entry, name, title in zip(images, entries, _output_names(images), _titles(images), strict=True):
         progress(0, "Checking the files")
-        entry = project.entry_for(path)
         entry = replace(entry, axes=entry.axes or axes)
         in_tiles = tiles or (not entry.marks and is_slide(path, entry.axes))
         outputs = label_paths(folder, name, pyramid_format(file_format) if in_tiles else file_format)

@@ -2,10 +2,9 @@
 
 import numpy as np
 
-from ..image import Array
+from ..image import Array, Box
 from .prepared import Level
 
-Box = tuple[slice, ...]
 _FROM_PIXELS = 6_000_000
 _MARGIN = 5  # superpixel sizes: a region's own reach, the band beyond it, and the blur
 _MOST_BOXES = 300

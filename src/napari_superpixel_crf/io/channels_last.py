@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..image import Array
-from .stored import Box
+from ..image import Array, Box
 
 
 class ChannelsLast:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..classes import DEFAULT_CLASSES, PaintClass, numbered_class
+from ..classes import DEFAULT_CLASSES, PaintClass, classes_by_value
 from ..crf.result import Result
 from ..errors import InputError
 from ..files import PathLike
@@ -94,6 +94,5 @@ def _measurements(objects: Array, image: Image) -> Columns:
 def _classes_by_id(result: Result, classes: Sequence[PaintClass]) -> dict[int, PaintClass]:
     values = object_classes(result.objects, result.classes)
     ids = np.flatnonzero(values)
-    known = {value: numbered_class(value) for value in np.unique(values[ids]).tolist()}
-    known |= {kind.value: kind for kind in classes}
+    known = classes_by_value(np.unique(values[ids]).tolist(), classes)
     return {number: known[value] for number, value in zip(ids.tolist(), values[ids].tolist(), strict=True)}

@@ -10,12 +10,12 @@ import numpy as np
 
 from ..errors import InputError
 from ..files import PathLike
-from ..image import Image
+from ..image import Box, Image
 from . import limits
 from .channels_last import ChannelsLast
 from .medical import is_medical, read_medical
 from .rasters import open_raster
-from .stored import Box, Raster, shape_of
+from .stored import Raster, shape_of
 
 _COLOURS = ("red", "green", "blue")
 
@@ -35,6 +35,8 @@ class LazyImage:
         An `Image` with the same shape, type and metadata, whose pixels are all 0 and take no memory.
     n_frames
         The length of the time series that this is one frame of.
+    opened_as
+        The arguments of `open_lazily` that give it again, or None if it has no file.
     """
 
     def __init__(self, levels: Sequence[Any], name: str = "The image", n_frames: int = 1, **metadata: Any) -> None:
@@ -43,7 +45,7 @@ class LazyImage:
         self.shape, self.ndim, self.n_channels = self.header.shape, self.header.ndim, self.header.n_channels
         self.spacing, self.spacing_unit, self.voxel = self.header.spacing, self.header.spacing_unit, self.header.voxel
         self.dtype = self.header.data.dtype
-        self._opened_as: tuple[Path, str | None, int] | None = None
+        self.opened_as: tuple[Path, str | None, int] | None = None
 
     @classmethod
     def of_array(
@@ -68,7 +70,7 @@ class LazyImage:
         return image
 
     def __reduce_ex__(self, protocol: Any) -> Any:
-        return (open_lazily, self._opened_as) if self._opened_as else super().__reduce_ex__(protocol)
+        return (open_lazily, self.opened_as) if self.opened_as else super().__reduce_ex__(protocol)
 
 
 def fits_in_memory(image: LazyImage) -> bool:
@@ -93,7 +95,7 @@ def open_frames(path: PathLike, axes: str | None = None, *, load: bool = False) 
     """Like `open_lazily`, for each time point. `load` decodes them all now, which is quicker than one by one."""
     frames = [_open_scan(Path(path))] if is_medical(Path(path)) else _open_raster_frames(path, axes, load)
     for index, frame in enumerate(frames):
-        frame._opened_as = Path(path).absolute(), axes, index
+        frame.opened_as = Path(path).absolute(), axes, index
     return frames
 
 

@@ -11,11 +11,11 @@ from PIL import BmpImagePlugin, ImageFile, ImageMode, JpegImagePlugin, PngImageP
 
 from ..errors import InputError
 from ..files import PathLike, reading
-from ..image import Array
+from ..image import Array, Box
 from .calibration import read_metadata
 from .limits import check_size
 from .ome_zarr import is_zarr, open_zarr
-from .stored import Box, Raster, Stored, shape_of
+from .stored import Raster, Stored, shape_of
 
 TIFF_SUFFIXES = (".tif", ".tiff", ".btf", ".tf8", ".svs")
 SUFFIXES = (*TIFF_SUFFIXES, ".png", ".jpg", ".jpeg", ".bmp")

@@ -7,12 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import InputError
-from ..image import Array
+from ..files import decoding
+from ..image import Array, Box
 from .calibration import Calibration
 from .limits import check_size
-
-Box = tuple[slice, ...]
 
 
 class Stored:
@@ -32,13 +30,9 @@ class Stored:
 
     def __getitem__(self, box: Box) -> Array:
         slices = iter(box)
-        try:
+        with decoding(self._path, "image"):
             pixels = self._decode(tuple(next(slices) if kept else slice(None) for kept in self._is_kept))
             return pixels.reshape(shape_of(box, self.shape)).astype(self.dtype, copy=False)
-        except InputError:
-            raise
-        except Exception as error:  # decoders raise almost any type on damaged bytes
-            raise damaged(self._path) from error
 
     def keep(self) -> None:
         """Decode all of it once, rather than opening the file again for each of many parts."""
@@ -78,7 +72,3 @@ class Raster:
 def shape_of(box: Box, shape: tuple[int, ...]) -> tuple[int, ...]:
     """The shape that `box` cuts from an array of this `shape`."""
     return tuple(len(range(n)[span]) for span, n in zip(box, shape, strict=True))
-
-
-def damaged(path: Path) -> InputError:
-    return InputError(f"{path} is damaged or is not a readable image; restore it or save it again.")

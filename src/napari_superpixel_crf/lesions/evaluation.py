@@ -10,7 +10,7 @@ from ..progress import Progress, part, silent
 from .baselines import sift_words, spatial_pyramid
 from .histograms import Histograms
 from .index import LesionIndex
-from .triplets import learn_weights, relations
+from .triplets import find_queries, learn_weights, relations
 
 RECALLS = np.arange(1, 11) / 10
 LEARNED, UNIFORM, PYRAMID, SIFT = "Learned weights", "Uniform weights", "Spatial pyramid", "SIFT"
@@ -44,7 +44,7 @@ class Curves:
 def precision_recall(index: LesionIndex, folds: int = 5, progress: Progress = silent) -> Curves:
     """Rank the judged cases for each query that has a similar and a dissimilar one, by each of four methods."""
     related = relations(index.names, index.judgements)
-    queries = np.flatnonzero((related > 0).any(axis=1) & (related < 0).any(axis=1))
+    queries = find_queries(related)
     if not len(queries):
         raise InputError("No case has both a similar and a dissimilar case; judge more pairs.")
     if folds < 2:

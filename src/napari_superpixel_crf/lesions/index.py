@@ -17,7 +17,7 @@ from .histograms import Histograms
 from .pictures import THUMBNAIL_SIDE, key_slices, thumbnail
 from .region import Lesion
 from .table import has_suv
-from .triplets import Judgements, find_triplets, learn_weights, pair, relations
+from .triplets import Judgements, find_queries, learn_weights, pair, relations
 
 SUFFIX = ".lesions"
 _KIND, _VERSION = "lesion index", 1
@@ -129,7 +129,7 @@ class LesionIndex:
     def relearned(self) -> "LesionIndex":
         """With weights learned from all its judgements: uniform until a case has a similar and a dissimilar one."""
         related = relations(self.names, self.judgements)
-        return replace(self, learned=learn_weights(self.histograms, related) if len(find_triplets(related)) else None)
+        return replace(self, learned=learn_weights(self.histograms, related) if len(find_queries(related)) else None)
 
     def save(self, path: PathLike) -> None:
         """Write the index atomically. Studies in or below its folder are found again after that folder has moved."""

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import ndimage
 
 from ..errors import InputError
-from ..image import Array, Image
+from ..image import Array, Box, Image
 from ..objects.measure import Columns
 
 LESION_UNITS = {"volume_ml": "mL", "suv_max": "SUV", "suv_mean": "SUV", "suv_peak": "SUV", "tlg": "g"}
@@ -61,7 +61,7 @@ def _sphere(spacing: tuple[float, ...], shape: tuple[int, ...]) -> Array:
     return (np.add.outer(np.add.outer(*squares[:2]), squares[2]) <= _PEAK_RADIUS**2).mean(axis=(1, 3, 5))
 
 
-def _sphere_means(suv: Array, box: tuple[slice, ...], sphere: Array) -> Array:
+def _sphere_means(suv: Array, box: Box, sphere: Array) -> Array:
     """The mean around each voxel of the box, over the part of the sphere that was scanned."""
     from scipy.signal import fftconvolve
 

@@ -32,10 +32,15 @@ def relations(names: Sequence[str], judgements: Judgements) -> Array:
     return matrix + matrix.T
 
 
+def find_queries(related: Array) -> Array:
+    """The cases that have both a similar and a dissimilar one."""
+    return np.flatnonzero((related > 0).any(axis=1) & (related < 0).any(axis=1))
+
+
 def find_triplets(related: Array) -> Array:
     """(query, similar, dissimilar) rows: all of them, or a seeded sample that gives each query an equal share."""
     random, found = np.random.default_rng(0), [np.empty((0, 3), int)]
-    queries = np.flatnonzero((related > 0).any(axis=1) & (related < 0).any(axis=1))
+    queries = find_queries(related)
     for query in queries:
         near, far = np.flatnonzero(related[query] > 0), np.flatnonzero(related[query] < 0)
         total = len(near) * len(far)

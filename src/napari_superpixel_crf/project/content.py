@@ -1,7 +1,7 @@
 """What a project holds."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import takewhile
 from operator import eq
@@ -98,11 +98,13 @@ class Project:
         """The entries that train the model."""
         return [e for e in self.entries if e.in_use and any(marks.strokes.any() for marks in e.marks.values())]
 
-    def entry_for(self, path: Path) -> Entry:
-        """The entry of this file, which is blank if the project has none."""
-        real = path.resolve()
-        own = (entry for entry in self.entries if entry.in_use and entry.path and entry.path.resolve() == real)
-        return max(own, key=lambda entry: len(entry.marks), default=Entry(path.name, path))
+    def entries_for(self, paths: Iterable[Path]) -> list[Entry]:
+        """The entry of each file, which is blank if the project has none. Of several, that with most marks wins."""
+        own: dict[Path, Entry] = {}
+        for entry in sorted(self.entries, key=lambda entry: -len(entry.marks)):
+            if entry.in_use and entry.path:
+                own.setdefault(entry.path.resolve(), entry)
+        return [own.get(path.resolve(), Entry(path.name, path)) for path in paths]
 
     def relinked(self, folder: Path) -> "Project":
         """A copy in which missing images point to files of the same name in or below `folder`.
@@ -154,5 +156,6 @@ class Project:
 def _most_alike(path: Path, others: list[Path]) -> Path | None:
     """The one path that has the longest ending in common with `path`, or None if there is no single one."""
     shared = {other: sum(takewhile(bool, map(eq, path.parts[::-1], other.parts[::-1]))) for other in others}
-    best = [other for other, length in shared.items() if length == max(shared.values())]
+    longest = max(shared.values(), default=0)
+    best = [other for other, length in shared.items() if length == longest]
     return best[0] if len(best) == 1 else None

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise, product
 
-Box = tuple[slice, ...]
+from ..image import Box
 
 PIXELS_AT_ONCE = 9_000_000
 """In all the tiles that one machine works on, for up to three channels, unless one tile's margin needs more."""

@@ -1,6 +1,5 @@
 """The finished tiles on disk, from which an interrupted slide goes on."""
 
-import hashlib
 import shutil
 import uuid
 import zipfile
@@ -11,7 +10,7 @@ import numpy as np
 from ..files import atomic_path
 from ..image import Array
 from ..io.lazy import LazyImage
-from ..io.records import software
+from ..io.stamps import digest, input_stamp, model_stamp
 from .grid import Tile
 from .tiles import Job
 
@@ -21,18 +20,9 @@ class TileStore:
 
     def __init__(self, folder: Path, job: Job, tiles: list[Tile]) -> None:
         self.folder = folder
-        model = folder / "model.spcrf"
-        job.model.save(model)
-        facts = (
-            software(),
-            hashlib.sha256(model.read_bytes()).hexdigest(),
-            sorted(job.switches.items()),
-            _identity(job.lazy),
-            job.whole.values,
-            tiles,
-        )
-        self._own = folder / hashlib.sha256(repr(facts).encode()).hexdigest()[:32]
-        for other in folder.iterdir():
+        facts = model_stamp(job.model), sorted(job.switches.items()), _source(job.lazy), repr(job.whole.values), tiles
+        self._own = folder / digest(*facts)[:32]
+        for other in folder.glob("*"):
             if other.is_dir() and other != self._own:
                 shutil.rmtree(other)
 
@@ -59,13 +49,9 @@ class TileStore:
         return self._own / f"{'-'.join(map(str, tile.place))}.npz"
 
 
-def _identity(lazy: LazyImage) -> str:
-    """It changes when the file, or any file in a folder, does. Pixels with no file are never known again."""
-    if lazy._opened_as is None:
+def _source(lazy: LazyImage) -> object:
+    """Pixels with no file are never known again."""
+    if lazy.opened_as is None:
         return uuid.uuid4().hex
-    path, axes, frame = lazy._opened_as
-    digest = hashlib.sha256(repr((axes, frame)).encode())
-    for file in sorted(path.resolve().rglob("*")) if path.is_dir() else [path.resolve()]:
-        status = file.stat()
-        digest.update(repr((str(file), status.st_size, status.st_mtime_ns)).encode())
-    return digest.hexdigest()
+    path, axes, frame = lazy.opened_as
+    return input_stamp(path.resolve()), axes, frame

@@ -5,9 +5,8 @@ from itertools import product
 
 import numpy as np
 
-from ..image import Array, Image
+from ..image import Array, Box, Image
 from ..io.lazy import LazyImage
-from .grid import Box
 
 SURVEY_PIXELS = 2**22
 _PATCH = {2: (256, 256), 3: (64, 64, 64)}

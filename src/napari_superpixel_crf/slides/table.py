@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from ..classes import PaintClass, numbered_class
-from ..image import Array, Image
+from ..classes import PaintClass, classes_by_value
+from ..image import Array, Box, Image
 from ..io.lazy import LazyImage
 from ..objects.measure import Columns, measure
 from ..progress import Progress
-from .grid import Box, blocks, pixels_in
+from .grid import blocks, pixels_in
 from .stitch import Found
 
 MEASURED_PIXELS = 6_000_000
@@ -33,9 +33,9 @@ def slide_table(
     order = np.argsort(np.concatenate([table["id"] for table in tables]))
     columns = {name: np.concatenate([table[name] for table in tables])[order] for name in tables[0]}
     columns["touches_edge"] = ((found.starts == 0) | (found.stops == lazy.shape)).any(axis=1)
-    known = {value: numbered_class(value).name for value in np.unique(found.classes).tolist()}
-    known |= {kind.value: kind.name for kind in classes}
-    return {"id": columns["id"], "class": np.array([known[value] for value in found.classes.tolist()], str)} | columns
+    known = classes_by_value(np.unique(found.classes).tolist(), classes)
+    names = np.array([known[value].name for value in found.classes.tolist()], str)
+    return {"id": columns["id"], "class": names} | columns
 
 
 def _groups(found: Found) -> Iterator[Array]:

@@ -4,7 +4,7 @@ import itertools
 
 import numpy as np
 
-from ..image import Array, Image
+from ..image import Array, Box, Image
 from ..progress import Progress
 from ..threads import thread_map
 from .classifier_encoding import Coded
@@ -14,8 +14,6 @@ TILE = {2: 1024, 3: 128}
 """The side of a tile, by the number of axes."""
 _MARGIN = 32  # covers the filters' reach, and keeps tiles on the image's grid of superpixels
 _STEPS_PER_WINDOW = 4
-
-Box = tuple[slice, ...]
 
 
 def evidence_map(model: TextureModel, image: Image, number: int) -> Array:
