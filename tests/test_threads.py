@@ -1,12 +1,17 @@
+import gc
 import os
 import subprocess
 import sys
 import threading
+import weakref
+from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 from threadpoolctl import threadpool_info
 
-from napari_superpixel_crf.threads import over_spans, serial_blas, thread_map, together
+from napari_superpixel_crf import threads
+from napari_superpixel_crf.threads import kernel, over_spans, parts, serial_blas, thread_map, together
 
 
 def test_nested_maps_keep_their_order():
@@ -31,6 +36,44 @@ def test_a_busy_pool_delays_nobody():
     finally:
         release.set()
         blocker.join()
+
+
+def test_a_waiting_caller_helps_with_the_calls_nested_in_its_own(monkeypatch):
+    monkeypatch.setattr(threads, "N_THREADS", 2)
+    monkeypatch.setattr(threads, "_pool", pool := ThreadPoolExecutor(1))
+    started, both = threading.Event(), threading.Barrier(2, timeout=30)
+
+    def nest():
+        started.set()
+        return sorted(thread_map(lambda _: both.wait(), range(2)))
+
+    with pool:
+        assert together(lambda: started.wait(30), nest) == [True, [0, 1]]
+
+
+def test_a_finished_call_holds_on_to_nothing():
+    items = [np.zeros(3) for _ in range(8)]
+    alive = [weakref.ref(array) for array in items + thread_map(np.copy, items)]
+    del items
+    assert not any(reference() is not None for reference in alive)
+
+
+@pytest.mark.parametrize("length", [0, 1, 7, 16, 1000])
+@pytest.mark.parametrize("least", [0, 3, 500])
+def test_parts_are_few_and_cover_the_range(length, least):
+    found = parts(length, least)
+    assert len(found) <= 16
+    assert [index for span in found for index in range(*span)] == list(range(length))
+
+
+@pytest.mark.parametrize("collecting", [True, False])
+def test_compiling_leaves_the_garbage_collector_as_it_was(collecting):
+    (gc.enable if collecting else gc.disable)()
+    try:
+        assert kernel(lambda x: x + 1)(1) == 2
+        assert gc.isenabled() == collecting
+    finally:
+        gc.enable()
 
 
 def test_the_blas_limit_is_lifted_by_the_last_to_leave():

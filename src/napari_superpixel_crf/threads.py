@@ -3,16 +3,21 @@
 Kernels release the GIL and run on a plain pool, because numba's own `parallel=True` aborts with two concurrent callers.
 """
 
+import gc
 import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from functools import cache
+from contextvars import ContextVar
+from functools import cache, partial
+from queue import SimpleQueue
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
@@ -20,17 +25,47 @@ Answer = TypeVar("Answer")
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 N_THREADS: int = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
-# Everything but "no NaN" and "no infinity", which would make the compiler drop the checks for them.
-_FAST_MATH = {"reassoc", "contract", "arcp", "nsz", "afn"}
+_OPTIONS: dict[str, Any] = {
+    "nogil": True,
+    # Everything but "no NaN" and "no infinity", which would make the compiler drop the checks for them.
+    "fastmath": {"reassoc", "contract", "arcp", "nsz", "afn"},
+    "error_model": "numpy",
+    # These spare the compiler work. With no runtime a kernel cannot allocate, so its caller does.
+    "no_cfunc_wrapper": True,
+    "_nrt": False,
+}
+_MOST_PARTS = 16
+
+# What a waiting caller hears: None for each finished item, and offers to help with nested calls.
+_Inbox = SimpleQueue[Callable[[], None] | None]
+_callers: ContextVar[tuple[_Inbox, ...]] = ContextVar("callers", default=())
 
 
 def kernel(function: Function) -> Function:
     """Compile a function on first use, without the GIL. It is cached beside its source, or else in the user's cache."""
-    options: dict[str, Any] = {"nogil": True, "fastmath": _FAST_MATH, "error_model": "numpy", "no_cfunc_wrapper": True}
     try:
-        return cast(Function, numba.njit(cache=True, **options)(function))
+        compiled = numba.njit(cache=True, **_OPTIONS)(function)
     except RuntimeError:  # neither place can be written to, so each process compiles for itself
-        return cast(Function, numba.njit(**options)(function))
+        compiled = numba.njit(**_OPTIONS)(function)
+    compiled.compile = _no_collections()(compiled.compile)
+    return cast(Function, compiled)
+
+
+@contextmanager
+def _no_collections() -> Iterator[None]:
+    """The compiler makes millions of objects, and looking through them for garbage would add a sixth to its time."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
+def ready(array: ArrayLike, dtype: DTypeLike = np.float32) -> NDArray[Any]:
+    """An array as kernels take it. Any other type, layout or write protection would compile them again."""
+    return np.require(array, dtype, ["C", "W"])
 
 
 def _start_pool() -> None:
@@ -47,33 +82,45 @@ if hasattr(os, "register_at_fork"):  # a forked child inherits the pool but not 
 def thread_map(function: Callable[[Item], Answer], items: Iterable[Item]) -> list[Answer]:
     """Apply `function` to each item, and return the answers in order.
 
-    The caller works too, and idle threads join it. So calls may nest, and a busy pool delays nobody.
+    The caller works too, and idle threads join it. So calls may nest, and a busy pool delays nobody. A caller that
+    is left waiting helps with the calls nested in its own, but with no others: those might want a lock that it holds.
     """
     items = list(items)
     if len(items) < 2 or N_THREADS < 2:
         return [function(item) for item in items]
+    waiting = deque((index, partial(function, item)) for index, item in enumerate(items))
     answers: dict[int, Answer] = {}
-    waiting = deque(enumerate(items))
+    errors: list[BaseException] = []
+    inbox: _Inbox = SimpleQueue()
+    callers = _callers.get()
 
-    def work() -> None:
-        try:
-            while True:
-                try:
-                    index, item = waiting.popleft()
-                except IndexError:
-                    return
-                answers[index] = function(item)
-        finally:
-            waiting.clear()  # after an error, the others stop too
+    # Helpers start from the far end, so that in one pass after another each core keeps its own part in its cache.
+    def work(take: Callable[[], tuple[int, Callable[[], Answer]]] = waiting.pop) -> None:
+        token = _callers.set((*callers, inbox))
+        while True:
+            try:
+                index, job = take()
+            except IndexError:
+                return _callers.reset(token)
+            try:
+                if not errors:
+                    answers[index] = job()
+            except BaseException as error:
+                errors.append(error)
+            del job  # it may hold large arrays
+            inbox.put(None)
 
-    helpers = [_pool.submit(work) for _ in range(min(N_THREADS, len(items)) - 1)]
-    try:
-        work()
-    finally:
-        for helper in helpers:
-            if not helper.cancel():
-                helper.result()
-    return [answers[index] for index in range(len(items))]
+    for _ in range(min(N_THREADS, len(items)) - 1):
+        _pool.submit(work)
+    for caller in callers:
+        caller.put(work)
+    work(waiting.popleft)
+    for _ in items:
+        for offer in iter(inbox.get, None):
+            cast(Callable[[], None], offer)()
+    if errors:
+        raise errors.pop(0)
+    return [answers.pop(index) for index in range(len(items))]
 
 
 def together(*jobs: Callable[[], Any]) -> list[Any]:
@@ -88,6 +135,12 @@ def over_spans(function: Callable[[int, int], Answer], length: int, span: int) -
     """
     span = max(span, 1)
     return thread_map(lambda start: function(start, min(start + span, length)), range(0, length, span))
+
+
+def parts(length: int, least: int) -> list[tuple[int, int]]:
+    """A few (start, stop) of at least `least`, for work whose every part has a cost of its own to merge."""
+    span = max(least, -(-length // _MOST_PARTS), 1)
+    return [(start, min(start + span, length)) for start in range(0, length, span)]
 
 
 _libraries = cache(ThreadpoolController)

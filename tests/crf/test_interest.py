@@ -7,7 +7,7 @@ from napari_superpixel_crf.crf.interest import Detection, pair_features
 
 def features_of(appearance, areas, pairs):
     """`pairs` lists (region, interest region, overlap)."""
-    graph = SimpleNamespace(areas=np.array(areas))
+    graph = SimpleNamespace(areas=np.array(areas, np.int32))
     view = SimpleNamespace(appearance=np.array(appearance, np.float32), level=SimpleNamespace(graph=graph))
     regions, interests, overlap = map(np.array, zip(*pairs, strict=True))
     labels = np.ones(interests.max() + 1, bool)

@@ -33,6 +33,18 @@ def test_a_stray_pixel_joins_the_neighbour_of_nearest_colour(stray, region):
     assert regions.tolist() == [[[0, 0, region, 1, 1, 2, 2]]]
 
 
+@pytest.mark.parametrize(("shape", "across_slices"), [((1, 90, 20), True), ((35, 6, 7), True), ((9, 11, 7), False)])
+@pytest.mark.parametrize("min_area", [1, 4])
+def test_the_bands_leave_no_seams(monkeypatch, shape, across_slices, min_area):
+    rng = np.random.default_rng(0)
+    clusters = rng.integers(0, 3, shape) + 3 * np.arange(shape[0])[:, None, None] * (not across_slices)
+    arguments = clusters, min_area, rng.random((2, *shape)), rng.random((2, clusters.max() + 1)), across_slices
+    whole = connected(*arguments)
+    monkeypatch.setattr("napari_superpixel_crf.regions.connect._BAND_PIXELS", 1)
+    monkeypatch.setattr("napari_superpixel_crf.regions.connect._STRAYS_PER_TASK", 5)
+    np.testing.assert_array_equal(connected(*arguments), whole)
+
+
 def test_a_stray_pixel_can_be_kept_in_its_slice():
     clusters, colours = [[[0, 0, 1, 0]], [[2, 2, 2, 2]]], [[1, 1, 0]]
     assert connected(clusters, 2, colours=colours)[0, 0, 3] == 2

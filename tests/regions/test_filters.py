@@ -31,10 +31,10 @@ def test_gaussian_equals_scipy(shape, sigmas):
     np.testing.assert_array_equal(array, noise(shape))
 
 
-def test_gaussian_leaves_further_axes_alone_in_any_layout():
-    array = noise((3, 20, 30)).astype(np.float64).T[::-1]
-    expected = ndimage.gaussian_filter(array, (1, 2, 0), mode="nearest", truncate=3)
-    np.testing.assert_allclose(gaussian(array, (1, 2)), expected, atol=1e-5)
+def test_gaussian_leaves_leading_axes_alone_in_any_layout():
+    array = noise((3, 20, 30, 2)).astype(np.float64).T[::-1]
+    expected = ndimage.gaussian_filter(array, (0, 1, 2, 0), mode="nearest", truncate=3)
+    np.testing.assert_allclose(gaussian(array, (1, 2, 0)), expected, atol=1e-5)
 
 
 @pytest.mark.parametrize("wavelength", [4.0, 6.0])
@@ -53,6 +53,14 @@ def test_gabor_agrees_with_scikit_image_in_each_slice(wavelength):
 def test_gabor_ignores_the_offset():
     plane = noise((1, 30, 30))
     np.testing.assert_allclose(gabor_magnitude(plane + 10, 6), gabor_magnitude(plane, 6), atol=1e-5)
+
+
+@pytest.mark.parametrize("row", [0, 1, 5, -2, -1])
+@pytest.mark.parametrize("value", [-9, 9])
+def test_a_pair_of_hot_or_dead_pixels_goes_in_any_row(row, value):
+    planes = np.zeros((1, 2, 11, 12), np.float32)
+    planes[..., row, 4:6] = value
+    assert not despike(planes).any()
 
 
 @pytest.mark.parametrize("levels", [3, 1000], ids=["ties", "distinct"])

@@ -3,6 +3,7 @@ from collections import Counter
 import numpy as np
 import pytest
 from scipy import ndimage
+from skimage import measure
 
 from napari_superpixel_crf.regions.graph import RegionGraph
 
@@ -33,7 +34,22 @@ def test_edges_and_borders_equal_brute_force(shape, n):
     assert dict(zip(map(tuple, graph.edges), graph.borders, strict=True)) == pytest.approx(dict(expected))
     perimeters = [sum(size for pair, size in expected.items() if region in pair) for region in range(graph.n)]
     np.testing.assert_allclose(graph.perimeters, perimeters)
-    assert (graph.edges.dtype, graph.borders.dtype) == (np.intp, np.float32)
+    assert (graph.edges.dtype, graph.borders.dtype) == (np.int32, np.float32)
+
+
+@pytest.mark.parametrize("shape", [(1, 100, 12), (35, 6, 7)])
+@pytest.mark.parametrize("scattered", [True, False])
+def test_the_bands_leave_no_seams(monkeypatch, shape, scattered):
+    labels = random_labels(shape, 30) if scattered else measure.label(random_labels(shape, 3) + 1, connectivity=1) - 1
+    whole = RegionGraph(labels, (2.5, 1.0, 1.5))
+    monkeypatch.setattr("napari_superpixel_crf.regions.survey._BAND_PIXELS", 1)
+    np.testing.assert_equal(vars(RegionGraph(labels, (2.5, 1.0, 1.5))), vars(whole))
+
+
+def test_touching_regions_by_hand():
+    graph = RegionGraph(np.arange(6).reshape(1, 1, 6))
+    one, other = np.isin(range(6), [0, 1, 5]), np.isin(range(6), [2, 3])
+    assert np.flatnonzero(graph.touching(one, other)).tolist() == [1, 2]
 
 
 @pytest.mark.parametrize("shape", SHAPES)
@@ -46,7 +62,7 @@ def test_statistics_equal_scipy(shape):
     np.testing.assert_allclose(graph.means(planes).T, [ndimage.mean(p, labels, index) for p in planes], atol=1e-6)
 
 
-@pytest.mark.parametrize("values", [np.arange(5) > 2, np.arange(15.0).reshape(3, 5).T])
+@pytest.mark.parametrize("values", [np.arange(5) > 2, np.arange(10.0)[::2], np.float32([0.5, np.nan, 2, 3, 4])])
 def test_paint_is_indexing(values):
     labels = random_labels((2, 400, 401), 5)
     painted = RegionGraph(labels).paint(values)

@@ -50,13 +50,13 @@ def test_a_constant_stays_constant(shape, sigma):
     graph = boxes(shape)
     around, values = Neighbourhood(graph, sigma, ISOTROPIC), np.full((graph.n, 2), 3, np.float32)
     np.testing.assert_allclose(around.mean(values), 3, rtol=1e-5)
-    np.testing.assert_allclose(around.derivatives(values), 0, atol=1e-4)
+    np.testing.assert_allclose(around.derivatives(values[:, 0]), 0, atol=1e-4)
 
 
 def test_a_constant_has_no_slope_across_thick_slices():
     voxel = (6.0, 1.0, 1.0)
     graph = RegionGraph(np.arange(4 * 8 * 8).reshape(4, 8, 8).repeat(3, axis=1).repeat(3, axis=2), voxel)
-    found = Neighbourhood(graph, 3, voxel).derivatives(np.ones((graph.n, 1), np.float32))
+    found = Neighbourhood(graph, 3, voxel).derivatives(np.ones(graph.n, np.float32))
     np.testing.assert_allclose(found, 0, atol=1e-4)
 
 
@@ -82,6 +82,6 @@ def test_the_weighted_mean_counts_only_the_chosen_regions():
 )
 def test_derivatives_by_hand(surface, expected):
     graph = RegionGraph(np.arange(65 * 65).reshape(1, 65, 65))
-    values = surface(*((graph.centroids[:, 1:] - 32) / 4).T)[:, None]
-    found = [part[graph.n // 2, 0] for part in Neighbourhood(graph, 4, ISOTROPIC).derivatives(values)]
+    values = surface(*((graph.centroids[:, 1:] - 32) / 4).T)
+    found = Neighbourhood(graph, 4, ISOTROPIC).derivatives(values)[graph.n // 2]
     np.testing.assert_allclose(found, expected, atol=0.01)

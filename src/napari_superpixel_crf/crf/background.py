@@ -34,7 +34,7 @@ class Background:
     def _estimate(cls, level: Level, direction: Direction) -> "Background":
         """The background is the local mean of whatever does not rise above the local mean."""
         projection, around = direction.axis * direction.units(level), level.around(_REACH)
-        levels = level.colours @ projection
+        levels = level.colours.dot(projection)  # with one channel, `@` takes 30 times as long
         roughness, middle, glass_level = level.whole.value("ground", lambda: _ground(level, direction, levels))
         glass = levels < glass_level
         if glass.any():
@@ -42,10 +42,10 @@ class Background:
         else:
             mean = level.remember("wide mean", lambda: around.mean(level.colours))
         colours = around.weighted_mean(
-            level.colours, (levels - mean @ projection < 2 * roughness[0]) & ~glass, mean, 0.01
+            level.colours, (levels - mean.dot(projection) < 2 * roughness[0]) & ~glass, mean, 0.01
         )
         contrast = (level.colours - colours) * direction.units(level)
-        return cls(colours, contrast, contrast @ direction.axis, roughness)
+        return cls(colours, contrast, contrast.dot(direction.axis), roughness)
 
 
 def _ground(level: Level, direction: Direction, levels: Array) -> tuple[Array, Array, float]:

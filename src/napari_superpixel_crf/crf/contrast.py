@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..image import Array
-from ..regions.neighbourhood import columns
+from ..learning.tables import LazyTable, Rows, Table, columns
 from ..threads import together
 from .direction import thin
 from .features import CLOSE, View, compress
@@ -20,11 +20,11 @@ _LEAST_UPTAKE = 2.0  # of the mediastinum's
 
 def contrast_costs(gamma: Array) -> Array:
     """Eqs. 5 and 6, added up, as the (n, 2) cost of background and of object. Eq. 4 clamps the auxiliary nodes."""
-    likely = gamma > 0.5
-    return columns([np.where(likely, 2 * gamma, gamma), np.where(likely, 1 - gamma, 2 * (1 - gamma))])
+    likely, rest = gamma > 0.5, 1 - gamma
+    return columns([gamma + gamma * likely, rest + rest * ~likely])
 
 
-def ratio_features(view: View, chances: Array, column: int, active: Array) -> Array:
+def ratio_features(view: View, chances: Array, column: int, active: Array) -> Table:
     """g_p = {f_p, f_p / f_o, f_p / f_b}, with the means taken over the local potential's labelling."""
     probability = chances[:, column]
 
@@ -35,7 +35,7 @@ def ratio_features(view: View, chances: Array, column: int, active: Array) -> Ar
     return _ratios(view, *view.level.whole.value(("means", column), means))
 
 
-def lesion_features(view: View, chances: Array, column: int, active: Array) -> Array:
+def lesion_features(view: View, chances: Array, column: int, active: Array) -> Table:
     """g_p of section 4.1: f_o is the volume's mean lesion, and f_b the largest component of the mediastinum."""
     probability = chances[:, column]
 
@@ -70,7 +70,7 @@ def _largest_component(view: View, chosen: Array) -> Array:
     return chosen & (pieces == np.bincount(pieces, graph.areas * chosen).argmax())
 
 
-def relative_features(view: View, chances: Array, column: int, active: Array) -> Array:
+def relative_features(view: View, chances: Array, column: int, active: Array) -> Table:
     """Where a region lies between the objects and what they border on, in the whole image and in its surroundings.
 
     Differences take the place of the paper's ratios, so that a change of black level does no harm.
@@ -87,21 +87,25 @@ def relative_features(view: View, chances: Array, column: int, active: Array) ->
         inside &= view.height > (top + bottom) / 2
     # In a plane the brighter parts count for more, so that a halo does not pull down the level of the object inside it.
     weights = inside * np.maximum(view.height, 0.1) ** (3 - len(view.level.shape))
-    high, low = together(
+    high, low, shape = together(
         lambda: around.weighted_mean(height, weights, 1.0, 0.05),
         lambda: around.weighted_mean(height, ~inside, 0.0, 0.02),
+        lambda: view.level.around(CLOSE).derivatives(compress((view.height - np.float32(bottom)) / gap)),
     )
-    step = np.maximum(high - low, _LEAST_STEP)
-    return columns(
-        [
-            compress((view.colours - own) * (4 / distance)),  # finest near the objects' own colour
-            compress((view.near - own) * (4 / distance)),
-            2 * compress((height - low) / step),
-            compress((view.near @ view.axis[:, np.newaxis] - low) / step),
-            *view.level.around(CLOSE).derivatives(compress((height - np.float32(bottom)) / gap)),
-            view.tissue,
+
+    def features(rows: Rows) -> list[Array]:
+        near, floor = view.near(rows), low[rows]
+        step = np.maximum(high[rows] - floor, _LEAST_STEP)
+        return [
+            compress((view.colours[rows] - own) * (4 / distance)),  # finest near the objects' own colour
+            compress((near - own) * (4 / distance)),
+            2 * compress((height[rows] - floor) / step),
+            compress((near.dot(view.axis)[:, np.newaxis] - floor) / step),
+            shape[rows],
+            view.tissue[rows],
         ]
-    )
+
+    return LazyTable(len(height), features)
 
 
 def _class_colours(view: View, chances: Array, column: int) -> tuple[Array, Array]:

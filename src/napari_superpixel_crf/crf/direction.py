@@ -72,7 +72,7 @@ class Direction:
 
 def along_and_across(colours: Array, hue: Array) -> tuple[Array, Array]:
     """The length of each colour along a hue, and across it."""
-    along = colours @ (hue / np.linalg.norm(hue))
+    along = colours.dot(hue / np.linalg.norm(hue))
     return along, np.sqrt(np.maximum(np.einsum("ij,ij->i", colours, colours) - along**2, 0))
 
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..image import Array
+from ..learning.tables import LazyTable, Rows, Table
 from ..regions.filters import gabor_magnitude
-from ..regions.neighbourhood import columns
 from ..threads import thread_map, together
 from .exposure import Stain
 from .prepared import Level
@@ -38,10 +38,10 @@ class View:
     """
 
     level: Level
-    features: Array
+    features: Table
     appearance: Array
     colours: Array
-    near: Array
+    near: Callable[[Rows], Array]
     gain: Array
     axis: Array
     height: Array
@@ -54,37 +54,39 @@ class View:
 
 def multiscale_view(level: Level, stain: Stain) -> View:
     """Colour, context and curvature relative to the image's own background and step, or ranks where calibrated."""
-    exposure, context, _ = together(
+    exposure, context = together(
         lambda: stain.exposure(level),
-        lambda: level.remember("context", lambda: [level.around(reach).mean(level.colours) for reach in (NEAR, FAR)]),
-        lambda: level.around(CLOSE),
+        lambda: level.remember("context", lambda: [level.mean_around(reach) for reach in (NEAR, FAR)]),
     )
-    near, far = ((colours - exposure.background) * exposure.gain for colours in context)
-    height, soft = exposure.colours @ stain.direction.axis, compress(exposure.colours)
-    ranks = [stain.calibration.ranks(level, colours) for colours in (level.colours, *context)]
-    parts = [*ranks, level.around(_WIDE).mean(ranks[0])] if ranks[0].size else []
-    if len(stain.calibration.channels) < len(level.planes):
-        parts += [
-            soft,
-            compress(near),
-            compress(far),
-            *level.around(CLOSE).derivatives(compress(height)[:, np.newaxis]),
-        ]
+    axis, calibration = stain.direction.axis, stain.calibration
+    height, is_relative = exposure.colours.dot(axis), len(calibration.channels) < len(level.planes)
+    ranks = [calibration.ranks(level, colours) for colours in (level.colours, *context)]
+    ranks += [level.around(_WIDE).mean(ranks[0])] if ranks[0].size else []
+    soft, shape = together(
+        lambda: compress(exposure.colours),
+        lambda: level.around(CLOSE).derivatives(compress(height)) if is_relative else None,
+    )
+
+    def near(rows: Rows, reach: int = 0) -> Array:
+        return (context[reach][rows] - exposure.background[rows]) * exposure.gain
+
+    def features(rows: Rows) -> list[Array]:
+        relative = [soft[rows], compress(near(rows)), compress(near(rows, 1)), shape[rows]] if is_relative else []
+        return [part[rows] for part in ranks] + relative
+
     # The leading channel enters the contrast potential relative to the image, and the others as they are.
-    others = stain.direction.damping[stain.calibration.channels] == 0
-    tissue = np.hstack([part[:, others] for part in ranks[:2]])
-    handicap = _ODD_HUE * exposure.oddness
+    others = stain.direction.damping[calibration.channels] == 0
     return View(
         level,
-        columns(parts),
+        LazyTable(len(height), features),
         soft,
         exposure.colours,
         near,
         exposure.gain,
-        stain.direction.axis,
+        axis,
         height,
-        handicap,
-        tissue,
+        _ODD_HUE * exposure.oddness,
+        np.hstack([part[:, others] for part in ranks[:2]]),
         _SCAN_COHESION if ranks[0].size else 1.0,
         _GLASS if stain.direction.in_tissue else -np.inf,
     )
@@ -110,7 +112,16 @@ def _plain_view(level: Level, stain: Stain, features: Array) -> View:
     exposure = stain.exposure(level)
     colours, axis, handicap = exposure.colours, stain.direction.axis, np.zeros(len(features), np.float32)
     return View(
-        level, features, features, colours, colours, exposure.gain, axis, colours @ axis, handicap, colours[:, :0]
+        level,
+        features,
+        features,
+        colours,
+        colours.__getitem__,
+        exposure.gain,
+        axis,
+        colours @ axis,
+        handicap,
+        colours[:, :0],
     )
 
 

@@ -1,5 +1,6 @@
 """Piecewise training (section 2.4): the scale, then the local SVM, then each potential that builds on it."""
 
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -17,11 +18,11 @@ from .interest import fit_agreement
 from .local import fit_local
 from .model import Model, ObjectClass, kept_reading
 from .patches import PatchDetector
-from .prepared import PreparedImage
+from .prepared import Memo, PreparedImage
 from .reading import Detector, Potentials, Reading, drops_first
-from .scale import needs_texture, object_width, pixel_size, superpixel_size, zoom, zoomed
+from .scale import needs_texture, object_width, pixel_size, superpixel_size, superpixel_stride, zoom, zoomed
 from .settings import Settings
-from .strokes import DROPPED, PaintedRegions, Strokes
+from .strokes import DROPPED, Strokes
 from .training import Examples, with_lookalikes
 
 _DETECTORS: dict[str, type[Detector]] = {"blobs": BlobDetector, "discriminative": PatchDetector, "plain": PatchDetector}
@@ -45,12 +46,13 @@ def fit_model(
     zooms = [zoom(pixel_size(first), image.image) for image in images]
     widths = [object_width(images, strokes, zooms, value) for value in object_classes]
     size = settings.superpixel_size or superpixel_size(min(widths), first)
+    stride = size if settings.superpixel_size or settings.superpixels != "slic" else superpixel_stride(size, first)
     levels = []
     for index, image in enumerate(images):
         progress(0.5 * index / len(images), "Finding superpixels")
-        levels.append(image.level(settings.superpixels, zoomed(size, zooms[index])))
+        levels.append(image.level(settings.superpixels, zoomed(size, zooms[index]), zoomed(stride, zooms[index])))
 
-    progress(0.5, "Learning the local potential")
+    progress(0.5, "Learning the stain")
     painted = with_lookalikes(
         levels, [part.on_regions(level.graph) for part, level in zip(strokes, levels, strict=True)]
     )
@@ -61,24 +63,29 @@ def fit_model(
     choose = partial(Examples.choose, dense=dense, object_classes=object_classes, odds=1 if calibrated else 4)
     examples = choose(painted)
     classes = np.unique(examples.classes).astype(np.uint8)
-    local = fit_local(views, examples, classes)
-    readings = [
-        kept_reading(v.level, local, partial(Reading, v, local, classes, object_classes, settings)) for v in views
-    ]
-
+    local_examples = examples
     if drops_first(settings, classes, object_classes):
         painted = [part.take(part.classes != DROPPED) for part in painted]
         examples = choose(painted)
+
+    def first_pass() -> tuple[CalibratedSVM, list[Reading]]:
+        svm = fit_local(views, local_examples, classes)
+        return svm, [
+            kept_reading(v.level, svm, partial(Reading, v, svm, classes, object_classes, settings)) for v in views
+        ]
+
+    read = partial(Memo().remember, "local", first_pass)  # by whichever thread needs it first
     objects = []
     for index, (value, width) in enumerate(zip(object_classes, widths, strict=True)):
-        progress(0.7 + 0.3 * index / len(widths), "Learning contrast and interest regions")
-        potentials = _fit_potentials(readings, painted, examples, value, settings)
+        progress(0.6 + 0.4 * index / len(widths), "Learning the potentials")
+        fit_detector = partial(_DETECTORS[settings.detector].fit, views, painted, value, settings)
+        potentials = _fit_potentials(lambda: read()[1], fit_detector, examples, value)
+        local, readings = read()
         labelled = [reading.margin(potentials, settings) > 0 for reading in readings]
         threshold = 0.0  # outlines of lesions differ more between patients than a few of them can tell
         if not calibrated:
-            threshold = fit_threshold(
-                [Border.along(*pair) for pair in zip(views, labelled, strict=True)], strokes, value
-            )
+            borders = map(Border.along, views, labelled, [part.regions for part in painted])
+            threshold = fit_threshold(list(borders), strokes, value)
         solitary = calibrated or all(
             is_one_cluster(level.graph, found, level.voxel, width * factor)
             for level, found, factor in zip(levels, labelled, zooms, strict=True)
@@ -91,16 +98,17 @@ def fit_model(
         ]
         objects.append(ObjectClass(potentials, threshold, counting.taught_by(known, first.voxel)))
     return Model(
-        first.ndim, units, pixel_size(first), first.voxel, textured, size, classes, stain, local, tuple(objects)
+        first.ndim, units, pixel_size(first), first.voxel, textured, size, classes, stain, local, tuple(objects), stride
     )
 
 
 def _fit_potentials(
-    readings: list[Reading], painted: list[PaintedRegions], examples: Examples, value: int, settings: Settings
+    read: Callable[[], list[Reading]], fit_detector: Callable[[], Detector], examples: Examples, value: int
 ) -> Potentials:
     """The two potentials are independent, so each is learned, and then applied, on a thread of its own."""
 
     def contrast() -> CalibratedSVM:
+        readings = read()
         rows = examples.rows([reading.contrast_features(value) for reading in readings])
         svm = CalibratedSVM.fit(rows, examples.classes[:, np.newaxis] == value, examples.importance, examples.penalty)
         for reading in readings:
@@ -108,7 +116,7 @@ def _fit_potentials(
         return svm
 
     def interest() -> tuple[Detector, CalibratedSVM]:
-        detector = _DETECTORS[settings.detector].fit([reading.view for reading in readings], painted, value, settings)
+        detector, readings = fit_detector(), read()
         detections, tables = zip(*(reading.detection(value, detector) for reading in readings), strict=True)
         agreement = fit_agreement(list(detections), list(tables), examples, value)
         for reading in readings:

@@ -3,10 +3,11 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import expit
 
 from ..image import Array, as_volume
+from ..learning.svm import sigmoid
 from ..objects.counting import fill_holes
+from ..objects.split import Hints
 from ..regions.filters import gaussian
 from ..regions.graph import look_up
 from ..threads import together
@@ -82,22 +83,24 @@ class _Cut:
             ndim = len(view.level.shape)
             ball = np.pi / (2 * ndim) * settings.smallest_width**ndim
             counting = replace(counting, smallest=ball / np.prod(view.level.spacing[-ndim:]))
-        certainty = np.tanh(self.reading.log_odds(self.part.potentials, settings) / 2)
-        # A dip in brightness deepens a waist.
-        relief = np.clip((view.near @ view.axis + view.height) / 2, 0.05, 1) ** 0.4
-        border = Border.along(view, self.is_object) if settings.refine_borders else None
+        border, certainty, relief = together(
+            lambda: Border.along(view, self.is_object) if settings.refine_borders else None,
+            lambda: np.tanh(self.reading.log_odds(self.part.potentials, settings) / 2),
+            # A dip in brightness deepens a waist.
+            lambda: np.clip((view.near(slice(None)).dot(view.axis) + view.height) / 2, 0.05, 1) ** 0.4,
+        )
 
         def within(box: Box) -> Array:
             labels = np.ascontiguousarray(view.level.graph.labels[box])
             mask = border.scores(box) > self.part.threshold if border else look_up(self.is_object, labels)
-            mask = fill_holes(mask, counting.largest_hole)
+            fill_holes(mask, counting.largest_hole)
             if taken is not None:
                 mask &= ~taken[box]
             painted = as_volume(strokes.labels)[box].ravel()
             where = strokes.where if painted.size == strokes.labels.size else np.flatnonzero(painted)
             own = painted[where] == self.part.value
             mask.ravel()[where] = own
-            return counting.number(mask, view.level.voxel, where[own], (labels, certainty, relief))
+            return counting.number(mask, view.level.voxel, where[own], Hints(labels, certainty, relief))
 
         boxes = object_boxes(view.level, self.is_object, strokes.where[strokes.classes == self.part.value])
         objects, count = np.zeros(view.level.graph.labels.shape, np.int32), 0
@@ -119,7 +122,7 @@ class _Cut:
             scores = Border.along(self.reading.view, self.is_object).scores()
             inner = np.abs(scores) ** 4
             odds = inner * odds + (1 - inner) * np.float32(2.5) * (scores - np.float32(self.part.threshold))
-        return expit(odds)
+        return sigmoid(odds)
 
     def costs(self) -> dict[str, Array]:
         graph, edge_costs = self.reading.view.level.graph, self.reading.edge_costs(self.settings)

@@ -6,11 +6,12 @@ import numpy as np
 
 from ..image import Array
 from ..learning.svm import CalibratedSVM
-from ..regions.neighbourhood import columns
+from ..learning.tables import columns
+from ..threads import kernel, ready
 from .features import View
 from .training import Examples
 
-_LEAST_MEAN = 0.1  # a ratio to less has no meaning
+_LEAST_MEAN = np.float32(0.1)  # a ratio to less has no meaning
 
 
 @dataclass(frozen=True)
@@ -30,21 +31,39 @@ class Detection:
 
 def pair_features(view: View, found: Detection) -> Array:
     """Eq. 8: v_p = {overlap, |f_p - f_i|, f_(i-p) / f_i}. The ratio is 1 where r_p is all of R_i."""
-    shared = found.overlap * view.level.graph.areas[found.regions]
-    area = np.maximum(np.bincount(found.interests, shared, len(found.labels)), 1e-9)
-    rest = area[found.interests] - shared
-    leverage = np.where(rest > 0.5, shared / np.maximum(rest, 0.5), 0).astype(np.float32)
-    ratios, distance = [], np.zeros(len(shared), np.float32)
-    for feature in view.appearance.T:
-        own = feature[found.regions]
-        mean, size = (
-            (np.bincount(found.interests, part * shared, len(area)) / area).astype(np.float32)[found.interests]
-            for part in (own, np.abs(own))
-        )
-        distance += (own - mean) ** 2
-        # The mean magnitude is the mean itself for intensities, and keeps the ratio sane for a contrast around zero.
-        ratios.append(np.maximum(1 - (own - mean) * leverage / np.maximum(size, _LEAST_MEAN), _LEAST_MEAN))
-    return columns([found.overlap, np.sqrt(distance), *ratios, found.evidence])
+    appearance = ready(view.appearance.T)
+    table = np.empty((2 + len(appearance) + found.evidence.shape[1], len(found.regions)), np.float32)
+    table[0], table[2 + len(appearance) :] = found.overlap, found.evidence.T
+    regions, interests = (ready(part, np.int32).view(np.uint32) for part in (found.regions, found.interests))
+    _compare(regions, interests, view.level.graph.areas, appearance, np.zeros((len(found.labels), 3)), table)
+    return table.T
+
+
+@kernel
+def _compare(regions: Array, interests: Array, areas: Array, appearance: Array, sums: Array, table: Array) -> None:
+    """Fill in the distance and the ratios. `sums` takes each interest region's area, and one feature's sums."""
+    zero, one = np.float32(0), np.float32(1)
+    for pair in range(len(regions)):
+        sums[interests[pair], 0] += table[0, pair] * areas[regions[pair]]
+        table[1, pair] = 0
+    for feature in range(len(appearance)):
+        for interest in range(len(sums)):
+            sums[interest, 1] = sums[interest, 2] = 0
+        for pair in range(len(regions)):
+            amount = appearance[feature, regions[pair]] * table[0, pair] * np.float32(areas[regions[pair]])
+            sums[interests[pair], 1] += amount
+            sums[interests[pair], 2] += amount if amount > 0 else -amount
+        for pair in range(len(regions)):
+            shared, area = table[0, pair] * np.float32(areas[regions[pair]]), np.float32(sums[interests[pair], 0])
+            gap = appearance[feature, regions[pair]] - np.float32(sums[interests[pair], 1]) / area
+            # The mean magnitude is the mean itself for intensities, and keeps the ratio sane around zero.
+            size = np.float32(sums[interests[pair], 2]) / area
+            lean = gap * shared / ((area - shared) * (size if size > _LEAST_MEAN else _LEAST_MEAN))
+            ratio = one - (lean if area - shared > 0.5 else zero)
+            table[2 + feature, pair] = ratio if ratio > _LEAST_MEAN else _LEAST_MEAN
+            table[1, pair] += gap * gap
+    for pair in range(len(regions)):
+        table[1, pair] = np.sqrt(table[1, pair])
 
 
 def fit_agreement(

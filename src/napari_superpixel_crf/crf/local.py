@@ -4,7 +4,7 @@ import numpy as np
 
 from ..image import Array
 from ..learning.svm import CalibratedSVM
-from ..regions.neighbourhood import columns
+from ..learning.tables import columns
 from .features import View
 from .training import Examples
 

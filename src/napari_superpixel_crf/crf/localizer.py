@@ -14,6 +14,7 @@ from ..archive import read_archive, write_archive
 from ..errors import InputError
 from ..image import Array, Image, as_image
 from ..progress import Progress, silent
+from ..regions.slic import grid_steps
 from ..threads import serial_blas
 from .fitting import fit_model
 from .inference import infer
@@ -25,7 +26,7 @@ from .strokes import Strokes
 from .whole import WholeImage
 
 AnyImage = Image | PreparedImage | ArrayLike
-_FORMAT = 1
+_FORMAT = 2
 _UNFITTED_SIZE = 8
 _REACH = 24  # superpixels; the background's two blurs, and an object beyond them
 _AFTER_TRAINING = {
@@ -86,8 +87,7 @@ class Localizer:
 
     def tile_grid(self, image: Image) -> tuple[tuple[int, ...], tuple[int, ...]]:
         """The (z, y, x) step that a tile's origin must be a multiple of, and its margin, for pixels like these."""
-        size = self._fitted().adapted(image).size
-        steps = tuple(max(1, round(size / step)) for step in image.voxel)
+        steps = grid_steps(self._fitted().adapted(image).stride, image.voxel)
         return steps, tuple(_REACH * step for step in steps)
 
     def superpixels(self, image: AnyImage) -> Array:

@@ -39,6 +39,7 @@ class ObjectClass:
 class Model:
     """`units` has an entry for each channel, `pixel` is the pixel size in mm or 0, and `size` is the superpixels'.
 
+    They lie `stride` apart. It is 0 in files of version 1, where they lie `size` apart.
     `classes` lists the painted classes, in the order of the local SVM's outputs.
     """
 
@@ -52,6 +53,7 @@ class Model:
     stain: Stain
     local: CalibratedSVM
     objects: tuple[ObjectClass, ...]
+    stride: int = 0
 
     def __post_init__(self) -> None:
         planes = (len(self.units) * (1 + self.textured),)
@@ -76,6 +78,7 @@ class Model:
             calibration.channels.tolist() == [index for index, unit in enumerate(self.units) if unit],
             calibration.knots.shape[:1] == calibration.channels.shape,
             stain.direction.step.shape == stain.direction.damping.shape == stain.hue.shape,
+            self.stride in (0, self.size, self.size + 1),
             stain.direction.damping.any() and stain.hue.any(),
             self.classes.dtype.kind in "iu" and {part.value for part in learned} < set(self.classes.tolist()),
             all(array.dtype.kind == "f" for svm in svms for array in astuple(svm)),
@@ -91,10 +94,11 @@ class Model:
         factor = zoom(self.pixel, image)
         growth = factor**self.ndim * float(np.prod(self.voxel) / np.prod(image.voxel))
         objects = tuple(replace(part, counting=part.counting.scaled(factor, growth)) for part in self.objects)
-        return replace(self, size=zoomed(self.size, factor), objects=objects)
+        size, stride = (zoomed(length, factor) for length in (self.size, self.stride or self.size))
+        return replace(self, size=size, stride=stride, objects=objects)
 
     def level(self, image: PreparedImage, settings: Settings) -> Level:
-        return (image.with_texture() if self.textured else image).level(settings.superpixels, self.size)
+        return (image.with_texture() if self.textured else image).level(settings.superpixels, self.size, self.stride)
 
     def read(self, image: PreparedImage, settings: Settings) -> Reading:
         values = tuple(part.value for part in self.objects)

@@ -12,7 +12,7 @@ from ..image import Array, Image
 from ..regions.filters import despike, gaussian
 from ..regions.graph import RegionGraph
 from ..regions.neighbourhood import Neighbourhood
-from ..regions.slic import slic_planes
+from ..regions.slic import grid_steps, slic_planes
 from ..regions.window import robust_range, scaled_planes
 from ..threads import thread_map
 from .scan import scan_quickshift
@@ -78,16 +78,16 @@ class PreparedImage(Memo):
     def shape(self) -> tuple[int, ...]:
         return self.image.shape
 
-    def level(self, superpixels: str, size: int) -> "Level":
-        """One rung of the ladder of scales."""
+    def level(self, superpixels: str, size: int, stride: int = 0) -> "Level":
+        """One rung of the ladder of scales. The regions lie `stride` apart, or with 0 their size."""
 
         def compute() -> Level:
-            level = Level(self, superpixels, size)
+            level = Level(self, superpixels, size, stride or size)
             # What a level keeps refers back to it, so without this its memory would wait for the garbage collector.
             weakref.finalize(self, level._kept.clear)
             return level
 
-        return self.remember((superpixels, size), compute)
+        return self.remember((superpixels, size, stride or size), compute)
 
     def as_grey(self) -> "PreparedImage":
         """With one channel if it is grey saved as RGB."""
@@ -102,8 +102,8 @@ class PreparedImage(Memo):
         """The image with the roughness of each channel as further channels."""
 
         def compute() -> PreparedImage:
-            detail = np.abs(self.planes - gaussian(self.planes, (0, 0, 1, 1)))
-            roughness = gaussian(detail, (0, *(TEXTURE_REACH / step for step in self.image.voxel)))
+            detail = np.abs(self.planes - gaussian(self.planes, (0, 1, 1)))
+            roughness = gaussian(detail, [TEXTURE_REACH / step for step in self.image.voxel])
             planes = np.concatenate([self.planes, roughness]) * np.float32(np.tile(self.span, 2)).reshape(-1, 1, 1, 1)
             return PreparedImage(Image(planes.reshape(-1, *self.shape), 0, self.image.spacing), self.whole, self.origin)
 
@@ -113,11 +113,13 @@ class PreparedImage(Memo):
 class Level(Memo):
     """The regions of an image at one superpixel size.
 
+    Every reach is a multiple of `size`. SLIC's regions lie `stride` apart, which may be more. `grain` is midway.
     `planes` are the image's scaled planes, denoised to suit that size, and `colours` their mean in each region.
     """
 
-    def __init__(self, prepared: PreparedImage, superpixels: str, size: int) -> None:
+    def __init__(self, prepared: PreparedImage, superpixels: str, size: int, stride: int) -> None:
         super().__init__()
+        self.stride, self.grain = stride, (size + stride) / 2
         self.size, self.voxel, self.shape = size, prepared.image.voxel, prepared.shape
         self.whole, self.origin = prepared.whole, prepared.origin
         self.units = prepared.image.channel_units or ()
@@ -125,10 +127,10 @@ class Level(Memo):
         self.spacing = tuple(step * min(spacing[-2:]) for step in self.voxel)  # (z, y, x); in mm if the unit is known
         self.low, self.span, self.sharp_planes = prepared.low, prepared.span, prepared.planes
         # Even a slight blur parts equal integers, whose ties rounding would decide. Voxels need more: they are noisier.
-        blur = 0.1 * size if len(self.shape) == 2 else 0.2 * (size - 1)
-        self.planes = gaussian(prepared.planes, (0, *self.in_pixels(blur)))
+        blur = 0.1 * size if len(self.shape) == 2 else 0.2 * (self.grain - 1)
+        self.planes = gaussian(prepared.planes, self.in_pixels(blur))
         self.graph = RegionGraph(_SUPERPIXELS[superpixels](self), self.voxel)
-        self.colours = np.asfortranarray(self.graph.means(self.planes))  # arithmetic then runs along the regions
+        self.colours = self.graph.means(self.planes)
         self.noise = prepared.noise
 
     def in_pixels(self, length: float) -> tuple[float, ...]:
@@ -136,9 +138,14 @@ class Level(Memo):
 
     def around(self, sizes: float) -> Neighbourhood:
         """The neighbourhood that reaches this many superpixel sizes."""
-        return self.remember(
-            ("around", sizes), lambda: Neighbourhood(self.graph, sizes * self.size, self.voxel, self.origin)
-        )
+        return self.remember(("around", sizes), lambda: self._neighbourhood(sizes))
+
+    def mean_around(self, sizes: float) -> Array:
+        """The mean colour within that reach, where the neighbourhood has no other use."""
+        return self._neighbourhood(sizes).mean(self.colours)
+
+    def _neighbourhood(self, sizes: float) -> Neighbourhood:
+        return Neighbourhood(self.graph, sizes * self.size, self.voxel, self.origin)
 
     def from_black(self) -> Array:
         """The sharp planes on one scale for all channels, from black at 0 to the brightest channel's top at 1."""
@@ -153,7 +160,7 @@ class Level(Memo):
 
 
 def _slic(level: Level) -> Array:
-    z, y, x = (max(1, round(length)) for length in level.in_pixels(level.size))
+    z, y, x = grid_steps(level.stride, level.voxel)
 
     def usual_edge() -> float:
         """Compactness follows it, because bright debris does not change it."""

@@ -4,10 +4,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit
 
 from ..image import Array
-from ..learning.svm import CalibratedSVM
+from ..learning.svm import CalibratedSVM, sigmoid
+from ..learning.tables import Table
 from ..threads import thread_map
 from .blobs import BlobDetector
 from .contrast import CONTRAST_FEATURES, contrast_costs
@@ -48,12 +48,12 @@ class Reading(Memo):
         self.view, self.classes, self._stained, self._features = view, classes, object_classes[0], settings.features
         self._local_odds = np.clip(local.log_odds(view.features), -_SUREST, _SUREST)
         self._local_odds[:, self._column(self._stained)] -= view.handicap
-        self.chances = expit(self._local_odds)
+        self.chances = sigmoid(self._local_odds)
         self.active, self.notices = SEARCH_AREAS[settings.search_area](view.level)
         if drops_first(settings, classes, object_classes):
             self.active = self.active & (classes[self.chances.argmax(axis=1)] != DROPPED)
 
-    def contrast_features(self, value: int) -> Array:
+    def contrast_features(self, value: int) -> Table:
         compute = CONTRAST_FEATURES[self._features]
         return self.remember(("g", value), lambda: compute(self.view, self.chances, self._column(value), self.active))
 
@@ -67,7 +67,7 @@ class Reading(Memo):
         return self.remember(("R", value), compute)
 
     def contrast_costs(self, value: int, svm: CalibratedSVM) -> Array:
-        return self.remember(("contrast", value), lambda: contrast_costs(expit(self._contrast_odds(value, svm))))
+        return self.remember(("contrast", value), lambda: contrast_costs(sigmoid(self._contrast_odds(value, svm))))
 
     def interest_costs(self, value: int, detector: Detector, agreement: CalibratedSVM) -> Array:
         def compute() -> Array:
@@ -82,8 +82,8 @@ class Reading(Memo):
         value = learned.value
         potentials: dict[str, Callable[[], Array]] = {
             "contrast": lambda: self.contrast_costs(value, learned.contrast),
-            "interest": lambda: self.interest_costs(value, learned.detector, learned.agreement),
             "local": lambda: local_costs(self.chances[:, self._column(value)]),
+            "interest": lambda: self.interest_costs(value, learned.detector, learned.agreement),
         }
         weights = {name: weight for name in potentials if (weight := getattr(settings, f"{name}_weight"))}
         return dict(zip(weights, thread_map(lambda name: weights[name] * potentials[name](), weights), strict=True))

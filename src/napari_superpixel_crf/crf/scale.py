@@ -4,12 +4,15 @@ import numpy as np
 
 from ..errors import InputError
 from ..image import Array, Image, as_volume
+from ..regions.slic import grid_steps
 from .prepared import PreparedImage
 from .strokes import Strokes
 
 LADDER = np.array([2, 3, 4, 6, 8, 12, 16, 24])
 REGIONS_ACROSS = 8
 _MOST_SUPERVOXELS = 250_000
+_MANY_SUPERVOXELS = 50_000
+_FEWEST_VOXELS = 8
 _MOST_ZOOM = 16
 _STARTS = 96
 _DIRECTIONS = 6
@@ -27,6 +30,12 @@ def superpixel_size(width: float, image: Image) -> int:
         affordable = (np.prod(image.shape) * np.prod(image.voxel) / _MOST_SUPERVOXELS) ** (1 / 3)
         wanted = max(1 + width / 5.5 if any(image.channel_units or ()) else wanted, min(affordable, width / 2))
     return int(LADDER[np.abs(np.log(LADDER / wanted)).argmin()])
+
+
+def superpixel_stride(size: int, image: Image) -> int:
+    """How far apart the regions of that size lie. In a large volume, each has to stand for several voxels."""
+    voxels = np.prod(grid_steps(size, image.voxel))
+    return size + int(image.ndim == 3 and voxels < _FEWEST_VOXELS and np.prod(image.shape) > _MANY_SUPERVOXELS * voxels)
 
 
 def pixel_size(image: Image) -> float:

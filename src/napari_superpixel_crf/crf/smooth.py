@@ -4,7 +4,10 @@ import numpy as np
 
 from ..image import Array
 from ..regions.graph import RegionGraph
+from ..threads import over_spans
 from .whole import WholeImage
+
+_EDGES_PER_TASK = 1 << 17
 
 
 def smooth_costs(graph: RegionGraph, appearance: Array, by_border: bool, whole: WholeImage | None = None) -> Array:
@@ -15,13 +18,22 @@ def smooth_costs(graph: RegionGraph, appearance: Array, by_border: bool, whole: 
     """
     if not len(graph.edges):
         return np.zeros(0, np.float32)
-    first, second = graph.ends
     whole = whole or WholeImage()
-    distances = np.zeros(len(first), np.float32)
-    for column in (appearance / whole.value("spread", lambda: np.maximum(appearance.std(axis=0), 1e-6))).T:
-        distances += (column[first] - column[second]) ** 2
-    beta = whole.value("beta", lambda: max(float(distances.mean()), 1e-12))
-    costs = np.exp(-np.minimum(distances / (2 * beta), 60))
-    if by_border:
-        costs *= 2 * graph.borders / (graph.perimeters[first] + graph.perimeters[second])
+    table = (appearance / whole.value("spread", lambda: np.maximum(appearance.std(axis=0), 1e-6))).T
+    costs = np.zeros(len(graph.edges), np.float32)
+
+    def distances(start: int, stop: int) -> None:
+        first, second = graph.ends[:, start:stop].astype(np.intp)
+        for column in table:
+            costs[start:stop] += (column.take(first, mode="clip") - column.take(second, mode="clip")) ** 2
+
+    def weigh(start: int, stop: int) -> None:
+        part = costs[start:stop]
+        np.exp(np.maximum(part / np.float32(-2 * beta), -60), out=part)  # subnormal numbers are slow
+        if by_border:
+            part *= shares[start:stop]
+
+    over_spans(distances, len(costs), _EDGES_PER_TASK)
+    beta, shares = whole.value("beta", lambda: max(float(costs.mean()), 1e-12)), graph.border_shares
+    over_spans(weigh, len(costs), _EDGES_PER_TASK)
     return costs

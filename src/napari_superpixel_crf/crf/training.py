@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..image import Array
+from ..learning.tables import Table
 from .direction import thin
 from .prepared import Level
 from .strokes import PaintedRegions
@@ -70,6 +71,6 @@ class Examples:
         """The SVM's price of errors. More examples can carry a more intricate boundary."""
         return float(max(len(self.classes), 500))
 
-    def rows(self, tables: Sequence[Array]) -> Array:
+    def rows(self, tables: Sequence[Table]) -> Array:
         """Gather the examples' rows from one table of all regions for each image."""
         return np.concatenate([table[part.regions] for table, part in zip(tables, self.painted, strict=True)])

@@ -8,14 +8,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit
 
-from ..errors import InputError
 from ..image import Array
-from ..threads import over_spans
+from .expansion import expand
+from .tables import Table
 
-_ROWS_IN_CACHE = 2048
-_ROWS_PER_TASK = 2 * _ROWS_IN_CACHE
 _NEWTON_STEPS = 12
 _WHITENING = 0.4  # 0 only standardizes the features, and 0.5 decorrelates them in full
 _KERNEL_WIDTH = 1.5  # in root-mean-square distances from the mean
@@ -49,11 +46,10 @@ class CalibratedSVM:
         importance = importance / importance.sum()
         mean = importance @ features
         transform = _whitener(features - mean, importance)
-        rows = ((features - mean) @ transform).astype(np.float32)
-        picks = np.searchsorted(np.cumsum(importance), (np.arange(n_centres) + 0.5) / n_centres)
-        centres = rows[np.unique(picks)]
-        design = _design(rows, centres).astype(np.float64)
-        ridge = _ridge(centres) / penalty
+        picks = np.unique(np.searchsorted(np.cumsum(importance), (np.arange(n_centres) + 0.5) / n_centres))
+        centres = ((features[picks] - mean) @ transform).astype(np.float32)
+        design = expand(features, mean, transform, centres, np.eye(sum(centres.shape) + 1)).astype(np.float64, "C")
+        ridge = _ridge(design[picks, : len(picks)], len(mean)) / penalty
         columns: list[Array] = []
         for target in targets.T:
             if columns and (target != targets[:, 0]).all():  # two classes are one problem
@@ -67,24 +63,17 @@ class CalibratedSVM:
         stacked = np.column_stack(columns).astype(np.float32)
         return cls(mean.astype(np.float32), transform.astype(np.float32), centres, stacked)
 
-    def log_odds(self, features: Array) -> Array:
+    def log_odds(self, features: Table) -> Array:
         """(n, k) calibrated log odds."""
-        if features.shape[1:] != self.mean.shape:
-            raise InputError("The model was trained on other features than its settings give; train it again.")
-        odds = np.empty((self.weights.shape[1], len(features)), np.float32)
-        count, exponents = len(self.centres), _exponents(self.centres)
+        return expand(features, self.mean, self.transform, self.centres, self.weights)
 
-        def decide(start: int, stop: int) -> None:
-            for first in range(start, stop, _ROWS_IN_CACHE):
-                rows = slice(first, min(first + _ROWS_IN_CACHE, stop))
-                points = self.transform.T @ (features[rows] - self.mean).T
-                odds[:, rows] = self.weights[:count].T @ _kernels(points, exponents) + self.weights[count:-1].T @ points
+    def probability(self, features: Table) -> Array:
+        return sigmoid(self.log_odds(features))
 
-        over_spans(decide, len(features), _ROWS_PER_TASK)
-        return odds.T + self.weights[-1]
 
-    def probability(self, features: Array) -> Array:
-        return expit(self.log_odds(features))
+def sigmoid(odds: Array) -> Array:
+    """From log odds to probability. Unlike SciPy's `expit` it runs on vector code."""
+    return 1 / (1 + np.exp(np.minimum(-odds, 80)))
 
 
 def _whitener(centred: Array, importance: Array) -> Array:
@@ -98,28 +87,11 @@ def _whitener(centred: Array, importance: Array) -> Array:
     return (directions * gains) @ directions.T / spread[:, np.newaxis]
 
 
-def _exponents(centres: Array) -> Array:
-    """The matrix that takes (point, |point|², 1) to -|point - centre|², for each centre."""
-    return np.column_stack([2 * centres, -np.ones(len(centres), np.float32), -np.einsum("ij,ij->i", centres, centres)])
-
-
-def _kernels(points: Array, exponents: Array) -> Array:
-    """The (centres, n) Gaussian kernels of (f, n) points."""
-    exponent = exponents @ np.vstack([points, np.einsum("ij,ij->j", points, points), np.ones_like(points[0])])
-    np.maximum(exponent, np.float32(-60), out=exponent)  # subnormal numbers are slow
-    return np.exp(exponent, out=exponent)
-
-
-def _design(rows: Array, centres: Array) -> Array:
-    """For each row: its kernels, itself, and a one."""
-    return np.hstack([_kernels(rows.T, _exponents(centres)).T, rows, np.ones((len(rows), 1), np.float32)])
-
-
-def _ridge(centres: Array) -> Array:
-    """The squared norm of the decision function, as a matrix. The bias is all but free."""
-    count, n_features = centres.shape
+def _ridge(kernels: Array, n_features: int) -> Array:
+    """The squared norm of the decision function, from the kernels between the centres. The bias is all but free."""
+    count = len(kernels)
     ridge = np.diag(np.concatenate([np.full(count, 1e-3), np.ones(n_features), [1e-3]]))
-    ridge[:count, :count] += _kernels(centres.T, _exponents(centres))
+    ridge[:count, :count] += (kernels + kernels.T) / 2
     return ridge
 
 
@@ -157,7 +129,7 @@ def logistic(design: Array, target: Array, importance: Array, prior: Array, stif
         return float(importance @ (np.logaddexp(0, odds) - target * odds) + stiffness @ (weights - prior) ** 2 / 2)
 
     def newton_step(weights: Array) -> Array:
-        chance = expit(design @ weights)
+        chance = sigmoid(design @ weights)
         gradient = design.T @ (importance * (chance - target)) + stiffness * (weights - prior)
         hessian = (design.T * (importance * chance * (1 - chance))) @ design + np.diag(stiffness)
         return -np.linalg.solve(hessian, gradient)

@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 
 from ..image import Array
-from ..threads import kernel
+from ..threads import kernel, over_spans
+
+_PIXELS_PER_TASK = 1 << 19
 
 
 @dataclass(frozen=True)
@@ -20,13 +22,17 @@ class Runs:
     @classmethod
     def of(cls, mask: Array) -> "Runs":
         """Components of both values of a (z, y, x) mask, joined across faces."""
-        flat, (_, height, width) = mask.ravel(), mask.shape
-        begins = np.empty(flat.size, bool)
-        np.not_equal(flat[1:], flat[:-1], out=begins[1:])
-        begins[::width] = True
-        bounds = np.append(np.flatnonzero(begins), flat.size)
-        roots, values = np.arange(len(bounds) - 1), flat[bounds[:-1]]
-        _join(bounds, values, width, width * height, roots)
+        lines, (_, height, width) = mask.reshape(-1, mask.shape[2]), mask.shape
+
+        def starts(start: int, stop: int) -> Array:
+            flat, begins = lines[start:stop].ravel(), np.empty((stop - start) * width, bool)
+            np.not_equal(flat[1:], flat[:-1], out=begins[1:])
+            begins[::width] = True
+            return np.flatnonzero(begins) + start * width
+
+        bounds = np.concatenate([*over_spans(starts, len(lines), _PIXELS_PER_TASK // width), [mask.size]])
+        roots = np.arange(len(bounds) - 1, dtype=np.int32)
+        _join(bounds, mask.take(bounds[:-1]), width, width * height, roots)
         return cls(bounds[:-1], np.diff(bounds), roots)
 
 
@@ -52,8 +58,8 @@ def _join(bounds: Array, values: Array, width: int, area: int, roots: Array) -> 
             touching = other
             while bounds[touching] < bounds[run + 1] - back:
                 if values[touching] == values[run]:
-                    a, b = find(roots, run), find(roots, touching)
-                    roots[max(a, b)] = min(a, b)
+                    a, b = find(roots, np.int32(run)), find(roots, np.int32(touching))
+                    roots[a if a > b else b] = b if a > b else a
                 touching += 1
     for run in range(len(roots)):
         roots[run] = roots[roots[run]]

@@ -5,14 +5,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..image import Array, as_volume
-from ..regions.graph import RegionGraph
+from ..regions.graph import RegionGraph, look_up
+from ..threads import thread_map
 from .components import Runs
 from .scores import Counts, count_objects
-from .split import Basins
+from .split import Basins, Hints
 
 Voxel = tuple[float, float, float]
 _WAISTS = (0.9, 0.8, 0.6, 0.3, 0.0)
 _SPECK = 0.36  # of a typical width
+_SAMPLE = 2000
 _LESSON_PIXELS = 4_000_000
 
 
@@ -51,50 +53,53 @@ class Counting:
         areas = np.concatenate([np.unique(ids[ids > 0], return_counts=True)[1] for ids in lessons[:enough]])
         taught = replace(self, smallest=min(self.smallest, float(np.quantile(areas, 0.05))))
 
-        def accuracy(rules: Counting) -> float:
-            found = (count_objects(rules.number(ids > 0, voxel), ids) for ids in lessons[:enough])
-            return sum(found, Counts()).accuracy
+        candidates = [taught, *(replace(taught, waist=waist, round_only=False) for waist in _WAISTS)]
 
-        return max([taught, *(replace(taught, waist=waist, round_only=False) for waist in _WAISTS)], key=accuracy)
+        def tried(ids: Array) -> list[Counts]:
+            basins = Basins(ids > 0, voxel, self.width, None)
+            return thread_map(lambda rules: count_objects(rules._number(basins), ids), candidates)
 
-    def number(
-        self, mask: Array, voxel: Voxel, keep: Array | None = None, hints: tuple[Array, Array, Array] | None = None
-    ) -> Array:
+        totals = [sum(counts, Counts()) for counts in zip(*map(tried, lessons[:enough]), strict=True)]
+        return candidates[int(np.argmax([total.accuracy for total in totals]))]
+
+    def number(self, mask: Array, voxel: Voxel, keep: Array, hints: Hints) -> Array:
         """Number the objects of a (z, y, x) mask from 1.
 
-        An object with a pixel in `keep` (flat indices) is never a speck. `hints` are region labels and two values for
-        each region: its certainty up to 1, since a doubtful object must be larger, and a factor on its depth.
+        An object with a pixel in `keep` (flat indices) is never a speck, and a doubtful one must be larger.
         """
-        basins = Basins(mask, voxel, self.width, None if hints is None else (hints[0], hints[2]))
+        return self._number(Basins(mask, voxel, self.width, hints), keep)
+
+    def _number(self, basins: Basins, keep: Array | None = None) -> Array:
         owner, areas, balls = basins.merge(self.waist, self.smallest, 1.05 if self.round_only else np.inf)
-        needed = np.full(len(owner), float(self.smallest))
-        if hints is not None:
-            certainty = basins.sums(hints[1][hints[0].ravel()[basins.where]])
-            doubt = 1 - np.clip(np.bincount(owner, certainty, len(owner)) / np.maximum(areas, 1), 0, 1)
-            needed *= np.exp(1.5 * doubt)
+        doubt = 1 - np.clip(np.bincount(owner, basins.certainty, len(owner)) / np.maximum(areas, 1), 0, 1)
+        needed = self.smallest * np.exp(1.5 * doubt)
         needed[owner[basins.at_edge()]] *= 0.7  # part of such an object is out of view
         # A sliver is a speck however long it is, so an object counts for little more than the ball that fits inside it.
         kept = (owner == np.arange(len(owner))) & (np.minimum(areas, 1.7 * balls) >= needed)
         if keep is not None:
-            kept[owner[basins.at(keep)]] = True
+            kept[owner[basins.labels.take(keep)]] = True
         kept[0] = False
-        return basins.paint((np.cumsum(kept) * kept).astype(np.int32)[owner])
+        return look_up((np.cumsum(kept) * kept).astype(np.int32)[owner], basins.labels)
 
 
-def fill_holes(mask: Array, largest: float) -> Array:
-    """Fill the enclosed gaps of up to `largest` pixels in a (z, y, x) mask."""
-    runs = Runs.of(mask)
+def fill_holes(mask: Array, largest: float) -> None:
+    """Fill the enclosed gaps of up to `largest` pixels in a (z, y, x) mask, in place."""
+    runs, (depth, height, width) = Runs.of(mask), mask.shape
     small = np.bincount(runs.roots, runs.lengths) <= largest
-    for ends in (runs.starts, runs.starts + runs.lengths - 1):
-        for place, length in zip(np.unravel_index(ends, mask.shape), mask.shape, strict=True):
-            if length > 1:
-                small[runs.roots[(place == 0) | (place == length - 1)]] = False
-    return np.repeat(mask.ravel()[runs.starts] | small[runs.roots], runs.lengths).reshape(mask.shape)
+    gaps = np.flatnonzero(small[runs.roots] & ~mask.take(runs.starts))
+    starts, lengths, roots = runs.starts[gaps], runs.lengths[gaps], runs.roots[gaps]
+    z, y, x = np.unravel_index(starts, mask.shape)
+    for first, last, length in ((z, z, depth), (y, y, height), (x, x + lengths - 1, width)):
+        if length > 1:
+            small[roots[(first == 0) | (last == length - 1)]] = False
+    lengths *= small[roots]
+    mask.put(np.repeat(starts - np.cumsum(lengths) + lengths, lengths) + np.arange(lengths.sum()), True)
 
 
 def is_one_cluster(graph: RegionGraph, is_object: Array, voxel: Voxel, width: float) -> bool:
     """Whether nearly all of the object regions lie within one cell's reach of their middle."""
-    points = graph.centroids[is_object] * voxel
+    rows = np.flatnonzero(is_object)
+    points = graph.centroids[rows[:: 1 + len(rows) // _SAMPLE]] * voxel
     return not len(points) or bool(
         np.quantile(np.linalg.norm(points - np.median(points, axis=0), axis=1), 0.8) < 1.5 * width
     )

@@ -3,18 +3,42 @@
 import numpy as np
 
 from ..image import Array
-from ..threads import kernel, over_spans
+from ..threads import kernel, over_spans, ready
 
-_FAR = 1e12
+_FAR = 1e6
+_PIXELS_PER_TASK = 1 << 17
 
 
 def depth_map(mask: Array, voxel: tuple[float, float, float]) -> Array:
-    """The distance transform of a (z, y, x) mask, as float32. Its time grows with the objects' area alone."""
-    squares = np.multiply(mask, np.float32(_FAR), order="C")
-    for axis in (2, 1, 0):
-        if mask.shape[axis] > 1:
-            _along(squares, axis, voxel[axis])
-    return np.sqrt(squares, out=squares)
+    """The distance transform of a (z, y, x) mask, as float32. Its time does not grow with the objects' width."""
+    first, *others = [axis for axis in range(3) if mask.shape[axis] > 1] or [0]
+    lines = ready(mask, bool).reshape(mask.shape[first], -1)
+    squares = np.empty(mask.shape, np.float32)
+
+    def columns(start: int, stop: int) -> None:
+        _sweep(lines, np.float32(voxel[first]), squares.reshape(lines.shape), start, np.empty(stop - start, np.float32))
+
+    over_spans(columns, lines.shape[1], max(_PIXELS_PER_TASK // len(lines), 512))
+    for axis in others:
+        _along(squares, axis, voxel[axis])
+    flat = squares.ravel()
+    over_spans(lambda start, stop: np.sqrt(flat[start:stop], out=flat[start:stop]), flat.size, 4 * _PIXELS_PER_TASK)
+    return squares
+
+
+@kernel
+def _sweep(mask: Array, step: np.float32, squares: Array, start: int, steps: Array) -> None:
+    """The squared distance along the first axis, by counting the steps from the background, down and then up."""
+    for way in range(2):
+        for i in range(len(steps)):
+            steps[i] = _FAR
+        for index in range(len(mask)):
+            line = np.uint64(len(mask) - 1 - index if way else index)
+            for i in range(len(steps)):
+                at = np.uint64(start + i)
+                steps[i] = steps[i] + np.float32(1) if mask[line, at] else np.float32(0)
+                square = steps[i] * steps[i] * step * step
+                squares[line, at] = squares[line, at] if way and squares[line, at] < square else square
 
 
 def _along(squares: Array, axis: int, step: float) -> None:
@@ -24,7 +48,7 @@ def _along(squares: Array, axis: int, step: float) -> None:
         scratch = np.empty((3, length + 2))
         _lower_envelope(squares.ravel(), length, inner, float(step) ** 2, start, stop, scratch)
 
-    over_spans(lines, squares.size // length, (1 << 17) // length)
+    over_spans(lines, squares.size // length, _PIXELS_PER_TASK // length)
 
 
 @kernel

@@ -3,8 +3,11 @@
 import numpy as np
 
 from ..image import Array
-from ..threads import kernel
+from ..threads import kernel, over_spans, parts, thread_map
 from .graph import look_up
+
+_BAND_PIXELS = 1 << 17
+_STRAYS_PER_TASK = 1 << 13
 
 
 def connect(clusters: Array, planes: Array, colours: Array, min_area: int, across_slices: bool) -> Array:
@@ -25,59 +28,99 @@ def connect(clusters: Array, planes: Array, colours: Array, min_area: int, acros
         False if each cluster lies in one slice, and each region must too.
     """
     depth, height, width = clusters.shape
-    size, flat = clusters.size, clusters.ravel()
-    runs, starts, pieces = np.empty(size, np.int32), np.empty(size + 1, np.int32), np.empty(size + 1, np.int32)
-    n_runs = _join_runs(flat, height, width, across_slices, runs, starts, pieces, np.empty(width + 1, np.int32))
-
-    areas, owners, numbers = (np.zeros(n_runs, np.int32) for _ in range(3))
-    largest, strays = np.zeros(colours.shape[1], np.int32), np.empty(size, np.int32)
+    flat = clusters.ravel()
+    runs, starts, pieces = _pieces(flat.reshape(-1, width), height, across_slices and depth > 1)
+    areas, numbers = np.zeros((2, len(pieces)), np.int32)
+    largest, strays, owners = np.zeros(colours.shape[1], np.int32), np.empty_like(flat), np.empty_like(pieces)
     n_strays = _number_pieces(flat, starts, pieces, min_area, areas, largest, numbers, owners, strays)
+    regions, pixels = look_up(numbers, runs.ravel()), planes.reshape(len(planes), -1)
+    extent = depth if across_slices else 1, height, width
 
-    regions = look_up(numbers, runs)
-    reach = depth if across_slices else 1
-    choices = np.empty(n_strays, np.int32)
-    _adopt(regions, planes.reshape(len(planes), -1), colours, owners, strays, choices, reach, height, width)
+    def nearest(strays: Array) -> Array:
+        choices = np.empty_like(strays)
+        over_spans(
+            lambda a, b: _choose(regions, pixels, colours, owners, strays[a:b], choices[a:b], *extent),
+            len(strays),
+            _STRAYS_PER_TASK,
+        )
+        return choices
+
+    strays = strays[:n_strays]
+    while strays.size:  # the regions grow into the strays, one layer at a time
+        regions[strays] = choices = nearest(strays)
+        strays = strays[choices < 0]
     return regions.reshape(clusters.shape)
+
+
+def _pieces(lines: Array, height: int, across_slices: bool) -> tuple[Array, Array, Array]:
+    """Cut lines into runs of one cluster, and join those that touch: within each band, and then across the seams.
+
+    Returns each pixel's run, the flat start of each run and the end of the last, and each run's parent.
+    """
+    width, reach = lines.shape[1], height if across_slices else 1
+    bands = parts(len(lines), max(_BAND_PIXELS // width, 8 * reach))
+    counts = thread_map(lambda band: _count_runs(lines[slice(*band)]), bands)
+    firsts = np.cumsum([0, *counts]).tolist()
+    runs, starts, parents = (
+        np.empty_like(lines),
+        np.empty(firsts[-1] + 1, np.int32),
+        np.arange(firsts[-1], dtype=np.int32),
+    )
+
+    def join(start: int, stop: int, floor: int, first_run: int) -> None:
+        contacts = np.empty(width + 1, np.int32)
+        _join_runs(lines, height, across_slices, runs, starts, parents, contacts, start, stop, floor, first_run)
+
+    thread_map(lambda index: join(*bands[index], bands[index][0], firsts[index]), range(len(bands)))
+    for start, stop in bands[1:]:
+        join(start, min(start + reach, stop), 0, -1)
+    starts[firsts] = [start * width for start, _ in bands] + [lines.size]  # a band may scribble on the next one's first
+    return runs, starts, parents
+
+
+def _count_runs(lines: Array) -> int:
+    return len(lines) + int(np.count_nonzero(lines[:, 1:] != lines[:, :-1]))
 
 
 @kernel
 def _join_runs(
-    clusters: Array,
+    lines: Array,
     height: int,
-    width: int,
     across_slices: bool,
     runs: Array,
     starts: Array,
     parents: Array,
     contacts: Array,
-) -> int:
-    """Cut rows into runs of one cluster, and join those that touch. A run's parent never comes after it."""
-    count = 0
-    for line in range(len(clusters) // width):
-        origin, first = line * width, count
-        previous = -1
-        for x in range(width):  # branch-free: run ends cannot be predicted
-            pixel = np.uint64(origin + x)
-            starts[np.uint64(count)] = pixel
-            count += clusters[pixel] != previous
-            previous = clusters[pixel]
-            runs[pixel] = count - 1
-        for run in range(first, count):
-            parents[run] = run
-        for axis in range(2):
-            if (axis == 0 and line % height == 0) or (axis == 1 and (line < height or not across_slices)):
+    start: int,
+    stop: int,
+    floor: int,
+    count: int,
+) -> None:
+    """Number the runs from `count`, unless it is negative. Join them to those of earlier lines from `floor` on.
+
+    A run's parent never comes after it.
+    """
+    width = lines.shape[1]
+    for index in range(start, stop):
+        line, previous = np.uint64(index), -1
+        for x in range(width if count >= 0 else 0):  # branch-free: run ends cannot be predicted
+            starts[np.uint64(count)] = index * width + x
+            count += lines[line, x] != previous
+            previous = lines[line, x]
+            runs[line, x] = count - 1
+        for axis in range(2 if across_slices else 1):
+            back = height if axis else 1
+            if index - back < floor or (axis == 0 and index % height == 0):
                 continue
-            back = width if axis == 0 else width * height
-            found, previous = 0, -1
+            other, found, previous = np.uint64(index - back), 0, -1
             for x in range(width):
-                here, there = clusters[np.uint64(origin + x)], clusters[np.uint64(origin + x - back)]
-                shared = here if here == there else -1
-                contacts[np.uint64(found)] = origin + x
+                shared = lines[line, x] if lines[line, x] == lines[other, x] else -1
+                contacts[np.uint64(found)] = x
                 found += (shared != previous) & (shared >= 0)
                 previous = shared
             for contact in range(found):
-                a = parents[np.uint64(runs[np.uint64(contacts[contact])])]
-                b = parents[np.uint64(runs[np.uint64(contacts[contact] - back)])]
+                a = parents[np.uint64(runs[line, np.uint64(contacts[contact])])]
+                b = parents[np.uint64(runs[other, np.uint64(contacts[contact])])]
                 while parents[np.uint64(a)] != a:
                     parents[a] = parents[parents[a]]
                     a = parents[a]
@@ -85,8 +128,6 @@ def _join_runs(
                     parents[b] = parents[parents[b]]
                     b = parents[b]
                 parents[np.uint64(a if a > b else b)] = b if a > b else a
-    starts[count] = len(clusters)
-    return count
 
 
 @kernel
@@ -127,7 +168,7 @@ def _number_pieces(
 
 
 @kernel
-def _adopt(
+def _choose(
     regions: Array,
     planes: Array,
     colours: Array,
@@ -138,35 +179,27 @@ def _adopt(
     height: int,
     width: int,
 ) -> None:
-    """Grow the regions into the stray pixels, one layer at a time."""
-    left = len(choices)
-    while left:
-        for index in range(left):
-            pixel = strays[index]
-            line = np.uint32(np.uint32(pixel) // np.uint32(width))
-            z = np.uint32(line // np.uint32(height))
-            x, y = pixel - np.int64(line) * width, np.int64(line) - np.int64(z) * height
-            choice, nearest = -1, np.float32(np.inf)
-            for side in range(6 if depth > 1 else 4):
-                if side < 2:
-                    place, extent, stride = x, width, 1
-                elif side < 4:
-                    place, extent, stride = y, height, width
-                else:
-                    place, extent, stride = np.int64(z), depth, width * height
-                way = 2 * (side & 1) - 1
-                region = regions[np.uint64(pixel + way * stride)] if 0 <= place + way < extent else -1
-                if region >= 0:
-                    distance = np.float32(0)
-                    for channel in range(len(planes)):
-                        gap = planes[channel, np.uint64(pixel)] - colours[channel, np.uint64(owners[region])]
-                        distance += gap * gap
-                    if (distance < nearest) | (choice < 0):
-                        choice, nearest = region, distance
-            choices[index] = choice
-        waiting = 0
-        for index in range(left):
-            regions[np.uint64(strays[index])] = choices[index]
-            strays[waiting] = strays[index]
-            waiting += choices[index] < 0
-        left = waiting
+    """For each stray pixel, the adjacent region of the nearest colour, or -1."""
+    for index in range(len(strays)):
+        pixel = strays[index]
+        line = np.uint32(np.uint32(pixel) // np.uint32(width))
+        z = np.uint32(line // np.uint32(height))
+        x, y = pixel - np.int64(line) * width, np.int64(line) - np.int64(z) * height
+        choice, nearest = -1, np.float32(np.inf)
+        for side in range(6 if depth > 1 else 4):
+            if side < 2:
+                place, extent, stride = x, width, 1
+            elif side < 4:
+                place, extent, stride = y, height, width
+            else:
+                place, extent, stride = np.int64(z), depth, width * height
+            way = 2 * (side & 1) - 1
+            region = regions[np.uint64(pixel + way * stride)] if 0 <= place + way < extent else -1
+            if region >= 0:
+                distance = np.float32(0)
+                for channel in range(len(planes)):
+                    gap = planes[channel, np.uint64(pixel)] - colours[channel, np.uint64(owners[region])]
+                    distance += gap * gap
+                if (distance < nearest) | (choice < 0):
+                    choice, nearest = region, distance
+        choices[index] = choice

@@ -1,16 +1,19 @@
 """Separable filters on (z, y, x) volumes, with the edge value repeated beyond the edge."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 
 from ..image import Array
-from ..threads import kernel, over_spans
+from ..threads import kernel, over_spans, ready
 
 _REACH = 3.0  # in standard deviations
 _PIXELS_PER_TASK = 1 << 17
+_BAND_PIXELS = 1 << 14
 
 
+@lru_cache
 def gaussian_taps(sigma: float) -> Array:
     radius = int(_REACH * sigma + 0.5)
     taps = np.exp(-0.5 * (np.arange(-radius, radius + 1) / max(sigma, 1e-3)) ** 2)
@@ -18,49 +21,93 @@ def gaussian_taps(sigma: float) -> Array:
 
 
 def gaussian(array: Array, sigmas: Sequence[float]) -> Array:
-    """Blur along the first axes, one for each sigma. Further axes are left alone."""
-    for axis, sigma in enumerate(sigmas):
-        if array.shape[axis] > 1 and _REACH * sigma >= 0.5:
-            array = correlate(array, gaussian_taps(sigma), axis)
-    return array
+    """Blur along the last three axes, with a sigma for each."""
+    taps = [gaussian_taps(float(sigma) * (length > 1)) for sigma, length in zip(sigmas, array.shape[-3:], strict=True)]
+    return separable(array, taps) if max(map(len, taps)) > 1 else array
 
 
-def correlate(array: Array, taps: Array, axis: int) -> Array:
+def correlate(volume: Array, taps: Array, axis: int) -> Array:
     """Correlate with an odd number of taps along one axis."""
-    length, inner = array.shape[axis], int(np.prod(array.shape[axis + 1 :]))
-    source = np.ascontiguousarray(array, np.float32).reshape(-1, length * inner)
-    target = np.empty_like(source)
-    taps = np.ascontiguousarray(taps, np.float32)
-    over_spans(lambda start, stop: _correlate(source, taps, inner, target, start, stop), source.size, _PIXELS_PER_TASK)
-    return target.reshape(array.shape)
+    return separable(volume, [taps if other == axis else np.ones(1) for other in range(3)])
+
+
+def separable(array: Array, taps: Sequence[Array]) -> Array:
+    """Correlate the last three axes, each with an odd number of taps, in bands of rows that stay in the cache."""
+    source = ready(array)
+    target, (depth, height, width) = np.empty_like(source), source.shape[-3:]
+    radii = np.array([len(part) // 2 for part in taps])
+    weights = np.zeros((3, 2 * radii.max() + 3), np.float32)
+    for row, part in zip(weights, taps, strict=True):
+        row[: len(part)] = part
+    rows = min(max(_BAND_PIXELS // width, 4 * int(radii[1]), 1), height)
+
+    def bands(start: int, stop: int) -> None:
+        first, second = np.empty((2, (rows + 2 * radii[1]) * (width + 2 * radii[2])), np.float32)
+        _filter(source.ravel(), target.ravel(), depth, height, width, weights, radii, rows, start, stop, first, second)
+
+    over_spans(bands, source.size // (height * width) * -(-height // rows), _PIXELS_PER_TASK // (rows * width))
+    return target
 
 
 @kernel
-def _correlate(source: Array, taps: Array, inner: int, target: Array, start: int, stop: int) -> None:
-    """Each row is one line of `inner` interleaved signals. Fills the flat range from `start` to `stop`."""
-    width, radius = source.shape[1], len(taps) // 2
-    while start < stop:
-        row, first = start // width, start % width
-        count = min(width - first, stop - start, 2048)  # a piece that stays in the first-level cache
-        line, out = source[row], target[row, first : first + count]
-        for at in range(count):
-            out[at] = 0
-        for tap in range(len(taps)):
-            weight, origin = taps[tap], first + (tap - radius) * inner
-            low = min(max(-origin, 0), count)
-            high = max(min(width - origin, count), low)
-            inside, added = line[origin + low : origin + high], out[low:high]
-            for at in range(high - low):
-                added[at] += weight * inside[at]
-            phase = first % inner
-            for at in range(low):
-                out[at] += weight * line[phase]
-                phase = phase + 1 if phase + 1 < inner else 0
-            phase = (first + high) % inner
-            for at in range(high, count):
-                out[at] += weight * line[width - inner + phase]
-                phase = phase + 1 if phase + 1 < inner else 0
-        start += count
+def _filter(
+    source: Array,
+    target: Array,
+    depth: int,
+    height: int,
+    width: int,
+    weights: Array,
+    radii: Array,
+    rows: int,
+    start: int,
+    stop: int,
+    first: Array,
+    second: Array,
+) -> None:
+    """A band is padded after the pass along z, so that the other two are each one long loop."""
+    per_slice, padded = (height + rows - 1) // rows, width + 2 * radii[2]
+    for band in range(start, stop):
+        plane, top = band // per_slice, band % per_slice * rows
+        bottom = top + rows if top + rows < height else height
+        low = top - radii[1] if top > radii[1] else 0
+        high = bottom + radii[1] if bottom + radii[1] < height else height
+        for axis in range(3):
+            radius = radii[axis]
+            if axis == 0:
+                given, made, stride, count = source, first, height * width, (high - low) * width
+                place, last = plane % depth, depth - 1
+                origin = (plane - place) * stride + low * width
+            elif axis == 1:
+                given, made, stride, count = second, first, padded, (bottom - top) * padded
+                place, last, origin = radius, 2 * radius, 0
+            else:
+                given, made, stride, count = first, second, 1, count - 2 * radius
+                place, last, origin = radius, 2 * radius, 0
+            for at in range(count):
+                made[at] = 0
+            for tap in range(0, 2 * radius + 1, 3):
+                near = place + tap - radius
+                i = origin + stride * (0 if near < 0 else near if near < last else last)
+                j = origin + stride * (0 if near < -1 else near + 1 if near + 1 < last else last)
+                k = origin + stride * (0 if near < -2 else near + 2 if near + 2 < last else last)
+                a, b, c = weights[axis, tap], weights[axis, tap + 1], weights[axis, tap + 2]
+                for at in range(count):
+                    made[at] += (
+                        a * given[np.uint64(i + at)] + b * given[np.uint64(j + at)] + c * given[np.uint64(k + at)]
+                    )
+            if axis == 0:
+                for line in range(bottom - top + 2 * radii[1]):
+                    y = top + line - radii[1]
+                    i, j = ((low if y < low else y if y < high else high - 1) - low) * width, line * padded + radii[2]
+                    for x in range(width):
+                        second[np.uint64(j + x)] = first[np.uint64(i + x)]
+                    for x in range(radii[2]):
+                        second[np.uint64(j - 1 - x)] = first[np.uint64(i)]
+                        second[np.uint64(j + width + x)] = first[np.uint64(i + width - 1)]
+        for line in range(bottom - top):
+            i, j = line * padded, (plane * height + top + line) * width
+            for x in range(width):
+                target[np.uint64(j + x)] = second[np.uint64(i + x)]
 
 
 def despike(planes: Array) -> Array:
@@ -80,38 +127,22 @@ def despike(planes: Array) -> Array:
 
 @kernel
 def _despike(source: Array, target: Array, height: int, start: int, stop: int) -> None:
-    """The limits are the third highest and third lowest of the nine. Plain comparisons become vector code."""
-
-    def ordered(a: float, b: float) -> tuple[float, float]:
-        return a if a < b else b, b if a < b else a
-
-    def sort(a: float, b: float, c: float) -> tuple[float, float, float]:
-        a, b = ordered(a, b)
-        b, c = ordered(b, c)
-        a, b = ordered(a, b)
-        return a, b, c
-
+    """Plain comparisons become vector code."""
     for line in range(start, stop):
         y = line % height
         middle = line + (y == 0) - (y == height - 1)  # an edge row uses the window of the row beside it
-        above, level, below, own, out = (
-            source[middle - 1],
-            source[middle],
-            source[middle + 1],
-            source[line],
-            target[line],
-        )
-        for x in range(len(out) - 2):
-            a, b, c = sort(above[x], level[x], below[x])
-            d, e, f = sort(above[x + 1], level[x + 1], below[x + 1])
-            g, h, i = sort(above[x + 2], level[x + 2], below[x + 2])
-            # With rows and columns sorted, the third lowest is the least but one beside the corner.
-            a, d, g = sort(a, d, g)
-            b, e, h = sort(b, e, h)
-            c, f, i = sort(c, f, i)
-            low = ordered(ordered(b, d)[1], ordered(c, g)[0])[0]
-            high = ordered(ordered(f, h)[0], ordered(c, g)[1])[1]
-            out[x + 1] = ordered(ordered(own[x + 1], high)[0], low)[1]
+        for x in range(source.shape[1] - 2):
+            lowest = low = np.float32(np.inf)
+            highest = high = -low
+            for side in range(8):
+                place = side + (side >= 4 + 3 * (line - middle))  # every one of the nine but the pixel itself
+                value = source[np.uint64(middle + place // 3 - 1), np.uint64(x + place % 3)]
+                larger, lowest = lowest if value < lowest else value, value if value < lowest else lowest
+                smaller, highest = highest if value > highest else value, value if value > highest else highest
+                low, high = larger if larger < low else low, smaller if smaller > high else high
+            value = source[line, x + 1]
+            value = value if value < high else high
+            target[line, x + 1] = value if value > low else low
 
 
 def gabor_magnitude(plane: Array, wavelength: float) -> Array:

@@ -1,9 +1,12 @@
 """Regions as a graph: their sizes, positions, mean values and shared borders."""
 
+from functools import cached_property
+
 import numpy as np
 
 from ..image import Array
-from ..threads import kernel, over_spans, thread_map
+from ..threads import kernel, over_spans, ready, thread_map
+from .survey import survey
 
 _PAINT_SPAN = 1 << 18
 
@@ -35,32 +38,19 @@ class RegionGraph:
     """
 
     def __init__(self, labels: Array, voxel: tuple[float, float, float] = (1.0, 1.0, 1.0)) -> None:
-        self.labels = np.require(labels, np.int32, ["C", "W"])
-        self.n = int(self.labels.view(np.uint32).max()) + 1  # unsigned, so that a negative label shows as a huge one
-        if self.n > np.iinfo(np.int32).max:
-            raise ValueError("Region numbers must not be negative.")
-        z, y, x = voxel
-        faces = np.array([y * x, z * x, z * y], np.float64)
-        # A pixel has three faces of its own, so the last attempt always has room.
-        room, count = 4 * self.n * (1 if len(self.labels) == 1 else 3), -1
-        while count < 0:
-            room = min(room, 3 * self.labels.size)
-            moments = np.zeros((self.n, 4), np.int64)
-            links, borders = np.empty((room, 3), np.int32), np.empty(room)
-            buckets = np.full(1 << room.bit_length(), -1, np.int32)
-            cuts = np.empty(self.labels.shape[2] + 1, np.int32)
-            count = _survey(self.labels, faces, moments, links, borders, buckets, cuts)
-            room *= 4
-        self.areas = moments[:, 0].copy()
-        self.centroids = (moments[:, 1:] / np.maximum(moments[:, :1], 1)).astype(np.float32)
-        self.ends = np.ascontiguousarray(links[:count, :2].T, np.intp)
-        self.edges = self.ends.T
-        self.borders = borders[:count].astype(np.float32)
-        first, second = (np.bincount(ends, borders[:count], self.n) for ends in self.ends)
-        self.perimeters = (first + second).astype(np.float32)
+        self.labels = ready(labels, np.int32)
+        self.ends, self.borders, moments = survey(self.labels, voxel)
+        self.n, self.edges, self.areas = moments.shape[1], self.ends.T, moments[0].astype(np.int32)
+        moments[1:4] /= np.maximum(moments[0], 1)
+        self.centroids, self.perimeters = moments[1:4].astype(np.float32).T, moments[4].astype(np.float32)
+
+    @cached_property
+    def border_shares(self) -> Array:
+        """For each edge, its share of the borders of its two regions."""
+        return 2 * self.borders / look_up(self.perimeters, self.ends).sum(axis=0)
 
     def means(self, planes: Array) -> Array:
-        """The (n, C) mean of each of the (C, Z, Y, X) planes in each region."""
+        """The (n, C) mean of each of the (C, Z, Y, X) planes in each region. Its columns are contiguous."""
         if planes.shape[1:] != self.labels.shape:
             raise ValueError(f"Planes of shape {planes.shape} do not fit regions of shape {self.labels.shape}.")
         labels, areas = self.labels.ravel().view(np.uint32), np.maximum(self.areas, 1)
@@ -68,14 +58,21 @@ class RegionGraph:
 
         def average(channel: int) -> None:
             sums = np.zeros(self.n)
-            _add_up(labels, np.require(planes[channel], np.float32, ["C", "W"]).ravel(), sums)
+            _add_up(labels, ready(planes[channel]).ravel(), sums)
             np.divide(sums, areas, out=means[channel])
 
         thread_map(average, range(len(planes)))
-        return np.ascontiguousarray(means.T)
+        return means.T
+
+    def touching(self, one: Array, other: Array) -> Array:
+        """Which regions of each of two boolean sets have a neighbour in the other."""
+        found = np.zeros(self.n, bool)
+        sets = one.view(np.uint8) + np.uint8(2) * other
+        over_spans(lambda a, b: _touch(self.ends.view(np.uint32), sets, found, a, b), len(self.borders), 1 << 18)
+        return found
 
     def paint(self, values: Array) -> Array:
-        """Give each pixel the value, or row of values, of its region."""
+        """Give each pixel the value of its region."""
         if len(values) != self.n:
             raise ValueError(f"There are {len(values)} values for {self.n} regions.")
         return look_up(values, self.labels)
@@ -83,63 +80,26 @@ class RegionGraph:
 
 def look_up(table: Array, indices: Array) -> Array:
     """`table[indices]` on every core, for indices known to be in range."""
-    table, flat = np.ascontiguousarray(table), indices.ravel()
-    found = np.empty((flat.size, *table.shape[1:]), table.dtype)
-    over_spans(lambda a, b: table.take(flat[a:b], 0, found[a:b], "clip"), flat.size, _PAINT_SPAN)
-    return found.reshape(indices.shape + table.shape[1:])
+    found = np.empty(indices.shape, table.dtype)
+    # Only bits move, so numbers of one size share a kernel.
+    source, target = (part.view(f"u{table.itemsize}") for part in (ready(table, table.dtype), found.ravel()))
+    flat = ready(indices, np.int32).ravel().view(np.uint32)
+    over_spans(lambda start, stop: _look_up(source, flat[start:stop], target[start:stop]), flat.size, _PAINT_SPAN)
+    return found
 
 
 @kernel
-def _survey(
-    labels: Array, faces: Array, moments: Array, links: Array, borders: Array, buckets: Array, cuts: Array
-) -> int:
-    """Sum moments and borders, run by run. Return the number of edges, or -1 if `links` is too short.
+def _look_up(table: Array, indices: Array, found: Array) -> None:
+    for at in range(len(indices)):
+        found[at] = table[indices[at]]
 
-    A row of `links` is an edge's two regions and the next edge in its hash bucket.
-    """
-    depth, height, width = labels.shape
-    count = 0
-    for z in range(depth):
-        for y in range(height):
-            row = labels[z, y]
-            for axis in range(3):
-                if (axis == 0 and z == 0) or (axis == 1 and y == 0):
-                    continue
-                other = labels[z - (axis == 0), y - (axis == 1)]
-                # Cut where either row changes. Writing every candidate avoids a branch that cannot be predicted.
-                cuts[0] = 0
-                runs = 1
-                for x in range(width - 1):
-                    cuts[np.uint64(runs)] = x + 1
-                    runs += (row[x] != row[x + 1]) | (other[x] != other[x + 1])
-                cuts[runs] = width
-                for run in range(runs):
-                    start, stop = cuts[run], cuts[run + 1]
-                    p, q, length = row[start], other[start], stop - start
-                    if axis == 2:
-                        moments[p, 0] += length
-                        moments[p, 1] += length * z
-                        moments[p, 2] += length * y
-                        moments[p, 3] += length * (start + stop - 1) // 2
-                        q, length = row[stop - (stop == width)], 1
-                    if p == q:
-                        continue
-                    p, q = (p, q) if p < q else (q, p)
-                    # Nearby regions get nearby buckets, which stay in the cache.
-                    bucket = (6 * p + q) & (len(buckets) - 1)
-                    edge = buckets[bucket]
-                    while edge >= 0 and ((links[edge, 0] != p) | (links[edge, 1] != q)):
-                        edge = links[edge, 2]
-                    if edge < 0:
-                        if count == len(links):
-                            return -1
-                        edge = count
-                        count += 1
-                        links[edge, 0], links[edge, 1], links[edge, 2] = p, q, buckets[bucket]
-                        buckets[bucket] = edge
-                        borders[edge] = 0
-                    borders[edge] += length * faces[axis]
-    return count
+
+@kernel
+def _touch(ends: Array, sets: Array, found: Array, start: int, stop: int) -> None:
+    for edge in range(np.uint64(start), np.uint64(stop)):
+        p, q = ends[0, edge], ends[1, edge]
+        if (sets[p] >> 1 & sets[q] | sets[q] >> 1 & sets[p]) & 1:
+            found[p] = found[q] = True
 
 
 @kernel

@@ -1,22 +1,16 @@
 """Gaussian-weighted statistics over nearby regions, at a cost that does not grow with the reach."""
 
-import itertools
 from collections.abc import Sequence
 
 import numpy as np
 
 from ..image import Array
-from ..threads import kernel, thread_map
+from ..threads import kernel, over_spans, ready, thread_map
 from .filters import gaussian
 from .graph import RegionGraph
 
-_THREADS_FROM = 60_000  # regions; fewer take less time than the hand-over
-
-
-def columns(parts: Sequence[Array]) -> Array:
-    """Join (n,) and (n, k) arrays into a float32 table whose columns are contiguous."""
-    rows = [np.atleast_2d(part.T) for part in parts]
-    return np.concatenate(rows, out=np.empty((sum(map(len, rows)), len(parts[0])), np.float32), casting="unsafe").T
+_REGIONS_PER_TASK = 1 << 15
+_BLOCK = 512
 
 
 class Neighbourhood:
@@ -36,93 +30,131 @@ class Neighbourhood:
         self._shape = tuple(((last + phase) // cell + 1 + between).astype(int))
         self._cells_per_sigma = (reach / cell).astype(np.float32)
         self._sigmas = np.sqrt((reach / cell) ** 2 - between / 3)
-
-        strides = np.array([self._shape[1] * self._shape[2], self._shape[2], 1])
-        first, shares = np.zeros(graph.n, np.int64), np.zeros((3, graph.n), np.float32)
-        for axis in np.flatnonzero(last):
-            place = (graph.centroids[:, axis] + np.float32(phase[axis])) / np.float32(cell[axis])
-            node = np.minimum(np.floor(place), self._shape[axis] - 2) if between[axis] else np.rint(place)
-            first += node.astype(np.int64) * strides[axis]
-            shares[axis] = (place - node) * between[axis]
-        # One or two planes of four corners. A corner along an axis with no choice repeats its neighbour, at no weight.
-        self._nodes, self._steps = first.astype(np.uint32), (strides * between).astype(np.uint32)
-        sides = [(1 - share, share) for share in shares]
-        corners = itertools.product(sides[0][: 1 + between[0]], sides[1], sides[2])
-        self._weights = np.column_stack([z * y * x for z, y, x in corners]).reshape(graph.n, -1, 4)
-        self._areas = graph.areas.astype(np.float32)
-        self._coverage = self._blurred(np.ones((graph.n, 1), np.float32))[0]
-        self._empty = self._coverage < 1e-9
-        self._coverage[self._empty] = 1
+        self._strides = np.array([self._shape[1] * self._shape[2], self._shape[2], 1])
+        self._axes = ready([1 / cell, phase / cell, np.array(self._shape) - 1 - between, between])
+        self._places, self._areas = graph.centroids.T, graph.areas
+        self._coverage = self._blurred(np.ones(graph.n, np.float32))
+        self._empty = np.flatnonzero(self._coverage < 1e-9)
+        self._coverage.put(self._empty, 1)
 
     def mean(self, values: Array) -> Array:
         """The mean of (n, k) values around each region."""
-        return self._at_regions(self._on_grid(values))
+        return self._at_regions(self._on_grid(list(values.T)))
 
     def weighted_mean(self, values: Array, weights: Array, fallback: Array | float, trust: float) -> Array:
         """The mean over the regions that `weights` selects, or `fallback` where their share is below `trust`."""
-        weights = weights.astype(np.float32)[:, np.newaxis]
-        sums = self.mean(columns([values * weights, weights]))
-        return (sums[:, :-1] + np.float32(trust) * fallback) / (sums[:, -1:] + np.float32(trust))
+        weights = weights.astype(np.float32)
+        sums = self._at_regions(self._on_grid([*(values.T * weights), weights]))
+        means = sums[:, :-1]
+        means += np.float32(trust) * fallback
+        means /= sums[:, -1:] + np.float32(trust)
+        return means
 
-    def derivatives(self, values: Array) -> tuple[Array, Array, Array]:
-        """The slope, Laplacian and anisotropy of curvature of the blurred values, with lengths in sigmas."""
-        grid = self._on_grid(values)
-        axes = [axis for axis in range(3) if self._shape[axis] > 1]
-        slope, trace, norm = (np.zeros_like(grid) for _ in range(3))
+    def derivatives(self, values: Array) -> Array:
+        """The (n, 3) slope, Laplacian and anisotropy of curvature of (n,) blurred values, with lengths in sigmas."""
+        grid, axes = self._on_grid([values])[0], [axis for axis in range(3) if self._shape[axis] > 1]
+        slope, trace, norm = shapes = np.zeros((3, *self._shape), np.float32)
+        first, second = np.empty((2, *self._shape), np.float32)
         for axis in axes:
-            first = np.gradient(grid, axis=1 + axis) * self._cells_per_sigma[axis]
-            slope += first**2
+            self._differentiate(grid, axis, first)
             for other in axes[axes.index(axis) :]:
-                second = np.gradient(first, axis=1 + other) * self._cells_per_sigma[other]
-                norm += second**2 * (1 if other == axis else 2)
+                self._differentiate(first, other, second, 1 if other == axis else 2**0.5)
                 if other == axis:
                     trace += second
-        anisotropy = np.sqrt(np.maximum(norm - trace**2 / max(len(axes), 1), 0))
-        return self._at_regions(np.sqrt(slope)), self._at_regions(trace), self._at_regions(anisotropy)
+                norm += np.square(second, out=second)
+            slope += np.square(first, out=first)
+        np.square(trace, out=first)
+        first /= max(len(axes), 1)
+        norm -= first
+        np.sqrt(np.abs(shapes[::2], out=shapes[::2]), out=shapes[::2])
+        return self._at_regions(shapes)
 
-    def _blurred(self, values: Array) -> Array:
-        grid = np.zeros((values.shape[1], *self._shape), np.float32)
-        self._transfer(np.ascontiguousarray(values.T * self._areas, np.float32), grid, True)
-        return gaussian(grid, (0, *self._sigmas))
+    def _differentiate(self, grid: Array, axis: int, out: Array, factor: float = 1) -> None:
+        """`np.gradient`, without its temporary arrays."""
+        stride, flat = self._strides[axis], grid.ravel()
+        np.subtract(flat[2 * stride :], flat[: -2 * stride], out=out.ravel()[stride:-stride])
+        lines, ends = grid.swapaxes(0, axis), out.swapaxes(0, axis)
+        ends[0], ends[-1] = 2 * (lines[1] - lines[0]), 2 * (lines[-1] - lines[-2])
+        out *= self._cells_per_sigma[axis] * factor / 2
 
-    def _on_grid(self, values: Array) -> Array:
-        grid = self._blurred(values) / self._coverage
-        if self._empty.any():
-            grid[:, self._empty] = grid[:, ~self._empty].mean(axis=1, keepdims=True)
-        return grid
+    def _blurred(self, column: Array) -> Array:
+        grid = np.zeros(self._shape, np.float32)
+        self._transfer(ready(column)[np.newaxis], grid[np.newaxis], 0, len(column), True)
+        return gaussian(grid, self._sigmas.tolist())
 
-    def _at_regions(self, grid: Array) -> Array:
-        values = np.empty((len(grid), len(self._nodes)), np.float32)
-        self._transfer(values, grid, False)
+    def _on_grid(self, values: list[Array]) -> Array:
+        grids = np.empty((len(values), *self._shape), np.float32)
+
+        def spread(index: int) -> None:
+            grid = np.divide(self._blurred(values[index]), self._coverage, out=grids[index])
+            if self._empty.size:
+                grid.put(self._empty, grid.sum() / (grid.size - self._empty.size))
+
+        thread_map(spread, range(len(values)))
+        return grids
+
+    def _at_regions(self, grids: Array) -> Array:
+        values = np.empty((len(grids), len(self._areas)), np.float32)
+        over_spans(lambda a, b: self._transfer(values, grids, a, b, False), len(self._areas), _REGIONS_PER_TASK)
         return values.T
 
-    def _transfer(self, values: Array, grid: Array, to_grid: bool) -> None:
-        def column(index: int) -> None:
-            _transfer(values[index], grid[index].ravel(), self._nodes, self._steps, self._weights, to_grid)
-
-        if len(self._nodes) >= _THREADS_FROM:
-            thread_map(column, range(len(values)))
-        else:
-            for index in range(len(values)):
-                column(index)
+    def _transfer(self, values: Array, grids: Array, start: int, stop: int, to_grid: bool) -> None:
+        geometry = self._places, self._areas, self._axes, self._strides
+        scratch = np.empty(_BLOCK, np.uint32), np.empty((3, _BLOCK), np.float32)
+        _transfer(values, grids.reshape(len(grids), -1), *geometry, start, stop, to_grid, *scratch)
 
 
 @kernel
-def _transfer(values: Array, grid: Array, nodes: Array, steps: Array, weights: Array, to_grid: bool) -> None:
-    """Add the values to the grid's nodes around them, or interpolate them from there."""
-    down, across = steps[1], steps[2]
-    for plane in range(weights.shape[1]):
-        shift = np.uint64(plane) * steps[0]
-        for region in range(np.uint64(len(nodes))):
-            top = nodes[region] + shift
-            a, b = weights[region, plane, 0], weights[region, plane, 1]
-            c, d = weights[region, plane, 2], weights[region, plane, 3]
-            if to_grid:
-                value = values[region]
-                grid[top] += a * value
-                grid[top + across] += b * value
-                grid[top + down] += c * value
-                grid[top + down + across] += d * value
-            else:
-                value = a * grid[top] + b * grid[top + across] + c * grid[top + down] + d * grid[top + down + across]
-                values[region] = values[region] + value if plane else value
+def _transfer(
+    values: Array,
+    grids: Array,
+    places: Array,
+    areas: Array,
+    axes: Array,
+    strides: Array,
+    start: int,
+    stop: int,
+    to_grid: bool,
+    nodes: Array,
+    shares: Array,
+) -> None:
+    """Add the values to the grid's nodes around them, or interpolate them from there.
+
+    The rows of `axes` are the scale and shift from pixels to cells, the last first node, and whether to interpolate.
+    A corner along an axis with no choice repeats its neighbour, at no weight.
+    """
+    deep, down, across = np.uint64(strides[0]), np.uint64(strides[1] if axes[3, 1] else 0), np.uint64(axes[3, 2])
+    for first in range(start, stop, _BLOCK):
+        count = _BLOCK if first + _BLOCK < stop else stop - first
+        for axis in range(3):
+            scale, shift, last, between = axes[0, axis], axes[1, axis], axes[2, axis], axes[3, axis]
+            stride = np.uint32(strides[axis])
+            for i in range(count):
+                place = places[axis, np.uint64(first + i)] * scale + shift
+                node = np.rint(place - between * np.float32(0.5))
+                node = node if node < last else last
+                shares[axis, i] = (place - node) * between
+                nodes[i] = (nodes[i] if axis else np.uint32(0)) + np.uint32(np.int32(node)) * stride
+        for column in range(len(values)):
+            for plane in range(2 if axes[3, 0] else 1):
+                for turn in range(_BLOCK):
+                    # Successive regions share nodes, so each would wait for the last one's sums.
+                    j = np.uint64(turn % 8 * (_BLOCK // 8) + turn // 8)
+                    if j >= np.uint64(count):
+                        continue
+                    region, top = np.uint64(first + j), nodes[j] + np.uint64(plane) * deep
+                    z, y, x = shares[0, j] if plane else np.float32(1) - shares[0, j], shares[1, j], shares[2, j]
+                    if to_grid:
+                        upper = values[column, region] * np.float32(areas[region]) * z
+                        lower = upper * y
+                        upper -= lower
+                        grids[column, top] += upper - upper * x
+                        grids[column, top + across] += upper * x
+                        grids[column, top + down] += lower - lower * x
+                        grids[column, top + down + across] += lower * x
+                    else:
+                        upper, lower = grids[column, top], grids[column, top + down]
+                        upper += (grids[column, top + across] - upper) * x
+                        lower += (grids[column, top + down + across] - lower) * x
+                        value = (upper + (lower - upper) * y) * z
+                        values[column, region] = values[column, region] + value if plane else value

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from ..errors import InputError
 from ..image import Array, Image, as_image
-from ..threads import kernel, over_spans
+from ..threads import kernel, over_spans, ready
 from .colour import rgb_to_lab
 from .connect import connect
 from .window import robust_range, scaled_planes
@@ -57,7 +57,7 @@ def quickshift(image: Image | ArrayLike, kernel_size: float = 3, max_dist: float
 
 def quickshift_planes(planes: Array, kernel_size: float, max_dist: float) -> Array:
     """Connected int32 regions, numbered from 0, of finite (C, Z, Y, X) planes in Lab-like units, slice by slice."""
-    planes = np.require(planes, np.float32, ["C", "W"])
+    planes = ready(planes)
     colours = planes.reshape(len(planes), -1)
     return connect(find_modes(planes, kernel_size, max_dist), planes, colours, _MIN_PIECE, across_slices=False)
 

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from ..errors import InputError
 from ..image import Array, Image, as_image
-from ..threads import kernel, over_spans
+from ..threads import kernel, over_spans, ready, together
 from .connect import connect
 from .window import robust_range, scaled_planes
 
@@ -44,9 +44,14 @@ def slic(image: Image | ArrayLike, size: float = 10, regularization: float = 0.1
         raise InputError(f"The superpixel size is {size}; give a number of pixels, 1 or more.")
     if not 0 <= regularization < math.inf:
         raise InputError(f"The regularization is {regularization}; give a number, 0 or more.")
-    z, y, x = (max(1, round(size / spacing)) for spacing in image.voxel)
     planes = scaled_planes(image, *robust_range(image))
-    return slic_planes(planes, (z, y, x), math.sqrt(regularization)).reshape(image.shape)
+    return slic_planes(planes, grid_steps(size, image.voxel), math.sqrt(regularization)).reshape(image.shape)
+
+
+def grid_steps(size: float, voxel: tuple[float, float, float]) -> tuple[int, int, int]:
+    """The pixels along z, y and x from one centre to the next."""
+    z, y, x = (max(1, round(size / spacing)) for spacing in voxel)
+    return z, y, x
 
 
 def slic_planes(planes: Array, step: tuple[int, int, int], compactness: float, iterations: int = 5) -> Array:
@@ -55,7 +60,7 @@ def slic_planes(planes: Array, step: tuple[int, int, int], compactness: float, i
     The distance is Δcolour² + compactness² · Σ(Δaxis / step)². The grid of `step` pixels starts at the origin, and
     its centres move `iterations` times. With a z step of 1, each region lies within one slice.
     """
-    planes = np.require(planes, np.float32, ["C", "W"])
+    planes = ready(planes)
     # The floor lets position decide between equal colours; the ceiling keeps the padding centres out of reach.
     grid = _Grid(planes, step, min(max(compactness, 1e-4), 1e6))
     for iteration in range(iterations):
@@ -92,10 +97,10 @@ class _Grid:
         self.centres[1:4] = _FAR
         real = self.centres[:, : self.n_blocks].reshape(-1, *self.blocks)[:, choice[0] :, choice[1] :, choice[2] :]
         real[1:4] = ((self.step - 1) / 2 * weights).reshape(3, 1, 1, 1)
-        real[4:] = _seed_colours(planes, self.step)
-
         self.pixels = np.empty((len(planes), len(self.places), self.n_blocks), np.float32)
-        self._transfer(planes, self.pixels, to_blocks=True)
+        real[4:], _ = together(
+            lambda: _seed_colours(planes, self.step), lambda: self._transfer(planes, self.pixels, to_blocks=True)
+        )
 
     def move_centres(self, iteration: int) -> None:
         """One k-means step. A large cell's mean needs only a lattice of its pixels, another one each time."""

@@ -1,5 +1,7 @@
 """From pixels of any type and range to float32 planes."""
 
+from functools import lru_cache
+
 import numpy as np
 
 from ..image import Array, Image, as_volume
@@ -12,9 +14,7 @@ _FARTHEST = 1e4  # in ranges; keeps squares of outliers finite in float32
 
 def sample(image: Image) -> Array:
     """A deterministic (n, channels) sample of the pixels. Values that are not finite become their channel's median."""
-    size = int(np.prod(image.shape))
-    where = np.arange(size) if size <= SAMPLE_SIZE else np.sort(np.random.default_rng(0).integers(0, size, SAMPLE_SIZE))
-    values = image.data[np.unravel_index(where, image.shape)].astype(np.float64, order="F")
+    values = image.data[_sample_places(image.shape)].astype(np.float64, order="F")
     for channel in values.T:
         finite = np.isfinite(channel)
         if not finite.all():
@@ -22,10 +22,17 @@ def sample(image: Image) -> Array:
     return values
 
 
+@lru_cache(8)
+def _sample_places(shape: tuple[int, ...]) -> tuple[Array, ...]:
+    size = int(np.prod(shape))
+    where = np.arange(size) if size <= SAMPLE_SIZE else np.sort(np.random.default_rng(0).integers(0, size, SAMPLE_SIZE))
+    return np.unravel_index(where, shape)
+
+
 def robust_range(image: Image) -> tuple[Array, Array]:
     """The low and high end of each channel, without outliers. High is always above low."""
-    values = sample(image)
-    low, high = np.percentile(values, [_TAIL, 100 - _TAIL], axis=0)
+    # Sorting has vector code, and selecting two ranks from unsorted values has none.
+    low, high = np.percentile(np.sort(sample(image), axis=0), [_TAIL, 100 - _TAIL], axis=0)
     for channel in np.flatnonzero(high <= low):  # a few small objects on a background of one value
         pixels = image.data[..., channel]
         finite = pixels[np.isfinite(pixels)]

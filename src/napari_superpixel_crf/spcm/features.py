@@ -8,7 +8,7 @@ from ..errors import InputError
 from ..image import Array
 from ..regions.graph import RegionGraph
 from ..regions.slic import slic_planes
-from ..threads import kernel
+from ..threads import kernel, ready
 
 FEATURE_NAMES = ("mean", "deviation", "entropy", "gradient", "compactness", "squareness")
 ENTROPY_BINS = 16
@@ -36,7 +36,7 @@ def superpixel_features(grey: Array, graph: RegionGraph, voxel: Voxel = (1.0, 1.
         raise ValueError(f"Grey levels of shape {grey.shape} do not fit regions of shape {graph.labels.shape}.")
     sums, counts = np.zeros((graph.n, 3)), np.zeros((graph.n, ENTROPY_BINS), np.int32)
     first, last = np.full((graph.n, 3), max(grey.shape), np.int32), np.zeros((graph.n, 3), np.int32)
-    grey, row = np.require(grey, np.float32, ["C", "W"]), np.empty(grey.shape[2], np.float32)
+    grey, row = ready(grey), np.empty(grey.shape[2], np.float32)
     _accumulate(grey, graph.labels, np.array(voxel, np.float32), row, sums, counts, first, last)
 
     mean, square, gradient = sums.T / graph.areas
