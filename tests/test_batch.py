@@ -14,7 +14,7 @@ import zarr
 from distributed import Client
 
 from napari_superpixel_crf import Localizer, SuperpixelDictionary, TextureClassifier
-from napari_superpixel_crf.batch import one_file, predict_files
+from napari_superpixel_crf.batch import InTheWayError, one_file, predict_files
 from napari_superpixel_crf.cli import main
 from napari_superpixel_crf.cluster import Pool, open_pool
 from napari_superpixel_crf.errors import Cancelled, InputError
@@ -24,6 +24,7 @@ from napari_superpixel_crf.samples import synthetic_nuclei
 
 SAMPLES = [synthetic_nuclei(seed, (96, 112), 8, radius=8) for seed in range(6)]
 PIXELS = [sample.image.data[..., 0] for sample in SAMPLES]
+TABLES = ("objects.csv", "counts.csv")
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
 
 
@@ -66,7 +67,7 @@ def test_any_fault_of_one_file_spares_the_others_and_leaves_no_file(model, image
         patch.setattr(one_file, "export", export)
         report = resumed(model, images[:3], pool=Pool(2))
     assert list(report.failures) == [images[1]] and "KeyError" in report.failures[images[1]]
-    assert set(results("out")) == {"0_mask.tif", "0_objects.tif", "2_mask.tif", "2_objects.tif", "objects.csv"}
+    assert set(results("out")) == {"0_mask.tif", "0_objects.tif", "2_mask.tif", "2_objects.tif", *TABLES}
     assert resumed(model, images[:3]).reused == [images[0], images[2]]
     predict_files(model, images[:3], Path("plain"))
     assert results("out") == results("plain")
@@ -154,7 +155,7 @@ def test_tiles_and_pyramids(model, images, monkeypatch, options):
         monkeypatch.setattr(limits, "MAX_WHOLE_PLANE", 1000)
     assert command(f"predict model images/0.tif -o out --class-name 2=nucleus {options}") == 0
     ending = ".ome.zarr" if "zarr" in options else ".ome.tif"
-    assert set(os.listdir("out")) == {".resume", "objects.csv", f"0_mask{ending}", f"0_objects{ending}"}  # noqa: PTH208
+    assert set(os.listdir("out")) == {".resume", *TABLES, f"0_mask{ending}", f"0_objects{ending}"}  # noqa: PTH208
     mask = (
         zarr.open_group(f"out/0_mask{ending}")["0"][:] if "zarr" in options else tifffile.imread(f"out/0_mask{ending}")
     )
@@ -258,3 +259,43 @@ def test_an_unreachable_scheduler_gets_one_sentence(images, capsys):
         assert command(f"predict model images -o out --scheduler tcp://127.0.0.1:{closed.getsockname()[1]}") == 1
     (line,) = capsys.readouterr().err.splitlines()
     assert "No Dask scheduler answers" in line and not Path("out").exists()
+
+
+def rows_of(path):
+    return list(csv.DictReader(Path(path).read_text().splitlines()))
+
+
+def test_every_finished_image_and_frame_has_a_count_also_after_resuming(model, images):
+    blank = np.full_like(PIXELS[0], np.median(PIXELS[0]))
+    tifffile.imwrite(images[1], blank)
+    tifffile.imwrite(images[2], np.stack([PIXELS[2], blank]), imagej=True, metadata={"axes": "TYX"})
+    images[3].write_text("damaged")
+    resumed(model, images[:2])
+    assert [list(row) for row in rows_of("out/counts.csv")] == [["image", "objects"]] * 2
+    assert resumed(model, images[:4]).reused == images[:2]
+    first, third = (str(model.predict(PIXELS[index]).objects.max()) for index in (0, 2))
+    expected = [("0.tif", "", first), ("1.tif", "", "0"), ("2.tif", "0", third), ("2.tif", "1", "0")]
+    assert [tuple(row.values()) for row in rows_of("out/counts.csv")] == expected
+
+
+@pytest.mark.parametrize("name", ["0_mask.tif", *TABLES])
+def test_a_refusal_tells_a_foreign_file_from_an_earlier_result(model, images, name):
+    Path("out").mkdir()
+    Path("out", name).write_text("mine")
+    with pytest.raises(InTheWayError, match=f"{name} exists, and would be lost; choose a new folder"):
+        resumed(model, images[:1])
+    resumed(model, images[:1], overwrite=True)
+    with pytest.raises(InTheWayError, match=r"from an earlier run.*strokes.*choose a new folder"):
+        resumed(model, images[:1], contrast=False)
+
+
+@pytest.mark.parametrize("declared", ["option", "project"])
+def test_tiles_keep_declared_units_and_the_lesion_columns(images, declared):
+    model = Localizer().fit([SAMPLES[0].image.with_units(["SUV"])], [SAMPLES[0].strokes])
+    project = Project((Entry("0", images[0], units=("SUV",)),))
+    options = {"units": ["SUV"]} if declared == "option" else {"project": project}
+    for folder, tiles in (("whole", False), ("tiled", True)):
+        assert not predict_files(model, images[:1], Path(folder), tiles=tiles, **options).failures
+    whole, tiled = rows_of("whole/objects.csv"), rows_of("tiled/objects.csv")
+    assert list(whole[0]) == list(tiled[0])
+    assert sorted(row["suv_max"] for row in whole) == sorted(row["suv_max"] for row in tiled)

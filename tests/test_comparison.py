@@ -41,7 +41,7 @@ def test_a_mask_ids_and_classes_are_the_same_truth():
     forms = (balls(1), SCENE.truth, SCENE.truth * 255, SCENE.classes)
     first, *others = (compare(disc_model(), SCENE.image, truth=truth).scores for truth in forms)
     assert first.objects["full"].hits + first.objects["full"].missed == 9
-    assert all(other == first for other in others)
+    assert all((other.pixels, other.objects) == (first.pixels, first.objects) for other in others)
 
 
 @pytest.mark.parametrize(
@@ -74,3 +74,8 @@ def test_the_verdict(pixels, objects, words):
     tables = ({name: Counts(n, 100 - n) for name, n in zip(VARIANTS, row, strict=True)} for row in (pixels, objects))
     said = verdict(Evaluation("", *tables))
     assert words in said and "best object" not in said
+
+
+def test_the_verdict_says_when_a_potential_is_off():
+    model = disc_model().with_settings(disc_model().settings.changed(contrast_weight=0))
+    assert "contrast (C) switched off" in compare(model, SCENE.image, truth=SCENE.truth).verdict

@@ -5,6 +5,7 @@ import pytest
 
 from napari_superpixel_crf import Image, InputError
 from napari_superpixel_crf.annotation import Annotation
+from napari_superpixel_crf.crf.settings import Settings
 from napari_superpixel_crf.evaluation import cross_validate, evaluate
 from napari_superpixel_crf.objects.scores import Counts
 
@@ -13,6 +14,7 @@ class Echo:
     """A model that finds an image's own values: 1 always, 2 with the contrast term, 3 with the interest term."""
 
     object_classes = (2,)
+    settings = Settings()
 
     def __init__(self):
         self.trained_on, self.log = [], []

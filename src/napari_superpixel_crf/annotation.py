@@ -1,5 +1,6 @@
 """The three kinds of label array that users have, as the strokes and object ids that a model trains on."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -29,21 +30,26 @@ class Annotation:
     instances: Array | None = None
 
     @classmethod
-    def from_labels(cls, labels: Array, kind: LabelKind) -> "Annotation":
-        """Take whole numbers as ``"strokes"``, as a ``"mask"`` that is 0 on the background, or as ``"instances"``."""
+    def from_labels(cls, labels: Array, kind: LabelKind, object_values: Sequence[int] | None = None) -> "Annotation":
+        """Take whole numbers as ``"strokes"``, as a ``"mask"`` that is 0 on the background, or as ``"instances"``.
+
+        With `object_values` they are a mask of several classes, in which all other values are background.
+        """
+        if object_values is not None:
+            return cls(np.where(np.isin(labels, object_values), np.uint8(OBJECT), np.uint8(BACKGROUND)))
         top = labels.max()
         if kind == "strokes":
             if top > MAX_CLASS:
                 raise InputError(
                     f"The labels go up to {top}, but strokes hold classes from 1 to {MAX_CLASS}; "
-                    "set the label kind to mask or instances."
+                    "set the label kind to mask or instances, or name the object's value with --object-value."
                 )
             return cls(labels.astype(np.uint8))
         is_object = labels > 0
         if kind == "mask" and (labels[is_object] != top).any():
             raise InputError(
-                "The labels hold several values besides 0, so they are not a mask; "
-                "set the label kind to instances or strokes."
+                f"The labels hold several values besides 0; if they are classes, name the object's, as in "
+                f"--object-value {top}, and if each object has its own, set the label kind to instances."
             )
         strokes = np.where(is_object, np.uint8(OBJECT), np.uint8(BACKGROUND))
         return cls(strokes, labels if kind == "instances" else None)

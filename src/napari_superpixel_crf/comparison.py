@@ -7,15 +7,15 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .annotation import Annotation
 from .crf.localizer import AnyImage, Localizer
 from .crf.prepared import PreparedImage
 from .crf.result import VARIANTS, Result
 from .errors import InputError
-from .evaluation import Evaluation, true_objects
+from .evaluation import Evaluation, switched_off
 from .image import Array, Image
 from .objects.scores import Counts, count_objects, count_pixels
 from .progress import Progress, part, silent
+from .truth import ObjectValues, Truth, read_truth
 
 PAIR = ("L+S", "full")
 LOST, GAINED, AGREED = 1, 2, 3
@@ -58,26 +58,29 @@ def compare(
     model: Localizer,
     image: AnyImage,
     strokes: ArrayLike | None = None,
-    truth: ArrayLike | None = None,
+    truth: ArrayLike | Truth | None = None,
     variants: Iterable[str] = VARIANTS,
     progress: Progress = silent,
+    object_values: ObjectValues = "auto",
 ) -> Comparison:
     """Predict with each of `variants`, to which L+S and the full CRF always belong.
 
-    `truth` is a mask, numbered objects, or a class number for every pixel. With it, all four variants are scored.
+    `truth` is a mask, a mask of several classes, or numbered objects. With it, all four variants are scored.
+    `object_values` lists its values that are objects, or is ``"numbered"``. The scores' protocol says how it was read.
     """
     wanted = {*variants, *PAIR}
     if unknown := sorted(wanted - set(VARIANTS)):
         raise InputError(f"There is no variant {unknown[0]!r}; choose from {', '.join(VARIANTS)}.")
     prepared = model.prepare(image)
-    known = None if truth is None else true_objects(_read_truth(truth, prepared.shape), model.object_classes)
+    if truth is not None and not isinstance(truth, Truth):
+        truth = read_truth(truth, prepared.shape, strokes, model.object_classes, object_values)
     names = [name for name in VARIANTS if name in wanted]
     results = _predict(model, prepared, strokes, names, part(progress, 0, 1 if truth is None else 0.5))
-    if known is None:
+    if truth is None:
         return Comparison(prepared.image, results)
     unpainted = np.ones(prepared.shape, bool) if strokes is None else np.asarray(strokes) == 0
-    scores = _score(model, prepared, known, unpainted, part(progress, 0.5, 1))
-    return Comparison(prepared.image, results, known, scores)
+    scores = _score(model, prepared, truth, unpainted, part(progress, 0.5, 1))
+    return Comparison(prepared.image, results, truth.objects, scores)
 
 
 def percent(counts: Counts) -> float:
@@ -104,7 +107,7 @@ def verdict(scores: Evaluation) -> str:
         accuracy = {variant: percent(counts[variant]) for variant in (*PAIR, *VARIANTS)}  # a tie goes to the pair
         if (best := max(accuracy, key=accuracy.__getitem__)) not in PAIR:
             sentences.append(f"{best} has the best {name} accuracy.")
-    return " ".join(sentences)
+    return " ".join(filter(None, [*sentences, scores.caveat]))
 
 
 def _predict(
@@ -118,28 +121,17 @@ def _predict(
     return results
 
 
-def _score(model: Localizer, image: PreparedImage, truth: Array, unpainted: Array, progress: Progress) -> Evaluation:
+def _score(model: Localizer, image: PreparedImage, known: Truth, unpainted: Array, progress: Progress) -> Evaluation:
+    truth = known.objects
     # A binding stroke gives away the answer for its whole superpixel, so leaving out its pixels would not be enough.
     if not unpainted.any() or (truth.any() and not truth[unpainted].any()):
         raise InputError("The strokes cover every true object, so nothing is left to score; choose another truth.")
     scores = Evaluation(
-        "Scored without binding strokes. Pixel accuracy leaves out painted pixels. "
-        "A model trained on this image may do worse on others."
+        f"{known.reading} Scored without binding strokes. Pixel accuracy leaves out painted pixels. "
+        "A model trained on this image may do worse on others.",
+        off=switched_off(model.settings),
     )
     for name, result in _predict(model, image, None, list(VARIANTS), progress).items():
         scores.pixels[name] = count_pixels(result.mask[unpainted], truth[unpainted])
         scores.objects[name] = count_objects(result.objects, truth)
     return scores
-
-
-def _read_truth(truth: ArrayLike, shape: tuple[int, ...]) -> Annotation:
-    labels = np.asarray(truth)
-    if labels.shape != shape:
-        raise InputError(f"The ground truth has shape {labels.shape} and the image {shape}; choose this image's truth.")
-    if labels.dtype.kind not in "bui" or labels.min() < 0:
-        raise InputError("The ground truth holds values that are no labels; give integers from 0 up.")
-    if labels.all():
-        return Annotation.from_labels(labels, "strokes")
-    return Annotation.from_labels(
-        labels, "mask" if labels[labels > 0].min(initial=labels.max()) == labels.max() else "instances"
-    )

@@ -11,12 +11,14 @@ from scipy import ndimage
 from .annotation import Annotation
 from .crf.localizer import Localizer
 from .crf.result import VARIANTS
+from .crf.settings import Settings
 from .errors import InputError
 from .image import Array, Image
 from .objects.scores import Counts, count_lesions, count_objects, count_pixels
 from .progress import Progress, part, silent
 
 Example = tuple[Image, Annotation]
+_LETTERS = {"local": "L", "smooth": "S", "contrast": "C", "interest": "R"}
 
 
 def _no_counts() -> dict[str, Counts]:
@@ -28,6 +30,7 @@ class Evaluation:
     """Counts for each variant, summed over the images. `protocol` is a sentence that says what was tested on what.
 
     `lesions` holds Table 1's counts, and `notices` how many tested images gave each of `Result.notices`.
+    `off` names the potentials whose weight is 0. A variant that `lacks` one only repeats a simpler variant's counts.
     """
 
     protocol: str
@@ -35,6 +38,23 @@ class Evaluation:
     objects: dict[str, Counts] = field(default_factory=_no_counts)
     lesions: dict[str, Counts] = field(default_factory=_no_counts)
     notices: Counter[str] = field(default_factory=Counter)
+    off: tuple[str, ...] = ()
+
+    @property
+    def caveat(self) -> str:
+        """A sentence about the potentials that are off, if any is."""
+        names = " and ".join(f"{name} ({_LETTERS[name]})" for name in self.off)
+        return names and f"This model has {names} switched off, with a weight of 0."
+
+
+def switched_off(settings: Settings) -> tuple[str, ...]:
+    """The potentials that no switch of `Localizer.predict` can turn on."""
+    return tuple(name for name in _LETTERS if not getattr(settings, f"{name}_weight"))
+
+
+def lacks(variant: str, off: Sequence[str]) -> list[str]:
+    """Those of the potentials that are `off` which the variant would add to L+S."""
+    return [name for name in off if VARIANTS[variant].get(name)]
 
 
 def train(model: Localizer, examples: Sequence[Example], progress: Progress = silent) -> Localizer:
@@ -51,7 +71,8 @@ def evaluate(model: Localizer, examples: Sequence[Example], progress: Progress =
     """Score a fitted model against full masks. The model does not see the masks."""
     _check_complete(examples)
     evaluation = Evaluation(
-        f"A trained model, tested on {len(examples)} image(s). Any that it was trained on will score too high."
+        f"A trained model, tested on {len(examples)} image(s). Any that it was trained on will score too high.",
+        off=switched_off(model.settings),
     )
     _add_scores(evaluation, model, examples, progress)
     return evaluation
@@ -71,7 +92,8 @@ def cross_validate(
             "use at least 2 folds with an image for each, or evaluate a saved model."
         )
     evaluation = Evaluation(
-        f"{folds}-fold cross-validation on {len(examples)} images, each tested with a model that had not seen it."
+        f"{folds}-fold cross-validation on {len(examples)} images, each tested with a model that had not seen it.",
+        off=switched_off(model.settings),
     )
     for fold in range(folds):
         share = part(progress, fold / folds, (fold + 1) / folds)
@@ -83,7 +105,10 @@ def cross_validate(
 
 def _check_complete(examples: Sequence[Example]) -> None:
     if not examples or not all(annotation.strokes.all() for _, annotation in examples):
-        raise InputError("Accuracy needs images with every pixel labelled; give full masks, not strokes.")
+        raise InputError(
+            "Accuracy needs every pixel labelled, but in strokes 0 is unpainted; give full masks, or if 0 is their "
+            "background, name the object's value, as in --object-value 2."
+        )
 
 
 def _add_scores(evaluation: Evaluation, model: Localizer, examples: Sequence[Example], progress: Progress) -> None:

@@ -3,15 +3,19 @@ import re
 import shutil
 import subprocess
 import sys
+from collections import Counter
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import tifffile
+import typer
+from scipy import ndimage
 from sklearn.metrics import jaccard_score
 
 from napari_superpixel_crf import Localizer, read_image
-from napari_superpixel_crf.cli import main
+from napari_superpixel_crf.cli import app, main
+from napari_superpixel_crf.io.records import read_record
 from napari_superpixel_crf.objects.edits import Edits, anchors
 from napari_superpixel_crf.project import Entry, Marks, Project, save_project
 from napari_superpixel_crf.samples import synthetic_nuclei
@@ -110,6 +114,9 @@ def test_each_object_has_its_class_in_the_table(run, tmp_path):
     assert run("train two.tif paint.tif --object-class 2 --object-class 3 -o model").code == 0
     assert run("predict model two.tif -o out --class-name 2=bright --class-name 3=dim").code == 0
     table = read_rows(tmp_path / "out/objects.csv")
+    (counts,) = read_rows(tmp_path / "out/counts.csv")
+    by_class = Counter(f"objects_{row['class']}" for row in table)
+    assert counts == {"image": "two.tif", "objects": str(len(table))} | {name: str(n) for name, n in by_class.items()}
     assert {(row["class"], float(row["x"]) < 60) for row in table} == {("bright", True), ("dim", False)}
 
 
@@ -183,7 +190,7 @@ def test_evaluate_cross_validates_without_a_model(run):
 def test_the_saved_demo_is_what_train_and_predict_give(run, tmp_path):
     assert run("demo --save demo").code == 0
     assert run("train demo demo -o model").code == run("predict model demo -o out").code == 0
-    for name in ("demo_mask.tif", "demo_objects.tif", "objects.csv"):
+    for name in ("demo_mask.tif", "demo_objects.tif", "objects.csv", "counts.csv"):
         assert (tmp_path / "out" / name).read_bytes() == (tmp_path / "demo" / name).read_bytes()
     assert len(read_rows(tmp_path / "demo/objects.csv")) > 50
 
@@ -205,6 +212,11 @@ def test_the_saved_demo_is_what_train_and_predict_give(run, tmp_path):
         ("predict images/=a.tif images -o out", "damaged"),
         ("predict api images -o api", "another name or folder"),
         ("evaluate images strokes --label-kind strokes", "full masks"),
+        ("evaluate images strokes --label-kind strokes", "--object-value 2"),
+        ("evaluate images strokes", "--object-value 2"),
+        ("evaluate images mask --object-value 7", "has the value 7"),
+        ("train images mask --object-value 1 --label-kind instances -o model", "leave out"),
+        ("train p.spcrfproj -o model --object-value 2", "leave out"),
         ("evaluate images/=a.tif mask", "saved model"),
         ("evaluate images mask --model api --folds 2", "leave out"),
     ],
@@ -242,3 +254,69 @@ def test_images_of_one_stem_get_distinct_results_and_each_its_count(run, tmp_pat
         expected = Localizer.load("api").predict(pixels).objects
         np.testing.assert_array_equal(tifffile.imread(f"out/a_{ending}_objects.tif"), expected)
         assert f" {expected.max()}  a.{ending}\n" in done.out
+
+
+def printed_scores(done):
+    return re.findall(r"accuracy \(%\)(.*)", done.out)
+
+
+@pytest.mark.parametrize(("background", "rim", "core"), [(0, 1, 2), (0, 255, 128), (2, 1, 0)])
+def test_a_value_of_a_class_mask_trains_and_scores_as_its_plain_mask(run, tmp_path, background, rim, core):
+    (tmp_path / "classes").mkdir()
+    for name, sample in SAMPLES.items():
+        inside = sample.instances > 0
+        classes = np.select([inside, ndimage.binary_dilation(inside, iterations=3)], [core, rim], background)
+        tifffile.imwrite(f"classes/{name}.tif", classes.astype(np.uint8))
+    assert f"object = {core}" in run(f"train images classes --object-value {core} -o chosen").out
+    assert run("train images mask --label-kind mask -o plain").code == 0
+    assert (tmp_path / "chosen").read_bytes() == (tmp_path / "plain").read_bytes()
+    chosen = printed_scores(run(f"evaluate images classes --object-value {core} --model api"))
+    assert len(chosen) == 2 and chosen == printed_scores(run("evaluate images mask --model api"))
+    assert "--object-value" in run("evaluate images classes --label-kind instances --model api").out
+
+
+def test_a_mask_scores_a_model_of_any_object_class(run):
+    samples = SAMPLES.values()
+    strokes = [np.where(sample.strokes == 2, 3, sample.strokes) for sample in samples]
+    Localizer(object_classes=[3]).fit([sample.image for sample in samples], strokes).save("three")
+    assert float(printed_scores(run("evaluate images mask --model three"))[0].split()[-1]) > 70
+
+
+@pytest.mark.parametrize(
+    ("off", "scored"), [(["contrast"], [0, 2]), (["interest"], [0, 1]), (["contrast", "interest"], [0])]
+)
+def test_a_variant_that_the_model_lacks_is_neither_scored_nor_predicted(run, off, scored):
+    model = Localizer.load("api")
+    model.with_settings(model.settings.changed(**{f"{name}_weight": 0 for name in off})).save("less")
+    done, full = run("evaluate images mask --model less"), run("evaluate images mask --model api")
+    for row, whole in zip(printed_scores(done), printed_scores(full), strict=True):
+        assert row.split() == [cell if index in scored else "-" for index, cell in enumerate(whole.split())]
+    assert "switched off" in done.out and "switched off" not in full.out
+    assert "cannot give full" in run("predict less images -o out --variant full").err
+
+
+@pytest.mark.parametrize(
+    ("variant", "contrast", "interest"), [("L+S", 0, 0), ("L+S+C", 1, 0), ("L+S+R", 0, 1), ("full", 1, 1)]
+)
+def test_predict_gives_each_variant(run, variant, contrast, interest):
+    assert run(f"predict api images/=a.tif -o out --variant {variant}").code == 0
+    expected = Localizer.load("api").predict(SAMPLES["=a"].image, contrast=contrast, interest=interest)
+    np.testing.assert_array_equal(tifffile.imread("out/=a_mask.tif"), expected.mask)
+    assert read_record("out/=a_mask.tif")["settings"] == expected.settings.model_dump()
+
+
+@pytest.mark.parametrize("line", ["train p.spcrfproj -o model", "train images strokes -o m", "evaluate images mask"])
+def test_images_of_two_kinds_are_both_named(run, tmp_path, line):
+    tifffile.imwrite("images/b [red] é.tif", np.random.default_rng(0).integers(0, 255, (96, 112, 3), np.uint8))
+    entries = [Entry(name, tmp_path / f"images/{name}.tif", marks={0: Marks(s.strokes)}) for name, s in SAMPLES.items()]
+    save_project(Project(tuple(entries)), "p.spcrfproj")
+    assert re.search(r"=a\.tif has 1 channel.*b \[red\] é\.tif has 3", run(line).err)
+
+
+def test_no_help_shows_a_flag_with_a_value(run):
+    waiting = [("", typer.main.get_command(app))]
+    for line, command in waiting:
+        waiting += [(f"{line} {name}", own) for name, own in getattr(command, "commands", {}).items()]
+        shown = run(f"{line} --help").out
+        assert re.search(r"--help +Show", shown) and "<bool>" not in shown
+    assert len(waiting) > 10

@@ -3,7 +3,6 @@ import struct
 import tracemalloc
 import zlib
 
-import dask.array as da
 import numpy as np
 import PIL.Image
 import pytest
@@ -14,7 +13,7 @@ from napari_superpixel_crf import InputError, read_image
 from napari_superpixel_crf.io import limits
 from napari_superpixel_crf.io.images import read_frames
 from napari_superpixel_crf.io.labels import read_labels
-from napari_superpixel_crf.io.lazy import LazyImage, fits_in_memory, open_lazily
+from napari_superpixel_crf.io.lazy import fits_in_memory, open_lazily
 
 RGB = np.random.default_rng(0).integers(0, 256, (70, 90, 3), np.uint8)
 PLANAR = np.moveaxis(RGB, -1, 0)
@@ -97,11 +96,13 @@ def test_svs_states_its_pixel_size_in_the_description(tmp_path):
     assert (image.spacing, image.spacing_unit) == ((0.499, 0.499), "µm")
 
 
-def test_an_array_is_wrapped_with_its_channels_last():
-    lazy = LazyImage.of_array(da.from_array(PLANAR, 16), 0, (2, 2), spacing_unit="mm")
-    part = lazy.read((slice(5, 40), slice(7, 9)))
-    np.testing.assert_array_equal(part.data, RGB[5:40, 7:9])
-    assert part.spacing_mm == (2, 2)
+def test_declared_units_reach_a_worker_and_leave_the_original_alone(tmp_path):
+    tifffile.imwrite(tmp_path / "a.tif", RGB[..., 0])
+    plain = open_lazily(tmp_path / "a.tif")
+    sent = pickle.loads(pickle.dumps(plain.with_units(["SUV"])))
+    assert sent.read((slice(5, 40), slice(7, 9))).channel_units == ("SUV",) and plain.read().channel_units is None
+    with pytest.raises(InputError, match=r"a\.tif"):
+        plain.with_units(["HU", "SUV"])
 
 
 def test_a_two_channel_scan_fits_and_a_slide_is_read_in_parts(tmp_path):

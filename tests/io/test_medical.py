@@ -232,3 +232,25 @@ def test_a_compression_that_cannot_be_decoded_is_named(tmp_path):
     compress(write_series(tmp_path, FLAT)[0], uid.MPEG2MPML, lambda pixels: pixels.tobytes())
     with pytest.raises(InputError, match=r"compression \(MPEG2.*without compression"):
         read_image(tmp_path)
+
+
+@pytest.mark.parametrize("fault", ["frames", "bad value", "no header"])
+def test_a_faulty_file_beside_a_slice_matters_only_in_its_own_series(tmp_path, fault):
+    def spoil(source, target):
+        data = pydicom.dcmread(source)
+        data.NumberOfFrames = 77
+        data.save_as(target)
+        whole = target.read_bytes()
+        spoiled = {"frames": whole, "bad value": whole.replace(b"IS\x02\x0077", b"??\x02\x0077")}
+        target.write_bytes(spoiled.get(fault, whole[:132] + b"\x02\x00\x00\x00UL\x03\x00abc"))
+        with pytest.raises(InputError, match=target.name):
+            read_image(target)
+
+    own, other = write_series(tmp_path / "own", RAMP), write_series(tmp_path / "other", FLAT)
+    expected = read_image(own[0]).data
+    spoil(other[0], tmp_path / "own/stranger.dcm")
+    np.testing.assert_array_equal(read_image(own[0]).data, expected)
+    if fault != "no header":
+        spoil(own[-1], own[-1])
+        with pytest.raises(InputError, match=own[-1].name):
+            read_image(own[0])

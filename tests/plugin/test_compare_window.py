@@ -7,6 +7,7 @@ from qtpy.QtCore import QPoint, Qt
 from qtpy.QtGui import QCloseEvent
 from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QOpenGLWidget
+from scipy import ndimage
 
 from napari_superpixel_crf.plugin.widgets.compare import short_number
 
@@ -55,3 +56,32 @@ def test_paint_in_the_second_pane_then_score_and_export(show, sample, tmp_path):
     assert len(viewer.layers) == len(names) + 2
     tab.eventFilter(window.frame.window(), QCloseEvent())
     assert [layer.name for layer in viewer.layers] == names
+
+
+def test_a_class_mask_is_read_by_the_strokes_and_its_values_can_be_chosen(show, sample):  # noqa: F811
+    nuclei = sample.instances > 0
+    classes = np.where(nuclei, 2, ndimage.binary_dilation(sample.strokes == 1, iterations=2)).astype(np.uint8)
+    viewer = napari.Viewer()
+    viewer.add_image(sample.image.data[..., 0], name="X")
+    viewer.add_labels(classes, name="truth", visible=False)
+    window = show(viewer)
+    viewer.layers["X strokes"].data = sample.strokes.copy()
+    tab = window.dock.compare
+    window.dock.tabs.setCurrentIndex(1)
+    window.settle()
+    QTest.keyClicks(tab.truth, "t")
+    for choice, reading, objects in [
+        ("Automatic", "object = 2, background = 0 + 1", nuclei),
+        ("1 is object", "object = 1 + 2, background = 0", classes > 0),
+        ("2 is object", "object = 1, background = 0 + 2", classes == 1),
+        ("Numbered objects", "numbered objects", classes > 0),
+    ]:
+        window.settle()
+        tab.values.choices.aboutToShow.emit()
+        next(action for action in tab.values.choices.actions() if action.text() == choice).trigger()
+        window.settle()
+        assert tab.reading.isVisible() and reading in tab.reading.text()
+        assert np.array_equal(tab.comparer.comparison.truth > 0, objects)
+    tab.comparer.set_truth(None)
+    window.settle()
+    assert tab.comparer.object_values == "auto" and not tab.reading.isVisible()

@@ -45,7 +45,7 @@ def assert_agree(found, expected):
 
 
 def test_tiles_give_the_whole_image_s_objects_and_table(model, sample, tmp_path):
-    objects, table = tiled(model, LazyImage.of_array(sample.image.data, -1), tmp_path, Pool(2))
+    objects, table = tiled(model, LazyImage([sample.image.data]), tmp_path, Pool(2))
     image = Image(sample.image.data, -1)
     whole = model.predict(image)
     assert_agree(objects, whole.objects)
@@ -61,7 +61,7 @@ def test_a_volume_in_tiles_as_zarr(tmp_path):
     volume = synthetic_nuclei(0, (16, 32, 330), 14, radius=6)
     model = Localizer(superpixel_size=3).fit([volume.image], [volume.strokes])
     steps = []
-    lazy = LazyImage.of_array(volume.image.data, -1)
+    lazy = LazyImage([volume.image.data])
     predict_slide(model, lazy, tmp_path, "s", Pool(), "zarr", lambda _, step: steps.append(step), tile_pixels=125_000)
     assert "2 of 2 tiles are done" in steps
     assert_agree(zarr.open(tmp_path / "s_objects.ome.zarr")["0"][:], model.predict(volume.image).objects)
@@ -72,7 +72,7 @@ def test_two_object_classes_keep_their_names(sample, tmp_path):
     image = Image(np.stack([sample.image.data[..., 0], 100 + 300 * second], axis=-1), -1)
     strokes = np.where((sample.strokes == 2) & second, 3, sample.strokes)
     model = Localizer(object_classes=(2, 3), superpixel_size=4).fit([image], [strokes])
-    objects, table = tiled(model, LazyImage.of_array(image.data, -1), tmp_path)
+    objects, table = tiled(model, LazyImage([image.data]), tmp_path)
     whole = model.predict(image)
     assert_agree(objects, whole.objects)
     assert set(table["class"]) == {"Object", "Other"}
@@ -83,7 +83,7 @@ def test_a_mosaic_survey_agrees_and_glass_stays_empty(model, sample, tmp_path, m
     pixels = synthetic_nuclei(1, (512, 1800), 0).image.data[..., 0]
     pixels[:, :768] = synthetic_nuclei(2, (512, 768), 160, radius=8).image.data[..., 0]
     monkeypatch.setattr(run, "survey_sample", lambda lazy: survey_sample(lazy, 4 * 256**2))
-    objects, _ = tiled(model, LazyImage.of_array(pixels), tmp_path, tile_pixels=300_000)
+    objects, _ = tiled(model, LazyImage([pixels[..., None]]), tmp_path, tile_pixels=300_000)
     whole = model.predict(pixels).objects
     assert ((objects > 0) & (whole > 0)).sum() >= 0.995 * (whole > 0).sum()
     assert not objects[:, 800:].any()
@@ -125,9 +125,9 @@ def test_what_cannot_be_tiled_is_refused(model, slide, tmp_path):
     with pytest.raises(InputError, match="tiff or zarr"):
         tiled(model, open_lazily(slide), tmp_path, fmt="nifti")
     with pytest.raises(InputError, match="1 channel"):
-        tiled(model, LazyImage.of_array(np.zeros((40, 40, 2)), -1), tmp_path)
+        tiled(model, LazyImage([np.zeros((40, 40, 2))]), tmp_path)
 
 
 def test_grey_stored_as_rgb_is_tiled_like_grey(model, sample, tmp_path):
-    objects, _ = tiled(model, LazyImage.of_array(sample.image.data.repeat(3, axis=-1), -1), tmp_path)
+    objects, _ = tiled(model, LazyImage([sample.image.data.repeat(3, axis=-1)]), tmp_path)
     assert_agree(objects, model.predict(sample.image.data[..., 0]).objects)

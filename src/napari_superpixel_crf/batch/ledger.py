@@ -29,6 +29,10 @@ _KIND, _FORMAT = "batch record", 1
 _STAGING = ".unfinished"
 
 
+class InTheWayError(InputError):
+    """A file would be replaced. The same call with `overwrite` goes ahead."""
+
+
 @dataclass(frozen=True, eq=False)
 class Job:
     """`key` stands for all that the result depends on. `outputs` are the absolute paths that the job may fill."""
@@ -57,10 +61,12 @@ class Ledger:
         own = record["stamps"] if record and accepts(record["answer"]) else [None] * len(job.outputs)
         for path, stamp in zip(job.outputs, own, strict=True):
             if output_stamp(path) not in (None, stamp):
-                raise InputError(
-                    f"{path} exists, and is not as this model, these options and this input left it; "
-                    "choose another place, or pass --overwrite to replace it."
+                cause = (
+                    "exists from an earlier run with another model, or other strokes, options or images"
+                    if self._is_from_a_run(job, path)
+                    else "exists, and would be lost"
                 )
+                raise InTheWayError(f"{path} {cause}; choose a new folder, or pass --overwrite to replace it.")
 
     def resume(self, jobs: Sequence[Job], inputs: Sequence[Path]) -> dict[Job, Answer]:
         """The answers of the jobs that are done and whose files are as they left them. The rest pass `check_free`."""
@@ -123,11 +129,16 @@ class Ledger:
         return answer
 
     def _record(self, job: Job) -> dict[str, Any] | None:
+        record = self._last_record(job)
+        return record if record.get("key") == job.key else None
+
+    def _is_from_a_run(self, job: Job, path: Path) -> bool:
+        return output_stamp(path) in self._last_record(job).get("stamps", ())
+
+    def _last_record(self, job: Job) -> dict[str, Any]:
         with suppress(InputError):  # with no readable record, the job has not been done
-            record = read_archive(self._folder / digest(job.name), _KIND, _FORMAT) if self._folder else {}
-            if record.get("key") == job.key:
-                return record
-        return None
+            return read_archive(self._folder / digest(job.name), _KIND, _FORMAT) if self._folder else {}
+        return {}
 
 
 def _stage(

@@ -20,6 +20,7 @@ from ..io.lazy import open_frames
 from ..objects.measure import Columns
 from ..progress import Progress, part, silent
 from ..project import Entry
+from ..project.content import as_declared
 from .ledger import Answer
 
 SUFFIXES = {"tiff": ".tif", "ome-tiff": ".ome.tif", "ome-zarr": ".ome.zarr", "nifti": ".nii.gz", "nrrd": ".nrrd"}
@@ -87,9 +88,10 @@ def predict_tiled(
     from ..slides import predict_slide, slide_paths
 
     path, entry = source
-    if entry.marks or recipe.units:
-        raise InputError("Tiles take neither a project's strokes nor units; leave out --project and --units.")
-    frames, tables = open_frames(path, entry.axes), []
+    if entry.marks:
+        raise InputError("Tiles do not take a project's strokes; leave out --project or --tiles.")
+    frames, tables = [lazy.with_units(recipe.units) for lazy in open_frames(path, entry.axes)], []
+    frames = [lazy.with_units(as_declared(lazy.header, entry.units).channel_units) for lazy in frames]
     file_format = pyramid_format(recipe.file_format)
     container = file_format.removeprefix("ome-")
     options: dict[str, Any] = {"classes": recipe.classes, **recipe.switches}

@@ -2,27 +2,30 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from ..classes import classes_by_value
 from ..cluster import SERIAL, Pool
 from ..crf.localizer import Localizer
 from ..errors import InputError
 from ..io.folders import stem
 from ..io.sizes import is_slide, most_at_once
 from ..io.stamps import digest, input_stamp
-from ..io.tables import write_table
+from ..io.tables import Table, write_table
 from ..progress import Progress, part, silent
 from ..project import Entry, Project
 from .ledger import Answer, Job, Ledger
-from .one_file import Recipe, label_paths, predict_tiled, predict_whole, pyramid_format, unpacked
+from .one_file import Recipe, label_paths, predict_tiled, predict_whole, pyramid_format
+from .tables import count_rows, object_rows
 
-TABLE_NAME = "objects.csv"
+TABLE_NAME, COUNTS_NAME = "objects.csv", "counts.csv"
 _RECORDS = ".resume"
 _NO_PROJECT = Project()
 
@@ -43,7 +46,7 @@ class Report:
 def output_paths(images: Sequence[Path], folder: Path, file_format: str = "tiff") -> list[Path]:
     """Every file that `predict_files` may write for images that fit in memory, and for time series every folder."""
     labels = [path for name in _output_names(images) for path in label_paths(folder, name, file_format)]
-    return [*labels, folder / TABLE_NAME]
+    return [*labels, folder / TABLE_NAME, folder / COUNTS_NAME]
 
 
 def predict_files(
@@ -62,9 +65,9 @@ def predict_files(
     overwrite: bool = False,
     **switches: bool,
 ) -> Report:
-    """Write each image's mask and numbered objects to `folder`, and one table of all objects.
+    """Write each image's mask and numbered objects to `folder`, with a table of all objects and one of counts.
 
-    It goes on past an image that fails. If it is cancelled, the table holds the images that were finished.
+    It goes on past an image that fails. If it is cancelled, the tables hold the images that were finished.
 
     Parameters
     ----------
@@ -100,9 +103,13 @@ def predict_files(
 
     outcomes: dict[Job, Answer | InputError] = dict(ledger.resume(list(jobs.values()), images))
     report = Report(reused=[path for path, job in jobs.items() if job in outcomes])
-    # A table may give way to one that holds all its rows.
-    table, keys = Job(TABLE_NAME, options, [folder / TABLE_NAME]), {job.key for job in jobs.values()}
-    ledger.check_free(table, lambda answer: keys.issuperset(answer["keys"]))
+    known, keys = classes_by_value(model.object_classes, project.classes), {job.key for job in jobs.values()}
+    counts = partial(count_rows, class_names=[known[value].name for value in model.object_classes])
+    tables = [
+        Job(name, options, [folder / name], rows) for name, rows in ((TABLE_NAME, object_rows), (COUNTS_NAME, counts))
+    ]
+    for table in tables:  # it may give way to one that holds all its rows
+        ledger.check_free(table, lambda answer: keys.issuperset(answer["keys"]))
     whole, tiled = ([job for job in group if job not in outcomes] for group in (whole, tiled))
     start, turn = len(outcomes) / max(len(jobs), 1), 1 - len(tiled) / max(len(jobs), 1)
     limit = most_at_once((job.item[0], job.item[1].axes) for job in whole)
@@ -110,7 +117,7 @@ def predict_files(
         outcomes.update(ledger.run(predict_whole, whole, pool, part(progress, start, turn), recipe, limit=limit))
         outcomes.update(ledger.run(predict_tiled, tiled, SERIAL, part(progress, turn, 1), recipe, pool, folder))
     finally:
-        _save_table(ledger, table, {j: found for j in jobs.values() if isinstance(found := outcomes.get(j), dict)})
+        _save_tables(ledger, tables, {j: found for j in jobs.values() if isinstance(found := outcomes.get(j), dict)})
     for path, job in jobs.items():
         if isinstance(outcome := outcomes[job], InputError):
             report.failures[path] = str(outcome)
@@ -121,13 +128,12 @@ def predict_files(
     return report
 
 
-def _save_table(ledger: Ledger, table: Job, answers: Mapping[Job, Answer]) -> None:
-    def write(_: None, outputs: Sequence[Path], progress: Progress) -> Answer:
-        frames = [(job.name, unpacked(rows)) for job, answer in answers.items() for rows in answer["tables"]]
-        write_table(outputs[0], *({"image": np.full(len(own["id"]), name, object)} | own for name, own in frames))
+def _save_tables(ledger: Ledger, tables: Sequence[Job], answers: Mapping[Job, Answer]) -> None:
+    def write(rows: Callable[[Mapping[str, Answer]], list[Table]], outputs: Sequence[Path], _: Progress) -> Answer:
+        write_table(outputs[0], *rows({job.name: answer for job, answer in answers.items()}))
         return {"keys": [job.key for job in answers]}
 
-    for _, outcome in ledger.run(write, [table] if answers else [], SERIAL, silent):
+    for _, outcome in list(ledger.run(write, tables if answers else [], SERIAL, silent)):
         if isinstance(outcome, InputError):
             raise outcome
 

@@ -17,6 +17,7 @@ app = typer.Typer(
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
+    rich_markup_mode=None,  # the boxed help shows flags as if they took a value
 )
 for command in (demo, train, predict, evaluate):
     app.command()(command)

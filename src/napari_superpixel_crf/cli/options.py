@@ -16,11 +16,21 @@ if TYPE_CHECKING:
 
 Images = Annotated[Path, typer.Argument(help="An image file or study folder, or a folder of them.")]
 Labels = Annotated[Path, typer.Argument(help="A label file, or a folder of them named after the images.")]
+LabelKind = Literal["strokes", "mask", "instances"]
 Kind = Annotated[
-    Literal["strokes", "mask", "instances"],
+    LabelKind | None,
     typer.Option(
         help="strokes: 0 unpainted, 1 background, 2 object, 3 and up further classes. "
-        "mask: 0 background, one other value for objects. instances: 0 background, an id for each object."
+        "mask: 0 background, one other value for objects. instances: 0 background, an id for each object. "
+        "The default is strokes for train and mask for evaluate."
+    ),
+]
+ObjectValues = Annotated[
+    list[int] | None,
+    typer.Option(
+        "--object-value",
+        min=0,
+        help="For masks of several classes: the value that is the object. All others are background. May be repeated.",
     ),
 ]
 Axes = Annotated[str | None, typer.Option(help="The images' axes, such as ZYX, CYX or TYX, if the files do not say.")]
@@ -33,7 +43,8 @@ Changes = Annotated[
     list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="Change one setting. May be repeated.")
 ]
 ObjectClasses = Annotated[
-    list[int] | None, typer.Option("--object-class", help="A class that is an object, if not 2. May be repeated.")
+    list[int] | None,
+    typer.Option("--object-class", help="A class of strokes that is an object, if not 2. May be repeated."),
 ]
 Relink = Annotated[
     Path | None, typer.Option(metavar="DIR", help="Look in and below this folder for a project's missing images.")
@@ -77,27 +88,57 @@ def read_project(path: Path, relink: Path | None) -> "Project":
     return project.relinked(relink) if relink else project
 
 
+def label_kind(given: LabelKind | None, object_values: list[int] | None, default: LabelKind) -> LabelKind:
+    if object_values and given not in (None, "mask"):
+        raise InputError(f"--object-value is for masks of classes; leave out it or --label-kind {given}.")
+    return "mask" if object_values else given or default
+
+
+def label_reading(kind: LabelKind, object_values: list[int] | None) -> str:
+    """How the labels were read. A mask of classes is valid as strokes and as instances too, so no check can tell."""
+    if object_values:
+        return f"Labels read as object = {' + '.join(map(str, object_values))}, and all other values as background."
+    if kind == "mask":
+        return "Labels read as masks, with 0 as background."
+    meaning = "0 is unpainted and 1 background" if kind == "strokes" else "each value is one object"
+    return f"Labels read as {kind}: {meaning}. For masks of classes, name the object's value with --object-value."
+
+
 def read_examples(
-    images: Path, labels: Path, kind: Kind, axes: str | None, units: str | None = None
+    images: Path,
+    labels: Path,
+    kind: LabelKind,
+    axes: str | None,
+    units: str | None = None,
+    object_values: list[int] | None = None,
+    for_training: bool = True,
 ) -> "list[Example]":
     """Read every image that has labels, and name those that have none. Each frame of a series is an image."""
-    from ..annotation import Annotation
+    from ..annotation import OBJECT, Annotation
     from ..io.folders import find_images, pair_with_labels
-    from ..io.images import read_frames
+    from ..io.images import check_one_kind, read_frames
     from ..io.labels import read_annotation
 
-    paths = find_images(images)
+    paths, object_values = find_images(images), object_values or None
     pairs = pair_with_labels(paths, labels, kind)
-    examples = []
+    examples, named = [], []
     for path in paths:
         if path not in pairs:
             typer.echo(f"Skipped {path.name}, which has no label file.", err=True)
-        elif len(frames := read_frames(path, axes, parse_units(units))) == 1:
-            examples.append((frames[0], read_annotation(pairs[path], kind, frames[0].shape, frames[0].geometry)))
+            continue
+        frames = read_frames(path, axes, parse_units(units))
+        named += [(path.name, frame) for frame in frames]
+        if len(frames) == 1:
+            image = frames[0]
+            examples.append((image, read_annotation(pairs[path], kind, image.shape, image.geometry, object_values)))
         else:
-            series = read_annotation(pairs[path], kind, (len(frames), *frames[0].shape))
+            series = read_annotation(pairs[path], kind, (len(frames), *frames[0].shape), None, object_values)
             instances = [None] * len(frames) if series.instances is None else series.instances
             examples += zip(frames, map(Annotation, series.strokes, instances), strict=True)
+    check_one_kind(named, units=for_training)
+    if object_values and not any(OBJECT in annotation.strokes for _, annotation in examples):
+        missing = " or ".join(map(str, object_values))
+        raise InputError(f"No label in {labels} has the value {missing}; give --object-value one that they hold.")
     return examples
 
 

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -15,6 +15,10 @@ def predict(
     model: Annotated[Path, typer.Argument(help="A model saved by train or from napari.")],
     images: options.Images,
     output: Annotated[Path, typer.Option("--output", "-o", help="The folder for the results.")],
+    variant: Annotated[
+        Literal["L+S", "L+S+C", "L+S+R", "full"] | None,
+        typer.Option(help="The potentials to use, if not all of the model's. L+S leaves out contrast and interest."),
+    ] = None,
     axes: options.Axes = None,
     units: options.Units = None,
     file_format: Annotated[
@@ -35,11 +39,13 @@ def predict(
     scheduler: options.Scheduler = None,
     overwrite: options.Overwrite = False,
 ) -> None:
-    """Write each image's mask and numbered objects, and one table of measurements. Run it again to resume."""
+    """Write each image's mask and numbered objects, and tables of objects and counts. Run it again to resume."""
     from ..batch import predict_files
     from ..classes import numbered_class
     from ..cluster import open_pool
     from ..crf.localizer import Localizer
+    from ..crf.result import VARIANTS
+    from ..evaluation import lacks, switched_off
     from ..io.folders import list_images
     from ..project import Project
 
@@ -54,6 +60,12 @@ def predict(
         classes[int(number)] = replace(numbered_class(int(number)), name=name)
     study = replace(study, classes=tuple(classes.values()))
     paths, localizer = list_images(images), Localizer.load(model)
+    if variant and (off := lacks(variant, switched_off(localizer.settings))):
+        raise InputError(
+            f"{model} was saved with {' and '.join(off)} switched off, so it cannot give {variant}; "
+            "save or train it with every potential on."
+        )
+    switches: dict[str, Any] = {name: on for name, on in VARIANTS[variant or "full"].items() if not on}
     with open_pool(scheduler) as pool, progress_bar() as progress:
         report = predict_files(
             localizer,
@@ -68,6 +80,7 @@ def predict(
             tiles=tiles,
             resume=True,
             overwrite=overwrite,
+            **switches,
         )
     for path, notices in report.notices.items():
         typer.echo(f"{path.name}: {' '.join(notices)}", err=True)

@@ -18,7 +18,8 @@ def train(
     ] = None,
     *,
     output: Annotated[Path, typer.Option("--output", "-o", help="The model file to write, such as nuclei.spcrf.")],
-    label_kind: options.Kind = "strokes",
+    label_kind: options.Kind = None,
+    object_values: options.ObjectValues = None,
     preset: options.Preset = "auto",
     changes: options.Changes = None,
     object_classes: options.ObjectClasses = None,
@@ -34,21 +35,24 @@ def train(
     from ..project import SUFFIX
 
     options.check_outputs([output], [images, labels], overwrite)
+    kind = options.label_kind(label_kind, object_values, "strokes")
     if labels is None:
         if units:
             raise InputError("A project's images are read as in napari; leave out --units.")
         if images.suffix != SUFFIX:
             raise InputError(f"{images} is not a project ({SUFFIX}); give the labels too, as in train IMAGES LABELS.")
-        if label_kind != "strokes" or preset != "auto" or object_classes or axes:
-            raise InputError("A project has its own; leave out --label-kind, --preset, --object-class and --axes.")
+        if kind != "strokes" or preset != "auto" or object_classes or axes:
+            raise InputError(
+                "A project has its own; leave out --label-kind, --object-value, --preset, --object-class and --axes."
+            )
         _train_on_project(images, output, changes, relink)
         return
     if relink:
         raise InputError("Only a project's images can be relinked; leave out --relink.")
     model = options.new_model(preset, changes, object_classes)
-    examples = options.read_examples(images, labels, label_kind, axes, units)
+    examples = options.read_examples(images, labels, kind, axes, units, object_values)
     classes = sorted({int(value) for _, annotation in examples for value in np.unique(annotation.strokes)} - {0})
-    if label_kind == "strokes" and len(classes) == 1:
+    if kind == "strokes" and len(classes) == 1:
         raise InputError(
             f"The labels hold only class {classes[0]}; paint both background (1) and object (2), "
             "or pass --label-kind mask if they are masks."
@@ -56,6 +60,7 @@ def train(
     with progress_bar() as progress:
         evaluation.train(model, examples, progress).save(output)
     typer.echo(f"Trained on {len(examples)} image(s) with classes {', '.join(map(str, classes))}, and saved {output}.")
+    typer.echo(options.label_reading(kind, object_values))
 
 
 def _train_on_project(path: Path, output: Path, changes: list[str] | None, relink: Path | None) -> None:

@@ -66,7 +66,7 @@ def export(
         case "rois":
             write_rois(path, result.objects, _classes_by_id(result, classes), frame)
         case "geojson":
-            table = with_units(_measurements(result.objects, image), image)
+            table = with_units(measurements(result.objects, image), image)
             write_geojson(path, result.objects, _classes_by_id(result, classes), table, frame)
         case _:
             raise InputError(f"There is no export called {kind!r}; choose one of {', '.join(EXPORTS)}.")
@@ -74,7 +74,7 @@ def export(
 
 def object_table(image: Image, result: Result, classes: Sequence[PaintClass] = DEFAULT_CLASSES) -> Columns:
     """The columns of `measure`, with each object's class name after its id."""
-    columns = _measurements(result.objects, image)
+    columns = measurements(result.objects, image)
     names = np.array([kind.name for kind in _classes_by_id(result, classes).values()], str)
     return {"id": columns["id"], "class": names} | columns
 
@@ -86,7 +86,7 @@ def with_units(table: Columns, image: Image) -> Columns:
     return {titles.get(name, name): table[name] for name in table if name != "unit"}
 
 
-def _measurements(objects: Array, image: Image) -> Columns:
+def measurements(objects: Array, image: Image) -> Columns:
     """A PET's lesion columns come first, where a narrow table shows them."""
     return (lesion_table(objects, image) if has_suv(image) else {}) | measure(objects, image)
 

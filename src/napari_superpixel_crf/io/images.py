@@ -1,11 +1,12 @@
 """Reading images."""
 
 from collections.abc import Sequence
+from itertools import product
 
 from ..errors import InputError
 from ..files import PathLike
 from ..image import Image
-from .lazy import LazyImage, open_frames, open_lazily
+from .lazy import open_frames, open_lazily
 
 
 def read_image(
@@ -36,17 +37,25 @@ def read_image(
     image = open_lazily(path, axes, frame or 0)
     if frame is None and image.n_frames > 1:
         raise InputError(f"{path} is a time series of {image.n_frames} frames; pass frame=, or call read_frames.")
-    return _read(image, units)
+    return image.with_units(units).read()
 
 
 def read_frames(path: PathLike, axes: str | None = None, units: Sequence[str] | None = None) -> list[Image]:
     """Like `read_image`, with one image for each time point. A file with no time axis gives a list of one."""
-    return [_read(frame, units) for frame in open_frames(path, axes, load=True)]
+    return [frame.with_units(units).read() for frame in open_frames(path, axes, load=True)]
 
 
-def _read(lazy: LazyImage, units: Sequence[str] | None) -> Image:
-    image = lazy.read()
-    try:
-        return image.with_units(units)
-    except InputError as error:
-        raise InputError(f"{lazy.name}: {error}") from None
+def check_one_kind(images: Sequence[tuple[str, Image]], units: bool = True) -> None:
+    """Refuse named images that cannot train one model, and say which. `Localizer.fit` knows no names."""
+    is_grey = all(image.as_grey().n_channels == 1 for _, image in images)
+    kinds = [(name, image.as_grey() if is_grey else image) for name, image in images]
+    for (first, wanted), (name, image) in product(kinds[:1], kinds[1:]):
+        if (image.ndim, image.n_channels) != (wanted.ndim, wanted.n_channels):
+            raise InputError(
+                f"{first} has {wanted.n_channels} channel(s) in {wanted.ndim}D, but {name} has {image.n_channels} in "
+                f"{image.ndim}D; use images of one kind, or train a model for each."
+            )
+        known, given = (own.channel_units or ("",) * own.n_channels for own in (wanted, image))
+        if units and any(unit and unit != other for unit, other in zip(known, given, strict=True)):
+            ours, theirs = (", ".join(unit or "no unit" for unit in own) for own in (known, given))
+            raise InputError(f"{first} has values in {ours}, but {name} has {theirs}; give channels in the same units.")

@@ -1,5 +1,7 @@
 """Reading label arrays: strokes, masks and numbered objects."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from ..annotation import Annotation, LabelKind
@@ -36,14 +38,18 @@ def read_labels(path: PathLike, geometry: Geometry | None = None) -> Array:
 
 
 def read_annotation(
-    path: PathLike, kind: LabelKind, shape: tuple[int, ...], geometry: Geometry | None = None
+    path: PathLike,
+    kind: LabelKind,
+    shape: tuple[int, ...],
+    geometry: Geometry | None = None,
+    object_values: Sequence[int] | None = None,
 ) -> Annotation:
     """Read the strokes, mask or instance ids that belong to an image of this spatial `shape`."""
     labels = read_labels(path, geometry)
     if labels.shape != shape:
         raise InputError(f"{path} has shape {labels.shape} but its image has {shape}; give labels of the same shape.")
     try:
-        return Annotation.from_labels(labels, kind)
+        return Annotation.from_labels(labels, kind, object_values)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
 

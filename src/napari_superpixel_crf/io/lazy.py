@@ -47,17 +47,15 @@ class LazyImage:
         self.dtype = self.header.data.dtype
         self.opened_as: tuple[Path, str | None, int] | None = None
 
-    @classmethod
-    def of_array(
-        cls, array: Any, channel_axis: int | None = None, spacing: Sequence[float] | None = None, **metadata: Any
-    ) -> "LazyImage":
-        """Wrap a NumPy, dask or zarr array, or a list of them from fine to coarse. The rest is as for `Image`."""
-        levels = array if isinstance(array, Sequence) else [array]
-        header = Image(np.broadcast_to(0, levels[0].shape), channel_axis)
-        axes = list("ZYX"[-header.ndim :])
-        if channel_axis is not None:
-            axes.insert(channel_axis % (header.ndim + 1), "C")
-        return cls([ChannelsLast(level, "".join(axes), {}) for level in levels], spacing=spacing, **metadata)
+    def with_units(self, units: Sequence[str] | None) -> "LazyImage":
+        """As `Image.with_units`."""
+        other = object.__new__(LazyImage)  # `copy` would open the file again
+        vars(other).update(vars(self))
+        try:
+            other.header = self.header.with_units(units)
+        except InputError as error:
+            raise InputError(f"{self.name}: {error}") from None
+        return other
 
     def read(self, box: Box | None = None) -> Image:
         """The pixels at full resolution within one slice for each spatial axis, or all of them."""
@@ -70,7 +68,13 @@ class LazyImage:
         return image
 
     def __reduce_ex__(self, protocol: Any) -> Any:
-        return (open_lazily, self.opened_as) if self.opened_as else super().__reduce_ex__(protocol)
+        if self.opened_as is None:
+            return super().__reduce_ex__(protocol)
+        return _reopen, (self.opened_as, self.header.channel_units)
+
+
+def _reopen(opened_as: tuple[Path, str | None, int], units: Sequence[str] | None) -> LazyImage:
+    return open_lazily(*opened_as).with_units(units)
 
 
 def fits_in_memory(image: LazyImage) -> bool:

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,7 @@ _TAGS = (
     *("ImagePositionPatient", "ImageOrientationPatient", "PixelSpacing", "SliceThickness", "Rows", "Columns"),
     *("NumberOfFrames", *SUV_TAGS),
 )
+_SERIES_UID_TAG = 0x0020000E
 _NOT_SCANS = ("RTDOSE", "SEG")
 _GAP_TOLERANCE = 0.1  # of the usual distance between slices
 _logger = logging.getLogger(__name__)
@@ -62,11 +64,40 @@ def read_header(path: Path) -> Any:
 
 def find_series(source: Path) -> list[Series]:
     """Every series in and below a folder, or the one to which a file belongs, from the files beside it."""
-    files = dicom_files(source) if source.is_dir() else filter(is_dicom, source.parent.iterdir())
+    if not source.is_dir():
+        return _series_of(source)
     found: dict[str, Series] = {}
-    for header in filter(None, map(read_header, sorted(files))):
+    for header in filter(None, map(read_header, sorted(dicom_files(source)))):
         found.setdefault(header.get("SeriesInstanceUID", ""), []).append(header)
-    return [own for own in found.values() if source.is_dir() or any(Path(h.filename) == source for h in own)]
+    return list(found.values())
+
+
+def _series_of(file: Path) -> list[Series]:
+    """A fault in a file beside it matters only if that is of the same series."""
+    if not is_dicom(file) or (own := read_header(file)) is None:
+        return []
+    wanted, series = own.get("SeriesInstanceUID", ""), []
+    for path in sorted(filter(is_dicom, file.parent.iterdir())):
+        try:
+            header = read_header(path)
+        except InputError:
+            if (uid := _series_uid(path)) == wanted:
+                raise
+            if uid is None:
+                _logger.warning("%s is damaged, and is left out; it may be a slice of %s's series.", path, file.name)
+            continue
+        if header and header.get("SeriesInstanceUID", "") == wanted:
+            series.append(header)
+    return [series]
+
+
+def _series_uid(path: Path) -> str | None:
+    """Reads no further than it must, since the rest may be damaged."""
+    reader = medical_module("pydicom.filereader")
+    with suppress(InputError), reading(path, "DICOM file"), path.open("rb") as file:
+        uid = reader.read_partial(file, lambda tag, *_: tag > _SERIES_UID_TAG).get("SeriesInstanceUID")
+        return str(uid) if uid else None
+    return None
 
 
 def modality(series: Series) -> str:

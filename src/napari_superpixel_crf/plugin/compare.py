@@ -14,6 +14,7 @@ from ..crf.result import VARIANTS
 from ..errors import InputError
 from ..image import Array
 from ..progress import Progress
+from ..truth import ObjectValues, Truth, read_truth
 from .analysis import Outcome
 from .compare_view import DifferenceView, PanesView, View
 from .controller import Controller
@@ -28,6 +29,8 @@ _TRUTH_REST = 0.2  # seconds
 class _Answer:
     outcome: Outcome
     truth: Array | None = field(repr=False)
+    object_values: ObjectValues
+    reading: Truth | None
     comparison: Comparison
     problem: str = ""
     """Why the truth could not be used."""
@@ -39,6 +42,7 @@ class Comparer:
     def __init__(self, controller: Controller) -> None:
         self.mode: Mode = "off"
         self.truth: layers.Labels | None = None
+        self.object_values: ObjectValues = "auto"
         self._controller = controller
         self._answer: _Answer | None = None
         self._view: View | None = None
@@ -51,6 +55,11 @@ class Comparer:
     @property
     def comparison(self) -> Comparison | None:
         return self._answer.comparison if self._answer else None
+
+    @property
+    def reading(self) -> Truth | None:
+        """How the chosen truth was read."""
+        return self._answer.reading if self._answer else None
 
     @property
     def problem(self) -> str:
@@ -81,8 +90,21 @@ class Comparer:
                 self.truth.events[name].disconnect(self._truth_changed)
             if layer is not None:
                 layer.events[name].connect(self._truth_changed)
+        if layer is not self.truth:
+            self.object_values = "auto"
         self.truth = layer
         self._update()
+
+    def set_object_values(self, values: ObjectValues) -> None:
+        """Say which of the truth's values are objects."""
+        self.object_values = values
+        self._update()
+
+    def toggle_object_value(self, value: int) -> None:
+        """Add a value to those that are objects, or take it away."""
+        guessed = self.reading.object_values if self.reading and self.object_values == "auto" else None
+        now = (guessed or ()) if isinstance(self.object_values, str) else self.object_values
+        self.set_object_values(tuple(sorted({*now} ^ {value})))
 
     def export(self, path: Path) -> None:
         """Write the comparison as a figure: of two variants beside two panes, else of all four."""
@@ -91,13 +113,16 @@ class Comparer:
             depth = document.strokes.data.shape[-3]
             at = document.image.world_to_data(self._controller.viewer.dims.point)[-3]
             plane = int(np.clip(round(at), 0, depth - 1))
-        read_truth, title = self._truth_reader(), document.name if document else ""
+        read_labels, title = self._truth_reader(), document.name if document else ""
+        values = self.object_values
         variants = PAIR if self.mode == "two panes" else tuple(VARIANTS)
 
         def write(outcome: Outcome) -> None:
             from ..figure import save_figure  # matplotlib is slow to import
 
-            comparison = compare(outcome.model, outcome.prepared, outcome.strokes, read_truth(), variants)
+            comparison = compare(
+                outcome.model, outcome.prepared, outcome.strokes, read_labels(), variants, object_values=values
+            )
             save_figure(comparison, path, title, plane)
 
         self._controller.write(path, write)
@@ -115,7 +140,8 @@ class Comparer:
         controller, outcome = self._controller, self._controller.outcome
         if outcome is not None and outcome.result is not None and (self.mode != "off" or self.truth is not None):
             variants = tuple(VARIANTS) if self.mode == "four panes" else PAIR
-            controller.run(_LANE, partial(_work, outcome, self._truth_reader(), variants, self._answer), self._receive)
+            work = partial(_work, outcome, self._truth_reader(), self.object_values, variants, self._answer)
+            controller.run(_LANE, work, self._receive)
             return
         controller.runner.drop(_LANE)
         self._answer = None
@@ -168,20 +194,30 @@ class Comparer:
 
 def _work(
     outcome: Outcome,
-    read_truth: Callable[[], Array | None],
+    read_labels: Callable[[], Array | None],
+    object_values: ObjectValues,
     variants: tuple[str, ...],
     last: _Answer | None,
     progress: Progress,
 ) -> _Answer:
-    truth = read_truth()
+    truth = read_labels()
     # Moving through a volume looks like an edit of the truth, and must not cost a new comparison.
     is_current = last is not None and last.outcome is outcome and tuple(last.comparison.results) == variants
-    if last and is_current and np.array_equal(np.asarray(truth), np.asarray(last.truth)):
+    if (
+        last
+        and is_current
+        and last.object_values == object_values
+        and np.array_equal(np.asarray(truth), np.asarray(last.truth))
+    ):
         return last
     run = partial(compare, outcome.model, outcome.prepared, outcome.strokes, variants=variants, progress=progress)
+    reading = None
     try:
-        comparison, problem = run(truth), ""
+        if truth is not None:
+            classes = outcome.model.object_classes
+            reading = read_truth(truth, outcome.prepared.shape, outcome.strokes, classes, object_values)
+        comparison, problem = run(reading), ""
     except InputError as error:
         comparison, problem = run(None), str(error)
     _ = comparison.summary  # cached here, so that the window does not have to count
-    return _Answer(outcome, truth, comparison, problem)
+    return _Answer(outcome, truth, object_values, reading, comparison, problem)

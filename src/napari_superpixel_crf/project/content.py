@@ -12,7 +12,7 @@ from ..crf.localizer import Localizer
 from ..crf.settings import PRESETS, Settings
 from ..errors import InputError
 from ..image import Array, Image
-from ..io.images import read_frames
+from ..io.images import check_one_kind, read_frames
 from ..objects.edits import Edits
 from ..progress import Progress, part, silent
 
@@ -138,14 +138,16 @@ class Project:
         painted = self.painted
         if not painted:
             raise InputError("The project has no strokes; paint background and object in napari, and save it again.")
-        images, strokes = [], []
+        names, images, strokes = [], [], []
         for done, entry in enumerate(painted):
             progress(0.1 * done / len(painted), entry.name)
             frames = entry.read()
             for frame, marks in sorted(entry.marks.items()):
                 if marks.strokes.any():
+                    names.append(str(entry.path or entry.name))
                     images.append(frames[frame])
                     strokes.append(marks.strokes)
+        check_one_kind(list(zip(names, images, strict=True)))
         wanted = object_values(self.classes)
         # As in the dock, a class that nobody has painted is left out.
         objects = [value for value in wanted if any((own == value).any() for own in strokes)] or wanted

@@ -54,4 +54,4 @@ def _source(lazy: LazyImage) -> object:
     if lazy.opened_as is None:
         return uuid.uuid4().hex
     path, axes, frame = lazy.opened_as
-    return input_stamp(path.resolve()), axes, frame
+    return input_stamp(path.resolve()), axes, frame, lazy.header.channel_units

@@ -8,8 +8,10 @@ import numpy as np
 
 from ..classes import PaintClass, classes_by_value
 from ..image import Array, Box, Image
+from ..io.exports import measurements
 from ..io.lazy import LazyImage
-from ..objects.measure import Columns, measure
+from ..lesions.table import has_suv
+from ..objects.measure import Columns
 from ..progress import Progress
 from .grid import blocks, pixels_in
 from .stitch import Found
@@ -17,6 +19,7 @@ from .stitch import Found
 MEASURED_PIXELS = 6_000_000
 """An object with a larger bounding box is measured on a coarser grid."""
 _CELL = {2: 2048, 3: 128}
+_PEAK_REACH = 6.3  # mm; SUVpeak's sphere of 1 mL reaches this far out of a lesion
 
 
 def slide_table(
@@ -24,7 +27,7 @@ def slide_table(
 ) -> Columns:
     """The columns of `io.exports.object_table`, for the numbered `objects` of a whole slide."""
     corner = lazy.read((slice(0, 1),) * len(lazy.shape))
-    tables, groups = [measure(np.zeros(corner.shape, np.uint32), corner)], list(_groups(found))
+    tables, groups = [measurements(np.zeros(corner.shape, np.uint32), corner)], list(_groups(found))
     for done, rows in enumerate(groups):
         progress(done / len(groups), "Measuring the objects")
         box = tuple(map(slice, found.starts[rows].min(axis=0).tolist(), found.stops[rows].max(axis=0).tolist()))
@@ -49,10 +52,14 @@ def _groups(found: Found) -> Iterator[Array]:
 
 
 def _exactly(objects: Any, lazy: LazyImage, box: Box, rows: Array) -> Columns:
+    if has_suv(lazy.header) and (spacing := lazy.header.spacing_mm):
+        margins = [math.ceil(_PEAK_REACH / step) for step in spacing]
+        spans = zip(box, margins, lazy.shape, strict=True)
+        box = tuple(slice(max(span.start - margin, 0), min(span.stop + margin, end)) for span, margin, end in spans)
     labels = np.array(objects[box])
     own = labels > 0
     labels[own] *= np.isin(labels[own], rows + 1)
-    return _moved(measure(labels, lazy.read(box)), [span.start for span in box], lazy.spacing)
+    return _moved(measurements(labels, lazy.read(box)), [span.start for span in box], lazy.spacing)
 
 
 def _coarsely(objects: Any, lazy: LazyImage, box: Box, number: int) -> Columns:
@@ -73,9 +80,10 @@ def _coarsely(objects: Any, lazy: LazyImage, box: Box, number: int) -> Columns:
             like = lazy.read(piece)
             labels[place], pixels[place] = own * number, like.data[every]
     spacing = [step * length for length in like.spacing]
-    columns = measure(
-        labels, Image(pixels, -1, spacing, channel_names=like.channel_names, spacing_unit=like.spacing_unit)
+    coarse = Image(
+        pixels, -1, spacing, like.channel_units, channel_names=like.channel_names, spacing_unit=like.spacing_unit
     )
+    columns = measurements(labels, coarse)
     totals = {name: values * step**ndim for name, values in columns.items() if name.startswith(("pixels", "sum_"))}
     return _moved(columns | totals, [span.start for span in box], like.spacing)
 

@@ -1,13 +1,24 @@
 """The "Compare" tab: L+S beside the full CRF, scores, and layers that explain the result."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from qtpy.QtCore import QEvent, QObject, Qt
 from qtpy.QtGui import QHideEvent, QShowEvent
-from qtpy.QtWidgets import QComboBox, QFileDialog, QFormLayout, QGridLayout, QGroupBox, QLabel, QVBoxLayout, QWidget
+from qtpy.QtWidgets import (
+    QComboBox,
+    QFileDialog,
+    QFormLayout,
+    QGridLayout,
+    QGroupBox,
+    QLabel,
+    QMenu,
+    QPushButton,
+    QVBoxLayout,
+    QWidget,
+)
 
 from ...comparison import percent
 from ...crf.result import VARIANTS
@@ -46,8 +57,11 @@ class ComparePanel(QWidget):
         }
         for widget in self.modes.values():
             widget.setCheckable(True)
-        self.truth = _Choice("A Labels layer with the true mask or the true numbered objects.")
+        self.truth = _Choice("A Labels layer with the true mask, classes or numbered objects.")
         self.truth.activated.connect(lambda index: self.comparer.set_truth(self.truth.values[index]))
+        self.values = _ObjectValues(self.comparer)
+        self.reading = QLabel()
+        self.reading.setWordWrap(True)
         self.scores = _Table(("Pixel %", "Object %"), list(VARIANTS))
         self.verdict = QLabel()
         self.verdict.setWordWrap(True)
@@ -56,8 +70,8 @@ class ComparePanel(QWidget):
         comparing = QVBoxLayout(top := QGroupBox("L+S against the full CRF"))
         comparing.addLayout(row(*self.modes.values()))
         comparing.addLayout(form := QFormLayout())
-        form.addRow("Ground truth", self.truth)
-        for part in (self.scores, self.verdict, self.export):
+        form.addRow("Ground truth", row(self.truth, self.values))
+        for part in (self.reading, self.scores, self.verdict, self.export):
             comparing.addWidget(part)
 
         self.layers = {role: switch(*words, partial(self.explainer.show, role)) for role, words in _LAYERS.items()}
@@ -89,6 +103,10 @@ class ComparePanel(QWidget):
             widget.setChecked(mode == comparer.mode)
         self.export.setEnabled(has_result)
         self.truth.offer([("None", None), *((layer.name, layer) for layer in comparer.truths)], comparer.truth)
+        reading = comparer.reading
+        self.values.setEnabled(reading is not None)
+        self.reading.setVisible(reading is not None)
+        self.reading.setText(reading.reading if reading else "")
         self._show_comparison(has_result)
         for role, box in self.layers.items():
             box.setChecked(role in self.explainer.roles)
@@ -174,6 +192,36 @@ class _Choice(QComboBox):
             self.clear()
             self.addItems(texts)
         self.setCurrentIndex(self.values.index(chosen) if chosen in self.values else 0)
+
+
+class _ObjectValues(QPushButton):
+    """A menu of the ways to read the truth."""
+
+    def __init__(self, comparer: Comparer) -> None:
+        super().__init__("Values")
+        self._comparer, self.choices = comparer, QMenu(self)
+        self.setToolTip(tooltip("Choose which of the ground truth's values are the object."))
+        self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.setMenu(self.choices)
+        self.choices.aboutToShow.connect(self._fill)
+
+    def _fill(self) -> None:
+        comparer, reading = self._comparer, self._comparer.reading
+        self.choices.clear()
+        self._add("Automatic", comparer.object_values == "auto", partial(comparer.set_object_values, "auto"))
+        self.choices.addSeparator()
+        if reading is not None:
+            chosen = reading.object_values
+            self._add("Numbered objects", chosen is None, partial(comparer.set_object_values, "numbered"))
+            for value in reading.values:
+                self._add(f"{value} is object", value in (chosen or ()), partial(comparer.toggle_object_value, value))
+
+    def _add(self, text: str, is_checked: bool, choose: Callable[[], None]) -> None:
+        action = self.choices.addAction(text)
+        assert action is not None
+        action.setCheckable(True)
+        action.setChecked(is_checked)
+        action.triggered.connect(lambda: choose())
 
 
 class _Table(QWidget):
