@@ -3,7 +3,8 @@
 The image is 1024 x 1344, but for the two crowds, which share a larger size. A stroke runs from the mouse release to the
 end of the turn of the event loop that puts the new mask in its layer. A stall is the longest turn of the event loop,
 less the time that the canvas spent drawing, which is long where there is no graphics card. With no screen, use
-xvfb-run. The output is a Markdown table, in seconds.
+xvfb-run. A dock is open when it is first painted, and the time to the brush counts from the same start.
+The output is a Markdown table, in seconds.
 """
 
 import argparse
@@ -18,7 +19,7 @@ from pathlib import Path
 
 import napari
 import numpy as np
-from qtpy.QtCore import Qt
+from qtpy.QtCore import QEvent, QObject, Qt
 from qtpy.QtWidgets import QApplication, QOpenGLWidget
 
 from napari_superpixel_crf.samples import synthetic_nuclei
@@ -33,6 +34,21 @@ HEADINGS = ("Action", "Median", "Longest", "Longest stall", "Longest stall, CPU 
 
 def clocks():
     return np.array([time.perf_counter(), time.thread_time()])
+
+
+class FirstPaint(QObject):
+    """Notes when a widget is first painted."""
+
+    def __init__(self, widget):
+        super().__init__(widget)
+        self.moment = None
+        widget.installEventFilter(self)
+
+    def eventFilter(self, widget, event):
+        if event.type() == QEvent.Type.Paint:
+            self.moment = time.perf_counter()
+            widget.removeEventFilter(self)
+        return False
 
 
 class TimedWindow(Window):
@@ -76,7 +92,14 @@ class TimedWindow(Window):
         name = f"{title} dock" + " again" * (f"{title} dock: open" in self.seconds)
         with self.timing(f"{name}: open"):
             self.frame, self.dock = self.blocking(lambda: self.viewer.window.add_plugin_dock_widget(PLUGIN, title))
-            self.turn()
+            painted = FirstPaint(self.dock)
+            self.until(lambda: painted.moment)
+        self.seconds[f"{name}: open"][-1] = painted.moment - self._start  # the rest of that turn comes after
+        if title == "Localize":
+            start = self._start
+            with self.timing(f"{name}: open, to the brush"):
+                self._start = start
+                self.until(lambda: self.dock.controller.brush is not None)
         with self.timing(f"{name}: then until idle"):
             self.settle()
 

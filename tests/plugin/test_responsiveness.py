@@ -3,6 +3,7 @@ import subprocess
 import sys
 import time
 import weakref
+from contextlib import suppress
 
 import numpy as np
 from napari.components import ViewerModel
@@ -49,6 +50,13 @@ def test_deleting_a_layer_or_closing_hides_nothing_from_the_collector():
     assert dead() is None
     loop.close()
     assert not gc.get_freeze_count()
+
+
+def test_postponing_collection_ends_even_with_an_error():
+    with suppress(ImportError), garbage.postponed():
+        was_enabled = gc.isenabled()
+        raise ImportError
+    assert not was_enabled and gc.isenabled()
 
 
 def test_colours_need_no_compiling():

@@ -191,7 +191,7 @@ def test_applying_to_a_folder_gives_the_objects_on_show_and_replaces_nothing(fil
     before = {path: path.read_bytes() for path in (tmp_path / "out").glob("*.*") if path.is_file()}
     files.paint(SAMPLES[2].strokes)
     files.do(files.study.apply, folder, tmp_path / "out")
-    assert controller.failed and controller.message.endswith("choose another place.")
+    assert controller.failed and controller.message.endswith("choose a new folder.")
     assert before == {path: path.read_bytes() for path in before}
 
 
@@ -202,7 +202,12 @@ def test_a_cancelled_run_keeps_the_table_of_what_was_finished(files, folder, tmp
 
     with pytest.raises(Cancelled):
         predict_files(files.controller.outcome.model, sorted(folder.iterdir()), tmp_path / "out", None, cancel_at_b)
-    assert sorted(path.name for path in (tmp_path / "out").iterdir()) == ["a_mask.tif", "a_objects.tif", "objects.csv"]
+    assert sorted(path.name for path in (tmp_path / "out").iterdir()) == [
+        "a_mask.tif",
+        "a_objects.tif",
+        "counts.csv",
+        "objects.csv",
+    ]
 
 
 def test_a_full_disk_is_reported_and_loses_nothing(files, monkeypatch, tmp_path, autosave_folder):

@@ -23,7 +23,7 @@ def test_from_a_crash_to_a_folder_of_results(screen, sample, tmp_path, monkeypat
     monkeypatch.setattr(sys, "excepthook", lambda kind, error, trace: raised.append(error))
     QApplication.setAttribute(Qt.ApplicationAttribute.AA_DontUseNativeDialogs)
     (images := tmp_path / "images").mkdir()
-    (out := tmp_path / "out").mkdir()
+    out = tmp_path / "out"
     for name in "abc":
         tifffile.imwrite(images / f"{name}.tif", sample.image.data[..., 0])
     marks = {0: Marks(sample.strokes)}
@@ -37,6 +37,11 @@ def test_from_a_crash_to_a_folder_of_results(screen, sample, tmp_path, monkeypat
         (dialog,) = (dialog for dialog in dock.findChildren(QFileDialog) if dialog.isVisible())
         dialog.focusWidget().setText(str(path))
         dialog.accept()
+        window.settle()
+
+    def answer(reply):
+        (box,) = (box for box in panel.findChildren(QMessageBox) if box.isVisible())
+        QTest.mouseClick(box.button(QMessageBox.StandardButton[reply]), Qt.MouseButton.LeftButton)
         window.settle()
 
     def click_row(row):
@@ -62,12 +67,25 @@ def test_from_a_crash_to_a_folder_of_results(screen, sample, tmp_path, monkeypat
     choose(out)
     np.testing.assert_array_equal(tifffile.imread(out / "a_mask.tif"), viewer.layers["a mask"].data)
 
+    viewer.layers["a strokes"].paint((3, 3), 2)
+    window.settle()
+    assert all(panel.list.item(row).text().endswith("unsure (outdated)") for row in range(3))
+    for reply, is_replaced in (("Cancel", False), ("Yes", True)):
+        window.click(panel.apply)
+        choose(images)
+        choose(out)
+        answer(reply)
+        assert np.array_equal(tifffile.imread(out / "a_mask.tif"), viewer.layers["a mask"].data) == is_replaced
+
     click_row(3)
     window.click(panel.remove)
-    QTest.mouseClick(panel.findChild(QMessageBox).button(QMessageBox.StandardButton.Yes), Qt.MouseButton.LeftButton)
-    window.settle()
+    answer("Yes")
+    assert dock.tabs.tabText(3) == "Study*"
     window.click(panel.save)
     choose(tmp_path / "study")
     assert [entry.name for entry in load_project(tmp_path / "study.spcrfproj").entries] == ["a", "b", "c"]
+    assert dock.tabs.tabText(3) == "Study"
+    window.click(panel.new)
+    assert panel.list.count() == 0 and not viewer.layers and not dock.notice.isVisible()
     assert panel.minimumSizeHint().width() <= 330 and panel.minimumSizeHint().height() <= 520
     assert not raised

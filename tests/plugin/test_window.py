@@ -15,6 +15,8 @@ from qtpy.QtWidgets import QAbstractButton, QApplication
 
 from napari_superpixel_crf import Settings, read_image
 from napari_superpixel_crf.plugin.demo import demo_viewer
+from napari_superpixel_crf.plugin.widgets import job_dock
+from napari_superpixel_crf.plugin.widgets.dock import LocalizeDock
 
 
 @pytest.fixture
@@ -75,6 +77,15 @@ def test_from_strokes_to_an_exported_file(show, sample, tmp_path):
     assert np.array_equal(Window(viewer).dock.controller.document.strokes.data, painted)
 
 
+def test_the_dock_is_painted_before_it_makes_a_layer(screen, sample, monkeypatch, request):
+    monkeypatch.setattr(job_dock, "_PAINT_PATIENCE", 1e6)
+    request.addfinalizer((viewer := napari.Viewer()).close)
+    viewer.add_image(sample.image.data[..., 0], name="X")
+    counts = []
+    monkeypatch.setattr(LocalizeDock, "paintEvent", lambda *_: counts.append(len(viewer.layers)))
+    assert Window(viewer).dock.controller.brush == 2 and counts[0] == 1
+
+
 def test_keys_clicks_and_the_reading_of_axes(show, sample):
     viewer = napari.Viewer()
     viewer.add_image(np.stack([sample.image.data[..., 0]] * 2), name="X")
@@ -108,6 +119,8 @@ def test_keys_clicks_and_the_reading_of_axes(show, sample):
     QTest.keyClick(dock.classes.rows[4].name, Qt.Key.Key_Return)
     window.settle()
     assert controller.options.classes[-1].is_object and dock.painting.grid.brushes[4].text() == "Class 4&&b"
+    window.click(dock.classes.rows[4].remove)
+    assert list(dock.classes.rows) == list(dock.painting.grid.brushes) == [1, 2, 3]
 
 
 def test_the_demo_has_a_result_and_fits_a_small_screen(show):

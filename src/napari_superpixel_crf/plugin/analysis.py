@@ -144,7 +144,7 @@ class Request:
         if model.is_fitted:
             result = model.predict(prepared, strokes, **options.switches, progress=part(progress, 0.6, 1))
             final = edited(result, self.edits, prepared.image.spacing) if self.edits else result
-            count = int(np.count_nonzero(np.bincount(final.objects[final.mask])))
+            count = len(_labels_in(final.objects))
             summary = f"{count:,} object{'s' * (count != 1)} ({options.variant})."
             if len(examples) > 1:
                 summary += f" Trained on {len(examples)} images."
@@ -186,9 +186,15 @@ def warm_up(progress: Progress) -> None:
 
 def _painted_classes(examples: Sequence[Example], options: Options) -> tuple[list[int], list[int]]:
     """The object classes and the other classes that have a stroke."""
-    painted = {value for example in examples for value in np.unique(example.strokes[example.strokes != 0]).tolist()}
+    painted = {value for example in examples for value in _labels_in(example.strokes)}
     objects = [value for value in object_values(options.classes) if value in painted]
     return objects, sorted(painted.difference(objects))
+
+
+def _labels_in(labels: Array) -> set[int]:
+    """The values other than 0. Only the first pixel of each run is looked at, which is much quicker."""
+    flat = labels.ravel()
+    return {int(flat[0]), *np.unique(flat[1:][flat[1:] != flat[:-1]]).tolist()} - {0}
 
 
 def _borders(regions: Array) -> Array:

@@ -50,6 +50,9 @@ class Autosave:
         self._lock = threading.Lock()
         self._revision = 0
         self._saved: object = None
+        self._saved_paths: set[Path] = set()
+        self.is_unsaved = False
+        """Whether the last work that `write` was given has anything that its project file lacks."""
         self._live.add(self)
 
     def write(self, project: Project, revision: int) -> None:
@@ -58,8 +61,10 @@ class Autosave:
             if revision < self._revision:
                 return
             self._revision = revision
+            has_marks, is_saved = any(entry.marks for entry in project.entries), _fingerprint(project) == self._saved
+            self.is_unsaved = has_marks if self._saved is None else not is_saved or _paths(project) != self._saved_paths
             try:
-                if not any(entry.marks for entry in project.entries) or _fingerprint(project) == self._saved:
+                if not has_marks or is_saved:
                     self.path.unlink(missing_ok=True)
                 else:
                     self.folder.mkdir(0o700, parents=True, exist_ok=True)
@@ -71,7 +76,7 @@ class Autosave:
 
     def note_saved(self, project: Project) -> None:
         """A project file holds this work."""
-        self._saved = _fingerprint(project)
+        self._saved, self._saved_paths = _fingerprint(project), _paths(project)
 
     def start_over(self, revision: int, adopt: Path | None = None) -> None:
         """Leave the file to be offered back, and go on in a new one, which may take over an offered file."""
@@ -124,6 +129,10 @@ class Autosave:
             return is_another or writer.status() == psutil.STATUS_ZOMBIE
         except psutil.Error:
             return True
+
+
+def _paths(project: Project) -> set[Path]:
+    return {entry.path for entry in project.entries if entry.path and entry.in_use}
 
 
 def _fingerprint(project: Project) -> object:

@@ -8,11 +8,11 @@ from typing import Any
 from napari import layers
 from napari.components import ViewerModel
 
-from ..classes import PaintClass, next_class, numbered_class, object_values
+from ..classes import DEFAULT_CLASSES, PaintClass, next_class, numbered_class, object_values
 from ..crf.localizer import Localizer
 from ..crf.settings import PRESETS
 from ..errors import InputError
-from ..io.exports import export
+from ..io.exports import EXPORTS, export
 from ..objects.edits import Edits
 from ..progress import Progress
 from .analysis import Outcome
@@ -24,10 +24,12 @@ from .tools import PaintTools
 class Controller(PaintTools):
     """The user's commands. Bad input to any of them becomes `message`."""
 
-    def __init__(self, viewer: ViewerModel) -> None:
+    def __init__(self, viewer: ViewerModel, at_once: bool = True) -> None:
+        """Unless `at_once`, the strokes layer is left to the first tick or command."""
         super().__init__(viewer)
         self.outlines = OutlineView(self)
-        self.tick()
+        if at_once:
+            self.tick()
 
     @property
     def channel_choices(self) -> list[layers.Image]:
@@ -87,6 +89,20 @@ class Controller(PaintTools):
         with self.reporting():
             self.choose(classes=(*self.options.classes, next_class(self.options.classes)))
 
+    def remove_class(self, value: int) -> None:
+        """Take away a class that was added, unless strokes or a kept model need it."""
+        with self.reporting():
+            classes, fixed = self.options.classes, self.options.fixed
+            if value <= len(DEFAULT_CLASSES):
+                raise InputError(
+                    f"The first {len(DEFAULT_CLASSES)} classes stay; leave one unpainted to do without it."
+                )
+            if names := self.library.painted_with(value):
+                raise InputError(f"That class has strokes on {names[0]}; erase them first.")
+            if fixed is not None and value in fixed.object_classes:
+                raise InputError('The model finds that class; tick "Learn from strokes" first.')
+            self.choose(classes=tuple(kind for kind in classes if kind.value != value))
+
     def change_class(self, value: int, **changes: Any) -> None:
         """Change fields of one `PaintClass`."""
         with self.reporting():
@@ -141,6 +157,11 @@ class Controller(PaintTools):
             outcome.model.with_settings(outcome.model.settings.changed(**off)).save(path)
 
         self.write(path, save)
+
+    def export_name(self, kind: str) -> str:
+        """The usual name of one of `EXPORTS`. It names the potentials if any is off."""
+        variant = "" if all(self.options.switches.values()) else f"_{self.options.variant}"
+        return (self.document.file_stem if self.document else "") + variant + EXPORTS[kind].ending
 
     def export(self, kind: str, path: Path) -> None:
         """Write one of `EXPORTS` for the frame on show, with the user's edits."""

@@ -9,7 +9,6 @@ import numpy as np
 from napari import layers
 from napari.components import LayerList
 
-from ..annotation import OBJECT
 from ..errors import InputError
 from ..image import Array
 from ..io.images import read_image
@@ -21,6 +20,8 @@ from .channels import channels_loader, whole_name
 from .conversion import in_order, layer_shape, readings, reorder
 from .layer_set import WAITING, LayerSet
 from .saved_labels import SETTINGS
+
+_NOT_IN_FILE_NAMES = re.compile(r'[<>:"/\\|?*\x00-\x1f]')  # on Windows, which forbids the most
 
 
 class Document(LayerSet):
@@ -72,7 +73,7 @@ class Document(LayerSet):
     @property
     def file_stem(self) -> str:
         """The image's name and time point, made safe as the start of a file name."""
-        return re.sub(r"[^\w\-. ]", "_", self.name).strip(". ") + f"_t{self.time}" * ("T" in self.axes)
+        return _NOT_IN_FILE_NAMES.sub("_", self.name).strip(". ") + f"_t{self.time}" * ("T" in self.axes)
 
     def frame(self, time: int = 0) -> Frame:
         """The pixels at one time point, for any thread to read."""
@@ -115,6 +116,11 @@ class Document(LayerSet):
             self._remember(np.array(data))
         return self._snapshot
 
+    def has_class(self, value: int) -> bool:
+        """Whether any stroke has this class, under any reading of the axes."""
+        kept = (self.read_strokes(), *(layer.data for layer in self._set_aside.values()))
+        return any(strokes is not None and value in strokes for strokes in kept)
+
     def write_strokes(self, strokes: Array) -> None:
         if "strokes" in self.layers:
             self.strokes.data = strokes.copy()
@@ -155,7 +161,6 @@ class Document(LayerSet):
             self.layers.pop("strokes", None)
             self.place("strokes", len(shape), partial(layers.Labels, data))
         self.follow_image()
-        self.strokes.selected_label = OBJECT
         self.strokes.brush_size = min(max(4, round(max(shape[-2:]) / 150)), 10)
         self.take_brush()
 

@@ -10,6 +10,7 @@ from napari.layers import Image, Layer
 from ..image import Array
 from ..io.folders import stem
 from ..objects.edits import Edits
+from ..project import Entry
 from .analysis import Options
 from .conversion import is_same_image, layer_shape
 from .document import Document
@@ -26,6 +27,8 @@ class Library:
         """The study: the image layers that have been chosen, and the files that have been added."""
         self.shelf: dict[tuple[Any, ...], Document] = {}
         """Documents whose layer was deleted. They keep their strokes, but train no model."""
+        self.waiting: list[Entry] = []
+        """Entries of a project that have no document: the image is missing or was removed."""
         self._stack = stack
         self._added: set[Document] = set()
 
@@ -74,6 +77,11 @@ class Library:
         self._added.discard(document)
         if document.borrowed:
             document.release()
+
+    def painted_with(self, value: int) -> list[str]:
+        """The names of the images that have a stroke of this class, in the study or set aside."""
+        names = [document.name for document in (*self.documents, *self.shelf.values()) if document.has_class(value)]
+        return names + [one.name for one in self.waiting if any(value in own.strokes for own in one.marks.values())]
 
     def shelve_deleted(self) -> None:
         """Free the memory of images that have left the viewer."""

@@ -8,6 +8,8 @@ from napari import layers
 from napari.components import ViewerModel
 from napari.utils.events import EventEmitter
 
+from ..annotation import OBJECT
+from ..classes import PaintClass
 from ..errors import InputError
 from ..image import Array, Image
 from ..io.images import read_frames
@@ -47,13 +49,11 @@ class LiveLoop(Scheduler):
         self._trainer = Trainer()
         self._requested: Request | None = None
         self._seen: tuple[list[Document], list[Array | None]] = [], []
-        self._coloured: tuple[object, ...] = ()
+        self._dressed: tuple[layers.Labels, tuple[PaintClass, ...]] | None = None
+        self._brush_class = OBJECT
         self._watched: list[tuple[EventEmitter, Callable[..., None]]] = []
         self._check_layers, self._check_strokes = True, False
         garbage.set_aside()
-        if not LiveLoop._is_warm:
-            LiveLoop._is_warm = True
-            self.run("warm-up", warm_up, lambda _: garbage.set_more_aside())
 
     @property
     def options(self) -> Options:
@@ -70,13 +70,17 @@ class LiveLoop(Scheduler):
         return self._check_layers or self._check_strokes or super().busy
 
     def tick(self) -> None:
+        document = self.document
         if self._check_layers or self._check_strokes:
             with self.reporting():
                 if self._check_layers:
                     self._follow_layers()
                 self._check_strokes = False
                 self._request()
-        super().tick()
+        if not LiveLoop._is_warm and "warm-up" not in self._delayed:
+            self.later("warm-up", 0, self._warm_up)  # after the layers, which a busy thread would slow down
+        if self.document is document:  # a new image's strokes layer is enough for one turn
+            super().tick()
 
     def close(self) -> None:
         """Stop following the viewer. The layers stay, and files that are being written are finished."""
@@ -120,7 +124,13 @@ class LiveLoop(Scheduler):
         painted = tuple(example for other in self.library.documents for example in other.examples())
         return Request(document.shown_example(), painted, self.options, document.edits, self._trainer)
 
+    def _warm_up(self) -> None:
+        LiveLoop._is_warm = True
+        self.run("warm-up", warm_up, lambda _: garbage.set_more_aside())
+
     def _chosen(self) -> Document:
+        if self.document is None and self._check_layers and not self._watched:  # a command before the first tick
+            self._follow_layers()
         if self.document is None:
             raise InputError(_NO_IMAGE)
         return self.document
@@ -129,10 +139,21 @@ class LiveLoop(Scheduler):
         """The document, with strokes that fit its image."""
         document = self._chosen()
         document.find_strokes()
-        if self._coloured != (wanted := (document.strokes, self.options.classes)):
-            self._coloured = wanted
-            document.strokes.colormap = stroke_colours(self.options.classes)
+        strokes, classes = document.strokes, self.options.classes
+        if self._dressed != (strokes, classes):
+            is_erasing = self._dressed is not None and self._dressed[0] is strokes and not strokes.selected_label
+            self._put_down_brush()
+            self._dressed = strokes, classes
+            strokes.colormap = stroke_colours(classes)
+            is_known = any(kind.value == self._brush_class for kind in classes)
+            strokes.selected_label = 0 if is_erasing else self._brush_class if is_known else OBJECT
         return document
+
+    def _put_down_brush(self) -> None:
+        """Keep its class for the next strokes layer."""
+        if self._dressed is not None:
+            self._brush_class = int(self._dressed[0].selected_label) or self._brush_class
+        self._dressed = None
 
     def _request(self) -> None:
         self._announce_changes()
@@ -155,10 +176,10 @@ class LiveLoop(Scheduler):
         self.outcome = outcome
         settings = None if outcome.edited is None else outcome.edited.settings.model_dump()
         for role, picture in (("mask", outcome.mask), ("objects", outcome.objects)):
-            if document.is_shown(role):
+            if document.is_shown(role) and (role == "mask" or document.layers[role].visible):
                 self.forget(role)
                 document.show_result(role, picture, settings)
-            elif picture is not None:
+            elif picture is not None or document.is_shown(role):  # the mask does not wait for a new or hidden layer
                 self.later(role, 0, partial(document.show_result, role, picture, settings))
         if outcome.borders is None:
             document.remove("superpixels")
@@ -208,7 +229,8 @@ class LiveLoop(Scheduler):
     def _leave_image(self) -> None:
         self._forget_result()
         if self.document is not None:
-            self.document, self._coloured = None, ()
+            self.document = None
+            self._put_down_brush()
             self._let_go()
             self.events.document()
         self.say(_NO_IMAGE)

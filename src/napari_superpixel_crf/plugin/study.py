@@ -1,23 +1,23 @@
 """The study's images: adding them, stepping through them, and applying the model to a folder."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, ClassVar, NamedTuple
-from weakref import WeakKeyDictionary
+from typing import Any, NamedTuple
 
-from ..batch import Report, predict_files, predict_frames
+from ..batch import InTheWayError, Report, predict_files, predict_frames
 from ..cluster import open_pool
 from ..crf.localizer import Localizer
 from ..errors import InputError
+from ..image import Array
 from ..io.folders import find_images, list_images
 from ..progress import Progress, part
-from ..project import Entry, Project
+from ..project import Project
 from ..uncertainty import image_uncertainty
-from .analysis import Request
+from .analysis import Options, Request
 from .controller import Controller
 from .document import Document
-from .library import Library
 from .study_entries import Capture, attach
 
 
@@ -31,13 +31,11 @@ class Doubt(NamedTuple):
 class Study:
     """Commands on the list of images. Bad input to any of them becomes the controller's message."""
 
-    _waiting: ClassVar[WeakKeyDictionary[Library, list[Entry]]] = WeakKeyDictionary()
-
     def __init__(self, controller: Controller) -> None:
         self.controller, self.library = controller, controller.library
-        self.waiting = self._waiting.setdefault(self.library, [])
-        """Entries with no document: the image is missing or was removed. They outlive the dock."""
+        self.waiting = self.library.waiting
         self.doubts: dict[Document, Doubt] = {}
+        self._ranked_on: tuple[Options, list[Array]] = controller.options, []
         self.axes: str | None = None
         """The axes of files that are added or applied to, where the files do not say."""
         self._wanted: tuple[Document, int] | None = None
@@ -51,6 +49,14 @@ class Study:
         unranked = Doubt(-1, 0)
         return sorted(self.library.documents, key=lambda document: -self.doubts.get(document, unranked).uncertainty)
 
+    @property
+    def doubts_are_stale(self) -> bool:
+        """Whether strokes or options have changed since the images were ranked."""
+        if not self.doubts:
+            return False
+        (old_options, old), (options, new) = self._ranked_on, self._basis()
+        return options != old_options or list(map(id, new)) != list(map(id, old))
+
     def add_layers(self) -> None:
         """Add every image layer. The channels of one image count once."""
         for layer in self.controller.images:
@@ -58,16 +64,19 @@ class Study:
         self.controller.refresh()
 
     def add_folder(self, folder: Path) -> None:
+        """Add the folder's images, and go to the first that is new to the study."""
         axes = self.axes
 
         def add(paths: list[Path]) -> None:
+            known = set(self.library.documents)
             documents = [self.library.add(path, axes=axes) for path in paths]
             for document in documents:
                 document.file_axes = axes or document.file_axes
             self.controller.say(f"The study has {len(self.library.documents)} image(s).")
             self.controller.refresh()
-            if self.controller.document is None:
-                self.open(documents[0])
+            new = [document for document in documents if document not in known]
+            if new or self.controller.document is None:
+                self.open((new or documents)[0])
 
         self.controller.run(("add", folder), lambda _: find_images(folder), add)
 
@@ -97,6 +106,7 @@ class Study:
         """Run the model on every image, order them by its uncertainty, and go to the first."""
         with self.controller.reporting():
             request, captures = self.controller.request(), list(map(Capture, self.library.documents))
+            basis = self._basis()
 
             def work(progress: Progress) -> dict[Document, Doubt]:
                 model, doubts = _model(request, part(progress, 0, 0.1)), {}
@@ -108,34 +118,41 @@ class Study:
                 return doubts
 
             def receive(doubts: dict[Document, Doubt]) -> None:
-                self.doubts = doubts
+                self.doubts, self._ranked_on = doubts, basis
                 self.controller.say(f"Ranked {len(doubts)} of {len(captures)} image(s), the least certain first.")
                 if (first := next(iter(self.documents), None)) in doubts:
                     self.open(first, doubts[first].frame)
 
             self.controller.run("rank", work, receive)
 
-    def apply(self, source: Path, output: Path) -> None:
-        """Write what `superpixel-crf predict` would, with the study's strokes and edits, and resume as it does."""
+    def apply(
+        self, source: Path, output: Path, overwrite: bool = False, on_clash: Callable[[], object] = lambda: None
+    ) -> None:
+        """Write what `superpixel-crf predict` would, with the study's strokes and edits, and resume as it does.
+
+        Unless `overwrite`, other files in the way stop it before any work is done, and `on_clash` is called.
+        """
         with self.controller.reporting():
             if self.controller.runner.is_running("apply"):
                 raise InputError("The model is being applied to a folder; wait for that, or press Cancel.")
             request, captures, axes = self.controller.request(), list(map(Capture, self.library.documents)), self.axes
 
-            def work(progress: Progress) -> Report:
+            def work(progress: Progress) -> Report | str:
                 paths = list_images(source)
                 project = Project(tuple(one.entry(with_pixels=False) for one in captures), request.options.classes)
                 model, rest = _model(request, part(progress, 0, 0.05)), part(progress, 0.05, 1)
-                switches: dict[str, Any] = request.options.switches
+                choices: dict[str, Any] = {"resume": True, "overwrite": overwrite, **request.options.switches}
                 try:
                     with open_pool() as pool:
-                        return predict_files(
-                            model, paths, output, axes, rest, project, pool=pool, resume=True, **switches
-                        )
-                except InputError as error:  # the dock replaces no file, and has no such option to offer
-                    raise InputError(str(error).replace(", or pass --overwrite to replace it", "")) from error
+                        return predict_files(model, paths, output, axes, rest, project, pool=pool, **choices)
+                except InTheWayError as error:
+                    return str(error).replace(", or pass --overwrite to replace it", "")
 
-            def receive(report: Report) -> None:
+            def receive(report: Report | str) -> None:
+                if isinstance(report, str):
+                    self.controller.say(report, failed=True)
+                    on_clash()
+                    return
                 text = f"Found {sum(report.counts.values()):,} object(s) in {len(report.counts)} image(s): {output}."
                 if report.reused:
                     text += f" Reused {len(report.reused)} from an earlier run."
@@ -155,6 +172,11 @@ class Study:
                     self.waiting.remove(entry)
                     self.controller.update()
                     break
+
+    def _basis(self) -> tuple[Options, list[Array]]:
+        """What the model's doubts depend on. Strokes stay the same array until they change."""
+        strokes = [example.strokes for document in self.library.documents for example in document.examples()]
+        return replace(self.controller.options, superpixels=False), strokes
 
     def _show_wanted_frame(self) -> None:
         if self._wanted is not None and self._wanted[0] is self.controller.document:

@@ -73,6 +73,11 @@ class StudyFiles:
         """The project file that was last opened or saved."""
         return self._kept.path
 
+    @property
+    def is_unsaved(self) -> bool:
+        """Whether there are changes to save, as of the last autosave."""
+        return self._kept.autosave.is_unsaved
+
     def autosave(self) -> None:
         self._kept.revision += 1
         snapshot, revision, autosave = self._snapshot(), self._kept.revision, self._kept.autosave
@@ -105,12 +110,16 @@ class StudyFiles:
 
         self.controller.run(("project", path), work, receive, cancellable=False)
 
-    def open(self, path: Path, recovered: bool = False) -> None:
-        """Take this project in place of the study. Unsaved work is written out first, and offered back."""
+    def new(self) -> None:
+        """Start again with no files and no strokes, and with the first classes and settings."""
+        self.open(None)
+
+    def open(self, path: Path | None, recovered: bool = False) -> None:
+        """Take this project, or an empty one, in place of the study. Unsaved work is written out, and offered back."""
         snapshot, revision, autosave = self._snapshot(), self._kept.revision, self._kept.autosave
 
         def work(progress: Progress) -> tuple[Project, list[_Arrival]]:
-            project = load_project(path)
+            project = Project() if path is None else load_project(path)
             arrivals = _check(project.entries, snapshot.captures, progress)
             autosave.write(snapshot.project(with_pixels=False), revision)
             return project, arrivals
@@ -122,7 +131,7 @@ class StudyFiles:
             project, arrivals = answer
             self._kept.revision += 1
             autosave.start_over(self._kept.revision, adopt=path if recovered else None)
-            if not recovered:
+            if path is not None and not recovered:
                 autosave.note_saved(project)
             self._kept.path = None if recovered else path
             self._clear()

@@ -7,7 +7,7 @@ from qtpy.QtGui import QColor, QKeySequence, QShortcut
 from qtpy.QtWidgets import QColorDialog, QComboBox, QGridLayout, QLineEdit, QPushButton, QSizePolicy, QWidget
 from superqt import QCollapsible
 
-from ...classes import PaintClass
+from ...classes import DEFAULT_CLASSES, PaintClass
 from ..controller import Controller
 from .parts import button, switch, tooltip
 
@@ -87,6 +87,12 @@ class ClassRow:
             "Object", "Outline, count and measure the regions of this class.", lambda on: self._change(is_object=on)
         )
         self.widgets: tuple[QWidget, ...] = (self.colour, self.name, self.key, self.is_object)
+        if value > len(DEFAULT_CLASSES):
+            self.remove = button(
+                "×", "Remove this class, if it has no strokes.", lambda: controller.remove_class(value)
+            )
+            self.remove.setFixedWidth(24)
+            self.widgets += (self.remove,)
 
     def show(self, kind: PaintClass) -> None:
         if not self.name.hasFocus():

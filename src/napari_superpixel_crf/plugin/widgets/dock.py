@@ -4,18 +4,21 @@ from napari.components import ViewerModel
 from qtpy.QtCore import QSize, Qt
 from qtpy.QtWidgets import QFrame, QScrollArea, QTabWidget, QVBoxLayout, QWidget
 
-from ..controller import Controller
-from .classes import ClassesPanel, ClassKeys
-from .compare import ComparePanel
-from .files import FilesPanel
-from .job_dock import JobDock, unwrapped
-from .objects import ObjectsPanel
-from .painting import ImagePanel, PaintingPanel
-from .potentials import PotentialsPanel
-from .settings import SettingsPanel
-from .slides import SlidePanel
-from .status import StatusPanel
-from .study import StudyNotice, StudyPanel
+from .. import garbage
+
+with garbage.postponed():  # these imports would set off a full collection while the user waits for the dock
+    from ..controller import Controller
+    from .classes import ClassesPanel, ClassKeys
+    from .compare import ComparePanel
+    from .files import FilesPanel
+    from .job_dock import JobDock, unwrapped
+    from .objects import ObjectsPanel
+    from .painting import ImagePanel, PaintingPanel
+    from .potentials import PotentialsPanel
+    from .settings import SettingsPanel
+    from .slides import SlidePanel
+    from .status import StatusPanel
+    from .study import StudyNotice, StudyPanel
 
 
 class _Column(QScrollArea):
@@ -32,7 +35,7 @@ class LocalizeDock(JobDock):
 
     def __init__(self, napari_viewer: ViewerModel) -> None:
         super().__init__()
-        self.controller = controller = Controller(unwrapped(napari_viewer))
+        self.controller = controller = Controller(unwrapped(napari_viewer), at_once=False)
         self.image = ImagePanel(controller)
         self.slide = SlidePanel(controller)
         self.classes = ClassesPanel(controller)
@@ -52,8 +55,12 @@ class LocalizeDock(JobDock):
         self._add_tab("Objects", self.objects)
         self.study = StudyPanel(controller)
         self._add_tab("Study", self.study)
+        self.study.unsaved_changed.connect(self._mark_study)
         self.notice = StudyNotice(self.study.files)
         self.assemble(controller, self.notice, self.tabs, StatusPanel(controller), [self.notice, *self._in_tabs])
+
+    def _mark_study(self, is_unsaved: bool) -> None:
+        self.tabs.setTabText(self.tabs.count() - 1, "Study" + "*" * is_unsaved)
 
     def _add_tab(self, title: str, *panels: QWidget) -> None:
         column = QVBoxLayout(content := QWidget())

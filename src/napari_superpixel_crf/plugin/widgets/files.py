@@ -1,5 +1,6 @@
 """Saving and loading the model, and exporting results."""
 
+import re
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -9,13 +10,15 @@ from qtpy.QtWidgets import QComboBox, QFileDialog, QGroupBox, QVBoxLayout, QWidg
 
 from ...io.exports import EXPORTS
 from ..controller import Controller
+from .dialogs import confirm
 from .parts import button, row, switch, tooltip
 
 _MODELS = "Superpixel CRF model (*.spcrf)"
+_ARRAYS = (".tif", ".tiff", ".nii", ".nii.gz", ".nrrd")  # the name chooses among these, whichever was suggested
 
 
 class FileChooser:
-    """File dialogs that leave the window running, and start in the folder that was last used."""
+    """File dialogs that start in the folder that was last used."""
 
     _folder: Path | None = None
 
@@ -26,10 +29,21 @@ class FileChooser:
         self._dialog(kinds, QFileDialog.FileMode.ExistingFile, action).open()
 
     def save(self, name: str, kinds: str, action: Callable[[Path], object]) -> None:
-        """Suggests `name`, and adds its extension to a name that has none."""
-        dialog = self._dialog(kinds, QFileDialog.FileMode.AnyFile, action)
+        """Suggests `name`, and adds its extension to a name that has none of this kind."""
+        usual = _extension(name)
+        endings = (usual, *re.findall(r"\*(\.[\w.]+)", kinds), *(_ARRAYS if usual in _ARRAYS else ()))
+
+        def complete(path: Path) -> None:
+            # Qt takes whatever follows a dot for an extension, as in "mask v1.2".
+            whole = path if path.name.lower().endswith(endings) else path.with_name(path.name + usual)
+            if whole != path and whole.exists():
+                confirm(self._parent, "Replace", f"{whole.name} exists already. Replace it?", partial(action, whole))
+            else:
+                action(whole)
+
+        dialog = self._dialog(kinds, QFileDialog.FileMode.AnyFile, complete)
         dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
-        dialog.setDefaultSuffix(_extension(name))
+        dialog.setDefaultSuffix(usual)
         dialog.selectFile(name)
         dialog.open()
 
@@ -62,7 +76,7 @@ class FilesPanel(QGroupBox):
         self.save = button(
             "Save model…",
             "Save the model for other images, or for the command line.",
-            lambda: FileChooser(self).save(_file_name(controller, ".spcrf"), _MODELS, controller.save_model),
+            lambda: FileChooser(self).save(_model_name(controller), _MODELS, controller.save_model),
         )
         self.export_mask = button(
             "Export mask…",
@@ -106,16 +120,16 @@ class ExportRow(QWidget):
 
 def _ask_to_export(parent: QWidget, controller: Controller, kind: str) -> None:
     title, ending, _ = EXPORTS[kind]
-    kinds = f"{title} (*.{_extension(ending)})"
-    FileChooser(parent).save(_file_name(controller, ending), kinds, partial(controller.export, kind))
+    kinds = f"{title} (*{_extension(ending)})"
+    FileChooser(parent).save(controller.export_name(kind), kinds, partial(controller.export, kind))
 
 
 def _extension(name: str) -> str:
-    return "nii.gz" if name.endswith(".nii.gz") else name.rpartition(".")[2]
+    return ".nii.gz" if name.endswith(".nii.gz") else "." + name.rpartition(".")[2]
 
 
-def _file_name(controller: Controller, ending: str) -> str:
-    return (controller.document.file_stem if controller.document else "") + ending
+def _model_name(controller: Controller) -> str:
+    return (controller.document.file_stem if controller.document else "") + ".spcrf"
 
 
 def _has_result(controller: Controller) -> bool:

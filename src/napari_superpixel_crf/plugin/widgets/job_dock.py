@@ -1,18 +1,24 @@
 """The frame of every dock: a timer that ticks its controller, and the status of the background work."""
 
+import time
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from napari.components import ViewerModel
 from qtpy.QtCore import QEvent, QTimer
 from qtpy.QtWidgets import QProgressBar, QVBoxLayout, QWidget
 
-from ..controller import Controller
 from ..scheduler import Scheduler
-from ..spcm.workspace import Workspace
 from .gl_context import guard_removals
-from .parts import button, row
-from .spcm_parts import note
+from .parts import button, note, row
+
+if TYPE_CHECKING:  # a dock does not wait for another's imports
+    from ..controller import Controller
+    from ..spcm.workspace import Workspace
+
+QUIET_SECONDS = 0.3
+"""Work shows no progress until it has lasted this long, as each step of the bar repaints the window at once."""
+_PAINT_PATIENCE = 0.3  # seconds: a dock that is hidden is never painted
 
 
 def unwrapped(viewer: ViewerModel) -> ViewerModel:
@@ -26,6 +32,7 @@ class JobStatus(QWidget):
     def __init__(self, scheduler: Scheduler, cancel: Callable[[], object], *buttons: QWidget) -> None:
         super().__init__()
         self._scheduler = scheduler
+        self._working_since: float | None = None
         self.message, self.bar = note(), QProgressBar()
         self.cancel = button("Cancel", "Stop the work in progress. The layers stay.", cancel)
         layout = QVBoxLayout(self)
@@ -39,19 +46,25 @@ class JobStatus(QWidget):
         style = "border-left: 3px solid #e5484d; padding-left: 4px" if scheduler.failed else ""
         if style != self.message.styleSheet():
             self.message.setStyleSheet(style)
-        done, step = scheduler.runner.progress or (0.0, "")
+        done, step = self._lasting_progress() or (0.0, "")
         self.bar.setValue(round(100 * done))
         self.bar.setFormat(step)
         self.cancel.setEnabled(scheduler.runner.busy)
+
+    def _lasting_progress(self) -> tuple[float, str] | None:
+        progress, now = self._scheduler.runner.progress, time.monotonic()
+        self._working_since = None if progress is None else self._working_since or now
+        return progress if now - (self._working_since or now) >= QUIET_SECONDS else None
 
 
 class JobDock(QWidget):
     """Ticks the controller while it is busy, and closes it with the dock."""
 
     tick_ms = 20
+    _held_until: float | None = None
 
     def assemble(
-        self, controller: Controller | Workspace, top: QWidget, body: QWidget, status: Any, panels: Sequence[Any]
+        self, controller: "Controller | Workspace", top: QWidget, body: QWidget, status: Any, panels: Sequence[Any]
     ) -> None:
         """Lay the dock out and start it. The `panels` are refreshed after each change, the `status` at each tick."""
         self._controller, self._panels, self.status = controller, panels, status
@@ -67,7 +80,7 @@ class JobDock(QWidget):
         controller.events.changed.connect(self._wake)
         self.destroyed.connect(lambda: controller.close())
         self._wake()  # for the jobs that began before anything was listening
-        self._tick()
+        self._refresh()
 
     @property
     def is_idle(self) -> bool:
@@ -80,6 +93,8 @@ class JobDock(QWidget):
             self._controller.close()
         elif event.type() == QEvent.Type.Show:
             guard_removals(self, self._controller.viewer.layers)
+        elif event.type() == QEvent.Type.Paint:
+            self._held_until = 0.0
         return super().event(event)
 
     def _wake(self) -> None:
@@ -88,7 +103,13 @@ class JobDock(QWidget):
             self._timer.start()
 
     def _tick(self) -> None:
-        self._controller.tick()
+        if self._held_until is None:  # the first tick may be slow, so the dock is painted before it
+            self._held_until = time.monotonic() + _PAINT_PATIENCE
+        if time.monotonic() >= self._held_until:
+            self._controller.tick()
+            self._refresh()
+
+    def _refresh(self) -> None:
         # Python code here takes turns with the work that the user is waiting for, so idle ticks do little.
         if self._is_stale or not self._controller.busy:
             self._is_stale = False

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from html import escape
 
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QCheckBox, QHBoxLayout, QPushButton, QWidget
+from qtpy.QtWidgets import QCheckBox, QHBoxLayout, QLabel, QPushButton, QSizePolicy, QWidget
 
 
 def tooltip(text: str) -> str:
@@ -26,6 +26,15 @@ def switch(text: str, help: str, action: Callable[[bool], object]) -> QCheckBox:
     widget.setFocusPolicy(Qt.FocusPolicy.TabFocus)
     widget.clicked.connect(lambda: action(widget.isChecked()))
     return widget
+
+
+def note() -> QLabel:
+    """Wrapped plain text, which may quote users' names and never widens the dock."""
+    label = QLabel()
+    label.setTextFormat(Qt.TextFormat.PlainText)
+    label.setWordWrap(True)
+    label.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+    return label
 
 
 def row(*widgets: QWidget) -> QHBoxLayout:

@@ -1,35 +1,27 @@
 """The Study tab, and the notice about unsaved work that shows above all tabs."""
 
 import time
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from qtpy.QtCore import Qt
-from qtpy.QtWidgets import (
-    QFileDialog,
-    QGroupBox,
-    QLabel,
-    QLineEdit,
-    QListWidget,
-    QMessageBox,
-    QSizePolicy,
-    QVBoxLayout,
-    QWidget,
-)
+from qtpy.QtCore import Qt, Signal
+from qtpy.QtWidgets import QGroupBox, QLineEdit, QListWidget, QVBoxLayout, QWidget
 
 from ...project import SUFFIX, Entry
 from ..controller import Controller
 from ..document import Document
 from ..study import Study
 from ..study_files import StudyFiles
+from .dialogs import ask_folder, confirm
 from .files import FileChooser
-from .parts import button, row, tooltip
+from .parts import button, note, row, tooltip
 
 _PROJECTS = f"Superpixel CRF project (*{SUFFIX})"
 
 
 class StudyPanel(QWidget):
+    unsaved_changed = Signal(bool)
+
     def __init__(self, controller: Controller) -> None:
         super().__init__()
         self._controller = controller
@@ -38,12 +30,13 @@ class StudyPanel(QWidget):
         self._chooser = FileChooser(self)
         self._rows: list[Document | Entry] = []
         self._shown: object = None
+        self._is_unsaved = False
 
         self.add_layers = button("Add layers", "Put every image layer in the study.", study.add_layers)
         self.add_folder = button(
             "Add folder…",
             "Put a folder's images in the study. Each is read when you go to it.",
-            lambda: self._ask_folder("Folder of images", study.add_folder),
+            lambda: ask_folder(self, "Folder of images", study.add_folder),
         )
         self.axes = QLineEdit()
         self.axes.setPlaceholderText("Axes of the files, if they do not say")
@@ -66,16 +59,17 @@ class StudyPanel(QWidget):
         self.apply = button(
             "Apply to folder…",
             "Choose a folder of images, then one for their masks, objects and table.",
-            lambda: self._ask_folder("Folder of images", self._ask_output),
+            lambda: ask_folder(self, "Folder of images", self._ask_output),
         )
-        self.project_name = _label()
+        self.project_name = note()
+        self.new = button("New study", "Start again with no files or strokes. Unsaved work is offered back.", files.new)
         self.open = button("Open…", "Open a project.", lambda: self._chooser.open(_PROJECTS, files.open))
         self.save = button("Save", "Save strokes, edits, classes, settings and image paths.", self._save)
         self.save_as = button("Save as…", "Save the project under another name.", self._save_as)
         self.relink = button(
             "Relink moved images…",
             "Choose the folder that now holds the images.",
-            lambda: self._ask_folder("Folder that holds the moved images", files.relink),
+            lambda: ask_folder(self, "Folder that holds the moved images", files.relink),
         )
 
         images = QVBoxLayout(images_box := QGroupBox("Images"))
@@ -87,12 +81,12 @@ class StudyPanel(QWidget):
         project = QVBoxLayout(project_box := QGroupBox("Project"))
         project.addWidget(self.project_name)
         project.addLayout(row(self.open, self.save, self.save_as))
-        project.addWidget(self.relink)
+        project.addLayout(row(self.new, self.relink))
         layout = QVBoxLayout(self)
         layout.setContentsMargins(0, 0, 0, 0)
         layout.addWidget(images_box)
         layout.addWidget(project_box)
-        for name in ("strokes", "documents", "document"):
+        for name in ("strokes", "documents", "document", "options"):
             controller.events[name].connect(self._forget_rows)
 
     def refresh(self) -> None:
@@ -107,25 +101,31 @@ class StudyPanel(QWidget):
         for widget in (self.rank, self.apply):
             widget.setEnabled(has_model)
         self.remove.setEnabled(bool(self._rows))
-        self.project_name.setText(self.files.path.name if self.files.path else "Not saved yet. Strokes are autosaved.")
+        path, is_unsaved = self.files.path, self.files.is_unsaved
+        name = path.name + " · unsaved changes" * is_unsaved if path else "Not saved yet. Strokes are autosaved."
+        self.project_name.setText(name)
+        if is_unsaved != self._is_unsaved:
+            self._is_unsaved = is_unsaved
+            self.unsaved_changed.emit(is_unsaved)
 
     def _forget_rows(self) -> None:
         self._shown = None
 
     def _fill(self) -> None:
-        texts = [self._describe(one) for one in self._rows]
+        is_stale = self.study.doubts_are_stale
+        texts = [self._describe(one, is_stale) for one in self._rows]
         if texts != [item.text() for item in map(self.list.item, range(self.list.count())) if item]:
             self.list.clear()
             self.list.addItems(texts)
         if (document := self._controller.document) in self._rows:
             self.list.setCurrentRow(self._rows.index(document))
 
-    def _describe(self, one: Document | Entry) -> str:
+    def _describe(self, one: Document | Entry, is_stale: bool) -> str:
         if isinstance(one, Entry):
             return f"{one.name} · {'image missing' if one.in_use else 'set aside'}"
         notes = ["painted"] * bool(one.examples())
         if one in self.study.doubts:
-            notes.append(f"{self.study.doubts[one].uncertainty:.0%} unsure")
+            notes.append(f"{self.study.doubts[one].uncertainty:.0%} unsure" + " (outdated)" * is_stale)
         return " · ".join([one.name, *notes])
 
     def _go(self, one: Document | Entry) -> None:
@@ -140,14 +140,8 @@ class StudyPanel(QWidget):
         if isinstance(one := self._rows[self.list.currentRow()], Document):
             self.study.remove(one)
             return
-        choices = QMessageBox.StandardButton
-        text = f"Forget {one.name} and its strokes? This cannot be undone."
-        box = QMessageBox(QMessageBox.Icon.Question, "Remove", text, choices.Yes | choices.Cancel, self)
-        box.setTextFormat(Qt.TextFormat.PlainText)
-        box.setDefaultButton(choices.Cancel)
-        box.finished.connect(lambda answer: self.files.forget(one) if answer == choices.Yes else None)
-        box.finished.connect(box.deleteLater)
-        box.open()
+        question = f"Forget {one.name} and its strokes? This cannot be undone."
+        confirm(self, "Remove", question, partial(self.files.forget, one))
 
     def _save(self) -> None:
         if self.files.path is None:
@@ -159,15 +153,12 @@ class StudyPanel(QWidget):
         self._chooser.save(self.files.path.name if self.files.path else f"study{SUFFIX}", _PROJECTS, self.files.save)
 
     def _ask_output(self, source: Path) -> None:
-        self._ask_folder("Folder for the results", partial(self.study.apply, source))
+        ask_folder(self, "Folder for the results, old or new", partial(self._apply, source), may_be_new=True)
 
-    def _ask_folder(self, title: str, action: Callable[[Path], object]) -> None:
-        dialog = QFileDialog(self, title)
-        dialog.setFileMode(QFileDialog.FileMode.Directory)
-        dialog.setOption(QFileDialog.Option.ShowDirsOnly)
-        dialog.fileSelected.connect(lambda name: action(Path(name)))
-        dialog.finished.connect(dialog.deleteLater)
-        dialog.open()
+    def _apply(self, source: Path, output: Path) -> None:
+        question = f"{output} has other files under the names of these results. Replace them? This cannot be undone."
+        replace = partial(self.study.apply, source, output, overwrite=True)
+        self.study.apply(source, output, on_clash=partial(confirm, self, "Replace results", question, replace))
 
 
 class StudyNotice(QWidget):
@@ -176,7 +167,7 @@ class StudyNotice(QWidget):
     def __init__(self, files: StudyFiles) -> None:
         super().__init__()
         self._files = files
-        self.text = _label()
+        self.text = note()
         self.text.setStyleSheet("border-left: 3px solid #ffb000; padding-left: 4px")
         self.restore = button("Restore", "Go on with that work.", lambda: files.restore(files.offers[0]))
         self.discard = button("Discard", "Stop offering that work.", lambda: files.discard(files.offers[0]))
@@ -195,11 +186,3 @@ class StudyNotice(QWidget):
         for widget in (self.restore, self.discard):
             widget.setVisible(bool(offers))
         self.setVisible(any(lines))
-
-
-def _label() -> QLabel:
-    label = QLabel()
-    label.setTextFormat(Qt.TextFormat.PlainText)  # it quotes the names of layers and files
-    label.setWordWrap(True)
-    label.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
-    return label
