@@ -163,6 +163,12 @@ def classification_table(classifier: TextureClassifier | CrossValidation, run: R
     }
 
 
+def validation_table(validation: CrossValidation, names: Sequence[str]) -> Table:
+    """The `classification_table` of held-out images, with each one's true class and fold."""
+    table = classification_table(validation, Run(dict(zip(names, validation.probabilities, strict=True))))
+    return {**table, "class": [validation.classes[n] for n in validation.truth], "fold": validation.folds + 1}
+
+
 def output_paths(images: ImageList, folder: Path | None, ending: str) -> list[Path]:
     """A file ``<stem>_<ending>`` for each image, in a subfolder named like its own if the images lie in several."""
     if folder is None:

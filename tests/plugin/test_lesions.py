@@ -106,6 +106,19 @@ def test_marks_outlive_cancel_a_crash_and_a_new_index(lesions, open_lesions, stu
     assert not open_lesions(shutil.copytree(studies, tmp_path / "namesakes")).index.judgements
 
 
+def test_the_next_dock_of_a_viewer_has_the_index_hits_and_marks(lesions, wait):
+    lesions.mark("case1", True)
+    lesions.settle()
+    lesions.close()
+    again = LesionsController(lesions.viewer)
+    assert again.index is lesions.index
+    assert (ranking(again), again.verdict("case1")) == (ranking(lesions), True)
+    again.mark("case2", False)
+    wait(lambda: not again.busy, again.tick)
+    assert "learned" in again.summary
+    assert LesionsController(ViewerModel()).index is None
+
+
 def test_judgements_give_a_plot_and_bad_files_lose_nothing(lesions, tmp_path):
     lesions.mark("case3", False)
     (table := tmp_path / "j.csv").write_text("query,hit,similar\ncase0,case1,yes\ncase2,case3,yes\ncase1,case2,no\n")

@@ -1,7 +1,9 @@
 """The SPCM controller, with no window."""
 
 import csv
+import gc
 import threading
+import weakref
 
 import numpy as np
 import pytest
@@ -12,7 +14,10 @@ from scipy import ndimage
 from napari_superpixel_crf.errors import InputError
 from napari_superpixel_crf.image import Image
 from napari_superpixel_crf.plugin.conversion import geometry
+from napari_superpixel_crf.plugin.layer_data import as_layer_data
 from napari_superpixel_crf.plugin.spcm.controller import SpcmController
+from napari_superpixel_crf.plugin.view import add_images
+from napari_superpixel_crf.spcm.classifier_validation import cross_validate
 from napari_superpixel_crf.spcm.dictionary import SuperpixelDictionary
 from napari_superpixel_crf.spcm.search import DescriptorSet
 
@@ -124,6 +129,8 @@ def test_search_finds_the_image_itself_and_skips_a_damaged_file(spcm, tmp_path):
     assert len(rows(tmp_path / "all.csv")) == 15
     spcm.do(spcm.open_match, "fine/1.tif")
     assert np.array_equal(spcm.viewer.layers["fine/1.tif"].data, texture("fine", 101))
+    assert (spcm.image.name, spcm.query, len(spcm.matches["image"])) == ("fine/1.tif", "X", 15)
+    spcm.do(spcm.open_match, "X")
     spcm.do(spcm.use_layers)
     spcm.do(spcm.search)
     assert spcm.matches["image"] == ("X", "fine/1.tif")
@@ -161,6 +168,131 @@ def test_a_saved_classifier_classifies_and_maps(spcm, tmp_path):
     assert [layer.name for layer in spcm.images] == ["X", "wide"]
 
 
+@pytest.fixture
+def trained(spcm, tmp_path):
+    spcm.do(spcm.use_files, class_folders(tmp_path / "set"))
+    spcm.do(spcm.train)
+    return spcm
+
+
+def test_the_answer_is_about_the_image_on_the_canvas(trained):
+    spcm, stack = trained, trained.viewer.layers
+    kinds = {"X": "coarse", "Y": "fine"}
+    changes = [
+        (lambda: spcm.viewer.add_image(texture("fine", 1), name="Y"), "Y"),
+        (lambda: setattr(stack["Y"], "visible", False), "X"),
+        (lambda: setattr(stack["Y"], "visible", True), "Y"),
+        (lambda: stack.move(0, 2), "X"),
+        (lambda: spcm.select(stack["Y"]), "Y"),
+        (lambda: spcm.select(stack["X"]), "X"),
+        (lambda: stack.remove("X"), "Y"),
+    ]
+    spcm.do(spcm.classify_image)
+    for change, name in changes:
+        spcm.do(change)
+        assert [layer.name for layer in stack if layer.visible][-1] == name
+        assert (spcm.message, spcm.predictions) == (f"The image is {name}.", {})
+        spcm.do(spcm.classify_image)
+        assert spcm.message.startswith(f"{name} is {kinds[name]}")
+
+
+def test_a_new_image_leaves_the_old_ones_region_and_results_behind(spcm):
+    spcm.do(spcm.set_region, spcm.viewer.add_labels(np.ones((64, 64), np.uint8), **geometry(spcm.image)))
+    spcm.do(spcm.describe)
+    first, second = add_images(spcm.viewer, as_layer_data(Image(np.ones((64, 64, 2)), channel_axis=-1), "Y"))
+    spcm.do(setattr, first, "visible", False)
+    assert (spcm.image, spcm.region, spcm.description) == (first, None, None)
+    assert not spcm.viewer.layers["X superpixel classes"].visible
+    spcm.do(spcm.select, spcm.viewer.layers["X"])
+    assert spcm.viewer.layers["X superpixel classes"].visible
+    assert not second.visible
+
+
+def test_the_next_dock_of_a_viewer_takes_up_the_work(trained, wait):
+    trained.do(trained.build_dictionary)
+    trained.do(trained.show_heat_map)
+    trained.close()
+    again, names = SpcmController(trained.viewer), [layer.name for layer in trained.viewer.layers]
+    for name in ("classifier", "dictionary", "description", "files", "settings", "legend"):
+        assert getattr(again, name) == getattr(trained, name) is not None
+    again.describe()
+    wait(lambda: not again.busy, again.tick)
+    assert again.dictionary is trained.dictionary
+    assert [layer.name for layer in again.viewer.layers] == names
+    again.clear_dictionary()
+    again.close()
+    trained.close()  # as when the first dock is destroyed late
+    assert SpcmController(trained.viewer).dictionary is None
+    assert SpcmController(ViewerModel()).classifier is None
+
+
+def test_kept_work_goes_with_its_viewer(wait):
+    def work():  # in a frame that ends, since napari makes Python copy its caller's locals
+        viewer = ViewerModel()
+        viewer.add_image(texture("fine", 0))
+        controller = SpcmController(viewer)
+        controller.settings.update(size=8, n_classes=4)
+        controller.search()
+        wait(lambda: not controller.busy, controller.tick)
+        controller.close()
+        return weakref.ref(controller.dictionary)
+
+    dictionary = work()
+    wait(lambda: dictionary() is None, gc.collect)
+
+
+def test_the_legend_names_the_colours_of_the_map_on_show(trained):
+    spcm, stack = trained, trained.viewer.layers
+    spcm.do(spcm.show_heat_map)
+    assert "for coarse, the predicted class" in spcm.message
+    against, blank, speaks_for = stack["X heat map"].colormap.map(np.array([0, 0.5, 1]))
+    assert spcm.legend == [(hexadecimal(speaks_for), "for coarse"), (hexadecimal(against), "against it")]
+    assert blank[3] == 0
+    spcm.do(spcm.show_class_map)
+    assert spcm.legend == [(hexadecimal(stack["X class map"].get_color(k)), name) for k, name in enumerate(BLURS, 1)]
+
+
+def hexadecimal(rgba):
+    return "#" + bytes(round(255 * value) for value in rgba[:3]).hex()
+
+
+def test_outdated_results_are_emptied_in_place_for_every_image(trained):
+    spcm, removed = trained, []
+    spcm.viewer.layers.events.removed.connect(removed.append)
+    for command in (spcm.describe, lambda: spcm.show_pairs(0, 1), spcm.show_heat_map, spcm.show_class_map):
+        spcm.do(command)
+    results = list(spcm.viewer.layers)[1:]
+    spcm.do(spcm.select, spcm.viewer.add_image(texture("fine", 1)))
+    spcm.do(spcm.search)
+    spcm.do(spcm.train)
+    spcm.do(spcm.select, spcm.viewer.layers["X"])
+    assert [layer.data.any() for layer in results] == [False] * 4
+    assert (removed, spcm.legend) == ([], [])
+    spcm.do(spcm.clear_dictionary)
+    spcm.settings["n_classes"] = 6
+    spcm.do(spcm.describe)
+    assert np.array_equal(results[0].data, spcm.description.labels)
+    assert results[0].visible
+    assert len({hexadecimal(results[0].get_color(k)) for k in range(1, 7)} - {"#ffffff"}) == 6
+
+
+def test_the_classifier_is_cross_validated_by_patient(spcm, tmp_path):
+    class_folders(tmp_path)
+    listed = [(f"{kind}/{k}.tif", kind, f"{kind}{k // 2}") for kind in BLURS for k in range(6)]
+    (tmp_path / "list.csv").write_text("\n".join(["image,class,patient", *map(",".join, listed)]))
+    spcm.do(spcm.use_files, tmp_path / "list.csv")
+    spcm.do(spcm.validate_classifier)
+    spcm.do(spcm.export_evaluation, tmp_path / "held out.csv")
+    paths, kinds, patients = zip(*listed, strict=True)
+    expected = cross_validate([tifffile.imread(tmp_path / path) for path in paths], kinds, patients)
+    table = rows(tmp_path / "held out.csv")
+    assert list(table[0]) == ["image", "predicted", "p(coarse)", "p(fine)", "class", "fold"]
+    assert [(row["class"], int(row["fold"])) for row in table] == list(zip(kinds, expected.folds + 1, strict=True))
+    assert [float(row["p(fine)"]) for row in table] == pytest.approx(expected.probabilities[:, 1], abs=1e-4)
+    assert "by patient" in spcm.evaluation.summary
+    spcm.do(spcm.export_evaluation, tmp_path / "plot.png", fails=True)
+
+
 def test_evaluation_and_plots_are_exported(spcm, tmp_path):
     spcm.do(spcm.use_files, class_folders(tmp_path / "set"))
     spcm.do(spcm.evaluate, False)
@@ -190,7 +322,9 @@ def test_an_unsuitable_region_is_explained(spcm, shape, value, is_placed, words)
     assert words in spcm.message
 
 
-@pytest.mark.parametrize("command", ["train", "classify_image", "show_heat_map", "describe_objects"])
+@pytest.mark.parametrize(
+    "command", ["train", "validate_classifier", "classify_image", "show_heat_map", "describe_objects"]
+)
 def test_a_command_that_comes_too_early_says_what_is_missing(spcm, command):
     with pytest.raises(InputError, match=r"no (classes|classifier|objects)"):
         getattr(spcm, command)()

@@ -44,6 +44,42 @@ def test_describe_click_a_cell_and_search(show, tmp_path):  # noqa: F811
         assert dock.window().height() <= 740
 
 
+def test_a_reopened_dock_classifies_the_image_on_show_and_can_be_read(show, tmp_path):  # noqa: F811
+    viewer = napari.Viewer()
+    window = show(viewer)
+
+    def reopen():
+        viewer.window.remove_dock_widget(window.frame)
+        window.frame, window.dock = viewer.window.add_plugin_dock_widget(PLUGIN, "SPCM")
+        window.settle()
+        window.dock.tabs.setCurrentWidget(window.dock.classify)
+        window.settle()
+        return window.dock
+
+    dock, folder, long_name = reopen(), class_folders(tmp_path / "set"), "fine, " + "and finer " * 5 + "still"
+    (folder / "fine").rename(folder / long_name)
+    window.choose_file(dock.inputs.folder, folder)
+    window.click(dock.classify.train)
+    viewer.add_image(texture("coarse", 3), name="old")
+    dock = reopen()
+    viewer.add_image(texture("fine", 1), name="new " * 20)
+    window.settle()
+    assert dock.inputs.image.currentText() == "new " * 20
+    for button in (dock.classify.one, dock.classify.class_map):
+        window.click(button)
+    table, legend = dock.classify.predictions, dock.classify.legend
+    assert table.rows.index(0, 1).data() == long_name
+    assert float(table.rows.index(0, 2).data()) == round(dock.controller.predictions[f"p({long_name})"][0], 3) > 0.5
+    assert table.columnViewportPosition(2) + table.columnWidth(2) <= table.viewport().width()
+    assert legend.isVisible()
+    assert [legend.item(k).text() for k in range(legend.count())] == ["coarse", long_name]
+    window.click(dock.evaluate.validate)
+    assert "5-fold" in dock.evaluate.summary.toPlainText()
+    assert not dock.evaluate.plot.isEnabled()
+    assert dock.minimumSizeHint().width() <= 340
+    assert dock.window().height() <= 740
+
+
 def test_a_layer_is_freed_in_the_context_of_the_canvas(show):  # noqa: F811
     viewer, contexts = napari.Viewer(), []
     window = show(viewer)

@@ -53,7 +53,7 @@ class LesionsController(Workspace):
         self._journal = Journal(autosave_folder() / "lesion-marks.jsonl")
         self._opened: dict[Path, list[layers.Image]] = {}
         super().__init__(viewer)
-        self.message = "Index a folder of studies, or load an index."
+        self.message = "Index a folder of studies, or load an index." if self.index is None else "The index is ready."
 
     @property
     def case(self) -> str | None:

@@ -14,41 +14,56 @@ from ...image import Array, Image
 from ...io.tables import Table, write_table
 from ...progress import Progress
 from ...spcm.classifier import TextureClassifier
+from ...spcm.classifier_validation import CrossValidation, cross_validate
 from ...spcm.descriptor import Descriptor
 from ...spcm.search import DescriptorSet
-from ...spcm_runs import Run, classification_table
+from ...spcm_runs import Run, classification_table, validation_table
 from ..layer_data import as_layer_data
 from ..view import add_images
 from .collection import Collection, Files, OpenLayers, skipped
 from .describing import Describing, write_descriptors
-from .pictures import class_colours
+from .pictures import AGAINST, FOR, HEAT_COLOURS, class_colour, heat_reach, ready_to_show
 
 if TYPE_CHECKING:
     from ...spcm.evaluation import GridResult
 
 MATCHES = 20
-_FOR_AND_AGAINST = {"name": "for and against", "colors": ["#2060ffff", "#ffffff00", "#ff2000ff"]}
+_CLASS = "evidence for"
 
 
 class SpcmController(Describing):
     def __init__(self, viewer: ViewerModel) -> None:
         self.matches: Table = {}
+        self.query = ""
+        """The name of the image that the matches are for. They stay while the user looks through them."""
         self.classifier: TextureClassifier | None = None
         self.predictions: Table = {}
-        self.evaluation: GridResult | None = None
+        self.evaluation: GridResult | CrossValidation | None = None
         self.scores: Table = {}
         self._index: tuple[Collection, DescriptorSet, Run[Descriptor]] | None = None
+        self._is_about_one_image = False
         super().__init__(viewer)
+
+    @property
+    def legend(self) -> list[tuple[str, str]]:
+        """The colours of the maps on show, each with its meaning."""
+        entries = []
+        if self.classifier is not None and self.on_show("class map") is not None:
+            entries += [(class_colour(index), str(name)) for index, name in enumerate(self.classifier.classes)]
+        if (heat := self.on_show("heat map")) is not None:
+            entries += [(FOR, f"for {heat.metadata[_CLASS]}"), (AGAINST, "against it")]
+        return entries
 
     def forget_image(self) -> None:
         self.forget("search")
-        self.matches = {}
+        if self._is_about_one_image:
+            self.predictions = {}
         super().forget_image()
 
     def search(self) -> None:
         """Rank the collection by its distance from the image. Files are described once for each dictionary."""
         subject, images, index = self.subject(), self.collection(), self._index
-        kept, fresh = self._kept(), self._unfitted()
+        kept, fresh, name = self._kept(), self._unfitted(), self.chosen().name
 
         def work(progress: Progress) -> Callable[[], None]:
             image, numbers = subject()
@@ -62,7 +77,7 @@ class SpcmController(Describing):
             def show() -> None:
                 if kept is None:
                     self._replace_dictionary(dictionary)
-                self._index = images, described, run
+                self._index, self.query = (images, described, run), name
                 self.matches = {"rank": np.arange(len(names)) + 1, "image": names, "distance": distances}
                 self.say(f"The most similar image in {images.title} is {names[0]}.{skipped(run)}")
 
@@ -77,10 +92,13 @@ class SpcmController(Describing):
 
         def receive(image: Image) -> None:
             add_images(self.viewer, as_layer_data(image, name))
+            self._follow_layers()
             self.say(f"Opened {name}.")
 
         if name in self.viewer.layers:
-            self.viewer.layers.selection.active = self.viewer.layers[name]
+            self.viewer.layers.selection.active = layer = self.viewer.layers[name]
+            if layer in self.images:
+                self.select(layer)
         elif isinstance(images, Files):
             self.start("open", "Opening", lambda _: images.images()[images.listed.names.index(name)], receive)
 
@@ -115,17 +133,20 @@ class SpcmController(Describing):
         """The evidence for this class, or else for the predicted one. It is blank outside the region."""
         classifier, subject = self._trained(), self.subject()
 
-        def work(progress: Progress) -> tuple[Array, float]:
+        def work(progress: Progress) -> tuple[Hashable, Array, float]:
             image, numbers = subject()
-            evidence = _within(classifier.evidence_map(image, name), numbers)
-            return evidence, float(np.abs(evidence).max()) or 1.0
+            target = classifier.predict([image])[0] if name is None else name
+            evidence = _within(classifier.evidence_map(image, target), numbers)
+            return target, evidence, heat_reach(evidence)
 
-        def receive(answer: tuple[Array, float]) -> None:
-            evidence, reach = answer
-            style = {"colormap": _FOR_AND_AGAINST, "opacity": 0.7, "rgb": False, "contrast_limits": (-reach, reach)}
+        def receive(answer: tuple[Hashable, Array, float]) -> None:
+            target, evidence, reach = answer
+            style = {"colormap": HEAT_COLOURS, "opacity": 0.7, "rgb": False, "contrast_limits": (-reach, reach)}
             layer = self.show("heat map", evidence, layers.Image, **style)
             layer.contrast_limits_range = layer.contrast_limits = -reach, reach
-            self.say(f"Red speaks for {'the predicted class' if name is None else name}, and blue against it.")
+            layer.metadata[_CLASS] = target
+            self._hide("class map")
+            self.say(f"Yellow speaks for {target}{', the predicted class' * (name is None)}, and cyan against it.")
 
         self.start("heat map", "Making the heat map", work, receive)
 
@@ -134,11 +155,12 @@ class SpcmController(Describing):
 
         def work(progress: Progress) -> Array:
             image, numbers = subject()
-            return _within(classifier.class_map(image, window, progress=progress), numbers)
+            return ready_to_show(_within(classifier.class_map(image, window, progress=progress), numbers))
 
         def receive(picture: Array) -> None:
-            names, layer = list(classifier.classes), self.show("class map", picture, opacity=0.5)
-            layer.colormap = class_colours(len(names))
+            names = list(classifier.classes)
+            layer = self.show_classes("class map", picture, len(names), 0.5)
+            self._hide("heat map")
             layer.features = {"index": np.arange(len(names)) + 1, "class": names}
             self.say("Class map: " + ", ".join(f"{k} is {name}" for k, name in enumerate(names, 1)) + ".")
 
@@ -163,6 +185,17 @@ class SpcmController(Describing):
 
         self.start("evaluate", "Evaluating", work, receive)
 
+    def validate_classifier(self) -> None:
+        """Score what Train would make of the collection. The classifier in use plays no part, and stays."""
+        files, labels = self._labelled()
+
+        def receive(validation: CrossValidation) -> None:
+            self.evaluation, self.scores = validation, validation_table(validation, files.listed.names)
+            self.say(f"Cross-validated the classifier on {files.summary}.")
+
+        work = partial(cross_validate, files.images(), labels, files.listed.patients)
+        self.start("evaluate", "Cross-validating", work, receive)
+
     def export_evaluation(self, path: Path) -> None:
         """As CSV, or as the plot of accuracy against N under any other extension."""
         if (result := self.evaluation) is None:
@@ -171,9 +204,16 @@ class SpcmController(Describing):
         def plot(path: Path) -> None:
             from ...spcm.plots import save_accuracy_plot
 
+            if isinstance(result, CrossValidation):
+                raise InputError("The classifier has no N to plot against; give a name that ends in .csv.")
             save_accuracy_plot(result, path)
 
         self.write(path, partial(_write, self.scores) if path.suffix.lower() == ".csv" else plot)
+
+    def _hide(self, role: str) -> None:
+        """One map over the other gives colours that are in neither legend."""
+        if (layer := self.on_show(role)) is not None:
+            layer.visible = False
 
     def _labelled(self) -> tuple[Files, list[str]]:
         if self.files is None or self.files.listed.labels is None:
@@ -190,7 +230,7 @@ class SpcmController(Describing):
 
     def _use(self, classifier: TextureClassifier) -> None:
         self.forget("classify", "classify all", "heat map", "class map")
-        self.remove("heat map", "class map")
+        self.blank("heat map", "class map")
         self.classifier, self.predictions = classifier, {}
         self.say(f"The classifier knows {', '.join(map(str, classifier.classes))}.")
 
@@ -198,7 +238,7 @@ class SpcmController(Describing):
         classifier = self._trained()
 
         def receive(run: Run[Array]) -> None:
-            self.predictions = classification_table(classifier, run)
+            self.predictions, self._is_about_one_image = classification_table(classifier, run), lane == "classify"
             (name, chances), *others = run.results.items()
             verdict = f"{name} is {classifier.classes[chances.argmax()]}, with probability {chances.max():.2f}."
             self.say((f"Classified {len(run.results)} images." if others else verdict) + skipped(run))

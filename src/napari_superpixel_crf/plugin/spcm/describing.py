@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+from napari import layers
 from napari.components import ViewerModel
 
 from ...errors import InputError
@@ -16,10 +17,11 @@ from ...spcm.descriptor import ClassMap, Descriptor
 from ...spcm.dictionary import SuperpixelDictionary
 from ...spcm.search import DescriptorSet
 from ..palette import label_colours
-from .pictures import class_colours, matrix_picture, sample_picture
-from .workspace import Workspace
+from .front import FrontWorkspace
+from .pictures import class_colours, matrix_picture, ready_to_show, sample_picture
 
 SAMPLES_PER_CLASS = 7
+_COUNT = "number of classes"
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +35,7 @@ class Description:
     """RGBA bytes, for each class."""
 
 
-class Describing(Workspace):
+class Describing(FrontWorkspace):
     def __init__(self, viewer: ViewerModel) -> None:
         self.settings: dict[str, float] = {"size": 16, "regularization": 0.1, "n_classes": 32}
         """For the next dictionary that is built."""
@@ -137,6 +139,14 @@ class Describing(Workspace):
             raise InputError("No objects are described yet; press Describe each object.")
         self.write(path, write_descriptors(self.objects))
 
+    def show_classes(self, role: str, labels: Array, count: int, opacity: float) -> layers.Layer:
+        """A layer is made with its colours, and given others only when they change: napari draws it anew for each."""
+        colours = class_colours(count)
+        layer = self.show(role, labels, opacity=opacity, colormap=colours)
+        if layer.metadata.setdefault(_COUNT, count) != count:
+            layer.colormap, layer.metadata[_COUNT] = colours, count
+        return layer
+
     def _kept(self) -> SuperpixelDictionary | None:
         """The dictionary, unless it was fitted in passing to one image, and so may suit no other."""
         return None if self._is_provisional else self.dictionary
@@ -154,7 +164,7 @@ class Describing(Workspace):
         self.dictionary, self._is_provisional = dictionary, dictionary is None
         self.description, self.pair, self.objects, self.objects_table = None, None, None, {}
         self.forget("describe", "pairs", "objects", "search")
-        self.remove("superpixel classes", "pairs")
+        self.blank("superpixel classes", "pairs")
 
     def _adopt(self, dictionary: SuperpixelDictionary) -> None:
         self._replace_dictionary(dictionary)
@@ -168,9 +178,8 @@ class Describing(Workspace):
             self.objects, self.objects_table = None, {}
         self.dictionary, self.description, self.pair = dictionary, description, None
         self.forget("pairs")
-        self.remove("pairs")
-        layer = self.show("superpixel classes", description.labels, opacity=0.45)
-        layer.colormap = class_colours(len(description.descriptor.histogram))
+        self.blank("pairs")
+        self.show_classes("superpixel classes", description.labels, len(description.descriptor.histogram), 0.45)
         self.say(f"Described {description.name}. Click a cell of the matrix to see its pairs.")
 
 
@@ -185,4 +194,5 @@ def _describe(dictionary: SuperpixelDictionary, name: str, image: Image, mask: A
     class_map = dictionary.classify(image, mask)
     descriptor = class_map.descriptor
     samples = [list(map(sample_picture, crops)) for crops in class_map.samples(SAMPLES_PER_CLASS)]
-    return Description(name, class_map, class_map.labels, descriptor, matrix_picture(descriptor.matrix), samples)
+    labels = ready_to_show(class_map.labels)
+    return Description(name, class_map, labels, descriptor, matrix_picture(descriptor.matrix), samples)

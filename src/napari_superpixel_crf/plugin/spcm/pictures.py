@@ -1,6 +1,7 @@
 """Colours for superpixel classes, and the pictures that the dock draws."""
 
 from colorsys import hsv_to_rgb
+from importlib import import_module
 
 import numpy as np
 from napari.utils.colormaps import AVAILABLE_COLORMAPS
@@ -9,6 +10,13 @@ from ...image import Array
 from ..palette import label_colours
 
 _GOLDEN_TURN = 0.618034
+FOR, AGAINST = "#ffe600", "#00c8d8"
+"""Yellow and cyan stand out from grey and from the pink and purple of H&E, and differ for colour-blind eyes too."""
+HEAT_COLOURS = {
+    "name": "yellow for, cyan against",
+    "colors": [AGAINST, f"{AGAINST}b0", f"{AGAINST}00", f"{FOR}00", f"{FOR}b0", FOR],
+    "controls": [0, 0.42, 0.497, 0.503, 0.58, 1],  # steep near 0, since evidence for a class is often the weaker
+}
 
 
 def class_colour(index: int) -> str:
@@ -20,6 +28,18 @@ def class_colour(index: int) -> str:
 def class_colours(count: int) -> list[str]:
     """For a layer whose labels count the classes from 1."""
     return label_colours({index + 1: class_colour(index) for index in range(count)})
+
+
+def ready_to_show(labels: Array) -> Array:
+    """For a worker to call. On the window's thread, napari would import pandas, and compile code for wide labels."""
+    import_module("pandas")
+    return labels.astype(np.min_scalar_type(labels.max()))
+
+
+def heat_reach(evidence: Array) -> float:
+    """The evidence that gets full colour. Scaled by its few strongest superpixels, the rest of a map would be faint."""
+    strengths = np.abs(evidence[evidence != 0])
+    return float(np.quantile(strengths, 0.8)) if strengths.size else 1.0
 
 
 def sample_picture(crop: Array) -> Array:

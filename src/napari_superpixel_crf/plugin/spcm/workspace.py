@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from napari import layers
@@ -22,21 +23,30 @@ from ..scheduler import Scheduler
 from .collection import Collection, Files, OpenLayers
 from .regions import Region, region_loader
 
+_BLANK = "blank"
+
 
 class Workspace(Scheduler):
-    """Commands read the layers on the caller's thread, and raise `InputError` for the caller's `reporting`."""
+    """Commands read the layers on the caller's thread, and raise `InputError` for the caller's `reporting`.
+
+    A closed workspace leaves its attributes with the viewer, and the next one of its class takes them up. So none but
+    `viewer` may refer to the viewer, and subclasses set theirs before they call `__init__` here.
+    """
+
+    _left: ClassVar[WeakKeyDictionary[ViewerModel, dict[type, dict[str, Any]]]] = WeakKeyDictionary()
 
     def __init__(self, viewer: ViewerModel) -> None:
         super().__init__()
-        self.viewer = viewer
+        self.viewer, self._is_open = viewer, True
         self.image: layers.Image | None = None
         self.region: Region | None = None
         self.files: Files | None = None
         """The collection, or None for the open image layers."""
         self.message = "Choose an image and press Describe."
         self._axes = ""
-        self._file_axes: str | None = None
+        self.file_axes: str | None = None
         self._results: dict[layers.Image, LayerSet] = {}
+        vars(self).update(self._left.setdefault(viewer, {}).pop(type(self), {}))
         self._follow_layers()
         for event in self._layer_events():
             event.connect(self._layers_changed)
@@ -94,15 +104,15 @@ class Workspace(Scheduler):
         """Make a folder, a folder of class folders or a CSV list the collection."""
 
         def receive(listed: ImageList) -> None:
-            self.files = Files(path.name, listed, self._file_axes)
+            self.files = Files(path.name, listed, self.file_axes)
             self.say(f"Listed {self.files.summary}.")
 
         self.start("list", "Listing the images", lambda _: read_image_list(path), receive)
 
     def set_file_axes(self, axes: str) -> None:
-        self._file_axes = axes.strip().upper() or None
+        self.file_axes = axes.strip().upper() or None
         if self.files is not None:
-            self.files = replace(self.files, axes=self._file_axes)
+            self.files = replace(self.files, axes=self.file_axes)
 
     def use_layers(self) -> None:
         self.forget("list")
@@ -137,13 +147,24 @@ class Workspace(Scheduler):
         results.image = image
         results.follow_image()
         layer = results.show(role, picture, kind, metadata={DERIVED: True}, **style)
-        layer.visible = True
+        layer.metadata.pop(_BLANK, None)
+        if not layer.visible:  # napari would slice it again
+            layer.visible = True
         return layer
 
-    def remove(self, *roles: str) -> None:
-        if self.image in self._results:
-            for role in roles:
-                self._results[self.image].remove(role)
+    def on_show(self, role: str) -> layers.Layer | None:
+        """The image's layer of this role, if it is in the viewer, visible and not blank."""
+        results = self._results.get(self.image)
+        layer = results.layers[role] if results and results.is_shown(role) else None
+        return layer if layer is not None and layer.visible and _BLANK not in layer.metadata else None
+
+    def blank(self, *roles: str) -> None:
+        """Empty and hide every image's layers of these roles. To remove one, napari would collect all garbage."""
+        for results in self._results.values():
+            for layer in (results.layers[role] for role in roles if results.is_shown(role)):
+                layer.visible = False
+                layer.data = np.zeros(layer.data.shape, layer.data.dtype)
+                layer.editable, layer.metadata[_BLANK] = False, True
 
     def start(
         self, lane: str, step: str, work: Callable[[Progress], Answer], receive: Callable[[Answer], None]
@@ -166,6 +187,10 @@ class Workspace(Scheduler):
 
     def close(self) -> None:
         """Stop following the viewer. The layers stay, and files that are being written are finished."""
+        if not self._is_open:  # a dock closes again when it is destroyed, by which time another may be at work
+            return
+        self._is_open, own = False, {"viewer", "_is_open", *vars(Scheduler())}
+        self._left[self.viewer][type(self)] = {name: value for name, value in vars(self).items() if name not in own}
         for event in self._layer_events():
             event.disconnect(self._layers_changed)
         self.runner.drop_all()
@@ -175,14 +200,18 @@ class Workspace(Scheduler):
         events = self.viewer.layers.events
         return [events.inserted, events.removed, events.renamed]
 
-    def _layers_changed(self) -> None:
+    def _layers_changed(self, event: Any) -> None:
         self.later("layers", 0, self._follow_layers)  # not in the middle of napari's own change
 
     def _follow_layers(self) -> None:
-        images, active = self.images, self.viewer.layers.selection.active
+        images = self.images
         self._results = {image: results for image, results in self._results.items() if image in images}
         if self.region is not None and self.region not in self.regions:
             self.set_region(None)
+        self._follow_image()
+
+    def _follow_image(self) -> None:
+        images, active = self.images, self.viewer.layers.selection.active
         if self.image not in images:
             self.select(active if active in images else next(reversed(images), None))
 

@@ -4,10 +4,12 @@ from typing import Any
 
 from qtpy.QtWidgets import QCheckBox, QPlainTextEdit, QSpinBox, QVBoxLayout
 
+from ...spcm.classifier_validation import CrossValidation
 from ..spcm.controller import SpcmController
 from .parts import row, tooltip
+from .spcm_charts import Legend
 from .spcm_describe import DESCRIPTORS
-from .spcm_parts import Panel, TableView, choice, note, offer
+from .spcm_parts import Panel, PredictionsView, TableView, choice, note, offer
 
 _CLASSIFIERS = "Texture classifier (*.spcmclf)"
 
@@ -25,13 +27,16 @@ class SearchPanel(Panel):
             DESCRIPTORS,
             controller.export_collection,
         )
+        self.query = note()
         self.matches = TableView("The nearest images. Double-click one to open it.")
         self.matches.doubleClicked.connect(self._open)
         layout = QVBoxLayout(self)
         layout.addLayout(row(self.search, self.export))
+        layout.addWidget(self.query)
         layout.addWidget(self.matches)
 
     def refresh(self) -> None:
+        self.query.setText(f"Nearest to {self.controller.query}:" if self.controller.matches else "")
         self.matches.show_table(self.controller.matches)
         self.export.setEnabled(bool(self.controller.matches))
 
@@ -51,7 +56,7 @@ class ClassifyPanel(Panel):
         self.classes = note()
         self.one = self.command("Classify image", "Give the whole image's probabilities.", controller.classify_image)
         self.all = self.command("Classify collection", "Classify each of its images.", controller.classify_collection)
-        self.predictions = TableView("The most likely class, and the probability of each.")
+        self.predictions = PredictionsView("The most likely class, its probability p, and then that of each class.")
         self.export = self.saver(
             "Export table…", "Write this table.", "classes.csv", "Table (*.csv)", controller.export_predictions
         )
@@ -82,6 +87,8 @@ class ClassifyPanel(Panel):
             layout.addLayout(line := row(setting, action))
             line.setStretch(0, 3)
             line.setStretch(1, 2)
+        self.legend = Legend()
+        layout.addWidget(self.legend)
 
     def refresh(self) -> None:
         classifier = self.controller.classifier
@@ -89,6 +96,7 @@ class ClassifyPanel(Panel):
         self.classes.setText(f"The classifier knows {len(names)} classes." if names else "No classifier yet.")
         current = self.target.currentText()
         offer(self.target, ["The predicted class", *names], names.index(current) + 1 if current in names else 0)
+        self.legend.show_entries(self.controller.legend)
         self.predictions.show_table(self.controller.predictions)
         self.export.setEnabled(bool(self.controller.predictions))
         for widget in (self.save, self.one, self.all, self.heat_map, self.class_map):
@@ -109,9 +117,15 @@ class EvaluatePanel(Panel):
             "Cross-validate 5-NN on the collection, beside LBP and GLCM. Each patient stays on one side of a split.",
             lambda: controller.evaluate(self.whole_grid.isChecked()),
         )
+        self.validate = self.command(
+            "Cross-validate the classifier",
+            "Train and test the Classify tab's kind of classifier on up to five folds of the collection. "
+            "Each patient stays in one fold.",
+            controller.validate_classifier,
+        )
         self.summary = QPlainTextEdit()
         self.summary.setReadOnly(True)
-        self.scores = TableView("The accuracy of each method and setting.")
+        self.scores = PredictionsView("The accuracy of each method and setting, or each held-out image's class.")
         self.table = self.saver(
             "Export table…", "Write the scores.", "scores.csv", "Table (*.csv)", controller.export_evaluation
         )
@@ -120,6 +134,7 @@ class EvaluatePanel(Panel):
         )
         layout = QVBoxLayout(self)
         layout.addLayout(row(self.whole_grid, self.evaluate))
+        layout.addWidget(self.validate)
         layout.addWidget(self.summary, stretch=1)
         layout.addWidget(self.scores, stretch=1)
         layout.addLayout(row(self.table, self.plot))
@@ -129,5 +144,5 @@ class EvaluatePanel(Panel):
         if (text := result.summary if result else "") != self.summary.toPlainText():
             self.summary.setPlainText(text)
         self.scores.show_table(self.controller.scores)
-        for widget in (self.table, self.plot):
-            widget.setEnabled(result is not None)
+        self.table.setEnabled(result is not None)
+        self.plot.setEnabled(result is not None and not isinstance(result, CrossValidation))

@@ -10,7 +10,9 @@ from .spcm_parts import FolderChooser, Panel, choice, note, offer
 class InputsPanel(Panel):
     def __init__(self, controller: SpcmController) -> None:
         super().__init__(controller)
-        self.image = choice("The image to describe, classify or search with.")
+        self.image = choice(
+            "The image to work on, which is the topmost visible one. Choosing another hides those above it."
+        )
         self.image.activated.connect(lambda index: controller.select(controller.images[index]))
         self.axes = choice("What the layer's axes are, in order: Z is depth, T is time and C is channel.")
         self.axes.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)
@@ -27,7 +29,7 @@ class InputsPanel(Panel):
             "CSV…", "Use a list of files, with their classes and patients.", "Image list (*.csv)", controller.use_files
         )
         self.summary = note()
-        self.file_axes = QLineEdit()
+        self.file_axes = QLineEdit(controller.file_axes or "")
         self.file_axes.setPlaceholderText("axes")
         self.file_axes.setMaximumWidth(48)
         self.file_axes.setToolTip(tooltip("Such as ZYX or CYX, for files that do not say what their axes are."))

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QComboBox, QFileDialog, QLabel, QPushButton, QSizePolicy, QTableView, QWidget
 
+from ...image import Array
 from ...io.tables import Table
 from ..scheduler import Scheduler
 from ..spcm.controller import SpcmController
@@ -65,10 +67,44 @@ class TableView(QTableView):
     def show_table(self, table: Table) -> None:
         if table is not self._table:
             self._table = table
-            columns = {name: np.asarray(values) for name, values in table.items()}
+            columns = self._columns(table)
             # A column of numbers with None in it becomes floats, whose NaN shows as an empty cell.
             self.rows.show({name: c.astype(float) if c.dtype == object else c for name, c in columns.items()})
-            self.resizeColumnsToContents()
+            self._fit_columns()
+
+    def _columns(self, table: Table) -> dict[str, Array]:
+        return {name: np.asarray(values) for name, values in table.items()}
+
+    def _fit_columns(self) -> None:
+        self.resizeColumnsToContents()
+
+
+class PredictionsView(TableView):
+    """Shows the predicted class's own probability right after it, and in view however long the names are."""
+
+    def __init__(self, help: str) -> None:
+        super().__init__(help)
+        self.setWordWrap(False)
+        self.setTextElideMode(Qt.TextElideMode.ElideMiddle)
+        self.setHorizontalScrollMode(QTableView.ScrollMode.ScrollPerPixel)
+
+    def resizeEvent(self, event: Any) -> None:
+        super().resizeEvent(event)
+        self._fit_columns()
+
+    def _columns(self, table: Table) -> dict[str, Array]:
+        columns = super()._columns(table)
+        if "predicted" not in columns:
+            return columns
+        own = np.array([columns[f"p({name})"][row] for row, name in enumerate(columns["predicted"])])
+        return {"image": columns["image"], "predicted": columns["predicted"], "p": own.round(3)} | columns
+
+    def _fit_columns(self) -> None:
+        super()._fit_columns()
+        if "predicted" in self.rows.columns and (viewport := self.viewport()):
+            room = viewport.width() - self.columnWidth(2)
+            self.setColumnWidth(1, min(self.columnWidth(1), room // 2))
+            self.setColumnWidth(0, min(self.columnWidth(0), room - self.columnWidth(1)))
 
 
 def note() -> QLabel:
