@@ -19,6 +19,7 @@ _BAND_PURITY = np.float32(0.1)  # the band's own colours are mixed
 _TRUST = np.float32(1e-4)  # in a region's own colour, for a side that has nothing nearby
 _SAMPLES_PER_TASK = 1 << 17
 _PIECE = 2048
+_DEBRIS = 0.8  # steps
 _EXAMPLES = 3000
 _THRESHOLDS = np.linspace(-0.75, 0.75, 31)
 
@@ -30,7 +31,7 @@ class Border:
     Only regions in the `band` on both sides of the cut have weights. Scores run from -1 in the background to 1.
     """
 
-    level: Level
+    view: View
     rules: Array
     band: Array
 
@@ -56,18 +57,21 @@ class Border:
             _fit_rules(*table, rows[start:stop], rules, *scratch)
 
         over_spans(fit, len(rows), _SAMPLES_PER_TASK // len(moves))
-        return cls(level, rules, band)
+        return cls(view, rules, band)
 
     def scores(self, box: tuple[slice, ...] = ()) -> Array:
         """The smoothed score of every pixel in a (z, y, x) box."""
-        labels, planes = self.level.graph.labels[box], self.level.planes[(slice(None), *box)]
+        labels, planes = self.view.level.graph.labels[box], self.view.level.planes[(slice(None), *box)]
         scores = self._apply(labels.ravel(), np.ascontiguousarray(planes).reshape(len(planes), -1))
-        return gaussian(scores.reshape(labels.shape), self.level.in_pixels(self._blur))
+        return gaussian(scores.reshape(labels.shape), self.view.level.in_pixels(self._blur))
 
     def examples(self, strokes: Strokes, object_class: int, most: int) -> tuple[Array, Array]:
         """The scores of some painted pixels in the band, and whether they are object."""
-        level, labels = self.level, self.level.graph.labels
-        near = np.flatnonzero(self.band[labels.ravel()[strokes.where]])
+        level, labels = self.view.level, self.view.level.graph.labels
+        regions = labels.ravel()[strokes.where]
+        near = np.flatnonzero(self.band[regions])
+        if not strokes.is_dense:  # background that looks like an object is debris, and shows no rim
+            near = near[(strokes.classes[near] == object_class) | (self.view.height[regions[near]] < _DEBRIS)]
         near = near[:: 1 + len(near) // most]
         z, y, x = (axis[:, None, None] for axis in np.unravel_index(strokes.where[near], labels.shape))
         # Five taps on each axis of the slice stand in for the blur.
@@ -81,7 +85,7 @@ class Border:
 
     @property
     def _blur(self) -> float:
-        return min(0.3 * (len(self.level.shape) - 1) * self.level.size, 3.0)
+        return min(0.3 * (len(self.view.level.shape) - 1) * self.view.level.size, 3.0)
 
     def _apply(self, labels: Array, pixels: Array) -> Array:
         scores = np.empty(len(labels), np.float32)
@@ -113,7 +117,7 @@ def fit_threshold(borders: list[Border], strokes: list[Strokes], object_class: i
     near = np.abs(scores) < 0.97
     margins = np.where(inside[near], 1, -1)[:, np.newaxis] * (scores[near, np.newaxis] - _THRESHOLDS)
     softness = 0.05 if strokes[0].is_dense else 0.3
-    loss = np.maximum(sigmoid(-margins / softness), 0.05).sum(axis=0) + 2 * borders[0].level.size * _THRESHOLDS**2
+    loss = np.maximum(sigmoid(-margins / softness), 0.05).sum(axis=0) + 2 * borders[0].view.level.size * _THRESHOLDS**2
     return float(_THRESHOLDS[loss.argmin()])
 
 

@@ -11,6 +11,7 @@ from .strokes import PaintedRegions
 _SAMPLE = 10_000
 _ON_GLASS = 0.4  # of a class's strokes
 _LOUDEST = 3.0
+_APART = 1.5  # deviations of the objects' colour
 
 
 @dataclass(frozen=True)
@@ -49,25 +50,40 @@ class Direction:
 
     @classmethod
     def _fit(cls, shown: list[tuple[Level, PaintedRegions]], object_class: int, damping: Array) -> "Direction":
-        steps, spreads, leads = [], [], []
+        steps, spreads, leads, weights = [], [], [], []
         for level, part in shown:
             units = _units(level, damping)
             groups = {c: level.colours[thin(part.regions[part.classes == c])] * units for c in np.unique(part.classes)}
             own, everything = groups.pop(object_class), thin(level.colours) * units
-            centre, others = np.median(own, axis=0), list(groups.values()) or [everything]
+            centre, (others, weight) = np.median(own, axis=0), rivals(own, list(groups.values()), everything)
             rival = others[int(np.argmin([np.linalg.norm(np.median(other, axis=0) - centre) for other in others]))]
             step, spread = centre - np.median(rival, axis=0), np.hypot(_deviation(own), _deviation(rival))
             size = max(np.linalg.norm(np.hypot(step, spread)), 1e-9)
+            weights.append(weight)
             steps.append(step / size)
             spreads.append(spread / size)
             leads.append((centre - np.median(everything, axis=0) if len(others) > 1 else step) / size)
-        step, spread = np.mean(steps, axis=0), np.mean(spreads, axis=0)
+        step, spread = np.average(steps, 0, weights), np.average(spreads, 0, weights)
         if not step.any():
             step = damping
         axis = step / (spread**2 + step**2 / 4 + 1e-6)
         # Objects between two other classes still have to rise above the commonest one.
-        sign = -1 if axis @ np.mean(leads, axis=0) < 0 else 1
+        sign = -1 if axis @ np.average(leads, 0, weights) < 0 else 1
         return cls((sign * step).astype(np.float32), (sign * axis / np.linalg.norm(axis)).astype(np.float32), damping)
+
+
+def rivals(own: Array, others: list[Array], everything: Array) -> tuple[list[Array], float]:
+    """The groups of colours that one image's painted objects stand against, and that image's weight among several.
+
+    An image may hold only corrections: faint objects, and debris as its background. Then its bulk is a rival too, and
+    it counts for little beside an image whose painted objects stand out.
+    """
+    centre = np.median(own, axis=0)
+    way, *painted = (np.median(group, axis=0) - centre for group in (everything, *others))
+    length = float(np.linalg.norm(way))
+    is_painted = any(way @ other > 0.5 * length * np.linalg.norm(other) for other in painted)
+    is_missing = not others or (not is_painted and length > _APART * np.linalg.norm(_deviation(own)))
+    return [*others, everything] if is_missing else others, (length + 1e-6) ** 2 * len(own) ** 0.5
 
 
 def along_and_across(colours: Array, hue: Array) -> tuple[Array, Array]:

@@ -23,8 +23,10 @@ from .reading import Detector, Potentials, Reading, drops_first
 from .scale import needs_texture, object_width, pixel_size, superpixel_size, superpixel_stride, zoom, zoomed
 from .settings import Settings
 from .strokes import DROPPED, Strokes
+from .surroundings import with_surroundings
 from .training import Examples, with_lookalikes
 
+_ODDS, _ODDS_WITH_RIMS = 4.0, 2.5  # against objects, for strokes
 _DETECTORS: dict[str, type[Detector]] = {"blobs": BlobDetector, "discriminative": PatchDetector, "plain": PatchDetector}
 
 
@@ -60,13 +62,18 @@ def fit_model(
     views = [VIEWS[settings.features](level, stain) for level in levels]
     # A scan holds so few lesion voxels that their true share would erase them. There the classes count equally.
     dense = all(part.is_dense for part in strokes) and not calibrated
-    choose = partial(Examples.choose, dense=dense, object_classes=object_classes, odds=1 if calibrated else 4)
-    examples = choose(painted)
+    odds, taught = 1.0 if calibrated else _ODDS, painted
+    if settings.features == "multiscale" and first.ndim == 2 and not calibrated and not dense:
+        # In a volume, the heights beside a stroke say too little: they change with the depth.
+        odds = _ODDS_WITH_RIMS
+        taught = with_surroundings(views, painted, object_classes[0], [widths[0] * factor for factor in zooms])
+    choose = partial(Examples.choose, dense=dense, object_classes=object_classes, odds=odds)
+    examples = choose(taught)
     classes = np.unique(examples.classes).astype(np.uint8)
     local_examples = examples
     if drops_first(settings, classes, object_classes):
-        painted = [part.take(part.classes != DROPPED) for part in painted]
-        examples = choose(painted)
+        painted, taught = ([part.take(part.classes != DROPPED) for part in parts] for parts in (painted, taught))
+        examples = choose(taught)
 
     def first_pass() -> tuple[CalibratedSVM, list[Reading]]:
         svm = fit_local(views, local_examples, classes)

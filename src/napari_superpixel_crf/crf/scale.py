@@ -5,6 +5,7 @@ import numpy as np
 from ..errors import InputError
 from ..image import Array, Image, as_volume
 from ..regions.slic import grid_steps
+from .direction import rivals, thin
 from .prepared import PreparedImage
 from .strokes import Strokes
 
@@ -14,6 +15,7 @@ _MOST_SUPERVOXELS = 250_000
 _MANY_SUPERVOXELS = 50_000
 _FEWEST_VOXELS = 8
 _MOST_ZOOM = 16
+_BULK = 2000  # pixels
 _STARTS = 96
 _DIRECTIONS = 6
 # Steps along a ray grow with the distance, since only the order of magnitude matters.
@@ -88,18 +90,17 @@ def _separations(image: PreparedImage, strokes: Strokes, object_class: int) -> A
 
 def object_width(images: list[PreparedImage], strokes: list[Strokes], zooms: list[float], object_class: int) -> float:
     """The typical narrow diameter of the objects, in the finest pixel step of an image whose zoom is 1."""
-    widths = [
-        _chords(image, part, object_class) / factor for image, part, factor in zip(images, strokes, zooms, strict=True)
-    ]
-    return float(np.median(np.concatenate(widths)))
+    shown = zip(images, strokes, zooms, strict=True)
+    found = [(*_chords(image, part, object_class), z) for image, part, z in shown if object_class in part.classes]
+    widths = np.concatenate([chords / factor for chords, _, factor in found])
+    weights = np.concatenate([np.full(len(chords), weight / len(chords)) for chords, weight, _ in found])
+    return float(np.quantile(widths, 0.5, weights=weights, method="inverted_cdf"))
 
 
-def _chords(image: PreparedImage, strokes: Strokes, object_class: int) -> Array:
-    """Cast rays from painted object pixels until they meet another class, or a colour nearer to another class."""
+def _chords(image: PreparedImage, strokes: Strokes, object_class: int) -> tuple[Array, float]:
+    """Cast rays from painted object pixels to another class or its colour. Also gives the image's weight."""
     where, classes = strokes.thinned(2000)
     starts = where[classes == object_class]
-    if not starts.size:
-        return np.zeros(0)
     labels = as_volume(strokes.labels)
     z, y, x = np.unravel_index(
         starts[np.linspace(0, starts.size - 1, min(_STARTS, starts.size)).astype(int)], labels.shape
@@ -114,7 +115,11 @@ def _chords(image: PreparedImage, strokes: Strokes, object_class: int) -> Array:
     outside = (rows.view(np.uint32) >= height) | (columns.view(np.uint32) >= width)  # unsigned, so negative is huge
     at = np.where(outside, 0, (z[:, None, None] * height + rows) * width + columns)
 
-    likeness = _likeness(image.planes.reshape(len(image.planes), -1), where, classes, object_class, at)
+    pixels = image.planes.reshape(len(image.planes), -1)
+    groups = {value: pixels[:, where[classes == value]].T for value in np.unique(classes)}
+    own = groups.pop(object_class)
+    others, weight = rivals(own, list(groups.values()), thin(pixels.T, _BULK))
+    likeness = _likeness(pixels, [own, *others], at)
     painted = labels.take(at)
     likeness[painted == object_class] = 1
     likeness[outside | ((painted != 0) & (painted != object_class))] = -4
@@ -123,17 +128,15 @@ def _chords(image: PreparedImage, strokes: Strokes, object_class: int) -> Array:
     ended = np.maximum.accumulate(np.maximum.accumulate(score, axis=2) - score > 2, axis=2)
     reach = _DISTANCES[np.where(ended, -np.inf, score).argmax(axis=2)]
     chords = reach[:, :_DIRECTIONS] + reach[:, _DIRECTIONS:] + 1
-    return np.sort(chords, axis=1)[:, 1] * 1.15  # a random point is off the centre, where chords are shorter
+    return np.sort(chords, axis=1)[:, 1] * 1.15, weight  # a random point is off the centre, where chords are shorter
 
 
-def _likeness(pixels: Array, where: Array, classes: Array, object_class: int, at: Array) -> Array:
-    """From 1 at the object's colour to -1 at the nearest other class's."""
-    colours = pixels[:, where].T
-    medians = {value: np.median(colours[classes == value], axis=0) for value in np.unique(classes)}
-    variance = np.mean([np.median(np.abs(colours[classes == c] - m), axis=0) ** 2 for c, m in medians.items()], axis=0)
-    own = medians.pop(object_class)
+def _likeness(pixels: Array, groups: list[Array], at: Array) -> Array:
+    """From 1 at the first group's colour to -1 at the nearest other group's."""
+    own, *others = medians = [np.median(group, axis=0) for group in groups]
+    variance = np.mean([np.median(np.abs(g - m), axis=0) ** 2 for g, m in zip(groups, medians, strict=True)], axis=0)
     likeness = np.ones(at.shape, np.float32)
-    for other in list(medians.values()) or [np.median(pixels[:, :: 1 + pixels.shape[1] // 4096], axis=1)]:
+    for other in others:
         axis = (own - other) / (variance + 1e-4)
         axis *= 2 / max(axis @ (own - other), 1e-9)
         position = sum(weight * channel.take(at) for weight, channel in zip(axis, pixels, strict=True))

@@ -1,0 +1,58 @@
+"""What a stroke on an object implies about the regions around it.
+
+People paint the middle of objects and the open background, and then whatever came out wrong. None of that shows a rim,
+so a stroke on a faint object would turn every halo into object, and one on debris would eat into every bright object.
+"""
+
+import numpy as np
+
+from ..image import Array
+from .features import View
+from .strokes import PaintedRegions
+
+_SAMPLES = 400
+_COVER = 1 / 6  # half the weight of a painted region
+_OUTSIDE, _INSIDE = 0.3, 0.7  # of the way from the class below to the painted object
+_SAME_COLOUR = 0.4  # of the painted object's contrast
+_BELOW = 0.8  # of the painted object's height
+
+
+def with_surroundings(
+    views: list[View], painted: list[PaintedRegions], object_class: int, widths: list[float]
+) -> list[PaintedRegions]:
+    """Add regions within one width of the painted objects of 2D images, where they are clearly outside or inside."""
+    rng = np.random.default_rng(0)
+    classes = np.concatenate([part.classes for part in painted])
+    heights = np.concatenate([view.height[part.regions] for view, part in zip(views, painted, strict=True)])
+    others = np.setdiff1d(classes, [object_class])
+    usual = np.array([np.median(heights[classes == value]) for value in others])
+    widened = []
+    for view, part, width in zip(views, painted, widths, strict=True):
+        own = part.regions[part.classes == object_class]
+        count = -(-_SAMPLES * len(own) // int((classes == object_class).sum()))
+        sources = own[np.arange(count) * len(own) // max(count, 1)]
+        found = _nearby(view, sources, width, rng)
+        colours, height = view.near(sources), view.height[found]
+        # A very bright object must not make its ordinary neighbours pass for background.
+        top = np.minimum(colours.dot(view.axis), 1)
+        base = np.where(usual < _BELOW * top[:, np.newaxis], usual, 0).max(axis=1, initial=0)
+        is_free = ~np.isin(found, part.regions) & (top > 0)
+        outside = is_free & (height < base + _OUTSIDE * (top - base))
+        nearest = others[np.abs(height[:, np.newaxis] - usual).argmin(axis=1)]
+        for value in others:
+            part = part.plus(found[outside & (nearest == value)], value, _COVER)
+        if len(others) == 1:  # a further class, such as cytoplasm, may come as close to the object's colour as this
+            gaps, contrasts = np.linalg.norm([view.colours[found] - colours, colours], axis=2)
+            inside = is_free & (height > base + _INSIDE * (top - base)) & (gaps < _SAME_COLOUR * contrasts)
+            part = part.plus(found[inside], object_class, _COVER)
+        widened.append(part)
+    return widened
+
+
+def _nearby(view: View, sources: Array, reach: float, rng: np.random.Generator) -> Array:
+    """For each source, the region at a random direction and distance from it."""
+    graph = view.level.graph
+    angles, distances = rng.uniform(0, 2 * np.pi, len(sources)), rng.uniform(0, reach, len(sources))
+    moves = np.column_stack([0 * angles, np.sin(angles), np.cos(angles)]) * distances[:, np.newaxis] / view.level.voxel
+    places = np.rint(graph.centroids[sources] + moves).astype(int).T
+    return graph.labels.take(np.ravel_multi_index(tuple(places), graph.labels.shape, mode="clip"))
