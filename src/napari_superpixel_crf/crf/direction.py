@@ -11,6 +11,7 @@ from .strokes import PaintedRegions
 _SAMPLE = 10_000
 _ON_GLASS = 0.4  # of a class's strokes
 _LOUDEST = 3.0
+_UNPAINTED = 0.1  # of an image's weight, for each class that it lacks
 _APART = 1.5  # deviations of the objects' colour
 
 
@@ -51,11 +52,12 @@ class Direction:
     @classmethod
     def _fit(cls, shown: list[tuple[Level, PaintedRegions]], object_class: int, damping: Array) -> "Direction":
         steps, spreads, leads, weights = [], [], [], []
+        n_classes = len(np.unique(np.concatenate([part.classes for _, part in shown])))
         for level, part in shown:
             units = _units(level, damping)
             groups = {c: level.colours[thin(part.regions[part.classes == c])] * units for c in np.unique(part.classes)}
             own, everything = groups.pop(object_class), thin(level.colours) * units
-            centre, (others, weight) = np.median(own, axis=0), rivals(own, list(groups.values()), everything)
+            centre, (others, weight) = np.median(own, axis=0), rivals(own, list(groups.values()), everything, n_classes)
             rival = others[int(np.argmin([np.linalg.norm(np.median(other, axis=0) - centre) for other in others]))]
             step, spread = centre - np.median(rival, axis=0), np.hypot(_deviation(own), _deviation(rival))
             size = max(np.linalg.norm(np.hypot(step, spread)), 1e-9)
@@ -72,18 +74,19 @@ class Direction:
         return cls((sign * step).astype(np.float32), (sign * axis / np.linalg.norm(axis)).astype(np.float32), damping)
 
 
-def rivals(own: Array, others: list[Array], everything: Array) -> tuple[list[Array], float]:
+def rivals(own: Array, others: list[Array], everything: Array, n_classes: int) -> tuple[list[Array], float]:
     """The groups of colours that one image's painted objects stand against, and that image's weight among several.
 
     An image may hold only corrections: faint objects, and debris as its background. Then its bulk is a rival too, and
-    it counts for little beside an image whose painted objects stand out.
+    it counts for little beside an image that shows all `n_classes`, and whose painted objects stand out.
     """
     centre = np.median(own, axis=0)
     way, *painted = (np.median(group, axis=0) - centre for group in (everything, *others))
     length = float(np.linalg.norm(way))
     is_painted = any(way @ other > 0.5 * length * np.linalg.norm(other) for other in painted)
     is_missing = not others or (not is_painted and length > _APART * np.linalg.norm(_deviation(own)))
-    return [*others, everything] if is_missing else others, (length + 1e-6) ** 2 * len(own) ** 0.5
+    weight = (length + 1e-6) ** 2 * len(own) ** 0.5 * _UNPAINTED ** (n_classes - 1 - len(others))
+    return [*others, everything] if is_missing else others, weight
 
 
 def along_and_across(colours: Array, hue: Array) -> tuple[Array, Array]:

@@ -90,14 +90,18 @@ def _separations(image: PreparedImage, strokes: Strokes, object_class: int) -> A
 
 def object_width(images: list[PreparedImage], strokes: list[Strokes], zooms: list[float], object_class: int) -> float:
     """The typical narrow diameter of the objects, in the finest pixel step of an image whose zoom is 1."""
-    shown = zip(images, strokes, zooms, strict=True)
-    found = [(*_chords(image, part, object_class), z) for image, part, z in shown if object_class in part.classes]
+    n_classes = len(np.unique(np.concatenate([part.values() for part in strokes])))
+    found = [
+        (*_chords(image, part, object_class, n_classes), factor)
+        for image, part, factor in zip(images, strokes, zooms, strict=True)
+        if object_class in part.classes
+    ]
     widths = np.concatenate([chords / factor for chords, _, factor in found])
     weights = np.concatenate([np.full(len(chords), weight / len(chords)) for chords, weight, _ in found])
     return float(np.quantile(widths, 0.5, weights=weights, method="inverted_cdf"))
 
 
-def _chords(image: PreparedImage, strokes: Strokes, object_class: int) -> tuple[Array, float]:
+def _chords(image: PreparedImage, strokes: Strokes, object_class: int, n_classes: int) -> tuple[Array, float]:
     """Cast rays from painted object pixels to another class or its colour. Also gives the image's weight."""
     where, classes = strokes.thinned(2000)
     starts = where[classes == object_class]
@@ -118,7 +122,7 @@ def _chords(image: PreparedImage, strokes: Strokes, object_class: int) -> tuple[
     pixels = image.planes.reshape(len(image.planes), -1)
     groups = {value: pixels[:, where[classes == value]].T for value in np.unique(classes)}
     own = groups.pop(object_class)
-    others, weight = rivals(own, list(groups.values()), thin(pixels.T, _BULK))
+    others, weight = rivals(own, list(groups.values()), thin(pixels.T, _BULK), n_classes)
     likeness = _likeness(pixels, [own, *others], at)
     painted = labels.take(at)
     likeness[painted == object_class] = 1
