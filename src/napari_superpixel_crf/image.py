@@ -76,6 +76,11 @@ class Image:
         return int(self.data.shape[-1])
 
     @property
+    def units(self) -> tuple[str, ...]:
+        """Each channel's unit, which is empty where it has none."""
+        return self.channel_units or ("",) * self.n_channels
+
+    @property
     def voxel(self) -> tuple[float, float, float]:
         """The (z, y, x) spacing in units of the finest in-plane step. A 2D image is one slice."""
         finest = min(self.spacing[-2:])
@@ -130,6 +135,18 @@ def as_image(image: "Image | ArrayLike") -> Image:
             "wrap it as Image(array, channel_axis=...)."
         )
     return Image(array)
+
+
+def check_kind(image: Image, ndim: int, units: tuple[str, ...], subject: str, name: str) -> None:
+    """Refuse other axes, channels or units than these. `subject` starts the sentence, and `name` is the image's."""
+    if (image.ndim, image.n_channels) != (ndim, len(units)):
+        raise InputError(
+            f"{subject} {len(units)} channel(s) in {ndim}D, but {name} has {image.n_channels} in {image.ndim}D; "
+            "use images of one kind, or train a model for each."
+        )
+    if any(wanted and wanted != unit for wanted, unit in zip(units, image.units, strict=True)):
+        known, given = (", ".join(unit or "no unit" for unit in part) for part in (units, image.units))
+        raise InputError(f"{subject} values in {known}, but {name} has {given}; give channels in the same units.")
 
 
 def as_volume(array: Array) -> Array:

@@ -3,7 +3,6 @@
 Kernels release the GIL and run on a plain pool, because numba's own `parallel=True` aborts with two concurrent callers.
 """
 
-import gc
 import os
 import threading
 from collections import deque
@@ -19,6 +18,8 @@ import numba
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 from threadpoolctl import ThreadpoolController
+
+from .collector import postponed
 
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")
@@ -47,20 +48,9 @@ def kernel(function: Function) -> Function:
         compiled = numba.njit(cache=True, **_OPTIONS)(function)
     except RuntimeError:  # neither place can be written to, so each process compiles for itself
         compiled = numba.njit(**_OPTIONS)(function)
-    compiled.compile = _no_collections()(compiled.compile)
+    # The compiler makes millions of objects, and looking through them for garbage would add a sixth to its time.
+    compiled.compile = postponed()(compiled.compile)
     return cast(Function, compiled)
-
-
-@contextmanager
-def _no_collections() -> Iterator[None]:
-    """The compiler makes millions of objects, and looking through them for garbage would add a sixth to its time."""
-    was_on = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_on:
-            gc.enable()
 
 
 def ready(array: ArrayLike, dtype: DTypeLike = np.float32) -> NDArray[Any]:

@@ -19,7 +19,7 @@ from pathlib import Path
 
 import napari
 import numpy as np
-from qtpy.QtCore import QEvent, QObject, Qt
+from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QApplication, QOpenGLWidget
 
 from napari_superpixel_crf.samples import synthetic_nuclei
@@ -34,21 +34,6 @@ HEADINGS = ("Action", "Median", "Longest", "Longest stall", "Longest stall, CPU 
 
 def clocks():
     return np.array([time.perf_counter(), time.thread_time()])
-
-
-class FirstPaint(QObject):
-    """Notes when a widget is first painted."""
-
-    def __init__(self, widget):
-        super().__init__(widget)
-        self.moment = None
-        widget.installEventFilter(self)
-
-    def eventFilter(self, widget, event):
-        if event.type() == QEvent.Type.Paint:
-            self.moment = time.perf_counter()
-            widget.removeEventFilter(self)
-        return False
 
 
 class TimedWindow(Window):
@@ -88,18 +73,11 @@ class TimedWindow(Window):
         self._name = None
 
     def open(self, title):
-        """The first dock of a process also imports the plugin."""
+        """The first dock of a process also imports the plugin. "Localize" comes with its brush ready."""
         name = f"{title} dock" + " again" * (f"{title} dock: open" in self.seconds)
         with self.timing(f"{name}: open"):
             self.frame, self.dock = self.blocking(lambda: self.viewer.window.add_plugin_dock_widget(PLUGIN, title))
-            painted = FirstPaint(self.dock)
-            self.until(lambda: painted.moment)
-        self.seconds[f"{name}: open"][-1] = painted.moment - self._start  # the rest of that turn comes after
-        if title == "Localize":
-            start = self._start
-            with self.timing(f"{name}: open, to the brush"):
-                self._start = start
-                self.until(lambda: self.dock.controller.brush is not None)
+            self.turn()
         with self.timing(f"{name}: then until idle"):
             self.settle()
 

@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 import tifffile
-from napari.components import ViewerModel
 from plugin.test_study import BOTH, PIXELS, files, folder, start, strokes_of  # noqa: F401
 
 from napari_superpixel_crf.classes import DEFAULT_CLASSES
@@ -122,20 +121,12 @@ def test_export_names_keep_the_users_text_and_differ_by_variant(controller, view
 
 def test_opening_makes_one_layer_a_turn_and_then_warms_up(viewer, wait, monkeypatch, request):
     monkeypatch.setattr(LiveLoop, "_is_warm", False)
-    request.addfinalizer((controller := Controller(viewer, at_once=False)).close)
+    request.addfinalizer((controller := Controller(viewer)).close)
     counts = [len(viewer.layers)]
-    controller.tick()
     assert controller.brush == 2 and len(viewer.layers) == 2
     wait(lambda: LiveLoop._is_warm, lambda: (counts.append(len(viewer.layers)), controller.tick()))
-    assert counts[0] == 1 and counts[-1] == 5 and np.diff(counts).max() == 1
+    assert counts[-1] == 5 and np.diff(counts).max() == 1
     wait(lambda: not controller.busy, controller.tick)
-
-
-def test_a_command_need_not_wait_for_the_first_tick(request):
-    (viewer := ViewerModel()).add_image(PIXELS[0])
-    request.addfinalizer((controller := Controller(viewer, at_once=False)).close)
-    controller.paint(1)
-    assert controller.brush == 1
 
 
 def test_labels_are_found_wherever_they_lie():

@@ -68,7 +68,7 @@ def evaluate(
     from ..io.tables import write_table
     from ..spcm.classifier_validation import cross_validate
     from ..spcm.evaluation import PAPER_GRID, evaluate_grid
-    from ..spcm_runs import Run, classification_table, lazy_images
+    from ..spcm_runs import lazy_images, validation_table
 
     if classifier and (plot or size or regularization or n_classes or subsets):
         raise InputError(
@@ -85,9 +85,7 @@ def evaluate(
             validation = cross_validate(*examples, progress=progress)
         typer.echo(validation.summary)
         if output:
-            run = Run(dict(zip(listed.names, validation.probabilities, strict=True)))
-            table = classification_table(validation, run)
-            write_table(output, {**table, "class": examples[1], "fold": validation.folds + 1})
+            write_table(output, validation_table(validation, listed.names))
         return
     sizes, regularizations = zip(*PAPER_GRID, strict=True)
     pairs = product(size or sizes, regularization or regularizations) if size or regularization else PAPER_GRID

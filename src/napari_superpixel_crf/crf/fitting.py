@@ -39,7 +39,7 @@ def fit_model(
     progress: Progress,
 ) -> Model:
     first = images[0].image
-    units = first.channel_units or ("",) * first.n_channels
+    units = first.units
     calibrated = any(units)
     textured = (
         settings.features == "multiscale" and not calibrated and needs_texture(images, strokes, object_classes[0])

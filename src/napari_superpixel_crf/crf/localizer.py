@@ -12,7 +12,7 @@ from pydantic import TypeAdapter
 from ..annotation import MAX_CLASS
 from ..archive import read_archive, write_archive
 from ..errors import InputError
-from ..image import Array, Image, as_image
+from ..image import Array, Image, as_image, check_kind
 from ..progress import Progress, silent
 from ..regions.slic import grid_steps
 from ..threads import serial_blas
@@ -130,8 +130,8 @@ class Localizer:
             n is not None and n.shape != p.shape for n, p in zip(numbers, prepared, strict=True)
         ):
             raise InputError("The instances do not match the images; give one array of the same shape for each.")
-        for image in prepared:
-            _check_kind(image.image, prepared[0].image.ndim, _units(prepared[0].image), "The first image has")
+        for number, image in enumerate(prepared, start=1):
+            check_kind(image.image, prepared[0].image.ndim, prepared[0].image.units, "Image 1 has", f"image {number}")
         self._check_classes(np.unique(np.concatenate([part.values() for part in checked])))
         used = [index for index, part in enumerate(checked) if part.where.size]
         model = fit_model(
@@ -158,7 +158,7 @@ class Localizer:
     ) -> Result:
         """Find the objects. Painted pixels in `strokes` keep their class. Each switch turns one potential off or on."""
         model, prepared = self._fitted(), self._as_trained(image)
-        _check_kind(prepared.image, model.ndim, model.units, "The model was trained on")
+        check_kind(prepared.image, model.ndim, model.units, "The model was trained on", "this image")
         model = model.adapted(prepared.image)
         binding = Strokes.check(np.zeros(prepared.shape, np.uint8) if strokes is None else strokes, prepared.shape)
         switches = {"smooth_weight": smooth, "contrast_weight": contrast, "interest_weight": interest}
@@ -208,18 +208,3 @@ class Localizer:
                 raise InputError(f"No object is painted; paint at least one stroke of class {value} on an object.")
         if not np.setdiff1d(painted, self.object_classes).size:
             raise InputError("No background is painted; paint at least one stroke of class 1 beside the objects.")
-
-
-def _units(image: Image) -> tuple[str, ...]:
-    return image.channel_units or ("",) * image.n_channels
-
-
-def _check_kind(image: Image, ndim: int, units: tuple[str, ...], subject: str) -> None:
-    if (image.ndim, image.n_channels) != (ndim, len(units)):
-        raise InputError(
-            f"{subject} {len(units)} channel(s) in {ndim}D, but this image has {image.n_channels} in {image.ndim}D; "
-            "use images of one kind, or train a model for each."
-        )
-    if any(wanted and wanted != unit for wanted, unit in zip(units, _units(image), strict=True)):
-        known, given = (", ".join(unit or "no unit" for unit in part) for part in (units, _units(image)))
-        raise InputError(f"{subject} values in {known}, but this image has {given}; give channels in the same units.")

@@ -3,6 +3,7 @@
 import os
 import unicodedata
 from collections.abc import Sequence
+from itertools import product
 from pathlib import Path
 
 from ..annotation import LabelKind
@@ -14,6 +15,7 @@ from .ome_zarr import is_zarr
 from .rasters import SUFFIXES
 
 _KIND_ENDINGS = {"strokes": ("_strokes",), "mask": ("_mask", "_masks"), "instances": ("_objects", "_instances")}
+_VARIANT_ENDINGS = ("", "_l+s", "_l+s+c", "_l+s+r")  # the dock names a result that lacks a potential
 _LABEL_ENDINGS = ("_labels", *(ending for endings in _KIND_ENDINGS.values() for ending in endings))
 
 
@@ -40,7 +42,8 @@ def list_images(source: Path) -> list[Path]:
     files = sorted(_list_files(source) + studies)
     if not files:
         raise _nothing_in(source)
-    derived = {_key(path) + ending for path in files for ending in (*_LABEL_ENDINGS, "_outlines")}
+    endings = ["".join(parts) for parts in product(_VARIANT_ENDINGS, (*_LABEL_ENDINGS, "_outlines"))]
+    derived = {_key(path) + ending for path in files for ending in endings}
     return [path for path in files if _key(path) not in derived]
 
 

@@ -5,7 +5,7 @@ from itertools import product
 
 from ..errors import InputError
 from ..files import PathLike
-from ..image import Image
+from ..image import Image, check_kind
 from .lazy import open_frames, open_lazily
 
 
@@ -50,12 +50,4 @@ def check_one_kind(images: Sequence[tuple[str, Image]], units: bool = True) -> N
     is_grey = all(image.as_grey().n_channels == 1 for _, image in images)
     kinds = [(name, image.as_grey() if is_grey else image) for name, image in images]
     for (first, wanted), (name, image) in product(kinds[:1], kinds[1:]):
-        if (image.ndim, image.n_channels) != (wanted.ndim, wanted.n_channels):
-            raise InputError(
-                f"{first} has {wanted.n_channels} channel(s) in {wanted.ndim}D, but {name} has {image.n_channels} in "
-                f"{image.ndim}D; use images of one kind, or train a model for each."
-            )
-        known, given = (own.channel_units or ("",) * own.n_channels for own in (wanted, image))
-        if units and any(unit and unit != other for unit, other in zip(known, given, strict=True)):
-            ours, theirs = (", ".join(unit or "no unit" for unit in own) for own in (known, given))
-            raise InputError(f"{first} has values in {ours}, but {name} has {theirs}; give channels in the same units.")
+        check_kind(image, wanted.ndim, wanted.units if units else ("",) * wanted.n_channels, f"{first} has", name)

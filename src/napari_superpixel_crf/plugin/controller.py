@@ -24,12 +24,10 @@ from .tools import PaintTools
 class Controller(PaintTools):
     """The user's commands. Bad input to any of them becomes `message`."""
 
-    def __init__(self, viewer: ViewerModel, at_once: bool = True) -> None:
-        """Unless `at_once`, the strokes layer is left to the first tick or command."""
+    def __init__(self, viewer: ViewerModel) -> None:
         super().__init__(viewer)
         self.outlines = OutlineView(self)
-        if at_once:
-            self.tick()
+        self.tick()
 
     @property
     def channel_choices(self) -> list[layers.Image]:

@@ -6,22 +6,8 @@ so whoever lets go of one calls `look_again`.
 """
 
 import gc
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 _OLDEST = 2
-
-
-@contextmanager
-def postponed() -> Iterator[None]:
-    """Collect nothing meanwhile."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 def set_aside() -> None:

@@ -129,8 +129,6 @@ class LiveLoop(Scheduler):
         self.run("warm-up", warm_up, lambda _: garbage.set_more_aside())
 
     def _chosen(self) -> Document:
-        if self.document is None and self._check_layers and not self._watched:  # a command before the first tick
-            self._follow_layers()
         if self.document is None:
             raise InputError(_NO_IMAGE)
         return self.document

@@ -2,14 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from qtpy.QtCore import QEvent, QObject, Qt
 from qtpy.QtGui import QHideEvent, QShowEvent
 from qtpy.QtWidgets import (
     QComboBox,
-    QFileDialog,
     QFormLayout,
     QGridLayout,
     QGroupBox,
@@ -26,6 +24,7 @@ from ..compare import Comparer, Mode
 from ..controller import Controller
 from ..explain import INTEREST_REGIONS, PAINT_NEXT, POTENTIALS, PROBABILITY
 from ..explain_layers import Explainer
+from .files import FileChooser
 from .parts import button, row, switch, tooltip
 
 _MODES: dict[Mode, tuple[str, str]] = {
@@ -157,15 +156,8 @@ class ComparePanel(QWidget):
         self.comparer.set_mode("off" if mode == self.comparer.mode else mode)
 
     def _ask_for_file(self) -> None:
-        dialog = QFileDialog(self, filter=";;".join(_FIGURES))
-        dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
-        dialog.setDefaultSuffix("png")
-        dialog.filterSelected.connect(lambda kind: dialog.setDefaultSuffix(kind[:3].lower()))
-        if document := self._controller.document:
-            dialog.selectFile(f"{document.file_stem}_comparison.png")
-        dialog.fileSelected.connect(lambda name: self.comparer.export(Path(name)))
-        dialog.finished.connect(dialog.deleteLater)
-        dialog.open()
+        stem = self._controller.document.file_stem if self._controller.document else ""
+        FileChooser(self).save(f"{stem}_comparison.png", ";;".join(_FIGURES), self.comparer.export)
 
 
 def short_number(value: float) -> str:

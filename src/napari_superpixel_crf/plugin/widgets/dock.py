@@ -4,9 +4,9 @@ from napari.components import ViewerModel
 from qtpy.QtCore import QSize, Qt
 from qtpy.QtWidgets import QFrame, QScrollArea, QTabWidget, QVBoxLayout, QWidget
 
-from .. import garbage
+from ...collector import postponed
 
-with garbage.postponed():  # these imports would set off a full collection while the user waits for the dock
+with postponed():  # these imports would set off a full collection while the user waits for the dock
     from ..controller import Controller
     from .classes import ClassesPanel, ClassKeys
     from .compare import ComparePanel
@@ -35,7 +35,7 @@ class LocalizeDock(JobDock):
 
     def __init__(self, napari_viewer: ViewerModel) -> None:
         super().__init__()
-        self.controller = controller = Controller(unwrapped(napari_viewer), at_once=False)
+        self.controller = controller = Controller(unwrapped(napari_viewer))
         self.image = ImagePanel(controller)
         self.slide = SlidePanel(controller)
         self.classes = ClassesPanel(controller)

@@ -14,6 +14,7 @@ from .dialogs import confirm
 from .parts import button, row, switch, tooltip
 
 _MODELS = "Superpixel CRF model (*.spcrf)"
+_PATTERN = r"\*(\.[\w.]+)"  # an extension in a file dialog's filter
 _ARRAYS = (".tif", ".tiff", ".nii", ".nii.gz", ".nrrd")  # the name chooses among these, whichever was suggested
 
 
@@ -31,7 +32,7 @@ class FileChooser:
     def save(self, name: str, kinds: str, action: Callable[[Path], object]) -> None:
         """Suggests `name`, and adds its extension to a name that has none of this kind."""
         usual = _extension(name)
-        endings = (usual, *re.findall(r"\*(\.[\w.]+)", kinds), *(_ARRAYS if usual in _ARRAYS else ()))
+        endings = (usual, *re.findall(_PATTERN, kinds), *(_ARRAYS if usual in _ARRAYS else ()))
 
         def complete(path: Path) -> None:
             # Qt takes whatever follows a dot for an extension, as in "mask v1.2".
@@ -44,6 +45,7 @@ class FileChooser:
         dialog = self._dialog(kinds, QFileDialog.FileMode.AnyFile, complete)
         dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
         dialog.setDefaultSuffix(usual)
+        dialog.filterSelected.connect(lambda kind: dialog.setDefaultSuffix(re.findall(_PATTERN, kind)[0]))
         dialog.selectFile(name)
         dialog.open()
 

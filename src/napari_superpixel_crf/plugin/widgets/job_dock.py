@@ -18,7 +18,6 @@ if TYPE_CHECKING:  # a dock does not wait for another's imports
 
 QUIET_SECONDS = 0.3
 """Work shows no progress until it has lasted this long, as each step of the bar repaints the window at once."""
-_PAINT_PATIENCE = 0.3  # seconds: a dock that is hidden is never painted
 
 
 def unwrapped(viewer: ViewerModel) -> ViewerModel:
@@ -61,7 +60,6 @@ class JobDock(QWidget):
     """Ticks the controller while it is busy, and closes it with the dock."""
 
     tick_ms = 20
-    _held_until: float | None = None
 
     def assemble(
         self, controller: "Controller | Workspace", top: QWidget, body: QWidget, status: Any, panels: Sequence[Any]
@@ -93,8 +91,6 @@ class JobDock(QWidget):
             self._controller.close()
         elif event.type() == QEvent.Type.Show:
             guard_removals(self, self._controller.viewer.layers)
-        elif event.type() == QEvent.Type.Paint:
-            self._held_until = 0.0
         return super().event(event)
 
     def _wake(self) -> None:
@@ -103,11 +99,8 @@ class JobDock(QWidget):
             self._timer.start()
 
     def _tick(self) -> None:
-        if self._held_until is None:  # the first tick may be slow, so the dock is painted before it
-            self._held_until = time.monotonic() + _PAINT_PATIENCE
-        if time.monotonic() >= self._held_until:
-            self._controller.tick()
-            self._refresh()
+        self._controller.tick()
+        self._refresh()
 
     def _refresh(self) -> None:
         # Python code here takes turns with the work that the user is waiting for, so idle ticks do little.

@@ -7,9 +7,9 @@ from qtpy.QtWidgets import QGridLayout, QLabel, QListWidget, QListWidgetItem, QS
 
 from ...lesions.index import SUFFIX
 from ..lesions.controller import Hit, LesionsController
-from .parts import button, row, switch, tooltip
+from .parts import button, note, row, switch, tooltip
 from .spcm_charts import qt_picture
-from .spcm_parts import CommandPanel, FolderChooser, choice, note, offer
+from .spcm_parts import CommandPanel, FolderChooser, choice, offer
 
 _INDEXES = f"Lesion index (*{SUFFIX})"
 _THUMBNAIL = QSize(64, 64)

@@ -6,10 +6,10 @@ from qtpy.QtWidgets import QCheckBox, QPlainTextEdit, QSpinBox, QVBoxLayout
 
 from ...spcm.classifier_validation import CrossValidation
 from ..spcm.controller import SpcmController
-from .parts import row, tooltip
+from .parts import note, row, tooltip
 from .spcm_charts import Legend
 from .spcm_describe import DESCRIPTORS
-from .spcm_parts import Panel, PredictionsView, TableView, choice, note, offer
+from .spcm_parts import Panel, PredictionsView, TableView, choice, offer
 
 _CLASSIFIERS = "Texture classifier (*.spcmclf)"
 

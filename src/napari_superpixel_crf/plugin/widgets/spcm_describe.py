@@ -5,9 +5,9 @@ from functools import partial
 from qtpy.QtWidgets import QDoubleSpinBox, QLabel, QScrollArea, QTabWidget, QVBoxLayout, QWidget
 
 from ..spcm.controller import SpcmController
-from .parts import row, tooltip
+from .parts import note, row, tooltip
 from .spcm_charts import MatrixChart, SampleSheet
-from .spcm_parts import Panel, TableView, note
+from .spcm_parts import Panel, TableView
 
 DESCRIPTORS = "Descriptors (*.csv *.npz)"
 _DICTIONARIES = "Superpixel dictionary (*.spcmdict)"

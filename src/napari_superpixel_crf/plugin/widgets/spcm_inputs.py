@@ -3,8 +3,8 @@
 from qtpy.QtWidgets import QComboBox, QGridLayout, QLabel, QLineEdit
 
 from ..spcm.controller import SpcmController
-from .parts import button, row, tooltip
-from .spcm_parts import FolderChooser, Panel, choice, note, offer
+from .parts import button, note, row, tooltip
+from .spcm_parts import FolderChooser, Panel, choice, offer
 
 
 class InputsPanel(Panel):

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QComboBox, QFileDialog, QLabel, QPushButton, QSizePolicy, QTableView, QWidget
+from qtpy.QtWidgets import QComboBox, QFileDialog, QPushButton, QTableView, QWidget
 
 from ...image import Array
 from ...io.tables import Table
@@ -105,15 +105,6 @@ class PredictionsView(TableView):
             room = viewport.width() - self.columnWidth(2)
             self.setColumnWidth(1, min(self.columnWidth(1), room // 2))
             self.setColumnWidth(0, min(self.columnWidth(0), room - self.columnWidth(1)))
-
-
-def note() -> QLabel:
-    """Wrapped plain text, which may quote users' names and never widens the dock."""
-    label = QLabel()
-    label.setTextFormat(Qt.TextFormat.PlainText)
-    label.setWordWrap(True)
-    label.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
-    return label
 
 
 def choice(help: str) -> QComboBox:
