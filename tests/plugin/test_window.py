@@ -17,6 +17,7 @@ from napari_superpixel_crf import Settings, read_image
 from napari_superpixel_crf.plugin.demo import demo_viewer
 from napari_superpixel_crf.plugin.widgets import job_dock
 from napari_superpixel_crf.plugin.widgets.dock import LocalizeDock
+from napari_superpixel_crf.plugin.widgets.files import FileChooser
 
 
 @pytest.fixture
@@ -24,6 +25,7 @@ def show(screen, monkeypatch):
     """Opens the dock in a viewer. An exception in any Qt callback fails the test."""
     raised, viewers = [], []
     monkeypatch.setattr(sys, "excepthook", lambda kind, error, trace: raised.append(error))
+    monkeypatch.setattr(FileChooser, "_folder", None)
     QApplication.setAttribute(Qt.ApplicationAttribute.AA_DontUseNativeDialogs)
 
     def show(viewer):

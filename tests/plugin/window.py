@@ -57,6 +57,8 @@ class Window:
     def choose_file(self, button, path):
         self.click(button)
         (dialog,) = (dialog for dialog in self.dock.findChildren(QFileDialog) if dialog.isVisible())
-        dialog.focusWidget().setText(str(path))
+        # Given a whole path while it loads another folder, Qt may select a second row, and then reports none.
+        dialog.setDirectory(str(path.parent))
+        dialog.focusWidget().setText(path.name)
         dialog.accept()
         self.settle()
