@@ -54,10 +54,7 @@ class View:
 
 def multiscale_view(level: Level, stain: Stain) -> View:
     """Colour, context and curvature relative to the image's own background and step, or ranks where calibrated."""
-    exposure, context = together(
-        lambda: stain.exposure(level),
-        lambda: level.remember("context", lambda: [level.mean_around(reach) for reach in (NEAR, FAR)]),
-    )
+    exposure, context = together(lambda: stain.exposure(level), lambda: mean_colours(level))
     axis, calibration = stain.direction.axis, stain.calibration
     height, is_relative = exposure.colours.dot(axis), len(calibration.channels) < len(level.planes)
     ranks = [calibration.ranks(level, colours) for colours in (level.colours, *context)]
@@ -90,6 +87,11 @@ def multiscale_view(level: Level, stain: Stain) -> View:
         _SCAN_COHESION if ranks[0].size else 1.0,
         _GLASS if stain.direction.in_tissue else -np.inf,
     )
+
+
+def mean_colours(level: Level) -> list[Array]:
+    """Near and far around each region. They need no strokes."""
+    return level.remember("context", lambda: thread_map(level.mean_around, (NEAR, FAR)))
 
 
 def compress(values: Array) -> Array:

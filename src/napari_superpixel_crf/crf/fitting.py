@@ -13,7 +13,7 @@ from ..threads import together
 from .blobs import BlobDetector
 from .border import Border, fit_threshold
 from .exposure import Stain
-from .features import VIEWS
+from .features import VIEWS, mean_colours
 from .interest import fit_agreement
 from .local import fit_local
 from .model import Model, ObjectClass, kept_reading
@@ -58,7 +58,10 @@ def fit_model(
     painted = with_lookalikes(
         levels, [part.on_regions(level.graph) for part, level in zip(strokes, levels, strict=True)]
     )
-    stain = Stain.fit(levels, painted, object_classes[0], units)
+    stain, _ = together(
+        lambda: Stain.fit(levels, painted, object_classes[0], units),
+        lambda: [mean_colours(level) for level in levels if settings.features == "multiscale"],
+    )
     views = [VIEWS[settings.features](level, stain) for level in levels]
     # A scan holds so few lesion voxels that their true share would erase them. There the classes count equally.
     dense = all(part.is_dense for part in strokes) and not calibrated

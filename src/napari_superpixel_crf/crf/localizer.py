@@ -132,7 +132,7 @@ class Localizer:
             raise InputError("The instances do not match the images; give one array of the same shape for each.")
         for number, image in enumerate(prepared, start=1):
             check_kind(image.image, prepared[0].image.ndim, prepared[0].image.units, "Image 1 has", f"image {number}")
-        self._check_classes(np.unique(np.concatenate([part.values() for part in checked])))
+        self._check_classes(np.unique(np.concatenate([part.values for part in checked])))
         used = [index for index, part in enumerate(checked) if part.where.size]
         model = fit_model(
             [prepared[i] for i in used],

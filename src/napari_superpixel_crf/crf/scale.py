@@ -90,11 +90,11 @@ def _separations(image: PreparedImage, strokes: Strokes, object_class: int) -> A
 
 def object_width(images: list[PreparedImage], strokes: list[Strokes], zooms: list[float], object_class: int) -> float:
     """The typical narrow diameter of the objects, in the finest pixel step of an image whose zoom is 1."""
-    n_classes = len(np.unique(np.concatenate([part.values() for part in strokes])))
+    n_classes = len(np.unique(np.concatenate([part.values for part in strokes])))
     found = [
         (*_chords(image, part, object_class, n_classes), factor)
         for image, part, factor in zip(images, strokes, zooms, strict=True)
-        if object_class in part.classes
+        if object_class in part.values
     ]
     widths = np.concatenate([chords / factor for chords, _, factor in found])
     weights = np.concatenate([np.full(len(chords), weight / len(chords)) for chords, weight, _ in found])

@@ -1,6 +1,7 @@
 """Painted pixels: checking them, and turning them into labels for regions."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -33,7 +34,11 @@ class Strokes:
             )
         where = np.flatnonzero(labels != 0)
         classes = labels.ravel()[where]
-        if where.size and not (classes.min() > 0 and classes.max() <= MAX_CLASS and (classes == classes // 1).all()):
+        if where.size and not (
+            classes.min() > 0
+            and classes.max() <= MAX_CLASS
+            and (labels.dtype.kind != "f" or (classes == classes // 1).all())
+        ):
             raise InputError(
                 f"The strokes hold values that are no class; use whole numbers from 0 to {MAX_CLASS}, "
                 "and give object numbers as instances."
@@ -49,22 +54,24 @@ class Strokes:
         """`where` and `classes` for at most about `most` pixels of each class."""
         if self.where.size <= most:
             return self.where, self.classes
-        stride = np.maximum(np.bincount(self.classes) // most, 1)
-        keep = np.concatenate([np.flatnonzero(self.classes == c)[:: stride[c] | 1] for c in self.values()])
+        keep = np.concatenate([rows[:: max(len(rows) // most, 1) | 1] for rows in map(self._rows, self.values)])
         return self.where[keep], self.classes[keep]
 
+    @cached_property
     def values(self) -> Array:
         return np.flatnonzero(np.bincount(self.classes))
 
+    def _rows(self, value: int) -> Array:
+        return np.flatnonzero(self.classes == value)
+
     def on_regions(self, graph: RegionGraph) -> "PaintedRegions":
         """Each painted region takes the class that covers most of it. Every class keeps at least one region."""
-        values = self.values()
+        values = self.values
         if not len(values):
             return PaintedRegions(self.where, self.classes, np.zeros(0))
-        regions = graph.labels.ravel()[self.where]
-        column = np.searchsorted(values, np.arange(MAX_CLASS + 1))[self.classes]
-        counts = np.bincount(regions * len(values) + column, minlength=graph.n * len(values)).reshape(graph.n, -1)
-        painted = np.flatnonzero(np.bincount(regions, minlength=graph.n))
+        regions = graph.labels.take(self.where)
+        counts = np.array([np.bincount(regions[self.classes == value], minlength=graph.n) for value in values])
+        painted, counts = np.flatnonzero(counts.any(axis=0)), counts.T
         winners = counts[painted].argmax(axis=1)
         outvoted = np.setdiff1d(np.arange(len(values)), winners)
         painted = np.concatenate([painted, counts[:, outvoted].argmax(axis=0)])

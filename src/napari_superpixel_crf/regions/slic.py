@@ -114,10 +114,17 @@ class _Grid:
 
         # A span's sums reach `shifts[-1]` beyond it, so shorter spans would mostly hold overlap.
         span = max(self.span, int(self.shifts[-1]))
-        totals = np.zeros_like(self.centres)
-        for index, sums in enumerate(over_spans(add_up, self.n_blocks, span)):
-            totals[:, index * span : index * span + sums.shape[1]] += sums
-        np.divide(totals[1:], totals[0], out=self.centres[1:], where=totals[0] > 0)
+        spans = over_spans(add_up, self.n_blocks, span)
+
+        def divide(start: int, stop: int) -> None:
+            index = start // span
+            totals = spans[index][:, : span if stop < self.n_blocks else None]
+            if index:
+                overlap = spans[index - 1][:, span:]
+                totals[:, : overlap.shape[1]] += overlap
+            np.divide(totals[1:], totals[0], out=self.centres[1:, start : start + totals.shape[1]], where=totals[0] > 0)
+
+        over_spans(divide, self.n_blocks, span)
 
     def clusters(self) -> Array:
         """Each pixel's nearest centre, as a (Z, Y, X) volume."""

@@ -5,7 +5,7 @@ from functools import lru_cache
 import numpy as np
 
 from ..image import Array, Image, as_volume
-from ..threads import over_spans
+from ..threads import over_spans, thread_map
 
 SAMPLE_SIZE = 32_768
 _TAIL = 0.1  # per cent at each end, so that hot and dead pixels do not set the range
@@ -14,11 +14,14 @@ _FARTHEST = 1e4  # in ranges; keeps squares of outliers finite in float32
 
 def sample(image: Image) -> Array:
     """A deterministic (n, channels) sample of the pixels. Values that are not finite become their channel's median."""
-    values = image.data[_sample_places(image.shape)].astype(np.float64, order="F")
-    for channel in values.T:
-        finite = np.isfinite(channel)
-        if not finite.all():
-            channel[~finite] = np.median(channel[finite]) if finite.any() else 0
+    return np.array([_sample_channel(image, channel) for channel in range(image.n_channels)]).T
+
+
+def _sample_channel(image: Image, channel: int) -> Array:
+    values = image.data[..., channel][_sample_places(image.shape)].astype(np.float64)
+    finite = np.isfinite(values)
+    if not finite.all():
+        values[~finite] = np.median(values[finite]) if finite.any() else 0
     return values
 
 
@@ -31,8 +34,12 @@ def _sample_places(shape: tuple[int, ...]) -> tuple[Array, ...]:
 
 def robust_range(image: Image) -> tuple[Array, Array]:
     """The low and high end of each channel, without outliers. High is always above low."""
-    # Sorting has vector code, and selecting two ranks from unsorted values has none.
-    low, high = np.percentile(np.sort(sample(image), axis=0), [_TAIL, 100 - _TAIL], axis=0)
+
+    def tails(channel: int) -> Array:
+        # Sorting has vector code, and selecting two ranks from unsorted values has none.
+        return np.percentile(np.sort(_sample_channel(image, channel)), [_TAIL, 100 - _TAIL])
+
+    low, high = np.transpose(thread_map(tails, range(image.n_channels)))
     for channel in np.flatnonzero(high <= low):  # a few small objects on a background of one value
         pixels = image.data[..., channel]
         finite = pixels[np.isfinite(pixels)]
