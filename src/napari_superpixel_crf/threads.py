@@ -34,6 +34,7 @@ _OPTIONS: dict[str, Any] = {
     # These spare the compiler work. With no runtime a kernel cannot allocate, so its caller does.
     "no_cfunc_wrapper": True,
     "_nrt": False,
+    "no_rewrites": True,
 }
 _MOST_PARTS = 16
 
