@@ -26,7 +26,7 @@ from .strokes import DROPPED, Strokes
 from .surroundings import with_surroundings
 from .training import Examples, with_lookalikes
 
-_ODDS, _ODDS_WITH_RIMS = 4.0, 2.5  # against objects, for strokes
+_ODDS, _ODDS_WITH_RIMS = 4.0, 3.0  # against objects, for strokes
 _DETECTORS: dict[str, type[Detector]] = {"blobs": BlobDetector, "discriminative": PatchDetector, "plain": PatchDetector}
 
 

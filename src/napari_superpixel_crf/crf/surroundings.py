@@ -11,6 +11,7 @@ from .features import View
 from .strokes import PaintedRegions
 
 _SAMPLES = 400
+_EVEN_STEPS = 1.32471796 ** -np.array([1, 2])  # the plastic number, whose multiples fill a square with no clumps
 _COVER = 1 / 6  # half the weight of a painted region
 _OUTSIDE, _INSIDE = 0.3, 0.7  # of the way from the class below to the painted object
 _SAME_COLOUR = 0.4  # of the painted object's contrast
@@ -21,7 +22,6 @@ def with_surroundings(
     views: list[View], painted: list[PaintedRegions], object_class: int, widths: list[float]
 ) -> list[PaintedRegions]:
     """Add regions within one width of the painted objects of 2D images, where they are clearly outside or inside."""
-    rng = np.random.default_rng(0)
     classes = np.concatenate([part.classes for part in painted])
     heights = np.concatenate([view.height[part.regions] for view, part in zip(views, painted, strict=True)])
     others = np.setdiff1d(classes, [object_class])
@@ -31,7 +31,7 @@ def with_surroundings(
         own = part.regions[part.classes == object_class]
         count = -(-_SAMPLES * len(own) // int((classes == object_class).sum()))
         sources = own[np.arange(count) * len(own) // max(count, 1)]
-        found = _nearby(view, sources, width, rng)
+        found = _nearby(view, sources, width)
         colours, height = view.near(sources), view.height[found]
         # A very bright object must not make its ordinary neighbours pass for background.
         top = np.minimum(colours.dot(view.axis), 1)
@@ -49,10 +49,10 @@ def with_surroundings(
     return widened
 
 
-def _nearby(view: View, sources: Array, reach: float, rng: np.random.Generator) -> Array:
-    """For each source, the region at a random direction and distance from it."""
+def _nearby(view: View, sources: Array, reach: float) -> Array:
+    """For each source, the region at some direction and distance from it. Successive ones spread evenly."""
     graph = view.level.graph
-    angles, distances = rng.uniform(0, 2 * np.pi, len(sources)), rng.uniform(0, reach, len(sources))
+    angles, distances = np.outer(_EVEN_STEPS, np.arange(len(sources))) % 1 * [[2 * np.pi], [reach]]
     moves = np.column_stack([0 * angles, np.sin(angles), np.cos(angles)]) * distances[:, np.newaxis] / view.level.voxel
     places = np.rint(graph.centroids[sources] + moves).astype(int).T
     return graph.labels.take(np.ravel_multi_index(tuple(places), graph.labels.shape, mode="clip"))
