@@ -10,6 +10,7 @@ from napari.components import ViewerModel
 from napari.layers import Labels
 from napari.utils.colormaps import CyclicLabelColormap
 
+from napari_superpixel_crf.collector import postponed
 from napari_superpixel_crf.plugin import garbage
 from napari_superpixel_crf.plugin.live import LiveLoop
 from napari_superpixel_crf.plugin.palette import label_colours
@@ -53,7 +54,7 @@ def test_deleting_a_layer_or_closing_hides_nothing_from_the_collector():
 
 
 def test_postponing_collection_ends_even_with_an_error():
-    with suppress(ImportError), garbage.postponed():
+    with suppress(ImportError), postponed():
         was_enabled = gc.isenabled()
         raise ImportError
     assert not was_enabled and gc.isenabled()

@@ -15,7 +15,6 @@ from qtpy.QtWidgets import QAbstractButton, QApplication
 
 from napari_superpixel_crf import Settings, read_image
 from napari_superpixel_crf.plugin.demo import demo_viewer
-from napari_superpixel_crf.plugin.widgets import job_dock
 from napari_superpixel_crf.plugin.widgets.dock import LocalizeDock
 from napari_superpixel_crf.plugin.widgets.files import FileChooser
 
@@ -79,13 +78,12 @@ def test_from_strokes_to_an_exported_file(show, sample, tmp_path):
     assert np.array_equal(Window(viewer).dock.controller.document.strokes.data, painted)
 
 
-def test_the_dock_is_painted_before_it_makes_a_layer(screen, sample, monkeypatch, request):
-    monkeypatch.setattr(job_dock, "_PAINT_PATIENCE", 1e6)
+def test_a_script_has_the_strokes_layer_as_soon_as_the_dock_opens(screen, sample, request):
     request.addfinalizer((viewer := napari.Viewer()).close)
     viewer.add_image(sample.image.data[..., 0], name="X")
-    counts = []
-    monkeypatch.setattr(LocalizeDock, "paintEvent", lambda *_: counts.append(len(viewer.layers)))
-    assert Window(viewer).dock.controller.brush == 2 and counts[0] == 1
+    viewer.window.add_dock_widget(dock := LocalizeDock(viewer))
+    assert [layer.name for layer in viewer.layers] == ["X", "X strokes"]
+    assert dock.controller.brush == 2
 
 
 def test_keys_clicks_and_the_reading_of_axes(show, sample):
