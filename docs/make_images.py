@@ -19,7 +19,7 @@ from plugin.window import Window  # noqa: E402
 
 def shoot(window: Window, tab: str, name: str) -> None:
     tabs = window.dock.tabs
-    tabs.setCurrentIndex([tabs.tabText(index) for index in range(tabs.count())].index(tab))
+    tabs.setCurrentIndex([tabs.tabText(index).rstrip("*") for index in range(tabs.count())].index(tab))
     window.dock.controller.refresh()
     window.settle()
     picture = PIL.Image.fromarray(window.viewer.window.screenshot(flash=False)).convert("RGB")
