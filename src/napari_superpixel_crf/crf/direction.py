@@ -10,6 +10,7 @@ from .strokes import PaintedRegions
 
 _SAMPLE = 10_000
 _ON_GLASS = 0.4  # of a class's strokes
+_PINK = 0.92
 _LOUDEST = 3.0
 _UNPAINTED = 0.1  # of an image's weight, for each class that it lacks
 _APART = 1.5  # deviations of the objects' colour
@@ -41,7 +42,7 @@ class Direction:
         on_glass = []
         for level, part in shown:
             levels = level.colours @ (found.axis * found.units(level))
-            is_pale = levels[part.regions] < palest(levels)
+            is_pale = (levels[part.regions] < palest(levels)) & ~_is_pink(level, part.regions)
             on_glass += [is_pale[part.classes == value].mean() for value in np.setdiff1d(part.classes, object_class)]
         return replace(found, in_tissue=bool(max(on_glass, default=1) < _ON_GLASS))
 
@@ -110,6 +111,14 @@ def quantile(values: Array, share: float) -> float:
     """The nearest rank, which takes a third of the time of `np.quantile`."""
     rank = round(share * (len(values) - 1))
     return float(np.partition(values, rank)[rank])
+
+
+def _is_pink(level: Level, regions: Array) -> Array:
+    """Where an image shows no glass, its palest part is tissue. Eosin gives that away: no lamp lacks green."""
+    if len(level.span) != 3:
+        return np.zeros(len(regions), bool)
+    red, green, blue = (level.low + level.span * level.colours[regions]).T
+    return green < _PINK * np.minimum(red, blue)
 
 
 def _units(level: Level, damping: Array) -> Array:
