@@ -96,11 +96,11 @@ def fit_model(
         if not calibrated:
             borders = map(Border.along, views, labelled, [part.regions for part in painted])
             threshold = fit_threshold(list(borders), strokes, value)
-        singles = [
+        singles = (
             is_one_cluster(level.graph, found, level.voxel, width * factor)
             for level, found, factor in zip(levels, labelled, zooms, strict=True)
-        ]
-        solitary = calibrated or bool(np.average(singles, weights=[part.where.size for part in strokes]) > 0.5)
+        )
+        solitary = calibrated or bool(np.average([*singles], weights=[part.where.size for part in strokes]) > 0.5)
         counting = Counting.for_width(width, first.ndim, first.voxel, solitary)
         known = [
             np.where(part.labels == value, ids, 0)

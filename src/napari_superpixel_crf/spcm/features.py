@@ -7,7 +7,7 @@ import numpy as np
 from ..errors import InputError
 from ..image import Array
 from ..regions.graph import RegionGraph
-from ..regions.slic import slic_planes
+from ..regions.slic import grid_steps, slic_planes
 from ..threads import kernel, ready
 
 FEATURE_NAMES = ("mean", "deviation", "entropy", "gradient", "compactness", "squareness")
@@ -17,7 +17,7 @@ Voxel = tuple[float, float, float]
 
 def superpixels(grey: Array, voxel: Voxel, size: float, regularization: float) -> RegionGraph:
     """SLIC with the paper's Sz and Reg, on a (Z, Y, X) volume of grey levels from 0 to 1."""
-    z, y, x = (max(1, round(size / spacing)) for spacing in voxel)
+    z, y, x = grid_steps(size, voxel)
     depth, height, width = grey.shape
     if height < y or width < x or (depth <= z and (height, width) == (y, x)):
         raise InputError(
