@@ -93,6 +93,12 @@ class Image:
         factor = {"nm": 1e-6, "µm": 1e-3, "um": 1e-3, "mm": 1.0, "cm": 10.0, "m": 1e3}.get(self.spacing_unit or "")
         return tuple(factor * step for step in self.spacing) if factor else None
 
+    def cropped(self, box: Box) -> "Image":
+        """A view of the pixels in a box."""
+        image = copy(self)
+        image.data = self.data[box]
+        return image
+
     def with_units(self, units: Sequence[str] | None) -> "Image":
         """The same pixels, stated to be in these units. None keeps the units that they have."""
         image = copy(self)

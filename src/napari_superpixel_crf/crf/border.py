@@ -1,16 +1,21 @@
-"""Borders exact to the pixel: near the cut, each pixel takes the side whose nearby colour it is closer to."""
+"""Borders exact to the pixel: near the cut, each pixel takes the side whose nearby colour it is closer to.
+
+Experts that see finer than the superpixels have a say too, which keeps thin walls and vessels.
+"""
 
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 
-from ..image import Array
+from ..image import Array, Box
 from ..learning.svm import sigmoid
 from ..regions.filters import gaussian
+from ..regions.graph import look_up
+from ..regions.grid import Cells, nearest_cells
 from ..threads import kernel, over_spans, ready
-from .features import View
+from .painting import PaintedImage, evenly
 from .prepared import Level
-from .strokes import Strokes
 
 _CUT_WEIGHT = 0.5  # of the cut's own label, against 2 for a pixel that has one side's very colour
 _REACH = 0.8  # the Gaussian of a region's surroundings, in superpixels
@@ -19,9 +24,64 @@ _BAND_PURITY = np.float32(0.1)  # the band's own colours are mixed
 _TRUST = np.float32(1e-4)  # in a region's own colour, for a side that has nothing nearby
 _SAMPLES_PER_TASK = 1 << 17
 _PIECE = 2048
-_DEBRIS = 0.8  # steps
 _EXAMPLES = 3000
 _THRESHOLDS = np.linspace(-0.75, 0.75, 31)
+_STIFF = {True: 2, False: 200}
+_DETAIL = 0.3, 0.7
+_DETAILS = (0.0, 0.5, 1.0, 2.0, 4.0), (0.0, 0.5, 1.5)
+
+
+@dataclass(frozen=True)
+class BorderRule:
+    """Objects end where the score falls to `threshold`. The experts' detail adds `level` times its own value to the
+    score, and `sharpness` times its difference from its surroundings.
+    """
+
+    threshold: float = 0.0
+    level: float = 0.0
+    sharpness: float = 0.0
+
+    def scores(self, border: "Border", detail: Cells | None, box: Box) -> Array:
+        """Above 0 in objects, for the pixels of a (z, y, x) box."""
+        scores = border.scores(box)
+        if detail is None or not (self.level or self.sharpness):
+            return scores - np.float32(self.threshold)
+        own, above = _detail_terms(detail, border.level)
+        band = look_up(border.band, border.level.cell_regions(detail.steps))
+        terms = np.float32(self.level) * own * band + np.float32(self.sharpness) * above - np.float32(self.threshold)
+        return scores + Cells(terms, detail.steps).at(box)
+
+    @classmethod
+    def fit(
+        cls, borders: list["Border"], details: list[Cells | None], parts: list[PaintedImage], value: int, trust: float
+    ) -> "BorderRule":
+        """Where the user draws the line: some outline the glow around an object, and some its core.
+
+        `trust` is that in the detail. The loss is bounded, so that a pixel on the wrong side of the cut cannot drag
+        the line, and it ends at a margin, so that strokes of one class alone cannot push it away.
+        """
+        is_dense = any(part.strokes.is_dense for part in parts)
+        most = _EXAMPLES * (10 if is_dense else 1) // len(borders) + 1
+        examples = [border.examples(detail, part, most) for border, detail, part in zip(borders, details, parts, strict=True)]
+        terms, classes = map(np.concatenate, zip(*examples, strict=True))
+        signs = np.where(classes == value, 1, -1).astype(np.float32)[:, np.newaxis]
+        prior = _STIFF[is_dense] * borders[0].level.size * _THRESHOLDS**2
+        candidates = product(*_DETAILS) if is_dense and trust else [np.multiply(_DETAIL, trust)]
+        rules = []
+        for level, sharpness in candidates:
+            gain = 1 + level * is_dense
+            margins = signs * (terms @ np.float32([[1], [level], [sharpness]]) / gain - _THRESHOLDS.astype(np.float32))
+            loss = np.maximum(sigmoid(-margins / (0.05 if is_dense else 0.3)), 0.05).sum(axis=0) + prior
+            rules.append((loss.min(), cls(float(gain * _THRESHOLDS[loss.argmin()]), float(level), float(sharpness))))
+        return min(rules, key=lambda rule: rule[0])[1]
+
+
+def _detail_terms(detail: Cells, level: Level) -> tuple[Array, Array]:
+    def compute() -> tuple[Array, Array]:
+        own = np.tanh(detail.values / 2)
+        return own, own - gaussian(own, np.divide(level.in_pixels(_REACH * level.size), detail.steps).tolist())
+
+    return level.remember("detail terms", compute, detail)
 
 
 @dataclass(frozen=True)
@@ -31,61 +91,64 @@ class Border:
     Only regions in the `band` on both sides of the cut have weights. Scores run from -1 in the background to 1.
     """
 
-    view: View
+    level: Level
     rules: Array
     band: Array
 
     @classmethod
-    def along(cls, view: View, is_object: Array, near: Array | None = None) -> "Border":
-        """With `near`, a list of regions, the rules are right only in and beside those."""
-        level, graph = view.level, view.level.graph
+    def along(cls, level: Level, gain: Array, is_object: Array) -> "Border":
+        """`gain` is what a unit of each plane is worth."""
+        graph = level.graph
         band = graph.touching(is_object, ~is_object)
-        wanted = np.zeros(graph.n, bool)
-        if near is not None:
-            wanted[near] = True
-            wanted |= graph.touching(wanted, band)
-        rows = np.flatnonzero(band if near is None else band & wanted)
+        rows = np.flatnonzero(band)
         sides = is_object * np.float32(2) - 1
         purity = sides * (1 - band * (1 - _BAND_PURITY))
         rules = np.zeros((graph.n, len(level.planes) + 1), np.float32)
         rules[:, -1] = sides
-        moves, weights = _lattice(level)
-        table = graph.labels, graph.centroids.T, level.colours.T, purity, ready(view.gain), moves, weights
+        moves, weights = level.remember("lattice", lambda: _lattice(level))
+        table = graph.labels, graph.centroids.T, level.colours.T, purity, ready(gain), moves, weights
 
         def fit(start: int, stop: int) -> None:
             scratch = np.empty(len(moves), np.uint32), np.empty((2, len(moves)), np.float32)
             _fit_rules(*table, rows[start:stop], rules, *scratch)
 
         over_spans(fit, len(rows), _SAMPLES_PER_TASK // len(moves))
-        return cls(view, rules, band)
+        return cls(level, rules, band)
 
-    def scores(self, box: tuple[slice, ...] = ()) -> Array:
-        """The smoothed score of every pixel in a (z, y, x) box."""
-        labels, planes = self.view.level.graph.labels[box], self.view.level.planes[(slice(None), *box)]
+    def scores(self, box: Box) -> Array:
+        """The smoothed score of the pixels in a (z, y, x) box, whose slices have steps."""
+        labels, planes = self.level.graph.labels[box], self.level.planes[(slice(None), *box)]
         scores = self._apply(labels.ravel(), np.ascontiguousarray(planes).reshape(len(planes), -1))
-        return gaussian(scores.reshape(labels.shape), self.view.level.in_pixels(self._blur))
+        sigmas = [sigma / part.step for sigma, part in zip(self.level.in_pixels(self._blur), box, strict=True)]
+        return gaussian(scores.reshape(labels.shape), sigmas)
 
-    def examples(self, strokes: Strokes, object_class: int, most: int) -> tuple[Array, Array]:
-        """The scores of some painted pixels in the band, and whether they are object."""
-        level, labels = self.view.level, self.view.level.graph.labels
-        regions = labels.ravel()[strokes.where]
-        near = np.flatnonzero(self.band[regions])
-        if not strokes.is_dense:  # background that looks like an object is debris, and shows no rim
-            near = near[(strokes.classes[near] == object_class) | (self.view.height[regions[near]] < _DEBRIS)]
-        near = near[:: 1 + len(near) // most]
-        z, y, x = (axis[:, None, None] for axis in np.unravel_index(strokes.where[near], labels.shape))
+    def examples(self, detail: Cells | None, part: PaintedImage, most: int) -> tuple[Array, Array]:
+        """The score and the two terms of the detail for some painted pixels, and their classes."""
+        level, labels, strokes = self.level, self.level.graph.labels, part.strokes
+        if strokes.is_dense:
+            rows = evenly(len(strokes.where), most)
+        else:
+            rows = np.flatnonzero(self.band[labels.take(strokes.where)])
+            rows = rows[evenly(len(rows), most)]
+        where = strokes.where[rows]
+        z, y, x = (axis[:, None, None] for axis in np.unravel_index(where, labels.shape))
         # Five taps on each axis of the slice stand in for the blur.
         offsets = np.arange(-2, 3) * max(round(self._blur), 1)
         taps = np.exp(-0.5 * (offsets / self._blur) ** 2)
         at = np.ravel_multi_index((z, y + offsets[:, None], x + offsets), labels.shape, mode="clip").ravel()
         scores = self._apply(labels.ravel()[at], level.planes.reshape(len(level.planes), -1).take(at, axis=1))
-        return scores.reshape(-1, 25) @ np.outer(taps, taps).ravel() / taps.sum() ** 2, strokes.classes[
-            near
-        ] == object_class
+        terms = np.zeros((len(where), 3), np.float32)
+        terms[:, 0] = scores.reshape(-1, 25) @ np.outer(taps, taps).ravel() / taps.sum() ** 2
+        if detail is not None:
+            cells = nearest_cells(where, labels.shape, detail.steps)
+            terms[:, 1:] = np.transpose([term.take(cells) for term in _detail_terms(detail, level)])
+            terms[:, 1] *= self.band[level.cell_regions(detail.steps).take(cells)]
+        near = strokes.is_dense | (np.abs(terms[:, 0]) < 0.97)
+        return terms[near], strokes.classes[rows][near]
 
     @property
     def _blur(self) -> float:
-        return min(0.3 * (len(self.view.level.shape) - 1) * self.view.level.size, 3.0)
+        return min(0.3 * (len(self.level.shape) - 1) * self.level.size, 3.0)
 
     def _apply(self, labels: Array, pixels: Array) -> Array:
         scores = np.empty(len(labels), np.float32)
@@ -103,22 +166,6 @@ def _lattice(level: Level) -> tuple[Array, Array]:
     near = squares <= _LATTICE**2
     weights = np.exp(-squares[near] / 2)
     return ready(moves[near], np.int64), ready(weights / weights.sum())
-
-
-def fit_threshold(borders: list[Border], strokes: list[Strokes], object_class: int) -> float:
-    """The score at which the user draws the line: some outline the glow around an object, and some its core.
-
-    The loss is bounded, so that a pixel on the wrong side of the cut cannot drag the line, and it ends at a margin,
-    so that strokes of one class alone cannot push it away.
-    """
-    most = _EXAMPLES * (10 if strokes[0].is_dense else 1) // len(borders) + 1
-    examples = [border.examples(part, object_class, most) for border, part in zip(borders, strokes, strict=True)]
-    scores, inside = (np.concatenate(part) for part in zip(*examples, strict=True))
-    near = np.abs(scores) < 0.97
-    margins = np.where(inside[near], 1, -1)[:, np.newaxis] * (scores[near, np.newaxis] - _THRESHOLDS)
-    softness = 0.05 if strokes[0].is_dense else 0.3
-    loss = np.maximum(sigmoid(-margins / softness), 0.05).sum(axis=0) + 2 * borders[0].view.level.size * _THRESHOLDS**2
-    return float(_THRESHOLDS[loss.argmin()])
 
 
 @kernel

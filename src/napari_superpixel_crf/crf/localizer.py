@@ -2,31 +2,32 @@
 
 import copy
 from collections.abc import Iterable, Sequence, Sized
+from dataclasses import replace
 from os import PathLike
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from pydantic import TypeAdapter
 
 from ..annotation import MAX_CLASS
-from ..archive import read_archive, write_archive
 from ..errors import InputError
-from ..image import Array, Image, as_image, check_kind
+from ..image import Array, Image, as_image
 from ..progress import Progress, silent
 from ..regions.slic import grid_steps
 from ..threads import serial_blas
+from .channels import Channels
+from .examples import read_painting, with_channels
 from .fitting import fit_model
 from .inference import infer
 from .model import Model
 from .prepared import PreparedImage
 from .result import Result
 from .settings import PRESETS, Settings
+from .storage import read_model, write_model
 from .strokes import Strokes
 from .whole import WholeImage
 
 AnyImage = Image | PreparedImage | ArrayLike
-_FORMAT = 2
 _UNFITTED_SIZE = 8
 _REACH = 24  # superpixels; the background's two blurs, and an object beyond them
 _AFTER_TRAINING = {
@@ -119,29 +120,8 @@ class Localizer:
             or len(images) != len(strokes)
         ):
             raise InputError("Training needs a list of images and a list of as many stroke arrays; pass both as lists.")
-        prepared = [self.prepare(image) for image in images]
-        if all(image.as_grey().image.n_channels == 1 for image in prepared):
-            prepared = [image.as_grey() for image in prepared]
-        checked = [Strokes.check(part, image.shape) for part, image in zip(strokes, prepared, strict=True)]
-        numbers = (
-            [None] * len(images) if instances is None else [None if n is None else np.asarray(n) for n in instances]
-        )
-        if len(numbers) != len(images) or any(
-            n is not None and n.shape != p.shape for n, p in zip(numbers, prepared, strict=True)
-        ):
-            raise InputError("The instances do not match the images; give one array of the same shape for each.")
-        for number, image in enumerate(prepared, start=1):
-            check_kind(image.image, prepared[0].image.ndim, prepared[0].image.units, "Image 1 has", f"image {number}")
-        self._check_classes(np.unique(np.concatenate([part.values for part in checked])))
-        used = [index for index, part in enumerate(checked) if part.where.size]
-        model = fit_model(
-            [prepared[i] for i in used],
-            [checked[i] for i in used],
-            [numbers[i] for i in used],
-            self.object_classes,
-            self.settings,
-            progress,
-        )
+        painting, channels = read_painting(images, strokes, instances, self.object_classes, self.settings, progress)
+        model = fit_model(painting, channels, self.settings, progress)
         progress(1.0, "Trained")
         self._model = model
         return self
@@ -158,7 +138,6 @@ class Localizer:
     ) -> Result:
         """Find the objects. Painted pixels in `strokes` keep their class. Each switch turns one potential off or on."""
         model, prepared = self._fitted(), self._as_trained(image)
-        check_kind(prepared.image, model.ndim, model.units, "The model was trained on", "this image")
         model = model.adapted(prepared.image)
         binding = Strokes.check(np.zeros(prepared.shape, np.uint8) if strokes is None else strokes, prepared.shape)
         switches = {"smooth_weight": smooth, "contrast_weight": contrast, "interest_weight": interest}
@@ -166,45 +145,29 @@ class Localizer:
         progress(0.0, "Reading the image")
         reading = model.read(prepared, settings)
         progress(0.6, "Cutting the graph")
-        result = infer(model, reading, binding, settings)
+        result = infer(model, reading, binding, settings, prepared.missing)
         progress(1.0, "Done")
-        return result
+        return replace(result, notices=result.notices + model.familiarity.notices(prepared))
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the model as versioned JSON and arrays. It holds no strokes and no pixels."""
-        content = {
-            "preset": self.preset,
-            "settings": self.settings.model_dump(),
-            "model": TypeAdapter(Model).dump_python(self._fitted()),
-        }
-        write_archive(path, "model", _FORMAT, content)
+        write_model(path, self.preset, self.settings, self._fitted())
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> "Localizer":
-        content = read_archive(path, "model", _FORMAT)
-        try:
-            model = TypeAdapter(Model).validate_python(content["model"])
-            localizer = cls(content["preset"], [part.value for part in model.objects], **content["settings"])
-        except (KeyError, TypeError, ValueError):
-            raise InputError(
-                f"The model in {path} is incomplete; restore the file from a copy or train again."
-            ) from None
+        preset, settings, model = read_model(path)
+        localizer = cls(preset, [part.value for part in model.objects], **settings.model_dump())
         localizer._model = model
         return localizer
 
     def _as_trained(self, image: AnyImage) -> PreparedImage:
-        """A colour model keeps all three channels, even of a blank tile."""
-        prepared = self.prepare(image)
-        return prepared.as_grey() if self._model and len(self._model.units) == 1 else prepared
+        """With the channels that the model reads."""
+        prepared, model = self.prepare(image), self._model
+        if model is None:
+            return with_channels(prepared, Channels.of(prepared.image, self.settings.channels), prepared.image.ndim)
+        return with_channels(prepared, model.channels, model.ndim)
 
     def _fitted(self) -> Model:
         if self._model is None:
             raise InputError("The model is not trained; call fit, or load a saved model, first.")
         return self._model
-
-    def _check_classes(self, painted: Array) -> None:
-        for value in self.object_classes:
-            if value not in painted:
-                raise InputError(f"No object is painted; paint at least one stroke of class {value} on an object.")
-        if not np.setdiff1d(painted, self.object_classes).size:
-            raise InputError("No background is painted; paint at least one stroke of class 1 beside the objects.")

@@ -7,13 +7,13 @@ import numpy as np
 from pydantic import ConfigDict, model_validator, with_config
 
 from ..image import Array, Image
-from ..learning.svm import CalibratedSVM
 from ..objects.counting import Counting
-from .blobs import BlobDetector
-from .exposure import Stain
-from .features import VIEWS
-from .patches import PatchDetector
-from .prepared import Level, PreparedImage
+from ..threads import thread_map
+from .border import BorderRule
+from .channels import Channels
+from .experts import AnyExpert
+from .familiarity import Familiarity
+from .prepared import Level, PreparedImage, Scene
 from .reading import Potentials, Reading
 from .scale import zoom, zoomed
 from .settings import Settings
@@ -23,10 +23,8 @@ _LARGEST_NUMBER = 1e15  # its square still fits in 32-bit floats
 
 @dataclass(frozen=True)
 class ObjectClass:
-    """`threshold` is the border score at which its objects end."""
-
     potentials: Potentials
-    threshold: float
+    border: BorderRule
     counting: Counting
 
     @property
@@ -37,85 +35,69 @@ class ObjectClass:
 @with_config(ConfigDict(arbitrary_types_allowed=True))
 @dataclass(frozen=True)
 class Model:
-    """`units` has an entry for each channel, `pixel` is the pixel size in mm or 0, and `size` is the superpixels'.
+    """`pixel` is the pixel size in mm or 0. The superpixels have a `size`, and lie `stride` apart.
 
-    They lie `stride` apart. It is 0 in files of version 1, where they lie `size` apart.
-    `classes` lists the painted classes, in the order of the local SVM's outputs.
+    `classes` lists the painted classes, in the order of the experts' outputs, and `trust` has an entry for each expert.
+    A `textured` model takes each channel's roughness as a further channel.
     """
 
     ndim: int
-    units: tuple[str, ...]
+    channels: Channels
     pixel: float
     voxel: tuple[float, float, float]
-    textured: bool
     size: int
+    stride: int
     classes: Array
-    stain: Stain
-    local: CalibratedSVM
+    experts: tuple[AnyExpert, ...]
+    trust: Array
     objects: tuple[ObjectClass, ...]
-    stride: int = 0
-
-    def __post_init__(self) -> None:
-        planes = (len(self.units) * (1 + self.textured),)
-        shapes = self.stain.direction.axis.shape, self.stain.hue.shape, self.stain.clarity.shape, self.classes.shape
-        if shapes != (planes, planes, (2,), self.local.weights.shape[1:]) or not 1 <= self.size <= 128:
-            raise ValueError("The parts of the model do not fit each other.")
+    familiarity: Familiarity
+    textured: bool = False
 
     @model_validator(mode="after")
     def _check_loaded(self) -> "Model":
         """Only loading runs this, since a file may hold anything."""
-        stain, calibration = self.stain, self.stain.calibration
-        # Knots are pixel values, which may be of any size.
-        bounded = replace(self, stain=replace(stain, calibration=replace(calibration, knots=np.empty(0))))
-        positive = [*self.voxel, *stain.clarity, stain.hue_spread, stain.weakest.prominence, stain.weakest.sharpness]
         learned = [part.potentials for part in self.objects]
-        positive += [part.detector.sharpness for part in learned if isinstance(part.detector, BlobDetector)]
-        svms = [self.local, *(svm for part in learned for svm in (part.contrast, part.agreement))]
         checks = (
-            _is_bounded(astuple(bounded)) and min(positive) > 1 / _LARGEST_NUMBER,
-            np.isfinite(calibration.knots).all() and calibration.knots.ndim == 2 and calibration.knots.shape[1] > 0,
-            calibration.channels.dtype.kind in "iu" and len(calibration.channels.shape) == 1,
-            calibration.channels.tolist() == [index for index, unit in enumerate(self.units) if unit],
-            calibration.knots.shape[:1] == calibration.channels.shape,
-            stain.direction.step.shape == stain.direction.damping.shape == stain.hue.shape,
-            self.stride in (0, self.size, self.size + 1),
-            stain.direction.damping.any() and stain.hue.any(),
+            _is_bounded(astuple(self)) and min(self.voxel) > 1 / _LARGEST_NUMBER,
+            1 <= self.size <= 128 and self.stride in (self.size, self.size + 1),
             self.classes.dtype.kind in "iu" and {part.value for part in learned} < set(self.classes.tolist()),
-            all(array.dtype.kind == "f" for svm in svms for array in astuple(svm)),
-            all(svm.weights.shape[1] == 1 for svm in svms[1:]),
-            all(1 <= part.detector.size <= 128 for part in learned if isinstance(part.detector, PatchDetector)),
+            self.familiarity.signatures.shape[1:] == (len(self.channels.used), 2),
+            self.trust.shape == (len(self.experts),) and self.experts,
+            all(len(part.contrast.svms) == len(self.experts) and part.width > 0 for part in learned),
+            all(part.agreement.weights.shape[1] == 1 for part in learned),
         )
         if not all(checks):
             raise ValueError("The model holds values that no training gives.")
         return self
 
     def adapted(self, image: Image) -> "Model":
-        """The model with its lengths in this image's pixels."""
+        """The model with its superpixels and its objects' sizes in this image's pixels."""
         factor = zoom(self.pixel, image)
         growth = factor**self.ndim * float(np.prod(self.voxel) / np.prod(image.voxel))
         objects = tuple(replace(part, counting=part.counting.scaled(factor, growth)) for part in self.objects)
-        size, stride = (zoomed(length, factor) for length in (self.size, self.stride or self.size))
-        return replace(self, size=size, stride=stride, objects=objects)
+        return replace(self, size=zoomed(self.size, factor), stride=zoomed(self.stride, factor), objects=objects)
 
     def level(self, image: PreparedImage, settings: Settings) -> Level:
         return (image.with_texture() if self.textured else image).level(settings.superpixels, self.size, self.stride)
 
     def read(self, image: PreparedImage, settings: Settings) -> Reading:
-        values = tuple(part.value for part in self.objects)
-        level = self.level(image, settings)
-        return kept_reading(
-            level,
-            self.local,
-            lambda: Reading(VIEWS[settings.features](level, self.stain), self.local, self.classes, values, settings),
-        )
+        scene = Scene(image, self.level(image, settings), zoom(self.pixel, image.image))
+
+        def compute() -> Reading:
+            opinions = thread_map(lambda expert: expert.opinion(scene), self.experts)
+            values = tuple(part.value for part in self.objects)
+            return Reading(scene, opinions, self.trust, self.classes, values, settings)
+
+        return kept_reading(scene.level, self.trust, compute)
 
 
 def _is_bounded(value: object) -> bool:
     if isinstance(value, tuple):
         return all(map(_is_bounded, value))
-    return isinstance(value, str) or bool((np.abs(np.asarray(value, float)) < _LARGEST_NUMBER).all())
+    return value is None or isinstance(value, str) or bool((np.abs(np.asarray(value, float)) < _LARGEST_NUMBER).all())
 
 
-def kept_reading(level: Level, local: CalibratedSVM, read: Callable[[], Reading]) -> Reading:
+def kept_reading(level: Level, trust: Array, read: Callable[[], Reading]) -> Reading:
     """The last model's reading stays with the image, so that a toggle or a new weight costs only a cut."""
-    return level.remember("reading", read, local)
+    return level.remember("reading", read, trust)

@@ -3,6 +3,7 @@
 import threading
 import weakref
 from collections.abc import Callable, Hashable
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -11,10 +12,12 @@ import numpy as np
 from ..image import Array, Image
 from ..regions.filters import despike, gaussian
 from ..regions.graph import RegionGraph
+from ..regions.grid import every
 from ..regions.neighbourhood import Neighbourhood
 from ..regions.slic import grid_steps, slic_planes
 from ..regions.window import robust_range, scaled_planes
 from ..threads import thread_map
+from .missing import filled, missing_pixels, padding_value
 from .scan import scan_quickshift
 from .whole import WholeImage
 
@@ -55,17 +58,46 @@ class PreparedImage(Memo):
     def __init__(self, image: Image, whole: WholeImage | None = None, origin: tuple[int, ...] = (0, 0, 0)) -> None:
         super().__init__()
         self.image, self.whole, self.origin = image, whole or WholeImage(), origin
+
+    @property
+    def planes(self) -> Array:
+        return self._scaled[0]
+
+    @property
+    def low(self) -> Array:
+        return self._scaled[1]
+
+    @property
+    def span(self) -> Array:
+        return self._scaled[2]
+
+    @property
+    def missing(self) -> Array | None:
+        """The (z, y, x) mask of areas with no picture, if there are any."""
+
+        def compute() -> Array | None:
+            padding = self.whole.value(("padding", self.image.n_channels), lambda: padding_value(self.image))
+            return missing_pixels(self.image, padding)
+
+        return self.remember("missing", compute)
+
+    @property
+    def _scaled(self) -> tuple[Array, Array, Array]:
+        return self.remember("planes", self._scale)
+
+    def _scale(self) -> tuple[Array, Array, Array]:
+        image = self.image if self.missing is None else filled(self.image, self.missing)
         low, high = self.whole.value(("range", image.n_channels), lambda: robust_range(image))
-        self.planes = despike(scaled_planes(image, low, high))
+        planes = despike(scaled_planes(image, low, high))
         # Hot pixels may have set the first range.
-        bottom, top = self.whole.value(("clean range", image.n_channels), lambda: robust_range(Image(self.planes, 0)))
+        bottom, top = self.whole.value(("clean range", image.n_channels), lambda: robust_range(Image(planes, 0)))
 
         def rescale(channel: int) -> None:
-            self.planes[channel] -= np.float32(bottom[channel])
-            self.planes[channel] /= np.float32(top[channel] - bottom[channel])
+            planes[channel] -= np.float32(bottom[channel])
+            planes[channel] /= np.float32(top[channel] - bottom[channel])
 
         thread_map(rescale, range(image.n_channels))
-        self.low, self.span = low + bottom * (high - low), (top - bottom) * (high - low)
+        return planes, low + bottom * (high - low), (top - bottom) * (high - low)
 
     @cached_property
     def noise(self) -> Array:
@@ -97,6 +129,19 @@ class PreparedImage(Memo):
             return None if grey is self.image else PreparedImage(grey, self.whole, self.origin)
 
         return self.remember("grey", compute) or self
+
+    def with_channels(self, numbers: tuple[int, ...]) -> "PreparedImage":
+        """Only these channels, in this order."""
+        image = self.image
+        if numbers == tuple(range(image.n_channels)):
+            return self
+
+        def compute() -> PreparedImage:
+            units = image.channel_units and [image.channel_units[number] for number in numbers]
+            picked = Image(image.data[..., numbers], -1, image.spacing, units, spacing_unit=image.spacing_unit)
+            return PreparedImage(picked, self.whole, self.origin)
+
+        return self.remember(("channels", numbers), compute)
 
     def with_texture(self) -> "PreparedImage":
         """The image with the roughness of each channel as further channels."""
@@ -140,6 +185,10 @@ class Level(Memo):
         """The neighbourhood that reaches this many superpixel sizes."""
         return self.remember(("around", sizes), lambda: self._neighbourhood(sizes))
 
+    def cell_regions(self, steps: tuple[int, ...]) -> Array:
+        """The region at every few pixels."""
+        return self.remember(("cells", steps), lambda: np.ascontiguousarray(self.graph.labels[every(steps)]))
+
     def mean_around(self, sizes: float) -> Array:
         """The mean colour within that reach, where the neighbourhood has no other use."""
         return self._neighbourhood(sizes).mean(self.colours)
@@ -157,6 +206,15 @@ class Level(Memo):
             return np.clip(self.sharp_planes * gain + offset, 0, 1)
 
         return self.remember("from black", compute)
+
+
+@dataclass(frozen=True)
+class Scene:
+    """An image at a model's scale. `zoom` says how many of its pixels span one of the training image's."""
+
+    image: PreparedImage
+    level: Level
+    zoom: float
 
 
 def _slic(level: Level) -> Array:

@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 from ..errors import InputError
 
@@ -12,6 +12,9 @@ class Settings(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
+    channels: tuple[int | str, ...] = Field(
+        default=(), title="Channels", description="Names, or numbers from 0, with commas between; empty for all."
+    )
     superpixels: Literal["slic", "quickshift", "pet-ct"] = Field(
         default="slic", title="Superpixels", description="The algorithm that cuts the image into regions."
     )
@@ -21,12 +24,12 @@ class Settings(BaseModel):
     features: Literal["multiscale", "colour", "pet-ct"] = Field(
         default="multiscale",
         title="Features",
-        description="Multiscale filters, the paper's ten colour features, or its mean CT and PET.",
+        description="Stain and texture at many scales, the paper's ten colour features, or its mean CT and PET.",
     )
     detector: Literal["blobs", "discriminative", "plain"] = Field(
         default="blobs",
         title="Interest regions",
-        description="Blobs with a closed edge, or patches coded with discriminative or plain K-SVD.",
+        description="Blobs judged as a whole, or patches coded with discriminative or plain K-SVD.",
     )
     patch_size: int = Field(default=8, ge=2, le=64, title="Patch size", description="Width of the K-SVD patches.")
     background_patches: bool = Field(
@@ -40,7 +43,7 @@ class Settings(BaseModel):
         default=1.3, ge=0, le=100, title="Contrast weight", description="Weight of Eqs. 4 to 7."
     )
     interest_weight: float = Field(
-        default=0.7, ge=0, le=100, title="Interest weight", description="Weight of Eqs. 8 to 10."
+        default=2.0, ge=0, le=100, title="Interest weight", description="Weight of Eqs. 8 to 10."
     )
     edge_weighting: Literal["border", "literal"] = Field(
         default="border",
@@ -66,6 +69,13 @@ class Settings(BaseModel):
         title="Smallest object",
         description="Its width in mm, or in pixels if there is no spacing; 0 finds it from the strokes.",
     )
+
+    @field_validator("channels", mode="before")
+    @classmethod
+    def _listed(cls, channels: Any) -> Any:
+        if isinstance(channels, str):
+            return [name.strip() for name in channels.split(",") if name.strip()]
+        return () if channels is None else [channels] if isinstance(channels, int) else channels
 
     def changed(self, **changes: Any) -> "Settings":
         """A copy with some fields changed, and checked."""

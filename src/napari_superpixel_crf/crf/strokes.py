@@ -1,4 +1,4 @@
-"""Painted pixels: checking them, and turning them into labels for regions."""
+"""Painted pixels: checking them, telling one stroke from another, and turning them into labels for regions."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,11 +8,11 @@ from numpy.typing import ArrayLike
 
 from ..annotation import MAX_CLASS
 from ..errors import InputError
-from ..image import Array
+from ..image import Array, as_volume
+from ..objects.components import link_pixels
 from ..regions.graph import RegionGraph
 
 DROPPED = 3
-_MOST_PIXELS = 400_000
 
 
 @dataclass(frozen=True)
@@ -50,49 +50,55 @@ class Strokes:
         """Whether this is a full mask, which shows where borders lie."""
         return self.where.size > 0.9 * self.labels.size
 
-    def thinned(self, most: int = _MOST_PIXELS) -> tuple[Array, Array]:
-        """`where` and `classes` for at most about `most` pixels of each class."""
-        if self.where.size <= most:
-            return self.where, self.classes
-        keep = np.concatenate([rows[:: max(len(rows) // most, 1) | 1] for rows in map(self._rows, self.values)])
-        return self.where[keep], self.classes[keep]
-
     @cached_property
     def values(self) -> Array:
         return np.flatnonzero(np.bincount(self.classes))
 
-    def _rows(self, value: int) -> Array:
-        return np.flatnonzero(self.classes == value)
+    @cached_property
+    def numbers(self) -> Array:
+        """For each painted pixel, the number of its stroke: a connected set of one class."""
+        return link_pixels(self.where, self.classes, as_volume(self.labels).shape)
 
     def on_regions(self, graph: RegionGraph) -> "PaintedRegions":
         """Each painted region takes the class that covers most of it. Every class keeps at least one region."""
         values = self.values
         if not len(values):
-            return PaintedRegions(self.where, self.classes, np.zeros(0))
+            return PaintedRegions(self.where, self.classes, np.zeros(0), self.where)
         regions = graph.labels.take(self.where)
         counts = np.array([np.bincount(regions[self.classes == value], minlength=graph.n) for value in values])
         painted, counts = np.flatnonzero(counts.any(axis=0)), counts.T
         winners = counts[painted].argmax(axis=1)
-        outvoted = np.setdiff1d(np.arange(len(values)), winners)
+        outvoted = np.flatnonzero(np.bincount(winners, minlength=len(values)) == 0)
         painted = np.concatenate([painted, counts[:, outvoted].argmax(axis=0)])
         winners = np.concatenate([winners, outvoted])
-        return PaintedRegions(painted, values[winners], counts[painted, winners] / graph.areas[painted])
+        pixels = np.empty(graph.n, np.intp)
+        pixels[regions] = np.arange(len(regions))
+        cover = counts[painted, winners] / graph.areas[painted]
+        return PaintedRegions(painted, values[winners], cover, pixels[painted])
 
 
 @dataclass(frozen=True)
 class PaintedRegions:
-    """Region numbers, their classes, and the share of each that is painted with that class."""
+    """Region numbers, their classes, and the share of each that is painted with that class.
+
+    `sources` holds the place in `Strokes.where` of a painted pixel that each label came from.
+    """
 
     regions: Array
     classes: Array
     cover: Array
+    sources: Array
 
     def take(self, rows: Array) -> "PaintedRegions":
-        return PaintedRegions(self.regions[rows], self.classes[rows], self.cover[rows])
+        return PaintedRegions(self.regions[rows], self.classes[rows], self.cover[rows], self.sources[rows])
 
-    def plus(self, regions: Array, value: int, cover: float) -> "PaintedRegions":
+    def without(self, classes: Array | None) -> "PaintedRegions":
+        return self if classes is None else self.take(~np.isin(self.classes, classes))
+
+    def plus(self, regions: Array, value: int, cover: float, sources: Array | int) -> "PaintedRegions":
         return PaintedRegions(
             np.append(self.regions, regions),
             np.append(self.classes, np.full(len(regions), value)),
             np.append(self.cover, np.full(len(regions), cover)),
+            np.append(self.sources, np.broadcast_to(sources, len(regions))),
         )

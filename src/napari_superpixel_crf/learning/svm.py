@@ -14,6 +14,7 @@ from .expansion import expand
 from .tables import Table
 
 _NEWTON_STEPS = 12
+_NEAR_MARGIN = 1.2
 _WHITENING = 0.4  # 0 only standardizes the features, and 0.5 decorrelates them in full
 _KERNEL_WIDTH = 1.5  # in root-mean-square distances from the mean
 
@@ -35,14 +36,23 @@ class CalibratedSVM:
 
     @classmethod
     def fit(
+        cls, features: Array, targets: Array, importance: Array, penalty: float = 1000.0, n_centres: int = 64
+    ) -> "CalibratedSVM":
+        """Learn (n, k) boolean `targets` from (n, f) `features`. `importance` is each row's share of the loss."""
+        return cls.fit_with_folds(features, targets, importance, np.zeros(len(targets)), 0, penalty, n_centres)[0]
+
+    @classmethod
+    def fit_with_folds(
         cls,
         features: Array,
         targets: Array,
         importance: Array,
+        folds: Array,
+        n_folds: int,
         penalty: float = 1000.0,
         n_centres: int = 64,
-    ) -> "CalibratedSVM":
-        """Learn (n, k) boolean `targets` from (n, f) `features`. `importance` is each row's share of the loss."""
+    ) -> tuple["CalibratedSVM", "CalibratedSVM"]:
+        """Also an SVM whose outputs are those of the first without fold 0, then those without fold 1, and so on."""
         importance = importance / importance.sum()
         mean = importance @ features
         transform = _whitener(features - mean, importance)
@@ -56,12 +66,14 @@ class CalibratedSVM:
                 columns.append(-columns[0])
                 continue
             weights = squared_hinge(design, target, importance, ridge)
-            slope, shift = platt(design @ weights, target, importance)
-            weights *= slope
-            weights[-1] += shift
-            columns.append(weights)
-        stacked = np.column_stack(columns).astype(np.float32)
-        return cls(mean.astype(np.float32), transform.astype(np.float32), centres, stacked)
+            decision = design @ weights
+            slope, shift = platt(decision, target, importance)
+            others = _without_folds(design, decision, target, importance, ridge, folds, n_folds)
+            columns.append(slope * np.column_stack([weights, *others]))
+            columns[-1][-1] += shift
+        stacked = np.stack(columns, axis=2).astype(np.float32)
+        shared = mean.astype(np.float32), transform.astype(np.float32), centres
+        return cls(*shared, stacked[:, 0].copy()), cls(*shared, stacked[:, 1:].reshape(len(stacked), -1))
 
     def log_odds(self, features: Table) -> Array:
         """(n, k) calibrated log odds."""
@@ -110,6 +122,18 @@ def squared_hinge(design: Array, target: Array, importance: Array, ridge: Array)
         return np.linalg.solve(rows.T @ rows + ridge, rows.T @ goal[active]) - weights
 
     return _descend(loss, newton_step, np.zeros(design.shape[1]), 1e-3)
+
+
+def _without_folds(
+    design: Array, decision: Array, target: Array, importance: Array, ridge: Array, folds: Array, n_folds: int
+) -> list[Array]:
+    """One Newton step from the full solution for each fold left out. Rows just beyond the margin may come back in."""
+    signs = np.where(target, 1.0, -1.0)
+    near = signs * decision < _NEAR_MARGIN
+    root = np.sqrt(importance[near])
+    rows, goal = design[near] * root[:, np.newaxis], signs[near] * np.maximum(signs * decision, 1)[near] * root
+    kept = [folds[near] != fold for fold in range(n_folds)]
+    return [np.linalg.solve((part := rows[own]).T @ part + ridge, part.T @ goal[own]) for own in kept]
 
 
 def platt(decision: Array, target: Array, importance: Array) -> tuple[float, float]:

@@ -1,4 +1,4 @@
-"""Connected components of a mask, by joining runs of pixels: most of an image is long runs."""
+"""Connected components of a mask, of scattered pixels and of a graph."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -58,8 +58,55 @@ def _join(bounds: Array, values: Array, width: int, area: int, roots: Array) -> 
             touching = other
             while bounds[touching] < bounds[run + 1] - back:
                 if values[touching] == values[run]:
-                    a, b = find(roots, np.int32(run)), find(roots, np.int32(touching))
-                    roots[a if a > b else b] = b if a > b else a
+                    _unite(roots, np.int32(run), np.int32(touching))
                 touching += 1
-    for run in range(len(roots)):
-        roots[run] = roots[roots[run]]
+    _flatten(roots)
+
+
+def link_pixels(where: Array, values: Array, shape: tuple[int, ...]) -> Array:
+    """Number from 0 the connected sets of equal `values` at sorted flat indices. Corners connect too."""
+    z, y, x = np.unravel_index(where, shape)
+    width, area = shape[2] + 1, (shape[1] + 1) * (shape[2] + 1)  # a margin keeps the end of a row from the next
+    moves = np.array(list(np.ndindex(3, 3, 3))[14 : 18 if shape[0] == 1 else None]) - 1
+    roots = np.arange(len(where), dtype=np.int32)
+    _link(z * area + y * width + x, values, moves @ [area, width, 1], roots)
+    return (np.cumsum(roots == np.arange(len(roots))) - 1)[roots]
+
+
+def link_nodes(ends: Array, values: Array) -> Array:
+    """Number from 0 the connected sets of equal `values` in a graph with these (2, E) edges."""
+    roots = np.arange(len(values), dtype=np.int32)
+    _link_edges(ends, values.view(np.uint8), roots)
+    return (np.cumsum(roots == np.arange(len(roots)), dtype=np.int32) - 1).take(roots)
+
+
+@kernel
+def _link(places: Array, values: Array, offsets: Array, roots: Array) -> None:
+    for side in range(len(offsets)):
+        other = 0
+        for pixel in range(len(places)):
+            while other + 1 < len(places) and places[other] < places[pixel] + offsets[side]:
+                other += 1
+            if places[other] == places[pixel] + offsets[side] and values[other] == values[pixel]:
+                _unite(roots, np.int32(pixel), np.int32(other))
+    _flatten(roots)
+
+
+@kernel
+def _link_edges(ends: Array, values: Array, roots: Array) -> None:
+    for edge in range(ends.shape[1]):
+        if values[np.uint32(ends[0, edge])] == values[np.uint32(ends[1, edge])]:
+            _unite(roots, ends[0, edge], ends[1, edge])
+    _flatten(roots)
+
+
+@kernel
+def _unite(roots: Array, one: Any, other: Any) -> None:
+    a, b = find(roots, one), find(roots, other)
+    roots[a if a > b else b] = b if a > b else a
+
+
+@kernel
+def _flatten(roots: Array) -> None:
+    for node in range(len(roots)):
+        roots[node] = roots[roots[node]]

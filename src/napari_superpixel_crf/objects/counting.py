@@ -4,39 +4,45 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..image import Array, as_volume
+from ..image import Array
 from ..regions.graph import RegionGraph, look_up
-from ..threads import thread_map
-from .components import Runs
-from .scores import Counts, count_objects
-from .split import Basins, Hints
+from .components import Runs, link_nodes
+from .split import Basins
 
 Voxel = tuple[float, float, float]
-_WAISTS = (0.9, 0.8, 0.6, 0.3, 0.0)
-_SPECK = 0.36  # of a typical width
+_WAIST = 0.8
+_ROUND, _ANY_SHAPE = 1.05, 1e3
+_RELIEF = 0.5
+_SPECK = 0.3  # of a typical width
 _SAMPLE = 2000
-_LESSON_PIXELS = 4_000_000
+_GRAZE = 0.25  # of a stroke's mean share in each object that it touches
 
 
 @dataclass(frozen=True)
 class Counting:
     """`width` is a typical object's, and the two sizes are pixel counts.
 
-    Two lobes are parted if their waist is under `waist` times the narrower one's width. With `round_only`, both must
-    also be as compact as a ball.
+    Two lobes are parted if their waist is under `waist` times the narrower one's width, and neither is over `roundness`
+    times the ball that fits inside it. `relief` says how much the experts' doubt deepens a waist.
     """
 
     width: float
     smallest: float
     largest_hole: float
     waist: float
-    round_only: bool
+    roundness: float
+    relief: float
+    caution: float = 0.3
 
     @classmethod
-    def for_width(cls, width: float, ndim: int, voxel: Voxel, solitary: bool) -> "Counting":
-        """`solitary` says that each image shows one cell or lesion. Its lobes then seldom are several objects."""
+    def for_width(cls, width: float, ndim: int, voxel: Voxel, solitary: bool, detail: float) -> "Counting":
+        """`solitary` says that each image shows one cell or lesion. Its lobes then seldom are several objects.
+
+        `detail` is the trust in experts that see finer than the regions.
+        """
         box = float(width**ndim / np.prod(voxel))
-        return cls(width, box * _SPECK**2 * 0.7 ** (ndim - 2), box * 0.5**ndim, _WAISTS[0], solitary)
+        smallest = box * _SPECK**2 * 0.7 ** (ndim - 2)
+        return cls(width, smallest, box * 0.5**ndim, _WAIST, _ROUND if solitary else _ANY_SHAPE, _RELIEF * detail)
 
     def scaled(self, length: float, count: float) -> "Counting":
         """For pixels of another size: `length` scales widths, and `count` pixel counts."""
@@ -44,42 +50,49 @@ class Counting:
             self, width=self.width * length, smallest=self.smallest * count, largest_hole=self.largest_hole * count
         )
 
-    def taught_by(self, instances: list[Array], voxel: Voxel) -> "Counting":
-        """The rules that best recover these numbered objects from their mask."""
-        lessons = [as_volume(ids) for ids in instances if ids.any()]
-        if not lessons:
-            return self
-        enough = np.searchsorted(np.cumsum([ids.size for ids in lessons]), _LESSON_PIXELS) + 1
-        areas = np.concatenate([np.unique(ids[ids > 0], return_counts=True)[1] for ids in lessons[:enough]])
-        taught = replace(self, smallest=min(self.smallest, float(np.quantile(areas, 0.05))))
+    def merged(self, basins: Basins) -> tuple[Array, Array, Array]:
+        return basins.merge(self.waist, self.smallest, self.roundness)
 
-        candidates = [taught, *(replace(taught, waist=waist, round_only=False) for waist in _WAISTS)]
+    def owners(self, basins: Basins, keep: Array | None = None, strokes: Array | None = None) -> tuple[Array, Array]:
+        """The basin that owns each basin, which is 0 for a speck, and each owner's pixel count.
 
-        def tried(ids: Array) -> list[Counts]:
-            basins = Basins(ids > 0, voxel, self.width, None)
-            return thread_map(lambda rules: count_objects(rules._number(basins), ids), candidates)
-
-        totals = [sum(counts, Counts()) for counts in zip(*map(tried, lessons[:enough]), strict=True)]
-        return candidates[int(np.argmax([total.accuracy for total in totals]))]
-
-    def number(self, mask: Array, voxel: Voxel, keep: Array, hints: Hints) -> Array:
-        """Number the objects of a (z, y, x) mask from 1.
-
-        An object with a pixel in `keep` (flat indices) is never a speck, and a doubtful one must be larger.
+        An object with a pixel in `keep` (flat indices) is never a speck, and a doubtful one must be larger. Pixels of
+        `keep` that have one number in `strokes` are in one object.
         """
-        return self._number(Basins(mask, voxel, self.width, hints), keep)
-
-    def _number(self, basins: Basins, keep: Array | None = None) -> Array:
-        owner, areas, balls = basins.merge(self.waist, self.smallest, 1.05 if self.round_only else np.inf)
+        owner, areas, balls = self.merged(basins)
         doubt = 1 - np.clip(np.bincount(owner, basins.certainty, len(owner)) / np.maximum(areas, 1), 0, 1)
-        needed = self.smallest * np.exp(1.5 * doubt)
-        needed[owner[basins.at_edge()]] *= 0.7  # part of such an object is out of view
+        needed = self.smallest * np.exp(self.caution * doubt)
+        needed[owner[basins.at_edge]] *= 0.7  # part of such an object is out of view
         # A sliver is a speck however long it is, so an object counts for little more than the ball that fits inside it.
-        kept = (owner == np.arange(len(owner))) & (np.minimum(areas, 1.7 * balls) >= needed)
+        kept = (owner == np.arange(len(owner))) & (np.minimum(areas, _SLIVER * balls) >= needed)
         if keep is not None:
-            kept[owner[basins.labels.take(keep)]] = True
+            painted = owner[basins.labels.take(keep)]
+            kept[painted] = True
+            if strokes is not None:
+                owner = _joined_by(strokes, painted, len(owner))[owner]
         kept[0] = False
-        return look_up((np.cumsum(kept) * kept).astype(np.int32)[owner], basins.labels)
+        return owner * kept[owner], areas * kept
+
+    def number(self, basins: Basins, keep: Array | None = None, strokes: Array | None = None) -> Array:
+        """Number the objects from 1. The arguments are those of `owners`."""
+        owner = self.owners(basins, keep, strokes)[0]
+        kept = np.bincount(owner, minlength=len(owner)) > 0
+        numbers = look_up((np.cumsum(kept) - 1).astype(np.int32)[owner], basins.labels)
+        return numbers
+
+
+_SLIVER = 3
+
+
+def _joined_by(strokes: Array, owners: Array, count: int) -> Array:
+    """Each of `count` owners' lowest fellow under the same strokes. One that a stroke only grazes stays apart."""
+    pairs, shares = np.unique(strokes.astype(np.int64) * count + owners, return_counts=True)
+    stroke, owner = np.divmod(pairs, count)
+    held = shares * np.bincount(stroke)[stroke] >= _GRAZE * np.bincount(stroke, shares)[stroke]
+    stroke, owner = stroke[held], owner[held].astype(np.int32)
+    same = stroke[1:] == stroke[:-1]
+    groups = link_nodes(np.array([owner[:-1][same], owner[1:][same]]), np.zeros(count, bool))
+    return np.unique(groups, return_index=True)[1][groups]
 
 
 def fill_holes(mask: Array, largest: float) -> None:

@@ -84,3 +84,14 @@ def _lower_envelope(
                 while piece + 1 < count and bounds[piece + 1] < here:
                     piece += 1
                 values[np.uint64(origin + here * inner)] = weight * (heights[piece] + here * (here - 2 * places[piece]))
+
+
+def apart(numbers: Array) -> Array:
+    """The mask of (z, y, x) numbered objects, without the pixels where two of them meet."""
+    inside = numbers > 0
+    for axis in range(3):
+        ids, kept = numbers.swapaxes(0, axis), inside.swapaxes(0, axis)
+        meets = (ids[1:] != ids[:-1]) & (ids[1:] > 0) & (ids[:-1] > 0)
+        kept[1:] &= ~meets
+        kept[:-1] &= ~meets
+    return inside

@@ -1,5 +1,6 @@
 """A watershed on the distance map, whose basins are joined again unless a waist parts them."""
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -11,18 +12,22 @@ from ..threads import kernel, over_spans, parts, ready, thread_map
 from .components import find
 from .distance import depth_map
 
-_THINNEST = 2.3  # pixels of depth; along anything thinner, the pixel grid itself makes waists
+_THINNEST = 3.0  # pixels of depth; along anything thinner, the pixel grid itself makes waists
 _PIXELS_PER_TASK = 1 << 16
 _PIECE = 64
 _SUMMIT = 1  # of a pixel's way. 0 is outside the mask, and the moves come after.
 
 
 class Hints(NamedTuple):
-    """Region labels, and two values for each region: its certainty up to 1, and a factor on its depth."""
+    """Region labels, and two values for each region: its certainty up to 1, and a factor on its depth.
+
+    `fine` is a further factor for each pixel.
+    """
 
     labels: Array
     certainty: Array
     relief: Array
+    fine: Array | None = None
 
 
 class Basins:
@@ -34,18 +39,17 @@ class Basins:
     def __init__(self, mask: Array, voxel: tuple[float, float, float], width: float, hints: Hints | None) -> None:
         depth = depth_map(mask, voxel)
         regions = np.zeros(0, np.int32) if hints is None else hints.labels.ravel()
-        if hints is not None:
-            _weigh(depth.ravel(), regions, hints.relief)
-        heights = gaussian(depth, [min(0.05 * width, 3) / step for step in voxel])
+        heights = depth if hints is None else _weighed(depth, hints)
+        heights = gaussian(heights, [min(0.05 * width, 3) / step for step in voxel])
         moves = np.array([move for move in np.ndindex(3, 3, 3) if move != (1, 1, 1)]) - 1
         moves = moves[(moves[:, np.array(mask.shape) == 1] == 0).all(axis=1) & (np.abs(moves).sum(axis=1) <= 2)]
         ways = _ways(ready(mask, bool), heights, moves, voxel).ravel()
 
         summits = np.flatnonzero(ways == _SUMMIT)
-        radii = depth.take(summits) / (1 if hints is None else hints.relief[regions[summits]])
-        radii = np.append(0, radii).astype(float) + 0.5
+        radii = np.append(0, depth.take(summits)).astype(float) + 0.5
         self._balls = np.pi * (radii**2 if len(mask) == 1 else 4 / 3 * radii**3) / np.prod(voxel)
         self._peaks = np.append(0, heights.take(summits))
+        self._is_thin = radii < _THINNEST
         del depth
         self.labels = np.zeros(mask.shape, np.int32)
         self.labels.put(summits, np.arange(1, len(summits) + 1))
@@ -68,21 +72,24 @@ class Basins:
         """
         owner, areas, balls = np.arange(len(self._peaks), dtype=np.int32), self._areas.copy(), self._balls.copy()
         limits = float(waist), float(smallest), float(roundness)
-        _merge(self._pairs, self._saddles, self._peaks.astype(float), balls, areas, owner, *limits)
+        _merge(self._pairs, self._saddles, self._peaks.astype(float), self._is_thin.copy(), balls, areas, owner, *limits)
         return owner, areas, balls
 
+    @cached_property
     def at_edge(self) -> Array:
         axes = [axis for axis in range(3) if self.labels.shape[axis] > 1]
-        return np.concatenate(
-            [np.zeros(0, np.int32), *(self.labels.swapaxes(0, axis)[[0, -1]].ravel() for axis in axes)]
-        )
+        touches = np.zeros(len(self._peaks), bool)
+        for axis in axes:
+            touches[self.labels.swapaxes(0, axis)[[0, -1]]] = True
+        return np.flatnonzero(touches)
 
 
-def _weigh(depth: Array, regions: Array, relief: Array) -> None:
-    def span(start: int, stop: int) -> None:
-        depth[start:stop] *= look_up(relief, regions[start:stop])
-
-    over_spans(span, len(depth), 2 * _PIXELS_PER_TASK)
+def _weighed(depth: Array, hints: Hints) -> Array:
+    heights = look_up(ready(hints.relief), hints.labels)
+    heights *= depth
+    if hints.fine is not None:
+        heights *= hints.fine
+    return heights
 
 
 def _ways(mask: Array, heights: Array, moves: Array, voxel: tuple[float, float, float]) -> Array:
@@ -187,6 +194,7 @@ def _merge(
     pairs: Array,
     saddles: Array,
     peaks: Array,
+    is_thin: Array,
     balls: Array,
     areas: Array,
     owner: Array,
@@ -201,10 +209,11 @@ def _merge(
             continue
         a, b = (a, b) if a < b else (b, a)
         lower, higher = (peaks[a], peaks[b]) if peaks[a] < peaks[b] else (peaks[b], peaks[a])
-        wide = (saddles[index] >= waist * lower) | (lower < _THINNEST)
+        wide = (saddles[index] >= waist * lower) | is_thin[a] | is_thin[b]
         small = (areas[a] < smallest) | (areas[b] < smallest)
         if wide | small | (areas[a] > roundness * balls[a]) | (areas[b] > roundness * balls[b]):
             owner[b], peaks[a], balls[a] = a, higher, balls[a] if balls[a] > balls[b] else balls[b]
             areas[a] += areas[b]
+            is_thin[a] &= is_thin[b]
     for basin in range(len(owner)):
         owner[basin] = owner[owner[basin]]

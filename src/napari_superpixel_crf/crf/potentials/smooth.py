@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from ..image import Array
-from ..regions.graph import RegionGraph
-from ..threads import over_spans
-from .whole import WholeImage
+from ...image import Array
+from ...regions.graph import RegionGraph
+from ...threads import over_spans
+from ..whole import WholeImage
 
 _EDGES_PER_TASK = 1 << 17
 

@@ -6,12 +6,10 @@ from typing import Literal
 import numpy as np
 from scipy import ndimage, sparse
 
-from ..image import Array
-from ..learning.sparse_classifier import SparseClassifier
-from .features import View
-from .interest import Detection
-from .settings import Settings
-from .strokes import PaintedRegions
+from ...image import Array
+from ...learning.sparse_classifier import SparseClassifier
+from ..settings import Settings
+from .interest import Detection, Sight
 
 _IN_SLICE = np.pad(ndimage.generate_binary_structure(2, 1)[np.newaxis], ((1, 1), (0, 0), (0, 0)))
 
@@ -25,14 +23,17 @@ class PatchDetector:
     with_background: bool = True
     kind: Literal["patches"] = "patches"
 
+    def __post_init__(self) -> None:
+        if not 1 <= self.size <= 128:
+            raise ValueError("No training gives patches of this size.")
+
     @classmethod
-    def fit(
-        cls, views: list[View], painted: list[PaintedRegions], object_class: int, settings: Settings
-    ) -> "PatchDetector":
+    def fit(cls, sights: list[Sight], settings: Settings) -> "PatchDetector":
         rows, labels = [], []
-        for view, strokes in zip(views, painted, strict=True):
-            patches = _patches(view, settings.patch_size)
-            overlaps, inside = patches.overlaps[strokes.regions], strokes.classes == object_class
+        for sight in sights:
+            strokes = sight.painted
+            patches = _patches(sight, settings.patch_size)
+            overlaps, inside = patches.overlaps[strokes.regions], strokes.classes == sight.value
             votes = [(strokes.cover * side) @ overlaps for side in (~inside, inside)]
             for label, (own, other) in enumerate((votes, votes[::-1])):
                 if own.any():
@@ -43,8 +44,8 @@ class PatchDetector:
         classifier = SparseClassifier.fit(np.concatenate(rows), np.concatenate(labels), discriminative)
         return cls(classifier, settings.patch_size, settings.background_patches)
 
-    def detect(self, view: View, probability: Array, active: Array) -> Detection:
-        patches = _patches(view, self.size)
+    def detect(self, sight: Sight) -> Detection:
+        patches, active = _patches(sight, self.size), sight.active
         considered = 2 * (active @ patches.overlaps) > patches.overlaps.sum(axis=0)
         is_object = considered.copy()
         is_object[considered] = self.classifier.decision(patches.descriptors[considered]) > 0
@@ -57,7 +58,7 @@ class PatchDetector:
         shape = len(active), n_objects + n_others + 1
         pairs = sparse.coo_array((pairs.data[keep], (pairs.row[keep], interest[pairs.col[keep]])), shape)
         pairs.sum_duplicates()
-        overlap = pairs.data / view.level.graph.areas[pairs.row]
+        overlap = pairs.data / sight.level.graph.areas[pairs.row]
         return Detection(pairs.row, pairs.col, overlap, np.arange(shape[1]) < n_objects, np.zeros((pairs.nnz, 0)))
 
 
@@ -70,11 +71,11 @@ class _Patches:
     overlaps: sparse.csr_array
 
 
-def _patches(view: View, size: int) -> _Patches:
-    level = view.level
+def _patches(sight: Sight, size: int) -> _Patches:
+    level = sight.level
 
     def compute() -> _Patches:
-        planes = view.intensities(level)
+        planes = sight.intensities(level)
         if len(planes) == 3:
             planes = np.concatenate([planes, planes.mean(axis=0, keepdims=True)])
         depth, height, width = planes.shape[1:]
@@ -87,7 +88,7 @@ def _patches(view: View, size: int) -> _Patches:
         descriptors = [np.hstack([patch_descriptors(plane[z : z + 1], size) for plane in planes]) for z in range(depth)]
         return _Patches(shape, np.vstack(descriptors), sparse.hstack(overlaps, "csc").tocsr())
 
-    return level.remember(("patches", size, view.intensities), compute)
+    return level.remember(("patches", size, sight.intensities), compute)
 
 
 def patch_descriptors(plane: Array, size: int) -> Array:

@@ -1,17 +1,35 @@
 """The interest-region potential: regions inside one detected structure should share its label."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from ..image import Array
-from ..learning.svm import CalibratedSVM
-from ..learning.tables import columns
-from ..threads import kernel, ready
-from .features import View
-from .training import Examples
+from ...image import Array
+from ...learning.svm import CalibratedSVM
+from ...learning.tables import columns
+from ...threads import kernel, ready
+from ..prepared import Level
+from ..strokes import PaintedRegions
+from ..training import Examples
 
 _LEAST_MEAN = np.float32(0.1)  # a ratio to less has no meaning
+
+
+@dataclass(frozen=True)
+class Sight:
+    """What a detector may look at, for the object class `value` whose objects are `width` wide.
+
+    `odds` are the local potential's, and `intensities` gives the planes that patches are cut from.
+    """
+
+    level: Level
+    value: int
+    width: float
+    odds: Array
+    active: Array
+    intensities: Callable[[Level], Array]
+    painted: PaintedRegions | None = None
 
 
 @dataclass(frozen=True)
@@ -29,13 +47,13 @@ class Detection:
     evidence: Array
 
 
-def pair_features(view: View, found: Detection) -> Array:
+def pair_features(appearance: Array, areas: Array, found: Detection) -> Array:
     """Eq. 8: v_p = {overlap, |f_p - f_i|, f_(i-p) / f_i}. The ratio is 1 where r_p is all of R_i."""
-    appearance = ready(view.appearance.T)
+    appearance = ready(appearance.T)
     table = np.empty((2 + len(appearance) + found.evidence.shape[1], len(found.regions)), np.float32)
     table[0], table[2 + len(appearance) :] = found.overlap, found.evidence.T
     regions, interests = (ready(part, np.int32).view(np.uint32) for part in (found.regions, found.interests))
-    _compare(regions, interests, view.level.graph.areas, appearance, np.zeros((len(found.labels), 3)), table)
+    _compare(regions, interests, areas, appearance, np.zeros((len(found.labels), 3)), table)
     return table.T
 
 
@@ -80,7 +98,7 @@ def fit_agreement(
         chosen = example[found.regions[pairs]]
         rows.append(table[pairs])
         same.append((examples.classes[chosen] == object_class) == found.labels[found.interests[pairs]])
-        importance.append(examples.importance[chosen])
+        importance.append(examples.weights[chosen])
     features, weights = np.concatenate(rows), np.concatenate(importance)
     # Strokes seldom show a "diff", so two imagined pairs say what holds anyway: no overlap, no say.
     typical = features.mean(axis=0) if len(features) else np.ones(features.shape[1], np.float32)

@@ -6,9 +6,9 @@ so a stroke on a faint object would turn every halo into object, and one on debr
 
 import numpy as np
 
-from ..image import Array
-from .features import View
-from .strokes import PaintedRegions
+from ....image import Array
+from .view import View
+from ...strokes import PaintedRegions
 
 _SAMPLES = 400
 _EVEN_STEPS = 1.32471796 ** -np.array([1, 2])  # the plastic number, whose multiples fill a square with no clumps
@@ -30,7 +30,8 @@ def with_surroundings(
     for view, part, width in zip(views, painted, widths, strict=True):
         own = part.regions[part.classes == object_class]
         count = -(-_SAMPLES * len(own) // int((classes == object_class).sum()))
-        sources = own[np.arange(count) * len(own) // max(count, 1)]
+        picks = np.arange(count) * len(own) // max(count, 1)
+        sources, pixels = own[picks], part.sources[part.classes == object_class][picks]
         found = _nearby(view, sources, width)
         colours, height = view.near(sources), view.height[found]
         # A very bright object must not make its ordinary neighbours pass for background.
@@ -40,11 +41,12 @@ def with_surroundings(
         outside = is_free & (height < base + _OUTSIDE * (top - base))
         nearest = others[np.abs(height[:, np.newaxis] - usual).argmin(axis=1)]
         for value in others:
-            part = part.plus(found[outside & (nearest == value)], value, _COVER)
+            chosen = outside & (nearest == value)
+            part = part.plus(found[chosen], value, _COVER, pixels[chosen])
         if len(others) == 1:  # a further class, such as cytoplasm, may come as close to the object's colour as this
             gaps, contrasts = np.linalg.norm([view.colours[found] - colours, colours], axis=2)
             inside = is_free & (height > base + _INSIDE * (top - base)) & (gaps < _SAME_COLOUR * contrasts)
-            part = part.plus(found[inside], object_class, _COVER)
+            part = part.plus(found[inside], object_class, _COVER, pixels[inside])
         widened.append(part)
     return widened
 

@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..image import Array
-from .prepared import Level
-from .strokes import PaintedRegions
+from ....image import Array
+from ...prepared import Level
+from ...strokes import PaintedRegions
 
 _SAMPLE = 10_000
 _ON_GLASS = 0.4  # of a class's strokes

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..image import Array
-from .prepared import Level
-from .strokes import PaintedRegions
+from ....image import Array
+from ...prepared import Level
+from ...strokes import PaintedRegions
 
 _QUANTILES = np.linspace(0.02, 0.98, 9)
 

@@ -1,73 +1,97 @@
-"""The contrast potential: how a region compares with the objects and the background of its own image."""
+"""The stain expert's features: colours relative to the image's own background, and to its own objects."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 
-from ..image import Array
-from ..learning.tables import LazyTable, Rows, Table, columns
-from ..threads import together
+from ....image import Array
+from ....learning.tables import LazyTable, Rows, Table
+from ....threads import thread_map, together
+from ...prepared import Level
 from .direction import thin
-from .features import CLOSE, View, compress
-from .scan import LEAST_HU
-from .thorax import AIR
+from .exposure import Stain
 
-_LEAST_MEAN = 1e-3
+NEAR, CLOSE, FAR = 0.64, 0.85, 1.7  # reaches in superpixel sizes, from the adjacent regions to a quarter of an object
+_GLASS = -0.6  # steps
+_WIDE = 4.0
+_ODD_HUE = 15.0  # log odds against a region that is twice as far off the objects' hue as they ever are
 _LEAST_STEP = 0.4  # of the image's; a smaller local step is texture
 _SURROUNDINGS = 2.5  # superpixel sizes
 _SCAN_SURROUNDINGS = 4.0
 _SAMPLE = 5000
-_LEAST_UPTAKE = 2.0  # of the mediastinum's
 
 
-def contrast_costs(gamma: Array) -> Array:
-    """Eqs. 5 and 6, added up, as the (n, 2) cost of background and of object. Eq. 4 clamps the auxiliary nodes."""
-    likely, rest = gamma > 0.5, 1 - gamma
-    return columns([gamma + gamma * likely, rest + rest * ~likely])
+@dataclass(frozen=True)
+class View:
+    """A level as one stain reads it.
+
+    `features` feed the local SVM. `colours` are free of exposure, as are `appearance`, their compressed form, and the
+    mean colours `near` by; `gain` is what a plane's unit is worth there, and `height` is their position along `axis`
+    from background (0) to object (1). `handicap` is subtracted from the log odds of the stained class, because an
+    SVM's guess about a colour that nobody painted means nothing. `tissue` holds the ranks of calibrated channels that
+    have no part in `height`, such as the CT beside a PET. Below the height `floor` lies bare glass.
+    """
+
+    level: Level
+    features: Table
+    appearance: Array
+    colours: Array
+    near: Callable[[Rows], Array]
+    gain: Array
+    axis: Array
+    height: Array
+    handicap: Array
+    tissue: Array
+    is_calibrated: bool
+    floor: float
 
 
-def ratio_features(view: View, chances: Array, column: int, active: Array) -> Table:
-    """g_p = {f_p, f_p / f_o, f_p / f_b}, with the means taken over the local potential's labelling."""
-    probability = chances[:, column]
+def stain_view(level: Level, stain: Stain) -> View:
+    """Colour, context and curvature relative to the image's own background and step, or ranks where calibrated."""
+    exposure, context = together(lambda: stain.exposure(level), lambda: mean_colours(level))
+    axis, calibration = stain.direction.axis, stain.calibration
+    height, is_relative = exposure.colours.dot(axis), len(calibration.channels) < len(level.planes)
+    ranks = [calibration.ranks(level, colours) for colours in (level.colours, *context)]
+    ranks += [level.around(_WIDE).mean(ranks[0])] if ranks[0].size else []
+    soft, shape = together(
+        lambda: compress(exposure.colours),
+        lambda: level.around(CLOSE).derivatives(compress(height)) if is_relative else None,
+    )
 
-    def means() -> tuple[Array, Array]:
-        likely = probability > 0.5
-        return _mean(view, likely & active, probability), _mean(view, ~likely & active, 1 - probability)
+    def near(rows: Rows, reach: int = 0) -> Array:
+        return (context[reach][rows] - exposure.background[rows]) * exposure.gain
 
-    return _ratios(view, *view.level.whole.value(("means", column), means))
+    def features(rows: Rows) -> list[Array]:
+        relative = [soft[rows], compress(near(rows)), compress(near(rows, 1)), shape[rows]] if is_relative else []
+        return [part[rows] for part in ranks] + relative
 
-
-def lesion_features(view: View, chances: Array, column: int, active: Array) -> Table:
-    """g_p of section 4.1: f_o is the volume's mean lesion, and f_b the largest component of the mediastinum."""
-    probability = chances[:, column]
-
-    def means() -> tuple[Array, Array]:
-        likely, is_tissue = probability > 0.5, view.appearance[:, 0] > 1 - AIR / LEAST_HU
-        background = _mean(view, _largest_component(view, active & is_tissue & ~likely), 1 - probability)
-        lesions = _mean(view, active & likely, probability)
-        # In a scan with no lesion, the warmest tissue must not become one by comparison with itself.
-        lesions[1] = max(lesions[1], _LEAST_UPTAKE * background[1])
-        return lesions, background
-
-    return _ratios(view, *view.level.whole.value(("means", column), means))
-
-
-def _ratios(view: View, objects: Array, background: Array) -> Array:
-    return np.hstack([view.appearance, view.appearance / objects, view.appearance / background])
-
-
-def _mean(view: View, chosen: Array, doubt: Array) -> Array:
-    """The mean appearance of the chosen regions. If there are none, each region counts for its `doubt`."""
-    weights = view.level.graph.areas * chosen + 1e-9 * doubt + 1e-30
-    return np.maximum(weights @ view.appearance / weights.sum(), _LEAST_MEAN).astype(np.float32)
+    # The leading channel enters the contrast potential relative to the image, and the others as they are.
+    others = stain.direction.damping[calibration.channels] == 0
+    return View(
+        level,
+        LazyTable(len(height), features),
+        soft,
+        exposure.colours,
+        near,
+        exposure.gain,
+        axis,
+        height,
+        _ODD_HUE * exposure.oddness,
+        np.hstack([part[:, others] for part in ranks[:2]]),
+        bool(ranks[0].size),
+        _GLASS if stain.direction.in_tissue else -np.inf,
+    )
 
 
-def _largest_component(view: View, chosen: Array) -> Array:
-    from scipy.sparse import coo_array, csgraph
+def mean_colours(level: Level) -> list[Array]:
+    """Near and far around each region. They need no strokes."""
+    return level.remember("context", lambda: thread_map(level.mean_around, (NEAR, FAR)))
 
-    graph = view.level.graph
-    first, second = graph.edges[chosen[graph.ends[0]] & chosen[graph.ends[1]]].T
-    links = coo_array((np.ones(len(first), bool), (first, second)), (graph.n, graph.n))
-    pieces = csgraph.connected_components(links, directed=False)[1]
-    return chosen & (pieces == np.bincount(pieces, graph.areas * chosen).argmax())
+
+def compress(values: Array) -> Array:
+    """Linear up to about one step and logarithmic beyond, so that outliers stay in reach of the kernel."""
+    return np.arcsinh(values)
 
 
 def relative_features(view: View, chances: Array, column: int, active: Array) -> Table:
@@ -80,7 +104,7 @@ def relative_features(view: View, chances: Array, column: int, active: Array) ->
     gap = np.float32(max(abs(top - bottom), 0.25))
     distance = np.float32(max(float(np.linalg.norm(own - rival)), float(gap)))
     height = view.height[:, np.newaxis]
-    around = view.level.around(_SCAN_SURROUNDINGS if view.cohesion > 1 else _SURROUNDINGS)
+    around = view.level.around(_SCAN_SURROUNDINGS if view.is_calibrated else _SURROUNDINGS)
 
     inside = chances[:, column] > 0.5
     if chances.shape[1] > 2 and top > bottom:
@@ -140,6 +164,3 @@ def _class_colours(view: View, chances: Array, column: int) -> tuple[Array, Arra
     if centres[column] >= centres.max():  # faint texture must not pass for objects by being the strongest thing there
         own = own + max(0.8 - float(own @ view.axis), 0) * view.axis
     return own.astype(np.float32), rival.sum(axis=0) / np.float32(max(len(rival), 1))
-
-
-CONTRAST_FEATURES = {"multiscale": relative_features, "colour": ratio_features, "pet-ct": lesion_features}

@@ -8,13 +8,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..image import Array
+from ....image import Array
 from .background import Background
 from .calibration import Calibration
 from .direction import Direction, along_and_across, thin
-from .prepared import Level
+from ...prepared import Level
 from .step import Step
-from .strokes import PaintedRegions
+from ...strokes import PaintedRegions
 
 _CLEAR = np.array([12.0, 8.0])  # a step of so many textures and noises stands out, however clean the training images
 _CLARITY_SLACK = np.array([0.85, 0.5])  # noise depends on the exposure, texture less so

@@ -1,0 +1,1 @@
+"""The expert for stained blobs, and how it frees colours of the exposure."""

@@ -1,0 +1,86 @@
+"""Coarse grids over an image: every few pixels along each axis, starting at the first."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..image import Array, Box
+from ..threads import kernel, over_spans, ready
+from .filters import gaussian
+
+Steps = tuple[int, ...]
+_PIXELS_PER_TASK = 1 << 17
+
+
+@dataclass(frozen=True)
+class Cells:
+    """(z, y, x) `values` at every `steps` pixels of an image."""
+
+    values: Array
+    steps: Steps
+
+    def coarser(self, sigmas: tuple[float, ...], steps: Steps) -> "Cells":
+        """Blurred by `sigmas` pixels, on a grid whose `steps` are multiples of these."""
+        blurred = gaussian(self.values, np.divide(sigmas, self.steps).tolist())
+        return Cells(ready(blurred[every(tuple(np.floor_divide(steps, self.steps)))]), steps)
+
+    def at(self, box: Box) -> Array:
+        """Linear interpolation at the pixels of a box, whose slices have a start, a stop and perhaps a step."""
+        if all((part.start, part.step) == (0, step) for part, step in zip(box, self.steps, strict=True)):
+            return self.values
+        places = [np.arange(part.start, part.stop, part.step) / step for part, step in zip(box, self.steps, strict=True)]
+        nodes = [part.astype(np.uint32) for part in places]
+        shares = [ready(part - node) for part, node in zip(places, nodes, strict=True)]
+        found = np.empty([len(part) for part in places], np.float32)
+
+        def lines(start: int, stop: int) -> None:
+            line = np.empty(self.values.shape[2] + 1, np.float32)
+            _interpolate(self.values, *nodes, *shares, found, start, stop, line)
+
+        over_spans(lines, found.shape[0] * found.shape[1], _PIXELS_PER_TASK // found.shape[2])
+        return found
+
+
+def every(steps: Steps) -> Box:
+    return tuple(slice(None, None, step) for step in steps)
+
+
+def whole_box(shape: tuple[int, ...], steps: Steps = (1, 1, 1)) -> Box:
+    return tuple(slice(0, length, step) for length, step in zip(shape, steps, strict=True))
+
+
+def nearest_cells(where: Array, shape: tuple[int, ...], steps: Steps) -> Array:
+    """The flat index in the grid for each flat index in an image of this (z, y, x) shape."""
+    places = tuple((axis + step // 2) // step for axis, step in zip(np.unravel_index(where, shape), steps, strict=True))
+    return np.ravel_multi_index(places, tuple(-(-np.array(shape) // steps)), mode="clip")
+
+
+@kernel
+def _interpolate(
+    values: Array,
+    slices: Array,
+    rows: Array,
+    columns: Array,
+    deep: Array,
+    down: Array,
+    across: Array,
+    found: Array,
+    start: int,
+    stop: int,
+    line: Array,
+) -> None:
+    """Beyond the last node, its value holds."""
+    depth, height, width = values.shape
+    for index in range(start, stop):
+        i, j = np.uint64(index // len(rows)), np.uint64(index % len(rows))
+        z, y = np.uint64(slices[i]), np.uint64(rows[j])
+        far_z, far_y = np.uint64(slices[i] + (slices[i] + 1 < depth)), np.uint64(rows[j] + (rows[j] + 1 < height))
+        a, b = deep[i], down[j]
+        for x in range(width):
+            near = values[z, y, x] + b * (values[z, far_y, x] - values[z, y, x])
+            far = values[far_z, y, x] + b * (values[far_z, far_y, x] - values[far_z, y, x])
+            line[x] = near + a * (far - near)
+        line[width] = line[width - 1]
+        for k in range(len(columns)):
+            left = line[columns[k]]
+            found[i, j, k] = left + across[k] * (line[np.uint64(columns[k] + 1)] - left)
