@@ -26,9 +26,10 @@ _SAMPLES_PER_TASK = 1 << 17
 _PIECE = 2048
 _EXAMPLES = 3000
 _THRESHOLDS = np.linspace(-0.75, 0.75, 31)
-_STIFF = {True: 2, False: 200}
+_TYP = 3
+_STIFF = {True: 2, False: 1}
 _DETAIL = 0.3, 0.7
-_DETAILS = (0.0, 0.5, 1.0, 2.0, 4.0), (0.0, 0.5, 1.5)
+_DETAILS = (0.0, 1.0, 2.0, 4.0), (0.0, 1.0, 3.0)
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,7 @@ class BorderRule:
 
     @classmethod
     def fit(
-        cls, borders: list["Border"], details: list[Cells | None], parts: list[PaintedImage], value: int, trust: float
+        cls, borders: list["Border"], details: list[Cells | None], parts: list[PaintedImage], typicality: list, value: int, trust: float
     ) -> "BorderRule":
         """Where the user draws the line: some outline the glow around an object, and some its core.
 
@@ -62,16 +63,16 @@ class BorderRule:
         """
         is_dense = any(part.strokes.is_dense for part in parts)
         most = _EXAMPLES * (10 if is_dense else 1) // len(borders) + 1
-        examples = [border.examples(detail, part, most) for border, detail, part in zip(borders, details, parts, strict=True)]
-        terms, classes = map(np.concatenate, zip(*examples, strict=True))
+        examples = [border.examples(detail, part, most, t) for border, detail, part, t in zip(borders, details, parts, typicality, strict=True)]
+        terms, classes, weights = map(np.concatenate, zip(*examples, strict=True))
         signs = np.where(classes == value, 1, -1).astype(np.float32)[:, np.newaxis]
         prior = _STIFF[is_dense] * borders[0].level.size * _THRESHOLDS**2
-        candidates = product(*_DETAILS) if is_dense and trust else [np.multiply(_DETAIL, trust)]
+        candidates = trust * np.array([*product(*_DETAILS)] if is_dense and trust else [_DETAIL])
         rules = []
         for level, sharpness in candidates:
             gain = 1 + level * is_dense
             margins = signs * (terms @ np.float32([[1], [level], [sharpness]]) / gain - _THRESHOLDS.astype(np.float32))
-            loss = np.maximum(sigmoid(-margins / (0.05 if is_dense else 0.3)), 0.05).sum(axis=0) + prior
+            loss = weights**_TYP @ np.maximum(sigmoid(-margins / (0.05 if is_dense else 0.3)), 0.05) + prior
             rules.append((loss.min(), cls(float(gain * _THRESHOLDS[loss.argmin()]), float(level), float(sharpness))))
         return min(rules, key=lambda rule: rule[0])[1]
 
@@ -122,7 +123,7 @@ class Border:
         sigmas = [sigma / part.step for sigma, part in zip(self.level.in_pixels(self._blur), box, strict=True)]
         return gaussian(scores.reshape(labels.shape), sigmas)
 
-    def examples(self, detail: Cells | None, part: PaintedImage, most: int) -> tuple[Array, Array]:
+    def examples(self, detail: Cells | None, part: PaintedImage, most: int, typicality) -> tuple[Array, Array, Array]:
         """The score and the two terms of the detail for some painted pixels, and their classes."""
         level, labels, strokes = self.level, self.level.graph.labels, part.strokes
         if strokes.is_dense:
@@ -144,7 +145,7 @@ class Border:
             terms[:, 1:] = np.transpose([term.take(cells) for term in _detail_terms(detail, level)])
             terms[:, 1] *= self.band[level.cell_regions(detail.steps).take(cells)]
         near = strokes.is_dense | (np.abs(terms[:, 0]) < 0.97)
-        return terms[near], strokes.classes[rows][near]
+        return terms[near], strokes.classes[rows][near], typicality(rows[near])
 
     @property
     def _blur(self) -> float:

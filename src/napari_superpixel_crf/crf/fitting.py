@@ -55,7 +55,7 @@ def fit_model(painting: Painting, channels: Channels, settings: Settings, progre
     is_mixture = FilterExpert in EXPERTS[settings.features]
     training = Training(painting, scenes, _predicted(painting) if is_mixture else None)
     experts, trials = zip(*thread_map(lambda kind: kind.fit(training), EXPERTS[settings.features]), strict=True)
-    trust = fit_trust([trial.held_out for trial in trials], training.samples, painting.classes)
+    trust = fit_trust([trial.held_out for trial in trials], training.samples, painting.classes, painting.is_dense)
     readings = []
     for index, scene in enumerate(scenes):
         opinions = [trial.opinions[index] for trial in trials]
@@ -174,13 +174,15 @@ def _fit_objects(
     fine = float(trust @ [opinion.detail is not None for opinion in readings[0].opinions])
     rule = BorderRule()  # outlines of lesions differ more between patients than a few of them can tell
     if not any(first.units):
-        rule = BorderRule.fit(borders, [reading.detail(value) for reading in readings], parts, value, fine)
+        rule = BorderRule.fit(borders, [reading.detail(value) for reading in readings], parts, training.typicality, value, fine)
     singles = [
         is_one_cluster(reading.level.graph, found, reading.level.voxel, width * reading.zoom)
         for reading, found in zip(readings, labelled, strict=True)
     ]
     solitary = any(first.units) or np.average(singles, weights=[part.strokes.where.size for part in parts]) > 0.5
     untaught = ObjectClass(potentials, rule, Counting.for_width(width, first.ndim, first.voxel, bool(solitary), fine))
+    sure = np.concatenate([np.tanh(r.log_odds(potentials, settings)[found] / 2) for r, found in zip(readings, labelled, strict=True)])
+    untaught = replace(untaught, counting=replace(untaught.counting, certainty=max(float(np.median(sure)), .1) if sure.size else 1.0))
     lessons = [
         _lesson(part, Labelling(untaught, reading, settings, found, border))
         for part, reading, found, border in zip(parts, readings, labelled, borders, strict=True)

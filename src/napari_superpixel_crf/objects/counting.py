@@ -10,11 +10,13 @@ from .components import Runs, link_nodes
 from .split import Basins
 
 Voxel = tuple[float, float, float]
-_WAIST = 0.8
+_WAIST = 0.88
 _ROUND, _ANY_SHAPE = 1.05, 1e3
 _RELIEF = 0.5
-_SPECK = 0.3  # of a typical width
+_SPECK = 0.35  # of a typical width
+_CP = 2
 _SAMPLE = 2000
+_CAUTION = 1.5
 _GRAZE = 0.25  # of a stroke's mean share in each object that it touches
 
 
@@ -32,7 +34,8 @@ class Counting:
     waist: float
     roundness: float
     relief: float
-    caution: float = 0.3
+    caution: float = _CAUTION
+    certainty: float = 1.0
 
     @classmethod
     def for_width(cls, width: float, ndim: int, voxel: Voxel, solitary: bool, detail: float) -> "Counting":
@@ -60,8 +63,8 @@ class Counting:
         `keep` that have one number in `strokes` are in one object.
         """
         owner, areas, balls = self.merged(basins)
-        doubt = 1 - np.clip(np.bincount(owner, basins.certainty, len(owner)) / np.maximum(areas, 1), 0, 1)
-        needed = self.smallest * np.exp(self.caution * doubt)
+        doubt = 1 - np.clip(np.bincount(owner, basins.certainty, len(owner)) / np.maximum(areas, 1) / self.certainty, 0, 1)
+        needed = self.smallest * np.exp(self.caution * self.certainty**_CP * doubt)
         needed[owner[basins.at_edge]] *= 0.7  # part of such an object is out of view
         # A sliver is a speck however long it is, so an object counts for little more than the ball that fits inside it.
         kept = (owner == np.arange(len(owner))) & (np.minimum(areas, _SLIVER * balls) >= needed)
@@ -81,7 +84,7 @@ class Counting:
         return numbers
 
 
-_SLIVER = 3
+_SLIVER = 2.0
 
 
 def _joined_by(strokes: Array, owners: Array, count: int) -> Array:

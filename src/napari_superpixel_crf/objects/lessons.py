@@ -12,13 +12,13 @@ from .counting import Counting
 from .split import Basins
 
 _CHOICES = {
-    "waist": (0.9, 0.8, 0.65, 0.5, 0.3, 0.0),
+    "waist": (0.93, 0.88, 0.78, 0.65, 0.45, 0.25, 0.0),
     "roundness": (1.05, 2.5, 6.0, 1e3),
 }
 _RELIEFS = (0.0, 0.5, 1.5, 4.0)
-_CAUTIONS = (0.3, 1.0, 2.0)
+_CAUTIONS = (0.2, 0.6, 1.2, 2.0)
 _SPECKS = (0.03, 0.06, 0.12, 0.2, 0.3, 0.45)  # of a typical object
-_SPECK = 0.15
+_SPECK = 0.2
 _STEP_COST = 0.6  # mistakes, for each place that a choice lies from the usual one
 _PARTING = 0.5  # of a background stroke, with objects on both sides
 

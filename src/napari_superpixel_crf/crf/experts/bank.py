@@ -14,6 +14,7 @@ OCTAVES = 6
 LEVELS_PER_UNIT = 24  # of a feature, in the 8 bits that store it
 _TEXTURE_OCTAVES = 3
 _SAMPLE = 20_000
+_HI, _PW = .97, .5
 
 Feature = tuple[Cells, int]
 """A feature's values, and the octave of its reach."""
@@ -57,8 +58,8 @@ def window_of(plane: Array, ladder: Ladder) -> Array:
     stride = (1 + detail.size // _SAMPLE) | 1
     levels = np.sort(fine.values.ravel()[::stride])
     details = np.sort(detail.ravel()[::stride])
-    low, middle, high = levels[(np.array([0.01, 0.5, 0.99]) * len(levels)).astype(int)]
-    return np.array([low, middle, high, details.mean(), details[len(details) // 4]], float)
+    low, middle, high = levels[(np.array([1 - _HI, 0.5, _HI]) * len(levels)).astype(int)]
+    return np.array([low, middle, high, (details**_PW).mean() ** (1 / _PW), details[len(details) // 4]], float)
 
 
 def unit_of(window: Array) -> float:

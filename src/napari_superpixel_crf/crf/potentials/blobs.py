@@ -54,10 +54,13 @@ class BlobDetector:
     def detect(self, sight: Sight) -> Detection:
         blobs = _blobs(sight)
         real = (blobs.features * self.weights[blobs.is_object.astype(int)]).sum(axis=1)
-        regions = np.flatnonzero(blobs.is_judged.take(blobs.of) & sight.active).astype(np.int32)
+        labels = blobs.is_object == (real > 0)
+        # A region that is sure of the same label needs no vote, which would only be an echo.
+        echoes = np.where(labels.take(blobs.of), sight.odds > -_DOUBTFUL, sight.odds < _DOUBTFUL)
+        regions = np.flatnonzero(blobs.is_judged.take(blobs.of) & sight.active & ~echoes).astype(np.int32)
         interests = blobs.of[regions]
         evidence = np.tanh(np.abs(real) / 2)[interests, np.newaxis]
-        return Detection(regions, interests, np.ones(len(regions), np.float32), blobs.is_object == (real > 0), evidence)
+        return Detection(regions, interests, np.ones(len(regions), np.float32), labels, evidence)
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,9 @@ from ...learning.tables import columns
 from ..painting import NEVER_HELD_OUT, Samples
 
 SURE = 4.0  # log odds; no expert may shout the others down
-_EVIDENCE = 12.0  # what all held-out samples count for, in independent observations
+_EVIDENCE = {False: 12.0, True: 100.0}  # what all held-out samples count for, in independent observations
 _ROUNDS = 20
+_PRI = np.array([3,.3])
 
 
 def local_costs(probability: Array) -> Array:
@@ -22,7 +23,7 @@ def mixture(odds: list[Array], trust: Array) -> Array:
     return sum(np.float32(weight) * part.clip(-SURE, SURE) for part, weight in zip(odds, trust, strict=True))  # type: ignore[return-value]
 
 
-def fit_trust(held_out: list[Array], samples: Samples, classes: Array) -> Array:
+def fit_trust(held_out: list[Array], samples: Samples, classes: Array, is_dense: bool) -> Array:
     """The experts' weights, which add up to 1, from their (samples, classes) log odds on strokes they did not see.
 
     They are a mixture's weights by expectation-maximization, from a prior that trusts all alike.
@@ -32,8 +33,8 @@ def fit_trust(held_out: list[Array], samples: Samples, classes: Array) -> Array:
         return trust
     signs = np.where(samples.classes[:, np.newaxis] == classes, 1, -1)
     likelihoods = np.array([sigmoid(odds.clip(-SURE, SURE) * signs).mean(axis=1) for odds in held_out])
-    weights = _EVIDENCE * samples.weights * (samples.folds != NEVER_HELD_OUT)
+    weights = _EVIDENCE[is_dense] * samples.weights * (samples.folds != NEVER_HELD_OUT)
     for _ in range(_ROUNDS):
-        trust = trust * (likelihoods @ (weights / (trust @ likelihoods))) + 1 / len(trust)
+        trust = trust * (likelihoods @ (weights / (trust @ likelihoods))) + _PRI
         trust /= trust.sum()
     return trust
