@@ -93,3 +93,13 @@ def test_a_kernel_runs_where_no_cache_can_be_written(tmp_path):
     blocked.touch()  # a file in a folder's place stops root too
     places = dict.fromkeys(("HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"), str(blocked))
     subprocess.run([sys.executable, script], env=os.environ | places, check=True)
+
+
+def test_kernels_run_as_plain_python_with_the_compiler_off():
+    script = """
+import numpy as np
+from napari_superpixel_crf import SuperpixelDictionary
+pixels = np.random.default_rng(0).random((24, 24))
+assert np.isclose(SuperpixelDictionary(6, 0.1, 2).fit([pixels]).describe(pixels).matrix.sum(), 1)
+"""
+    subprocess.run([sys.executable, "-c", script], env=os.environ | {"NUMBA_DISABLE_JIT": "1"}, check=True)

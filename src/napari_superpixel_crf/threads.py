@@ -45,6 +45,8 @@ _callers: ContextVar[tuple[_Inbox, ...]] = ContextVar("callers", default=())
 
 def kernel(function: Function) -> Function:
     """Compile a function on first use, without the GIL. It is cached beside its source, or else in the user's cache."""
+    if numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
+        return function
     try:
         compiled = numba.njit(cache=True, **_OPTIONS)(function)
     except RuntimeError:  # neither place can be written to, so each process compiles for itself
