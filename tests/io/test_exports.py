@@ -49,7 +49,9 @@ def test_rois_cover_exactly_their_objects(tmp_path, shape):
         inside = np.sum([covered(ring, shape[-2:]) for ring in roi.coordinates(multi=True)], axis=0) % 2
         drawn[roi.z_position - 1] += number * inside
         assert (roi.z_position > 0) == (len(shape) == 3)
-        assert roi.group == 3 - number % 2
+        kind = next(kind for kind in CLASSES if kind.value == 3 - number % 2)
+        assert roi.properties == {"class": kind.value}
+        assert (roi.stroke_color.hex(), roi.group) == (f"ff{kind.colour[1:].lower()}", 0)  # a group has its own
     assert np.array_equal(drawn, as_volume(objects))
 
 

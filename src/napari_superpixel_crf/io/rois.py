@@ -32,7 +32,8 @@ def _roi(section: Section, kind: PaintClass, in_volume: bool, frame: int | None)
     else:
         roi = _composite(rings, name)
     roi.stroke_color = bytes.fromhex(f"ff{kind.colour[1:]}")
-    roi.group = kind.value
+    # Not as its group: ImageJ would then show the group's colour.
+    roi.props = f"class: {kind.value}\n"
     # Positions count from 1, and 0 means all.
     roi.z_position = section.z + 1 if in_volume else 0
     roi.t_position = 0 if frame is None else frame + 1
