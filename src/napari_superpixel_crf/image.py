@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from .errors import InputError
 from .geometry import Geometry
+from .lengths import millimetres
 
 Array = NDArray[Any]
 Box = tuple[slice, ...]
@@ -90,7 +91,7 @@ class Image:
     @property
     def spacing_mm(self) -> tuple[float, ...] | None:
         """The spacing in millimetres, or None if its unit is unknown."""
-        factor = {"nm": 1e-6, "µm": 1e-3, "um": 1e-3, "mm": 1.0, "cm": 10.0, "m": 1e3}.get(self.spacing_unit or "")
+        factor = millimetres(self.spacing_unit)
         return tuple(factor * step for step in self.spacing) if factor else None
 
     def with_units(self, units: Sequence[str] | None) -> "Image":
@@ -111,6 +112,17 @@ class Image:
         ):
             return self
         return Image(first, -1, self.spacing, spacing_unit=self.spacing_unit, geometry=self.geometry)
+
+    def with_channel_order(self, names: Sequence[str] | None) -> "Image":
+        """With its channels in the order of these names, if it has just the same ones. Otherwise the image itself."""
+        own = self.channel_names
+        if not own or not names or own == tuple(names) or sorted(own) != sorted(set(names)):
+            return self
+        order = [own.index(name) for name in names]
+        image = copy(self)
+        image.data, image.channel_names = self.data[..., order], tuple(names)
+        image.channel_units = self.channel_units and tuple(self.channel_units[index] for index in order)
+        return image
 
     def __repr__(self) -> str:
         return f"Image(shape={self.shape}, n_channels={self.n_channels}, spacing={self.spacing})"
