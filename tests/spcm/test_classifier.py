@@ -130,7 +130,7 @@ def test_saving_keeps_every_answer(model, halves, tmp_path):
 def test_a_damaged_file_is_named(model, tmp_path, change):
     path = tmp_path / "a.spcmclf"
     model.save(path)
-    write_archive(path, "texture classifier", 1, read_archive(path, "texture classifier", 1) | change)
+    write_archive(path, "texture classifier", 1, read_archive(path, "texture classifier", 2) | change)
     with pytest.raises(InputError, match=r"a\.spcmclf is damaged"):
         TextureClassifier.load(path)
 

@@ -124,7 +124,7 @@ def test_a_saved_dictionary_is_the_same_dictionary(tmp_path):
 def test_a_damaged_dictionary_is_refused(tmp_path, change):
     path, kind = tmp_path / "a.spcmdict", "superpixel dictionary"
     fitted().save(path)
-    write_archive(path, kind, 1, read_archive(path, kind, 1) | change)
+    write_archive(path, kind, 1, read_archive(path, kind, 2) | change)
     with pytest.raises(InputError, match="damaged"):
         SuperpixelDictionary.load(path)
 

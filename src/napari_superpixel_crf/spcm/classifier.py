@@ -19,7 +19,7 @@ from .classifier_features import MIN_SIDE
 from .classifier_model import TextureModel, map_images
 from .intensity import Images
 
-_KIND, _VERSION = "texture classifier", 1
+_KIND, _VERSION = "texture classifier", 2
 
 
 class TextureClassifier:

@@ -10,8 +10,9 @@ from ..image import Array, Image
 from ..regions.filters import correlate, gaussian
 from ..regions.graph import RegionGraph
 from ..regions.window import sample, scaled_planes
+from .depth import Depth
 from .features import superpixels
-from .intensity import Depth, is_in_other_units
+from .intensity import is_in_other_units
 
 SIZES = (4, 8)
 MIN_SIDE = 16

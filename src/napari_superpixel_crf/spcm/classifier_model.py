@@ -14,7 +14,8 @@ from ..threads import N_THREADS, thread_map
 from .classifier_encoding import Coded, SoftDictionary
 from .classifier_features import MIN_SIDE, Palette, Superpixels
 from .classifier_svm import DescriptorSVM
-from .intensity import Depth, Images
+from .depth import Depth
+from .intensity import Images
 
 Answer = TypeVar("Answer")
 
@@ -30,6 +31,7 @@ class Encoder:
     palette: Palette
     dictionaries: list[SoftDictionary]
     window: list[int]
+    channel_names: tuple[str, ...] = ()
 
     @classmethod
     def fit(cls, images: Images, classes: Array, progress: Progress) -> "Encoder":
@@ -39,30 +41,33 @@ class Encoder:
         chosen = np.concatenate([order[classes[order] == number][:quota] for number in np.unique(classes)])
         first = as_image(images[int(chosen[0])])
         n_channels = 1 if first.n_channels == 1 or _are_all_grey(images, part(progress, 0, 0)) else first.n_channels
+        names = (first.channel_names or ()) if n_channels > 1 else ()
         each = -(-_DICTIONARY_SUPERPIXELS // len(chosen))
 
         def survey(image: Image) -> tuple[Array, tuple[Array, Array], tuple[int, ...], Depth]:
-            image = _conformed(image, first.ndim, n_channels)
+            image = _conformed(image, first.ndim, n_channels, names)
             return _draw(sample(image), 10 * each), robust_range(image), image.shape, Depth.of(image)
 
         surveys = map_images(survey, images, part(progress, 0, 0.1), "Reading images", chosen)
         pixels, ranges, shapes, depths = zip(*surveys, strict=True)
-        depth = max(depths, key=lambda own: own.white or np.inf)
+        # Where the type leaves the depth open, no training image may later seem too dark or bright for it.
+        rest = np.setdiff1d(order, chosen) if any(own.type != "uint8" for own in depths) else order[:0]
+        depth = Depth.of_all([*depths, *map_images(Depth.of, images, part(progress, 0.1, 0.1), "Reading images", rest)])
         gains = np.array([own.gain_over(depth) for own in depths])
         lows, highs = np.moveaxis(np.array(ranges), 1, 0) / gains[:, np.newaxis]
         pooled = np.vstack([values / gain for values, gain in zip(pixels, gains, strict=True)])
         palette = Palette.fit(pooled, np.percentile(lows, 10, axis=0), np.percentile(highs, 90, axis=0), depth)
 
         def draw(image: Image) -> list[Array]:
-            levels = palette.measure(_conformed(image, first.ndim, n_channels))
+            levels = palette.measure(_conformed(image, first.ndim, n_channels, names))
             return [_draw(level.features, each) for level in levels]
 
         drawn = map_images(draw, images, part(progress, 0.1, 1), "Building dictionaries", chosen)
         dictionaries = [SoftDictionary.fit(np.vstack(level)) for level in zip(*drawn, strict=True)]
-        return cls(palette, dictionaries, [int(side) for side in np.median(shapes, axis=0)])
+        return cls(palette, dictionaries, [int(side) for side in np.median(shapes, axis=0)], names)
 
     def conformed(self, image: Image) -> Image:
-        return _conformed(image, len(self.window), len(self.palette.low))
+        return _conformed(image, len(self.window), len(self.palette.low), self.channel_names)
 
     def code(self, levels: list[Superpixels]) -> list[Coded]:
         pairs = zip(self.dictionaries, levels, strict=True)
@@ -104,8 +109,11 @@ class TextureModel:
         """The inverse of `dataclasses.asdict`."""
         saved = content["encoder"]
         dictionaries = [SoftDictionary(**dictionary) for dictionary in saved["dictionaries"]]
-        palette = Palette(**saved["palette"] | {"depth": Depth(**saved["palette"]["depth"])})
-        encoder = Encoder(palette, dictionaries, [int(side) for side in saved["window"]])
+        colours = saved["palette"]
+        depth = Depth.from_content(colours["depth"], colours["low"].min(), colours["high"].max())
+        names = tuple(map(str, saved.get("channel_names", ())))
+        palette = Palette(**colours | {"depth": depth})
+        encoder = Encoder(palette, dictionaries, [int(side) for side in saved["window"]], names)
         return cls(encoder, DescriptorSVM(**content["svm"]), content["evidence"])
 
 
@@ -125,13 +133,19 @@ def _are_all_grey(images: Images, progress: Progress) -> bool:
     return True
 
 
-def _conformed(image: Image, ndim: int, n_channels: int) -> Image:
+def _conformed(image: Image, ndim: int, n_channels: int, names: tuple[str, ...]) -> Image:
     """The image, if it is of this kind. Grey saved as RGB counts as one channel where one is wanted."""
     image = image.as_grey() if n_channels == 1 else image
     if (image.ndim, image.n_channels) != (ndim, n_channels):
         raise InputError(
             f"An image is {image.ndim}D with {image.n_channels} channel(s), but the classifier's images are {ndim}D "
             f"with {n_channels}; give images of one kind."
+        )
+    image = image.with_channel_order(names)
+    if names and image.channel_names not in (None, names):
+        raise InputError(
+            f"An image has the channels {', '.join(image.channel_names or ())}, but the classifier's images have "
+            f"{', '.join(names)}; give images with the same channels, in any order."
         )
     if min(image.shape[-2:]) < MIN_SIDE:
         raise InputError(

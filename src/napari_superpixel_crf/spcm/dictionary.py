@@ -2,7 +2,7 @@
 
 import hashlib
 import math
-from dataclasses import asdict, astuple, dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import numpy as np
@@ -15,13 +15,14 @@ from ..image import Array, Image, as_image
 from ..progress import Progress, part, silent
 from ..regions.graph import RegionGraph
 from .clustering import MAX_SAMPLES, Centroids
+from .depth import Depth
 from .descriptor import ClassMap, Descriptor
 from .features import FEATURE_NAMES, superpixel_features, superpixels
-from .intensity import Depth, Images, Masks, Window, checked_mask
+from .intensity import Images, Masks, Window, checked_mask
 from .membership import in_mask, in_objects
 
 MAX_CLASSES = 1024
-_KIND, _FORMAT = "superpixel dictionary", 1
+_KIND, _FORMAT = "superpixel dictionary", 2
 
 
 @dataclass(frozen=True)
@@ -74,7 +75,8 @@ class SuperpixelDictionary:
     def id(self) -> str:
         """A hash of all that decides a descriptor. The name is no part of it."""
         fit = self._fitted()
-        settings = repr((self.size, self.regularization, fit.ndim, astuple(fit.window))).encode()
+        window = fit.window.low, fit.window.high, (fit.window.depth.type, fit.window.depth.white)
+        settings = repr((self.size, self.regularization, fit.ndim, window)).encode()
         arrays = np.vstack([fit.centroids.centres, fit.centroids.scales]).astype("<f4")
         return hashlib.sha256(settings + arrays.tobytes()).hexdigest()[:16]
 
@@ -161,7 +163,8 @@ class SuperpixelDictionary:
         with reading(path, _KIND):
             loaded = cls(content["size"], content["regularization"], content["n_classes"], str(content["name"]))
             low, high, depth = (content["window"][key] for key in ("low", "high", "depth"))
-            window = Window(float(low), float(high), Depth(str(depth["type"]), int(depth["white"])))
+            names = tuple(map(str, content["window"].get("channel_names", ())))
+            window = Window(float(low), float(high), Depth.from_content(depth, low, high), names)
             centres, scales = (np.array(content["centroids"][key], np.float32) for key in ("centres", "scales"))
             fits = centres.shape == (loaded.n_classes, len(FEATURE_NAMES)) and scales.shape == centres.shape[1:]
             finite = np.isfinite([*centres.ravel(), *scales, low, high]).all()

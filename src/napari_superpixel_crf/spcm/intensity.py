@@ -1,6 +1,5 @@
 """From any image to grey levels from 0 to 1, through one window that a whole set of images shares."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -11,12 +10,12 @@ from ..errors import InputError
 from ..image import Array, Image, as_image
 from ..progress import Progress, silent
 from ..regions.window import robust_range, scaled_planes
+from .depth import Depth
 
 Images = Sequence[Image | ArrayLike]
 Masks = Sequence[ArrayLike | None]
 
 _LUMA = (0.2125, 0.7154, 0.0721)
-_FULL_SCALES = (255, 4095, 65535)
 _SAMPLE = 2048  # pixels of each image
 _BEYOND_UNIT = 100
 # In windows. An image this far off is in other units, not merely bright.
@@ -47,37 +46,6 @@ def checked_mask(mask: ArrayLike, image: Image) -> Array:
     return mask
 
 
-@dataclass(frozen=True)
-class Depth:
-    """How pixels are stored: their type, and the value taken for white, which is 0 where levels are absolute."""
-
-    type: str
-    white: int
-
-    @classmethod
-    def of(cls, image: Image) -> "Depth":
-        data = image.data
-        kind = "float" if data.dtype.kind == "f" else data.dtype.name
-        if any(image.channel_units or ()):
-            return cls(kind, 0)
-        if kind in ("bool", "uint8"):
-            return cls(kind, 1 if kind == "bool" else 255)
-        finite = np.isfinite(data)
-        low, high = float(data.min(where=finite, initial=0)), float(data.max(where=finite, initial=0))
-        scales = (1, *_FULL_SCALES) if kind == "float" else _FULL_SCALES
-        # Resampling overshoots a little, which makes neither a signed image nor a deeper one.
-        slack = 0.1 if kind == "float" else 0
-        return cls(kind, next((top for top in scales if -slack * top <= low and high <= (1 + slack) * top), 0))
-
-    def gain_over(self, other: "Depth") -> float:
-        """How many times larger these pixel values are than the same picture's at the `other` depth."""
-        if self.type == other.type or not self.white or not other.white:
-            return 1
-        if self.type not in ("bool", "uint8") and 1 < self.white <= other.white:  # the same numbers, cast
-            return 1
-        return self.white / other.white
-
-
 def is_in_other_units(scaled: Array, depth: Depth, high: float) -> bool:
     """Whether an image cannot be meant for a window that ends at `high`, and is 0 to 1 in its `scaled` values."""
     least, most = scaled.min(), scaled.max()
@@ -89,37 +57,42 @@ def is_in_other_units(scaled: Array, depth: Depth, high: float) -> bool:
 
 @dataclass(frozen=True)
 class Window:
-    """The grey values that become 0 and 1, in images of this depth."""
+    """The grey values that become 0 and 1, in images of this depth.
+
+    Channels with the `channel_names` are mixed to grey in that order, however they are stored.
+    """
 
     low: float
     high: float
     depth: Depth
+    channel_names: tuple[str, ...] = ()
 
     @classmethod
     def fit(cls, images: Images, masks: Masks | None = None, progress: Progress = silent) -> "Window":
         """The range of all the images, outliers aside, at the depth that most of them have."""
         samples, depths = [], []
+        names: tuple[str, ...] = ()
         for index in range(len(images)):
             progress(index / len(images), "Finding the intensity window")
             image, mask = as_image(images[index]), None if masks is None else masks[index]
-            pixels = image.data.reshape(-1, image.n_channels)
+            names = names or image.channel_names or ()
+            pixels = image.with_channel_order(names).data.reshape(-1, image.n_channels)
             if mask is not None:
                 pixels = pixels[checked_mask(mask, image).ravel() > 0]
             chosen = pixels[np.random.default_rng(0).integers(len(pixels), size=_SAMPLE)]
             samples.append(to_grey(Image(chosen[None], -1, channel_units=image.channel_units)).data.ravel())
             depths.append(Depth.of(image))
-        usual = Counter(depth.type for depth in depths).most_common(1)[0][0]
-        whites = [depth.white for depth in depths if depth.type == usual]
-        depth = Depth(usual, max(whites) if all(whites) else 0)
+        depth = Depth.of_all(depths)
         pooled = [values.astype(float) / own.gain_over(depth) for values, own in zip(samples, depths, strict=True)]
         low, high = robust_range(Image(np.array(pooled)))
-        return cls(float(low[0]), float(high[0]), depth)
+        return cls(float(low[0]), float(high[0]), depth, names)
 
     def apply(self, image: Image) -> Array:
         """The image as a (Z, Y, X) float32 grey volume, clipped to the window."""
         depth = Depth.of(image)
         gain = depth.gain_over(self.depth)
-        grey = scaled_planes(to_grey(image), np.array([self.low * gain]), np.array([self.high * gain]))[0]
+        mixed = to_grey(image.with_channel_order(self.channel_names))
+        grey = scaled_planes(mixed, np.array([self.low * gain]), np.array([self.high * gain]))[0]
         if is_in_other_units(grey, depth, self.high * gain):
             raise InputError(
                 f"The image's values lie far outside the dictionary's window, {self.low:.4g} to {self.high:.4g}; "
