@@ -4,6 +4,7 @@ import shutil
 import socket
 import subprocess
 import sys
+import time
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
@@ -13,18 +14,19 @@ import tifffile
 import zarr
 from distributed import Client
 
-from napari_superpixel_crf import Localizer, SuperpixelDictionary, TextureClassifier
+from napari_superpixel_crf import Image, Localizer, SuperpixelDictionary, TextureClassifier
 from napari_superpixel_crf.batch import InTheWayError, one_file, predict_files
 from napari_superpixel_crf.cli import main
 from napari_superpixel_crf.cluster import Pool, open_pool
 from napari_superpixel_crf.errors import Cancelled, InputError
-from napari_superpixel_crf.io import limits, sizes
+from napari_superpixel_crf.io import limits, memory, sizes
 from napari_superpixel_crf.project import Entry, Marks, Project
 from napari_superpixel_crf.samples import synthetic_nuclei
 
 SAMPLES = [synthetic_nuclei(seed, (96, 112), 8, radius=8) for seed in range(6)]
 PIXELS = [sample.image.data[..., 0] for sample in SAMPLES]
 TABLES = ("objects.csv", "counts.csv")
+SKIPPED = "skipped.csv"
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
 
 
@@ -67,7 +69,7 @@ def test_any_fault_of_one_file_spares_the_others_and_leaves_no_file(model, image
         patch.setattr(one_file, "export", export)
         report = resumed(model, images[:3], pool=Pool(2))
     assert list(report.failures) == [images[1]] and "KeyError" in report.failures[images[1]]
-    assert set(results("out")) == {"0_mask.tif", "0_objects.tif", "2_mask.tif", "2_objects.tif", *TABLES}
+    assert set(results("out")) == {"0_mask.tif", "0_objects.tif", "2_mask.tif", "2_objects.tif", *TABLES, SKIPPED}
     assert resumed(model, images[:3]).reused == [images[0], images[2]]
     predict_files(model, images[:3], Path("plain"))
     assert results("out") == results("plain")
@@ -102,7 +104,7 @@ main("predict model images -o out".split())
     assert results("out") == results("plain")
 
 
-@pytest.mark.parametrize("change", ["model", "switch", "axes", "strokes", "input", "output", "record"])
+@pytest.mark.parametrize("change", ["model", "switch", "axes", "strokes", "input", "record"])
 def test_nothing_stale_is_reused_or_replaced_unasked(model, images, change):
     resumed(model, images[:1])
     options = {
@@ -116,8 +118,8 @@ def test_nothing_stale_is_reused_or_replaced_unasked(model, images, change):
         old = images[0].stat()
         shutil.copyfile(images[1], images[0])
         os.utime(images[0], ns=(old.st_atime_ns, old.st_mtime_ns))
-    elif change in ("output", "record"):
-        for path in [Path("out/0_mask.tif")] if change == "output" else Path("out/.resume").iterdir():
+    elif change == "record":
+        for path in Path("out/.resume").iterdir():
             path.write_text("mine")
     before = results("out")
     with pytest.raises(InputError, match="--overwrite"):
@@ -176,16 +178,22 @@ def dask_process(folder, *arguments):
             process.kill()
 
 
-@pytest.fixture(scope="module")
-def cluster(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("cluster")
+@contextmanager
+def running_cluster(folder, n_workers, n_threads):
     with ExitStack() as stack:
         scheduler = stack.enter_context(dask_process(folder, "scheduler", "--port", "0"))
-        workers = [stack.enter_context(dask_process(folder, "worker", "--no-nanny", "--nthreads", "1")) for _ in "ab"]
+        line = "worker", "--no-nanny", "--nthreads", str(n_threads)
+        workers = [stack.enter_context(dask_process(folder, *line)) for _ in range(n_workers)]
         with Client(scheduler_file=folder / "scheduler.json", timeout=60, set_as_default=False) as client:
-            client.wait_for_workers(2, timeout=60)
+            client.wait_for_workers(n_workers, timeout=60)
             address = client.scheduler.address
         yield address, workers, scheduler
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    with running_cluster(tmp_path_factory.mktemp("cluster"), n_workers=2, n_threads=1) as running:
+        yield running
 
 
 def test_a_worker_killed_in_mid_run_changes_nothing(model, images, cluster):
@@ -242,6 +250,22 @@ def test_a_lost_scheduler_gets_one_sentence_and_the_run_resumes(model, images, c
     assert report.reused and list(report.counts) == images
 
 
+def test_an_item_that_kills_its_worker_fails_alone_and_a_run_ends_when_the_workers_have(tmp_path, monkeypatch):
+    def work(item):
+        if item == 0:
+            os._exit(1)
+        time.sleep(0.2)  # so that it shares the worker's fate
+        return item
+
+    monkeypatch.setattr("napari_superpixel_crf.cluster.remote._WORKER_SECONDS", 1)
+    with running_cluster(tmp_path, n_workers=3, n_threads=2) as (address, workers, _), open_pool(address) as pool:
+        answers = dict(pool.map(work, range(8)))
+        assert "killed two workers" in str(answers.pop(0)) and answers == {item: item for item in range(1, 8)}
+        assert [worker.poll() for worker in workers].count(None) >= 1
+        with pytest.raises(InputError, match=r"no workers left.*resume"):
+            list(pool.map(work, range(8)))
+
+
 def test_spcm_resumes_with_the_same_table(images, monkeypatch):
     SuperpixelDictionary(8, 0.1, 4).fit(PIXELS).save("dictionary")
     Path("images/bad.tif").write_text("no image")
@@ -278,15 +302,108 @@ def test_every_finished_image_and_frame_has_a_count_also_after_resuming(model, i
     assert [tuple(row.values()) for row in rows_of("out/counts.csv")] == expected
 
 
+@pytest.mark.parametrize("is_changed_result", [False, True])
 @pytest.mark.parametrize("name", ["0_mask.tif", *TABLES])
-def test_a_refusal_tells_a_foreign_file_from_an_earlier_result(model, images, name):
+def test_not_even_overwrite_replaces_the_users_own_work(model, images, name, is_changed_result):
     Path("out").mkdir()
-    Path("out", name).write_text("mine")
-    with pytest.raises(InTheWayError, match=f"{name} exists, and would be lost; choose a new folder"):
+    if is_changed_result:
         resumed(model, images[:1])
-    resumed(model, images[:1], overwrite=True)
-    with pytest.raises(InTheWayError, match=r"from an earlier run.*strokes.*choose a new folder"):
-        resumed(model, images[:1], contrast=False)
+    with Path("out", name).open("a") as file:
+        file.write("mine")
+    before = results("out")
+    with pytest.raises(InputError, match=f"{name} .*would be lost; move it away") as refusal:
+        resumed(model, images[:1], overwrite=True)
+    assert results("out") == before and not isinstance(refusal.value, InTheWayError)
+
+
+@pytest.mark.parametrize("file_format", ["tiff", "ome-zarr", "nifti", "nrrd"])
+def test_overwrite_knows_earlier_results_in_a_copy_and_without_their_records(model, images, file_format):
+    predict_files(model, images[:1], Path("first"), resume=True, file_format=file_format)
+    shutil.copytree("first", "out", copy_function=shutil.copyfile)
+    for contrast in (False, True):
+        options = {"file_format": file_format, "contrast": contrast}
+        with pytest.raises(InTheWayError, match=r"from an earlier run.*strokes.*choose a new folder"):
+            resumed(model, images[:1], **options)
+        assert resumed(model, images[:1], overwrite=True, **options).counts
+        shutil.rmtree("out/.resume")
+
+
+@pytest.mark.parametrize("tiles", [False, True])
+def test_a_series_folder_keeps_the_users_files_and_loses_stale_frames(model, images, tiles):
+    ending = ".ome.tif" if tiles else ".tif"
+    tifffile.imwrite(images[0], np.stack(PIXELS[:3]), imagej=True, metadata={"axes": "TYX"})
+    resumed(model, images[:1], tiles=tiles)
+    mine = ["t0001 corrected.tif", f"t0009{ending}"]
+    for name in mine:
+        tifffile.imwrite(f"out/0_mask/{name}", PIXELS[0])
+    assert resumed(model, images[:1], tiles=tiles).reused
+    tifffile.imwrite(images[0], np.stack(PIXELS[3:5]), imagej=True, metadata={"axes": "TYX"})
+    resumed(model, images[:1], tiles=tiles, overwrite=True)
+    assert set(results("out/0_mask")) == {f"t0000{ending}", f"t0001{ending}", *mine}
+    np.testing.assert_array_equal(tifffile.imread(f"out/0_mask/t0001{ending}"), model.predict(PIXELS[4]).mask)
+
+
+@pytest.mark.parametrize("file_format", ["tiff", "ome-zarr", "nifti"])
+def test_a_run_into_its_own_folder_never_reads_its_results(images, file_format):
+    for path in images[2:]:
+        path.unlink()
+    images[1].rename("images/0.tiff")  # their results are not named after either stem
+    for _ in range(2):
+        assert command(f"predict model images -o images --overwrite --format {file_format}") == 0
+        assert [row["image"] for row in rows_of("images/counts.csv")] == ["0.tif", "0.tiff"]
+
+
+def test_every_file_that_is_passed_over_is_named_with_its_reason(images, capsys):
+    for path, name in zip(images[1:], ["=1.oib", "0_mask.tif", "2.lsm", "3.czi", ".hidden.tif"], strict=True):
+        path.rename(path.with_name(name))
+    Path("images/more").mkdir()
+    assert command("predict model images -o out") == 1
+    assert [row["image"] for row in rows_of("out/counts.csv")] == ["0.tif", "2.lsm"]
+    rows, said = {row["file"]: row for row in rows_of(f"out/{SKIPPED}")}, capsys.readouterr().err
+    expected = {"3.czi": "damaged", "0_mask.tif": "labels", "'=1.oib": "not a TIFF", "more": "subfolder"}
+    assert list(rows) == list(expected)
+    for name, reason in expected.items():
+        assert reason in rows[name]["reason"] and reason in said and name.lstrip("'") in said
+    assert [row["outcome"] for row in rows.values()] == ["failed", *["skipped"] * 3]
+    assert command("predict model images/0.tif -o out --overwrite") == 0
+    assert not Path("out", SKIPPED).exists()
+
+
+@pytest.mark.parametrize("tiles", [False, True])
+def test_each_scene_has_its_own_row_and_files(model, images, tiles):
+    with tifffile.TiffWriter("wells.ome.tif") as tiff:
+        for name, pixels in zip(["A1", "../B:2", "macro image"], PIXELS, strict=False):
+            tiff.write(pixels, metadata={"axes": "YX", "Name": name})
+    resumed(model, [Path("wells.ome.tif")], tiles=tiles)
+    expected = {"A1": model.predict(PIXELS[0]).objects, "_B_2": model.predict(PIXELS[1]).objects}
+    counts = {f"wells.ome.tif [{name}]": str(objects.max()) for name, objects in expected.items()}
+    assert {row["image"]: row["objects"] for row in rows_of("out/counts.csv")} == counts
+    for name, objects in expected.items():
+        np.testing.assert_array_equal(tifffile.imread(f"out/wells_{name}_mask{'.ome' * tiles}.tif"), objects > 0)
+    assert len(resumed(model, [Path("wells.ome.tif")], tiles=tiles).reused) == 2
+
+
+def test_many_channels_go_into_tiles_that_fit_the_memory_and_keep_their_names(images, monkeypatch):
+    names = [f"CD{number}" for number in range(12)]
+    stack = np.stack([PIXELS[0] + number for number in range(len(names))])
+    model = Localizer().fit([Image(stack, 0, channel_names=names)], [SAMPLES[0].strokes])
+    large = np.tile(stack, (1, 5, 5))
+    tifffile.imwrite("large.ome.tif", large, metadata={"axes": "CYX", "Channel": {"Name": names}})
+    tifffile.imwrite("grey.tif", large[0])
+    room = memory.working_bytes(large[0].size, len(names)) * 3 // 4
+    monkeypatch.setattr(memory, "_ALWAYS_THERE", 0)
+    monkeypatch.setattr(memory, "_limit", lambda: 2 * room)
+    assert not sizes.needs_tiles(sizes.read_header(Path("grey.tif"), None))
+    seen = []
+
+    def predict(self, prepared, *rest, run=Localizer.predict, **options):
+        seen.append(prepared.image)
+        return run(self, prepared, *rest, **options)
+
+    monkeypatch.setattr(Localizer, "predict", predict)
+    assert resumed(model, [Path("large.ome.tif")]).counts and Path("out/large_mask.ome.tif").exists()
+    assert len(seen) > 2 and {image.channel_names for image in seen} == {tuple(names)}
+    assert max(memory.working_bytes(image.data[..., 0].size, len(names)) for image in seen) <= room
 
 
 @pytest.mark.parametrize("declared", ["option", "project"])

@@ -71,3 +71,12 @@ def test_sparse_strokes_and_impossible_folds_are_refused():
     for folds in (1, 3):
         with pytest.raises(InputError, match="folds"):
             cross_validate(Echo(), [example(), example()], folds)
+
+
+def test_frames_of_one_series_stay_in_one_fold():
+    model, examples, series = Echo(), [example() for _ in range(5)], [0, 0, 1, 1, 2]
+    numbers = {id(image): number for (image, _), number in zip(examples, series, strict=True)}
+    assert "fewer series" not in cross_validate(model, examples, series=series).protocol
+    assert len(model.log) == 5
+    assert all(numbers[id(image)] not in {numbers[id(own)] for own in trained_on} for image, trained_on in model.log)
+    assert "fewer series" in cross_validate(model, examples, series=[0] * 5).protocol

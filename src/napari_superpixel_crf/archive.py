@@ -62,6 +62,11 @@ def read_archive(path: PathLike, kind: str, version: int) -> dict[str, Any]:
     InputError
         If the file is missing, damaged, too large, of another kind or of a newer version.
     """
+    return read_with_version(path, kind, version)[0]
+
+
+def read_with_version(path: PathLike, kind: str, version: int) -> tuple[dict[str, Any], int]:
+    """Like `read_archive`, with the file's own version."""
     with reading(path, f"{kind} file"), zipfile.ZipFile(path) as archive:
         _check_size(path, sum(info.file_size for info in archive.infolist()), archive.getinfo(_DOCUMENT).file_size)
         unread = {info.filename: info for info in archive.infolist()}
@@ -82,7 +87,7 @@ def read_archive(path: PathLike, kind: str, version: int) -> dict[str, Any]:
             raise InputError(f"{path} is a {document['kind']!s:.40} file; choose a {kind} file.")
         if document["version"] > version:
             raise InputError(f"{path} was saved by a newer release; upgrade napari-superpixel-crf to open it.")
-        return {**document["content"]}
+        return {**document["content"]}, document["version"]
 
 
 def _check_size(path: PathLike, total: int, document: int) -> None:

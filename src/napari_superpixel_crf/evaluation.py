@@ -79,11 +79,17 @@ def evaluate(model: Localizer, examples: Sequence[Example], progress: Progress =
 
 
 def cross_validate(
-    model: Localizer, examples: Sequence[Example], folds: int = 2, progress: Progress = silent
+    model: Localizer,
+    examples: Sequence[Example],
+    folds: int = 2,
+    progress: Progress = silent,
+    series: Sequence[int] | None = None,
 ) -> Evaluation:
     """Score each image with a copy of `model` that was trained on the full masks of the other folds.
 
     Image `i` is in fold ``i % folds``. With 2 folds, half of the images train at a time, as in the paper.
+    `series` numbers the time series of each image from 0, and then takes the place of `i`: frames are too alike to test
+    one another.
     """
     _check_complete(examples)
     if not 2 <= folds <= len(examples):
@@ -91,15 +97,19 @@ def cross_validate(
             f"{len(examples)} labelled image(s) cannot make {folds} folds; "
             "use at least 2 folds with an image for each, or evaluate a saved model."
         )
-    evaluation = Evaluation(
-        f"{folds}-fold cross-validation on {len(examples)} images, each tested with a model that had not seen it.",
-        off=switched_off(model.settings),
-    )
+    protocol = f"{folds}-fold cross-validation on {len(examples)} images, "
+    protocol += "each tested with a model that had not seen it."
+    if series is not None and len(set(series)) < folds:
+        protocol += " There are fewer series than folds, so this holds only for other frames of these series."
+        series = None
+    places = [number % folds for number in (range(len(examples)) if series is None else series)]
+    evaluation = Evaluation(protocol, off=switched_off(model.settings))
     for fold in range(folds):
         share = part(progress, fold / folds, (fold + 1) / folds)
-        others = [example for index, example in enumerate(examples) if index % folds != fold]
+        others = [example for place, example in zip(places, examples, strict=True) if place != fold]
+        tested = [example for place, example in zip(places, examples, strict=True) if place == fold]
         fitted = train(copy.copy(model), others, part(share, 0, 0.5))
-        _add_scores(evaluation, fitted, examples[fold::folds], part(share, 0.5, 1))
+        _add_scores(evaluation, fitted, tested, part(share, 0.5, 1))
     return evaluation
 
 

@@ -1,6 +1,8 @@
 """Opening and replacing files safely, with errors that a user can act on."""
 
+import errno
 import os
+import re
 import tempfile
 import uuid
 from collections.abc import Iterator
@@ -12,6 +14,12 @@ from .errors import InputError
 PathLike = str | os.PathLike[str]
 
 _PARTIAL = ".partial-"
+_NOT_IN_FILE_NAMES = re.compile(r'[<>:"/\\|?*\x00-\x1f]')  # on Windows, which forbids the most
+
+
+def safe_name(text: str) -> str:
+    """The user's text as part of a file name."""
+    return _NOT_IN_FILE_NAMES.sub("_", text).strip(". ")
 
 
 @contextmanager
@@ -86,14 +94,23 @@ def reading(path: PathLike, what: str) -> Iterator[Path]:
 
 @contextmanager
 def decoding(path: PathLike, what: str) -> Iterator[None]:
-    """Turn any failure into an `InputError` that calls `path` a `what`."""
+    """Turn any failure into an `InputError`. Unless the cause lies elsewhere, that calls `path` a damaged `what`."""
     try:
         yield
     except InputError:
         raise
-    except MemoryError as error:
-        raise InputError(
-            f"The memory ran out while reading {path}; close other programs, or use a smaller file."
-        ) from error
     except Exception as error:  # decoders raise almost any type on damaged bytes
-        raise InputError(f"{path} is damaged or is not a readable {what}; restore it or save it again.") from error
+        raise InputError(_why_unreadable(path, what, error)) from error
+
+
+def _why_unreadable(path: PathLike, what: str, error: Exception) -> str:
+    number = error.errno if isinstance(error, OSError) else None
+    if isinstance(error, MemoryError) or number == errno.ENOMEM:
+        return f"The memory ran out while reading {path}; close other programs, or use a smaller file."
+    if number in (errno.EACCES, errno.EMFILE, errno.EIO):
+        return f"Cannot read {path} ({os.strerror(number)}); check its drive and permissions."
+    if isinstance(error, ImportError):
+        return f"Reading {path} needs a package that is not installed ({error}); install it."
+    if isinstance(error, NotImplementedError):
+        return f"{path} uses a feature that its reader lacks ({error}); save it in another form."
+    return f"{path} is damaged or is not a readable {what}; restore it or save it again."

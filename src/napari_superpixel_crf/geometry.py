@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 _SAME_PLACE = 0.1  # of a voxel: headers round their numbers
+_LEAST_SQUARE = 0.9999  # of a voxel's volume that is left when its axes are not at right angles
 
 
 @dataclass(frozen=True)
@@ -30,10 +31,23 @@ class Geometry:
     direction: tuple[float, ...] = (1.0, 0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 1.0)
     fused: "Geometry | None" = None
 
+    @classmethod
+    def from_steps(cls, size: tuple[int, ...], steps: NDArray[Any], origin: NDArray[Any]) -> "Geometry":
+        """From a 3 by 3 matrix whose columns lead from one voxel to the next along each stored axis."""
+        spacing = np.linalg.norm(steps, axis=0)
+        return cls(size, tuple(spacing.tolist()), tuple(origin.tolist()), tuple((steps / spacing).ravel().tolist()))
+
     @property
     def standard_spacing(self) -> tuple[float, ...]:
-        """The (z, y, x) spacing in the standard order."""
-        return tuple(self.spacing[2 - axis] for axis in self._turn()[0])
+        """The (z, y, x) spacing in the standard order. Sheared slices are as far apart as their planes are."""
+        x, y, z = self.spacing
+        stored = (z * self._squareness() if self.is_sheared else z, y, x)
+        return tuple(stored[axis] for axis in self._turn()[0])
+
+    @property
+    def is_sheared(self) -> bool:
+        """Whether the axes are not at right angles, as with a tilted gantry."""
+        return self._squareness() < _LEAST_SQUARE
 
     @property
     def standard_origin(self) -> tuple[float, ...]:
@@ -56,6 +70,9 @@ class Geometry:
         own, theirs = ([grid.size[2 - axis] for axis in grid._turn()[0]] for grid in (self, other))
         apart = self.to_standard(self._corners()) - other.to_standard(other._corners())
         return own == theirs and bool(np.abs(apart).max() <= _SAME_PLACE * min(self.spacing))
+
+    def _squareness(self) -> float:
+        return abs(float(np.linalg.det(np.reshape(self.direction, (3, 3)))))
 
     def _corners(self) -> NDArray[Any]:
         """The (x, y, z) positions of the corner voxels, as a stored array of 2 by 2 by 2."""

@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING
 from .errors import InputError
 from .files import PathLike
 from .image import Array, Image
-from .io.folders import find_images, pair_with_labels, stem
+from .io.folders import pair_with_labels, stem
 from .io.images import read_image
 from .io.labels import read_labels
+from .io.listing import find_images
 from .io.user_tables import Row, read_rows
 from .lesions.index import Case, LesionIndex
 from .lesions.triplets import pair

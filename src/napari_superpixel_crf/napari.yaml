@@ -11,7 +11,7 @@ contributions:
       python_name: napari_superpixel_crf.plugin.reader:get_reader
     - id: napari-superpixel-crf.write_labels
       title: Save labels as a compressed TIFF with their pixel size
-      python_name: napari_superpixel_crf.plugin.saved_labels:write_layer
+      python_name: napari_superpixel_crf.plugin.saved_labels:write_layers
     - id: napari-superpixel-crf.immunohistochemistry
       title: Open the immunohistochemistry sample
       python_name: napari_superpixel_crf.plugin.sample_data:immunohistochemistry
@@ -36,14 +36,17 @@ contributions:
       display_name: Lesions
   readers:
     - command: napari-superpixel-crf.read
-      filename_patterns: ["*.tif", "*.tiff", "*.btf", "*.tf8", "*.svs", "*.zarr", "*.png", "*.jpg", "*.jpeg", "*.bmp",
-                          "*.nii", "*.nii.gz", "*.nrrd", "*.dcm"]
+      # Not PNG, JPEG or BMP: they have no pixel size to keep, and napari would ask which reader to use.
+      filename_patterns: ["*.tif", "*.tiff", "*.btf", "*.tf2", "*.tf8", "*.ptif", "*.ptiff", "*.lsm", "*.stk", "*.gel",
+                          "*.pcoraw", "*.svs", "*.avs", "*.ndpi", "*.qptiff", "*.qpi", "*.scn", "*.bif", "*.zif",
+                          "*.zarr", "*.czi", "*.nd2", "*.lif", "*.nii", "*.nii.gz", "*.nrrd", "*.dcm"]
       accepts_directories: true
   writers:
     - command: napari-superpixel-crf.write_labels
       display_name: Calibrated labels
-      layer_types: [labels]
-      filename_extensions: [.tif, .tiff, .ome.tif, .ome.zarr]
+      # The second type, and having no longer ending than .tif, keep napari's own writer the default.
+      layer_types: [labels, "surface?"]
+      filename_extensions: [.tif, .tiff, .ome.zarr]
   sample_data:
     - key: immunohistochemistry
       display_name: Immunohistochemistry, with strokes

@@ -9,7 +9,8 @@ import sys
 from itertools import combinations
 from pathlib import Path
 
-from napari_superpixel_crf.io.folders import find_images, stem
+from napari_superpixel_crf.io.folders import stem
+from napari_superpixel_crf.io.listing import find_images
 from napari_superpixel_crf.io.tables import write_table
 from napari_superpixel_crf.lesion_runs import read_study
 from napari_superpixel_crf.lesions.region import Lesion

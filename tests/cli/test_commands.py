@@ -131,7 +131,7 @@ def test_a_time_series_gives_what_its_frames_give(run, tmp_path):
         np.testing.assert_array_equal(tifffile.imread(f"out/t_objects/t000{frame}.tif"), expected)
         assert sum(row["frame"] == str(frame) for row in rows) == expected.max()
     (tmp_path / "out/t_objects/t0001.tif").write_text("mine")
-    assert "--overwrite" in run("predict model t.tif -o out").err
+    assert "t0001.tif has been changed" in run("predict model t.tif -o out --overwrite").err
 
 
 def test_an_image_without_labels_is_named(run, tmp_path):
@@ -166,9 +166,10 @@ def test_nothing_is_overwritten_unasked(run, tmp_path, line, existing):
     (tmp_path / "out" / existing).write_text("mine")
     before = contents(tmp_path)
     done = run(line)
-    assert done.code == 1 and "--overwrite" in done.err and contents(tmp_path) == before
-    assert run(f"{line} --overwrite").code == 0
-    assert (tmp_path / "out" / existing).read_bytes() != b"mine"
+    assert done.code == 1 and existing in done.err and contents(tmp_path) == before
+    is_named = line.endswith(existing)  # only then is a file that no run wrote replaced
+    assert run(f"{line} --overwrite").code == (0 if is_named else 1)
+    assert ((tmp_path / "out" / existing).read_bytes() != b"mine") == is_named
 
 
 def test_evaluate_prints_the_accuracy_of_a_saved_model(run):

@@ -2,7 +2,8 @@ import pytest
 
 from napari_superpixel_crf import InputError
 from napari_superpixel_crf.crf.result import VARIANTS
-from napari_superpixel_crf.io.folders import find_images, list_images, pair_with_labels
+from napari_superpixel_crf.io.folders import pair_with_labels
+from napari_superpixel_crf.io.listing import find_images, list_images
 
 
 def make(folder, *names):

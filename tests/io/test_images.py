@@ -6,6 +6,7 @@ import tifffile
 
 from napari_superpixel_crf import InputError, read_image
 from napari_superpixel_crf.io.images import read_frames
+from napari_superpixel_crf.io.labels import read_labels
 
 RGB = np.random.default_rng(0).integers(0, 256, (12, 17, 3), np.uint8)
 STACK = np.random.default_rng(1).integers(0, 4096, (5, 2, 12, 17), np.uint16)  # ZCYX
@@ -133,6 +134,40 @@ def test_a_truncated_file_is_an_input_error(tmp_path, name, share):
 
 
 def test_another_format_is_named_as_such(tmp_path):
-    (tmp_path / "a.czi").touch()
+    (tmp_path / "a.oib").touch()
     with pytest.raises(InputError, match="not a TIFF"):
-        read_image(tmp_path / "a.czi")
+        read_image(tmp_path / "a.oib")
+
+
+@pytest.mark.parametrize("axes", ["ZCYX", "CZYX", "XYZC", "YXCZ", "zcyx"])
+def test_axes_count_in_any_order_for_an_image_and_its_labels(tmp_path, axes):
+    stored = STACK.transpose(["ZCYX".index(axis) for axis in axes.upper()])
+    tifffile.imwrite(tmp_path / "a.tif", stored, photometric="minisblack", metadata={"axes": axes})
+    np.testing.assert_array_equal(read_image(tmp_path / "a.tif").data, np.moveaxis(STACK, 1, -1))
+    labels, own = stored.take(0, axes.upper().index("C")), axes.upper().replace("C", "")
+    tifffile.imwrite(tmp_path / "b.tif", labels, photometric="minisblack", metadata={"axes": own})
+    np.testing.assert_array_equal(read_labels(tmp_path / "b.tif"), STACK[:, 0])
+
+
+@pytest.mark.parametrize(("step", "unit"), [(-2.5, "micron"), (-2500, "nanometers"), (2.5e6, "pm"), (0.0025, "mm")])
+def test_spacing_is_a_magnitude_in_one_unit(tmp_path, step, unit):
+    metadata = {"axes": "ZCYX", "spacing": step, "unit": "um", "zunit": unit}
+    tifffile.imwrite(tmp_path / "a.tif", STACK, imagej=True, resolution=(4, 2), metadata=metadata)
+    assert read_image(tmp_path / "a.tif").spacing_mm == pytest.approx((0.0025, 0.0005, 0.00025))
+
+
+@pytest.mark.parametrize(
+    ("stated", "names"),
+    [
+        (["Channel:0:0", "Channel:0:1"], None),
+        (["c:1/2 - well 7", "c:2/2 - well 7"], None),
+        (["a_w1.tif", "a_w2.tif"], None),
+        (["0", "1"], None),
+        (["488", "561"], ("488", "561")),
+        (["C3", "C4"], ("C3", "C4")),
+        (["Channel 1", "DAPI "], ("channel_1", "DAPI")),
+    ],
+)
+def test_made_up_names_are_no_names(tmp_path, stated, names):
+    tifffile.imwrite(tmp_path / "a.tif", STACK, imagej=True, metadata={"axes": "ZCYX", "Labels": stated * len(STACK)})
+    assert read_image(tmp_path / "a.tif").channel_names == names

@@ -11,8 +11,9 @@ from scans import NAME, write_file, write_series, write_study
 
 from napari_superpixel_crf import read_image
 from napari_superpixel_crf.errors import InputError
-from napari_superpixel_crf.io.folders import find_images, pair_with_labels
+from napari_superpixel_crf.io.folders import pair_with_labels
 from napari_superpixel_crf.io.labels import read_labels
+from napari_superpixel_crf.io.listing import find_images
 from napari_superpixel_crf.io.masks import write_labels
 
 RAMP = np.arange(4 * 5 * 6, dtype=np.int16).reshape(4, 5, 6)
@@ -193,7 +194,7 @@ def test_a_file_that_is_cut_short_is_refused(tmp_path, suffix):
         read_image(path)
 
 
-@pytest.mark.parametrize(("module", "name"), [("SimpleITK", "mask.nii.gz"), ("SimpleITK", "CT"), ("pydicom", "CT")])
+@pytest.mark.parametrize(("module", "name"), [("nibabel", "mask.nii.gz"), ("SimpleITK", "CT"), ("pydicom", "CT")])
 def test_without_the_extra_the_message_gives_the_command(tmp_path, monkeypatch, module, name):
     write_study(tmp_path)
     monkeypatch.setitem(sys.modules, module, None)
@@ -254,3 +255,51 @@ def test_a_faulty_file_beside_a_slice_matters_only_in_its_own_series(tmp_path, f
         spoil(own[-1], own[-1])
         with pytest.raises(InputError, match=own[-1].name):
             read_image(own[0])
+
+
+def test_nrrd_with_a_unit_for_each_axis_and_a_negative_step(tmp_path):
+    header = 'NRRD0004\ntype: uchar\ndimension: 3\nsizes: 2 2 2\nspacings: 500 1 -4\nunits: "nm" "um" "mm"\n'
+    (tmp_path / "a.nrrd").write_bytes(f"{header}encoding: raw\n\n".encode() + bytes(8))
+    assert read_image(tmp_path / "a.nrrd").spacing == pytest.approx((4, 0.001, 0.0005))
+
+
+@pytest.mark.parametrize(
+    ("stated", "time", "zone"),
+    [
+        ("2024", "100000", None),
+        ("202403", "1000", None),
+        ("20240301", "10", None),
+        ("20240301+0100", "100000.000", "+0100"),
+        ("2024030110", "", None),
+        ("202403011000", "", None),
+        ("20240301100000.000000 ", "", None),
+        ("20240301090000+0000", "", "+0100"),
+        ("20240229233000-0500", "", "+0530"),
+        ("20240301100000+0100", "", None),
+        ("20240229230000+0000", "100000", None),
+    ],
+)
+def test_every_form_of_the_injections_date_and_time(tmp_path, stated, time, zone):
+    drug = {"RadiopharmaceuticalStartDateTime": stated, "RadiopharmaceuticalStartTime": time}
+    write_series(tmp_path, FLAT, "PT", drug=drug, TimezoneOffsetFromUTC=zone)
+    image = read_image(tmp_path)
+    assert image.channel_units == ("SUV",)
+    np.testing.assert_allclose(image.data, 1, rtol=1e-5)
+
+
+@pytest.mark.parametrize(("half_life", "delay"), [(3600, 30), (3600, 240), (45_720, 30), (45_720, 240)])
+def test_an_injection_during_the_scan_counts_unless_the_day_before_is_as_likely(tmp_path, half_life, delay):
+    drug = {"RadiopharmaceuticalStartTime": f"11{delay // 60:02}{delay % 60:02}", "RadionuclideHalfLife": half_life}
+    write_series(tmp_path, FLAT, "PT", drug=drug, ActualFrameDuration=300_000)
+    expected = 1000 if (half_life, delay) == (45_720, 240) else 0.5 / 2 ** (delay / half_life)
+    np.testing.assert_allclose(read_image(tmp_path).data, expected, rtol=1e-5)
+
+
+@pytest.mark.parametrize("keyword", ["FrameOfReferenceUID", "StudyInstanceUID"])
+def test_scans_in_other_frames_of_reference_are_fused_only_on_the_users_word(tmp_path, keyword):
+    write_series(tmp_path / "CT", FLAT, **{keyword: "1.2.4"})
+    write_series(tmp_path / "PET", FLAT, "PT", **{keyword: "1.2.5"})
+    with pytest.raises(InputError, match=r"frames of reference.*registered\.txt"):
+        read_image(tmp_path)
+    (tmp_path / "registered.txt").touch()
+    assert read_image(tmp_path).channel_names == ("CT", "PET")

@@ -100,3 +100,14 @@ def test_bad_input_writes_nothing(tmp_path, name, labels):
     with pytest.raises(InputError):
         write_pyramid(tmp_path / name, np.array(labels))
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("unit", [None, "µm"])
+@pytest.mark.parametrize("shape", [(9, 1100), (3, 8, 7)])
+def test_ome_zarr_is_valid_as_an_image_and_as_labels(tmp_path, shape, unit):
+    from ome_zarr_models.v04 import Image, ImageLabel
+
+    write_pyramid(tmp_path / "a.ome.zarr", np.ones(shape, int), (2, 0.5, 0.5)[-len(shape) :], unit)
+    for model in (Image, ImageLabel):
+        (pyramid,) = model.from_zarr(zarr.open_group(tmp_path / "a.ome.zarr", mode="r")).attributes.multiscales
+        assert [axis.name for axis in pyramid.axes] == list("zyx"[-len(shape) :])

@@ -6,7 +6,7 @@ from napari.components import ViewerModel
 
 from napari_superpixel_crf import read_image
 from napari_superpixel_crf.io import limits
-from napari_superpixel_crf.plugin import conversion, layer_data
+from napari_superpixel_crf.plugin import axes, conversion, layer_data
 from napari_superpixel_crf.plugin.reader import get_reader
 
 
@@ -16,7 +16,7 @@ def opened(path):
 
 
 def loaded(layer, time=0):
-    return conversion.image_loader([layer], conversion.readings(layer)[0], time)()
+    return conversion.image_loader([layer], axes.readings(layer)[0], time)()
 
 
 @pytest.mark.parametrize(

@@ -7,8 +7,11 @@ from napari.components import ViewerModel
 from npe2 import PluginManager, PluginManifest
 
 from napari_superpixel_crf import InputError, Localizer, read_image
+from napari_superpixel_crf.io.rasters import SUFFIXES
+from napari_superpixel_crf.io.scenes import list_scenes
 from napari_superpixel_crf.plugin.demo import PLUGIN
 from napari_superpixel_crf.plugin.reader import get_reader
+from napari_superpixel_crf.plugin.study_entries import Capture
 from napari_superpixel_crf.samples import thorax_phantom
 
 
@@ -60,3 +63,37 @@ def test_each_sample_gives_objects_at_once(key, open_controller):
     viewer.open_sample(PLUGIN, key)
     count = open_controller(viewer).outcome.result.objects.max()
     assert count == thorax_phantom().instances.max() if key == "thorax_phantom" else count > 20
+
+
+def test_each_scene_is_a_layer_that_the_dock_knows_by_its_own_path(sample, tmp_path, open_controller):
+    planes = [sample.image.data[..., 0], sample.image.data[::-1, :50, 0]]
+    with tifffile.TiffWriter(path := tmp_path / "wells.ome.tif") as tiff:
+        for name, plane in zip(("A1", "<b>A2"), planes, strict=True):
+            tiff.write(plane, metadata={"Name": name})
+    viewer = ViewerModel()
+    viewer.open(path, plugin=PLUGIN)
+    controller = open_controller(viewer)
+    assert [(layer.name, layer.visible) for layer in controller.images] == [("wells__b_A2", False), ("wells_A1", True)]
+    for layer, scene, plane in zip(controller.images[::-1], list_scenes(path), planes, strict=True):
+        controller.select(layer)
+        controller.settle()
+        assert np.array_equal(controller.outcome.image.data[..., 0], plane)
+        assert Capture(controller.document).entry().path == scene
+        assert [own for own in controller.images if own.visible] == [layer]
+
+
+def test_napari_keeps_pictures_to_itself_and_offers_this_reader_for_the_rest():
+    def is_offered(suffix):
+        return PLUGIN in {
+            reader.plugin_name for reader in PluginManager.instance().iter_compatible_readers(["a" + suffix])
+        }
+
+    assert [suffix for suffix in SUFFIXES if not is_offered(suffix)] == [".png", ".jpg", ".jpeg", ".bmp"]
+
+
+def test_a_stack_with_unnamed_axes_keeps_its_pixel_size(tmp_path, open_controller):
+    size = {"resolution": (40_000, 20_000), "resolutionunit": "CENTIMETER"}
+    tifffile.imwrite(path := tmp_path / "stack.tif", np.zeros((5, 20, 24), np.uint8), **size)
+    viewer = ViewerModel()
+    viewer.open(path, plugin=PLUGIN)
+    assert open_controller(viewer).outcome.image.spacing_mm == pytest.approx(read_image(path, "ZYX").spacing_mm)

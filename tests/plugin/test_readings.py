@@ -6,6 +6,8 @@ import tifffile
 from napari.components import ViewerModel
 
 from napari_superpixel_crf import Image, Localizer
+from napari_superpixel_crf.plugin.axes import readings
+from napari_superpixel_crf.plugin.conversion import image_loader
 from napari_superpixel_crf.samples import synthetic_nuclei
 
 
@@ -92,3 +94,52 @@ def test_files_with_no_layer_train_the_model_and_keep_their_strokes(painted, vie
     painted.settle()
     assert all(layer.name.startswith("X") for layer in viewer.layers)
     assert np.array_equal(document.read_strokes(), strokes)
+
+
+@pytest.mark.parametrize("axes", ["TCZYX", "ZCYX", "TCYX", "ZYXC", "YXZ", "CYXT"])
+def test_labelled_axes_count_in_any_order(open_controller, axes):
+    sizes, steps = dict(zip("TZYXC", (3, 4, 20, 24, 2), strict=True)), dict(zip("TZYXC", (7, 3, 2, 2, 1), strict=True))
+    known = [axis for axis in sizes if axis in axes]
+    pixels = np.random.default_rng(0).random([sizes[axis] for axis in known])
+    stored = pixels.transpose([known.index(axis) for axis in axes])
+    viewer = ViewerModel()
+    layer = viewer.add_image(stored, name="X", axis_labels=tuple(axes.lower()), scale=[steps[axis] for axis in axes])
+    untouched = image_loader([layer], readings(layer)[0], 1)()  # as the SPCM dock reads it
+    controller = open_controller(viewer)
+    assert viewer.layers["X strokes"].data.shape == tuple(sizes[axis] for axis in known if axis != "C")
+    for image, time in ((untouched, 1), (controller.outcome.image, controller.document.time)):
+        expected = pixels[time] if "T" in axes else pixels
+        assert np.array_equal(image.data, expected if "C" in axes else expected[..., None])
+        assert image.spacing == tuple(steps[axis] for axis in "ZYX" if axis in axes)
+
+
+@pytest.mark.parametrize("shape", [(1, 96, 112), (96, 112, 1), (1, 1, 1, 1, 96, 112), (2, 1, 96, 112)])
+def test_an_axis_of_length_1_is_no_depth(open_controller, sample, shape):
+    viewer = ViewerModel()
+    viewer.add_image(np.resize(sample.image.data, shape), name="X")
+    strokes = np.zeros(shape, np.uint8)
+    strokes.flat[: sample.strokes.size] = sample.strokes.ravel()
+    viewer.add_labels(strokes, name="X strokes")
+    viewer.dims.set_current_step(0, 0)
+    controller = open_controller(viewer)
+    expected = Localizer().fit([sample.image], [sample.strokes]).predict(sample.image.data[..., 0], sample.strokes)
+    assert controller.outcome.image.shape == sample.image.shape
+    assert np.array_equal(viewer.layers["X mask"].data, expected.mask)
+
+
+@pytest.mark.parametrize(
+    ("titles", "names"),
+    [
+        (["GFP", "DAPI [1]"], ("GFP", "DAPI")),
+        (["0 :: well :: GFP", "0 :: well :: DAPI"], ("GFP", "DAPI")),
+        (["Image", "Image [1]"], None),
+    ],
+)
+def test_joined_layers_are_the_file_that_they_came_from_whichever_was_chosen(open_controller, sample, titles, names):
+    pixels, viewer = np.stack([sample.image.data[::-1, :, 0], sample.image.data[..., 0]], -1), ViewerModel()
+    first, second = viewer.add_image(pixels, channel_axis=-1, name=titles)
+    viewer.layers.selection.active = second
+    controller = open_controller(viewer)
+    controller.set_channels([first])
+    controller.settle()
+    assert np.array_equal(controller.outcome.image.data, pixels) and controller.outcome.image.channel_names == names

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import tifffile
 from napari import layers
 from napari.components import ViewerModel
 from npe2 import PluginManager
@@ -56,3 +57,11 @@ def test_an_export_lies_on_its_image_and_names_its_settings(tmp_path, grid):
 def test_four_axes_are_refused(tmp_path):
     with pytest.raises(InputError, match="4 axes"):
         write_layer(str(tmp_path / "a.tif"), *layers.Labels(np.ones((2,) * 4, int)).as_layer_data_tuple()[:2])
+
+
+@pytest.mark.parametrize("plugin", [None, "napari"])
+@pytest.mark.parametrize("name", ["a.tif", "a.ome.tif", "a"])
+def test_napari_saves_labels_as_it_would_without_the_plugin(tmp_path, name, plugin):
+    labels = -np.ones((2, 5, 8, 8), np.int32)
+    (written,) = layers.Labels(labels).save(str(tmp_path / name), plugin=plugin)
+    np.testing.assert_array_equal(tifffile.imread(written), labels)

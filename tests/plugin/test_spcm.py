@@ -127,6 +127,9 @@ def test_search_finds_the_image_itself_and_skips_a_damaged_file(spcm, tmp_path):
     assert "fine/0.tif" in spcm.message
     spcm.do(spcm.export_collection, tmp_path / "all.csv")
     assert len(rows(tmp_path / "all.csv")) == 15
+    (tmp_path / "set/coarse/3.tif").write_bytes((tmp_path / "set/fine/2.tif").read_bytes())
+    spcm.do(spcm.search)
+    assert spcm.matches["distance"][0] > 0
     spcm.do(spcm.open_match, "fine/1.tif")
     assert np.array_equal(spcm.viewer.layers["fine/1.tif"].data, texture("fine", 101))
     assert (spcm.image.name, spcm.query, len(spcm.matches["image"])) == ("fine/1.tif", "X", 15)

@@ -67,7 +67,7 @@ def test_training_is_that_of_the_api(project):
 
 def test_a_project_moves_with_its_folder(project, tmp_path):
     save_project(project, tmp_path / "study/p")
-    assert [i["path"] for i in read_archive(tmp_path / "study/p", "project", 1)["images"]] == [
+    assert [i["path"] for i in read_archive(tmp_path / "study/p", "project", 2)["images"]] == [
         "day0/a.tif",
         "day1/a.tif",
     ]
@@ -144,7 +144,7 @@ def test_any_wrong_field_is_an_input_error_or_harmless(project, tmp_path, wrong)
             yield from places(node[key])
 
     save_project(replace(project, entries=project.entries[:1]), path := tmp_path / "p")
-    content, refused = read_archive(path, "project", 1), 0
+    content, refused = read_archive(path, "project", 2), 0
     for node, key in list(places(content)):
         right, node[key] = node[key], wrong
         write_archive(path, "project", 1, content)
@@ -158,7 +158,7 @@ def test_any_wrong_field_is_an_input_error_or_harmless(project, tmp_path, wrong)
 
 def test_a_newer_project_is_refused(tmp_path):
     with zipfile.ZipFile(tmp_path / "p", "w") as archive:
-        archive.writestr("content.json", json.dumps({"kind": "project", "version": 2, "content": {}}))
+        archive.writestr("content.json", json.dumps({"kind": "project", "version": 3, "content": {}}))
     with pytest.raises(InputError, match="upgrade"):
         load_project(tmp_path / "p")
 
@@ -169,3 +169,36 @@ def test_a_newer_project_is_refused(tmp_path):
 def test_a_class_that_cannot_be_used_is_refused(change):
     with pytest.raises(InputError):
         replace(next_class(DEFAULT_CLASSES), **change)
+
+
+def as_version_1(path, *entries):
+    save_project(Project(entries), path)
+    write_archive(path, "project", 1, read_archive(path, "project", 2))
+    return load_project(path).entries
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_version_1_strokes_and_edits_turn_with_their_picture(tmp_path, orientation):
+    stored = np.arange(24, dtype=np.uint8).reshape(4, 6)
+    tifffile.imwrite(tmp_path / "a.tif", stored, extratags=[(274, "H", 1, orientation)])
+    marks = Marks(stored, Edits().delete([(1, 4)]))
+    for entry in as_version_1(tmp_path / "p", Entry("a", tmp_path / "a.tif", marks={0: marks})):
+        save_project(Project((entry,)), tmp_path / "p")
+    (entry,) = load_project(tmp_path / "p").entries
+    shown = entry.read()[0].data[..., 0]
+    np.testing.assert_array_equal(entry.marks[0].strokes, shown)
+    assert shown[entry.marks[0].edits.steps[0].points[0]] == stored[1, 4]
+
+
+def test_version_1_gives_the_first_scene_and_one_slice_as_a_plane(tmp_path):
+    for sample in SAMPLES:
+        tifffile.imwrite(tmp_path / "a.tif", sample.image.data[..., 0], append=True)
+    marks = Marks(SAMPLES[0].strokes[np.newaxis], Edits().delete([(0, 3, 4)]))
+    volume = Entry("b", marks={0: marks}, pixels=(Image(SAMPLES[0].image.data[np.newaxis], -1),))
+    scene, plane = as_version_1(tmp_path / "p", Entry("a", tmp_path / "a.tif"), volume)
+    assert scene.path.name == "a.tif [1]" and plane.marks[0].edits == Edits().delete([(3, 4)])
+    for entry in (scene, plane):
+        np.testing.assert_array_equal(entry.read()[0].data, SAMPLES[0].image.data)
+    (tmp_path / "moved").mkdir()
+    (tmp_path / "a.tif").rename(tmp_path / "moved/a.tif")
+    assert Project((scene,)).relinked(tmp_path).entries[0].path == tmp_path / "moved/a.tif [1]"

@@ -82,7 +82,7 @@ def test_two_object_classes_keep_their_names(sample, tmp_path):
 def test_a_mosaic_survey_agrees_and_glass_stays_empty(model, sample, tmp_path, monkeypatch):
     pixels = synthetic_nuclei(1, (512, 1800), 0).image.data[..., 0]
     pixels[:, :768] = synthetic_nuclei(2, (512, 768), 160, radius=8).image.data[..., 0]
-    monkeypatch.setattr(run, "survey_sample", lambda lazy: survey_sample(lazy, 4 * 256**2))
+    monkeypatch.setattr(run, "survey_sample", lambda lazy, _: survey_sample(lazy, 4 * 256**2))
     objects, _ = tiled(model, LazyImage([pixels[..., None]]), tmp_path, tile_pixels=300_000)
     whole = model.predict(pixels).objects
     assert ((objects > 0) & (whole > 0)).sum() >= 0.995 * (whole > 0).sum()

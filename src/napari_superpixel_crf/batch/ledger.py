@@ -17,7 +17,8 @@ from typing import Any
 from ..archive import read_archive, write_archive
 from ..cluster import Pool
 from ..errors import InputError
-from ..io.stamps import digest, model_stamp, output_stamp
+from ..io.records import is_own_output
+from ..io.stamps import content_stamp, digest, model_stamp, output_stamp
 from ..progress import Progress, silent
 
 Answer = dict[str, Any]
@@ -25,7 +26,7 @@ Answer = dict[str, Any]
 Work = Callable[..., Answer]
 """Takes a job's `item`, the paths to write its outputs to, a progress callback, and the shared values."""
 
-_KIND, _FORMAT = "batch record", 1
+_KIND, _FORMAT = "batch record", 2
 _STAGING = ".unfinished"
 
 
@@ -35,7 +36,10 @@ class InTheWayError(InputError):
 
 @dataclass(frozen=True, eq=False)
 class Job:
-    """`key` stands for all that the result depends on. `outputs` are the absolute paths that the job may fill."""
+    """`key` stands for all that the result depends on. `outputs` are the absolute paths that the job answers for.
+
+    An earlier result under one of them goes when the job is done, also if the job leaves that path empty.
+    """
 
     name: str
     key: str
@@ -54,19 +58,23 @@ class Ledger:
         return model_stamp(model) if self._folder else None
 
     def check_free(self, job: Job, accepts: Callable[[Answer], bool] = lambda _: True) -> None:
-        """Refuse a job whose outputs exist, unless this same job wrote them and nobody has changed them."""
-        if self._overwrite:
-            return
-        record = self._record(job)
-        own = record["stamps"] if record and accepts(record["answer"]) else [None] * len(job.outputs)
-        for path, stamp in zip(job.outputs, own, strict=True):
-            if output_stamp(path) not in (None, stamp):
-                cause = (
-                    "exists from an earlier run with another model, or other strokes, options or images"
-                    if self._is_from_a_run(job, path)
-                    else "exists, and would be lost"
+        """Refuse a job whose outputs exist, unless this same job wrote them and nobody has changed them.
+
+        With `overwrite`, any result of this program gives way. No other file ever does.
+        """
+        record = self._last_record(job)
+        is_same = record.get("key") == job.key and accepts(record["answer"])
+        for path in filter(os.path.lexists, job.outputs):
+            stamp, content = record.get("files", {}).get(self._name(path), (None, None))
+            is_untouched = stamp == output_stamp(path)
+            if not (is_untouched or (content == content_stamp(path) if content else is_own_output(path))):
+                cause = "has been changed since it was written" if content else "is no result of this program"
+                raise InputError(f"{path} {cause}, and would be lost; move it away, or choose a new folder.")
+            if not self._overwrite and not (is_same and is_untouched):
+                raise InTheWayError(
+                    f"{path} exists from an earlier run with another model, or other strokes, options or images; "
+                    "choose a new folder, or pass --overwrite to replace it."
                 )
-                raise InTheWayError(f"{path} {cause}; choose a new folder, or pass --overwrite to replace it.")
 
     def resume(self, jobs: Sequence[Job], inputs: Sequence[Path]) -> dict[Job, Answer]:
         """The answers of the jobs that are done and whose files are as they left them. The rest pass `check_free`."""
@@ -74,9 +82,10 @@ class Ledger:
         for job in jobs:
             if clash := next((path for path in job.outputs if path.resolve() in read), None):
                 raise InputError(f"{clash} is also an input; choose another place for the results.")
-            record = self._record(job)
-            stamps = zip(job.outputs, record["stamps"], strict=True) if record else ()
-            if record and all(stamp is None or stamp == output_stamp(path) for path, stamp in stamps):
+            record = self._last_record(job)
+            stamps = {name: stamp for name, (stamp, _) in record.get("files", {}).items()}
+            found = {self._name(path): output_stamp(path) for path in job.outputs if os.path.lexists(path)}
+            if record.get("key") == job.key and found == stamps:
                 answers[job] = record["answer"]
             else:
                 self.check_free(job)
@@ -116,10 +125,12 @@ class Ledger:
     def _commit(self, job: Job, staged: Sequence[Path], answer: Answer) -> Answer | InputError:
         try:
             for path, new in zip(job.outputs, staged, strict=True):
-                if new.exists() and os.path.lexists(path):
+                if os.path.lexists(path):
                     path.rename(new.with_name(uuid.uuid4().hex))  # it goes with the hidden folder
             if self._folder:
-                record = {"key": job.key, "stamps": list(map(output_stamp, staged)), "answer": answer}
+                made = {self._name(path): new for path, new in zip(job.outputs, staged, strict=True) if new.exists()}
+                files = {name: (output_stamp(new), content_stamp(new)) for name, new in made.items()}
+                record = {"key": job.key, "files": files, "answer": answer}
                 write_archive(self._folder / digest(job.name), _KIND, _FORMAT, record)
             for path, new in zip(job.outputs, staged, strict=True):
                 if new.exists():
@@ -128,12 +139,10 @@ class Ledger:
             return InputError(f"Cannot write {path} ({error.strerror}); close it, or choose another folder.")
         return answer
 
-    def _record(self, job: Job) -> dict[str, Any] | None:
-        record = self._last_record(job)
-        return record if record.get("key") == job.key else None
-
-    def _is_from_a_run(self, job: Job, path: Path) -> bool:
-        return output_stamp(path) in self._last_record(job).get("stamps", ())
+    def _name(self, path: Path) -> str:
+        """What a record calls an output, whatever the folder of results is named by then."""
+        home = (self._folder or path).parent
+        return (path.relative_to(home) if path.is_relative_to(home) else path).as_posix()
 
     def _last_record(self, job: Job) -> dict[str, Any]:
         with suppress(InputError):  # with no readable record, the job has not been done
@@ -161,6 +170,7 @@ def _stage(
 def _staging(jobs: Sequence[Job]) -> Iterator[None]:
     """Make the hidden folders, and afterwards remove them with whatever a killed run left there."""
     folders = {path.parent / _STAGING for job in jobs for path in job.outputs}
+    new_parents = {folder.parent for folder in folders if not folder.parent.exists()}
     try:
         for folder in folders:
             try:
@@ -172,3 +182,6 @@ def _staging(jobs: Sequence[Job]) -> Iterator[None]:
     finally:
         for folder in folders:
             shutil.rmtree(folder, ignore_errors=True)
+        for parent in new_parents:
+            with suppress(OSError):  # it goes only if no job has filled it
+                parent.rmdir()

@@ -17,14 +17,13 @@ from ..image import Image
 from ..io.exports import export, object_table
 from ..io.images import read_frames
 from ..io.lazy import open_frames
+from ..io.stamps import digest
 from ..objects.measure import Columns
 from ..progress import Progress, part, silent
 from ..project import Entry
 from ..project.content import as_declared
 from .ledger import Answer
-
-SUFFIXES = {"tiff": ".tif", "ome-tiff": ".ome.tif", "ome-zarr": ".ome.zarr", "nifti": ".nii.gz", "nrrd": ".nrrd"}
-_KINDS = ("mask", "objects")
+from .names import KINDS
 
 
 @dataclass(frozen=True)
@@ -36,11 +35,6 @@ class Recipe:
     units: Sequence[str] | None
     file_format: str
     switches: Mapping[str, bool]
-
-
-def label_paths(folder: Path, name: str, file_format: str) -> list[Path]:
-    """The files of the mask and the objects, and then the two folders that a time series has instead."""
-    return [folder / f"{name}_{kind}{suffix}" for suffix in (SUFFIXES[file_format], "") for kind in _KINDS]
 
 
 def pyramid_format(file_format: str) -> str:
@@ -68,7 +62,7 @@ def predict_whole(source: tuple[Path, Entry], outputs: Sequence[Path], progress:
     entry = replace(entry, pixels=entry.pixels or tuple(read_frames(path, entry.axes, recipe.units)))
     tables, notices = [], list[str]()
     for frame, image, result in predict_frames(recipe.model, entry, progress, **recipe.switches):
-        for kind, target in zip(_KINDS, _targets(outputs, frame, recipe.file_format), strict=True):
+        for kind, target in zip(KINDS, _targets(outputs, frame), strict=True):
             if recipe.file_format == pyramid_format(recipe.file_format):
                 from ..io.pyramids import write_pyramid  # zarr is slow to import
 
@@ -92,19 +86,15 @@ def predict_tiled(
         raise InputError("Tiles do not take a project's strokes; leave out --project or --tiles.")
     frames, tables = [lazy.with_units(recipe.units) for lazy in open_frames(path, entry.axes)], []
     frames = [lazy.with_units(as_declared(lazy.header, entry.units).channel_units) for lazy in frames]
-    file_format = pyramid_format(recipe.file_format)
-    container = file_format.removeprefix("ome-")
+    container = pyramid_format(recipe.file_format).removeprefix("ome-")
     options: dict[str, Any] = {"classes": recipe.classes, **recipe.switches}
     for index, lazy in enumerate(frames):
-        frame, hidden = index if len(frames) > 1 else None, f".{outputs[0].name}-{index}"
+        frame, hidden = index if len(frames) > 1 else None, f".{digest(path)[:16]}-{index}"
         share = part(progress, index / len(frames), (index + 1) / len(frames))
         tables.append(
             _packed(predict_slide(recipe.model, lazy, folder, hidden, pool, container, share, **options), frame)
         )
-        for file, target in zip(
-            slide_paths(folder, hidden, container), _targets(outputs, frame, file_format), strict=True
-        ):
-            target.parent.mkdir(exist_ok=True)
+        for file, target in zip(slide_paths(folder, hidden, container), _targets(outputs, frame), strict=True):
             file.rename(target)
     return {"tables": tables, "notices": []}
 
@@ -127,6 +117,6 @@ def _packed(columns: Columns, frame: int | None) -> dict[str, Any]:
     return table
 
 
-def _targets(outputs: Sequence[Path], frame: int | None, file_format: str) -> Sequence[Path]:
-    files, folders = outputs[: len(_KINDS)], outputs[len(_KINDS) :]
-    return files if frame is None else [folder / f"t{frame:04}{SUFFIXES[file_format]}" for folder in folders]
+def _targets(outputs: Sequence[Path], frame: int | None) -> Sequence[Path]:
+    start = len(KINDS) * (frame or 0)
+    return outputs[start : start + len(KINDS)]

@@ -1,6 +1,7 @@
-"""The two tables of a batch, from the answers of its images by name."""
+"""The tables of a batch, from the answers of its images by name."""
 
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 import numpy as np
 
@@ -13,6 +14,15 @@ def object_rows(answers: Mapping[str, Answer]) -> list[Table]:
     """A row for each object."""
     frames = [(name, unpacked(rows)) for name, answer in answers.items() for rows in answer["tables"]]
     return [{"image": np.full(len(own["id"]), name, object)} | own for name, own in frames]
+
+
+def skipped_rows(skipped: Mapping[Path, str], failures: Mapping[Path, str]) -> list[Table]:
+    """A row for each file or scene that the other tables lack."""
+    return [
+        {"file": [path.name], "outcome": [outcome], "reason": [reason]}
+        for outcome, reasons in (("failed", failures), ("skipped", skipped))
+        for path, reason in reasons.items()
+    ]
 
 
 def count_rows(answers: Mapping[str, Answer], class_names: Sequence[str]) -> list[Table]:

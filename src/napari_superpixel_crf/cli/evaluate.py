@@ -39,14 +39,14 @@ def evaluate(
         raise InputError("A saved model is tested as it is; leave out --folds, --preset, --set and --object-class.")
     localizer = Localizer.load(model) if model else options.new_model(preset, changes, object_classes)
     kind = options.label_kind(label_kind, object_values, "mask")
-    examples = options.read_examples(images, labels, kind, axes, units, object_values, for_training=not model)
+    examples, series = options.read_examples(images, labels, kind, axes, units, object_values, for_training=not model)
     if model and kind == "mask":  # its objects count whatever class numbers the model was painted with
         examples = [(image, replace(own, instances=evaluation.true_objects(own, [OBJECT]))) for image, own in examples]
     with progress_bar() as progress:
         if model:
             scores = evaluation.evaluate(localizer, examples, progress)
         else:
-            scores = evaluation.cross_validate(localizer, examples, 2 if folds is None else folds, progress)
+            scores = evaluation.cross_validate(localizer, examples, 2 if folds is None else folds, progress, series)
 
     table = rich.table.Table("", *(rich.table.Column(name, justify="right") for name in scores.pixels), box=None)
     rows = [("Pixel accuracy", scores.pixels, "accuracy"), ("Object accuracy", scores.objects, "accuracy")]

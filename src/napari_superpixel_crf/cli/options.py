@@ -1,7 +1,7 @@
 """Arguments that several commands share, and what they stand for."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -53,7 +53,7 @@ Scheduler = Annotated[
     str | None,
     typer.Option(metavar="ADDRESS", help="Run on the Dask cluster whose scheduler is here, such as tcp://host:8786."),
 ]
-Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace files that exist.")]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace the named output, and results of earlier runs.")]
 
 
 def new_model(preset: str, changes: list[str] | None, object_classes: list[int] | None) -> "Localizer":
@@ -112,21 +112,29 @@ def read_examples(
     units: str | None = None,
     object_values: list[int] | None = None,
     for_training: bool = True,
-) -> "list[Example]":
-    """Read every image that has labels, and name those that have none. Each frame of a series is an image."""
+) -> "tuple[list[Example], list[int]]":
+    """Read every image that has labels, and name those that have none. Each frame of a series is an image.
+
+    The second list numbers the series that each image is of.
+    """
     from ..annotation import OBJECT, Annotation
-    from ..io.folders import find_images, pair_with_labels
+    from ..io.folders import pair_with_labels
     from ..io.images import check_one_kind, read_frames
     from ..io.labels import read_annotation
+    from ..io.listing import list_folder, with_own_stems
 
-    paths, object_values = find_images(images), object_values or None
+    listing, object_values = list_folder(images), object_values or None
+    paths = with_own_stems(listing.images)
     pairs = pair_with_labels(paths, labels, kind)
+    name_skipped(listing.unexpected)
     examples, named = [], []
+    numbers: list[int] = []
     for path in paths:
         if path not in pairs:
             typer.echo(f"Skipped {path.name}, which has no label file.", err=True)
             continue
         frames = read_frames(path, axes, parse_units(units))
+        numbers += [len(set(numbers))] * len(frames)
         named += [(path.name, frame) for frame in frames]
         if len(frames) == 1:
             image = frames[0]
@@ -139,12 +147,21 @@ def read_examples(
     if object_values and not any(OBJECT in annotation.strokes for _, annotation in examples):
         missing = " or ".join(map(str, object_values))
         raise InputError(f"No label in {labels} has the value {missing}; give --object-value one that they hold.")
-    return examples
+    return examples, numbers
+
+
+def name_skipped(skipped: Mapping[Path, str]) -> None:
+    from ..io.listing import skipped_lines
+
+    for line in skipped_lines(skipped):
+        typer.echo(line, err=True)
 
 
 def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None], overwrite: bool) -> None:
     """Refuse before any work is done. Not even `--overwrite` replaces an input."""
-    read = {os.path.realpath(path) for path in inputs if path}
+    from ..io.scene_paths import file_of
+
+    read = {os.path.realpath(file_of(path)) for path in inputs if path}
     for path in filter(None, outputs):
         if os.path.realpath(path) in read:
             raise InputError(f"{path} is also an input; choose another name for the result.")

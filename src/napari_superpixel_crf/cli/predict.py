@@ -46,7 +46,7 @@ def predict(
     from ..crf.localizer import Localizer
     from ..crf.result import VARIANTS
     from ..evaluation import lacks, switched_off
-    from ..io.folders import list_images
+    from ..io.listing import list_folder
     from ..project import Project
 
     if tiles and file_format in ("nifti", "nrrd"):
@@ -59,7 +59,7 @@ def predict(
             raise InputError(f"{naming!r} does not start with a class number; write it like 2=nucleus.")
         classes[int(number)] = replace(numbered_class(int(number)), name=name)
     study = replace(study, classes=tuple(classes.values()))
-    paths, localizer = list_images(images), Localizer.load(model)
+    listing, localizer = list_folder(images), Localizer.load(model)
     if variant and (off := lacks(variant, switched_off(localizer.settings))):
         raise InputError(
             f"{model} was saved with {' and '.join(off)} switched off, so it cannot give {variant}; "
@@ -69,7 +69,7 @@ def predict(
     with open_pool(scheduler) as pool, progress_bar() as progress:
         report = predict_files(
             localizer,
-            paths,
+            listing,
             output,
             axes,
             progress,
@@ -82,11 +82,12 @@ def predict(
             overwrite=overwrite,
             **switches,
         )
+    options.name_skipped(report.skipped)
     for path, notices in report.notices.items():
         typer.echo(f"{path.name}: {' '.join(notices)}", err=True)
     for path, reason in report.failures.items():
         typer.echo(f"Failed on {path.name}: {reason}", err=True)
-    if len(paths) > 1:
+    if len(listing.images) > 1:
         for path, count in report.counts.items():
             typer.echo(f"{count:>7}  {path.name}")
     if report.reused:

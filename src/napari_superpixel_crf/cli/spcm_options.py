@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ..errors import InputError
+from .options import name_skipped
 
 if TYPE_CHECKING:
     from ..batch.ledger import Ledger
@@ -27,6 +28,7 @@ def read_list(source: Path, masks: Path | None = None, complete: bool = True) ->
     from ..io.image_lists import find_label_files, read_image_list
 
     images = read_image_list(source, complete)
+    name_skipped(images.skipped)
     if masks is None:
         return images
     if images.masks:

@@ -50,7 +50,7 @@ def train(
     if relink:
         raise InputError("Only a project's images can be relinked; leave out --relink.")
     model = options.new_model(preset, changes, object_classes)
-    examples = options.read_examples(images, labels, kind, axes, units, object_values)
+    examples, _ = options.read_examples(images, labels, kind, axes, units, object_values)
     classes = sorted({int(value) for _, annotation in examples for value in np.unique(annotation.strokes)} - {0})
     if kind == "strokes" and len(classes) == 1:
         raise InputError(

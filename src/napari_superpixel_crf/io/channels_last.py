@@ -9,7 +9,9 @@ from ..image import Array, Box
 
 
 class ChannelsLast:
-    """An array-like over `stored`, whose `axes` are letters of TZYXCS. It takes whole numbers and slices as indices.
+    """An array-like over `stored`, whose `axes` are letters of TZYXCS, or 1 for an axis of that length.
+
+    It takes whole numbers and slices as indices.
 
     Parameters
     ----------
@@ -37,7 +39,7 @@ class ChannelsLast:
     def _read(self, box: Box) -> Array:
         spans = self._fixed | dict(zip(self._spatial, box, strict=True))
         pixels = np.asarray(self._stored[tuple(spans.get(axis, slice(None)) for axis in self._axes)])
-        pixels = pixels.transpose([self._axes.index(axis) for axis in "ZYXTCS" if axis in self._axes])
+        pixels = pixels.transpose(np.argsort(["ZYXTCS1".index(axis) for axis in self._axes]))
         shape = pixels.shape[: len(box)]
         if self._palette is not None:
             return np.take(self._palette, pixels.reshape(shape), axis=0, mode="clip")

@@ -1,16 +1,18 @@
 """Lists of images with their classes and patients, from a folder, class folders or a CSV table."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from ..annotation import LabelKind
 from ..errors import InputError
 from ..files import PathLike, opening
-from .folders import is_folder, is_image_file, list_entries, list_images, pair_with_labels
+from .folders import is_folder, list_entries, pair_with_labels
+from .listing import is_input, list_folder
 from .medical_studies import holds_scans
 from .medical_volumes import is_volume_name
 from .ome_zarr import is_zarr
+from .scene_paths import file_of
 from .user_tables import Row, check_one_spelling, read_rows
 
 _TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
@@ -27,7 +29,7 @@ class ImageList:
     """Image files, and what is known about each.
 
     `names` are distinct: the path below the folder, or as the table gives it. `labels` are class names. A mask is None
-    for an image that is used whole.
+    for an image that is used whole. `skipped` gives the reason for each file of a folder that was passed over.
     """
 
     paths: list[Path]
@@ -35,6 +37,7 @@ class ImageList:
     labels: list[str] | None = None
     patients: list[str] | None = None
     masks: list[Path | None] | None = None
+    skipped: dict[Path, str] = field(default_factory=dict)
 
 
 def read_image_list(path: PathLike, complete: bool = True) -> ImageList:
@@ -51,16 +54,18 @@ def read_image_list(path: PathLike, complete: bool = True) -> ImageList:
     with opening(path):
         folders = _class_folders(path)
     if not folders:
-        paths = list_images(path)
-        return ImageList(paths, [image.name for image in paths])
-    paths = [image for folder in folders for image in list_images(folder)]
+        found = list_folder(path)
+        return ImageList(found.images, [image.name for image in found.images], skipped=found.unexpected)
+    listings = list(map(list_folder, folders))
+    paths = [image for found in listings for image in found.images]
     names = [image.relative_to(path).as_posix() for image in paths]
-    return ImageList(paths, names, [image.parent.name for image in paths])
+    skipped = {file: reason for found in listings for file, reason in found.unexpected.items()}
+    return ImageList(paths, names, [image.parent.name for image in paths], skipped=skipped)
 
 
 def find_label_files(images: ImageList, source: Path, kind: LabelKind) -> list[Path | None]:
     """Each image's label file in `source`, or in its subfolder that is named like the image's own folder."""
-    if source.is_file() and len(images.paths) > 1:
+    if source.is_file() and len(set(map(file_of, images.paths))) > 1:
         raise InputError(f"{source} is one file for {len(images.paths)} images; give a folder with one for each.")
     groups: dict[Path, list[Path]] = {}
     for path in images.paths:
@@ -78,9 +83,9 @@ def find_label_files(images: ImageList, source: Path, kind: LabelKind) -> list[P
 def _class_folders(path: Path) -> list[Path]:
     """The subfolders with images, unless the folder has images of its own, or they are the volumes of studies."""
     entries = list_entries(path) if is_folder(path) else []
-    if any(map(is_image_file, entries)):
+    if any(map(is_input, entries)):
         return []
-    images = {folder: list(filter(is_image_file, list_entries(folder))) for folder in filter(is_folder, entries)}
+    images = {folder: list(filter(is_input, list_entries(folder))) for folder in filter(is_folder, entries)}
     if all(is_volume_name(file) for files in images.values() for file in files) and any(map(holds_scans, images)):
         return []
     return [folder for folder, files in images.items() if files]
@@ -105,8 +110,8 @@ def _from_table(path: Path, complete: bool) -> ImageList:
 
 def _file(row: Row, column: str, must_exist: bool) -> Path:
     path = row.path(column)
-    exists = os.path.isdir if is_zarr(path) else os.path.isfile  # Path raises on a long name
-    if must_exist and not exists(path):
+    exists = os.path.isdir if is_zarr(file_of(path)) else os.path.isfile  # Path raises on a long name
+    if must_exist and not exists(file_of(path)):
         raise row.error(f"there is no file {row.cells[column]!r}; give its path from the table's folder, or in full.")
     return path
 

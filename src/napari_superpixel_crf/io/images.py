@@ -12,7 +12,7 @@ from .lazy import open_frames, open_lazily
 def read_image(
     path: PathLike, axes: str | None = None, frame: int | None = None, units: Sequence[str] | None = None
 ) -> Image:
-    """Read a TIFF (plain, ImageJ, OME or SVS), OME-Zarr, PNG, JPEG or BMP image, with its pixel size and channel names.
+    """Read a TIFF, OME-Zarr, CZI, ND2, LIF, PNG, JPEG or BMP image, with its pixel size and channel names.
 
     Also read a NIfTI or NRRD file, a DICOM series, or a study folder with one CT and one PET, which gives these two
     channels on the CT's grid. In these, z runs to the head, y to the back and x to the patient's left.
@@ -21,6 +21,8 @@ def read_image(
 
     Parameters
     ----------
+    path
+        A file with one image, or a scene of a file with several, as `io.scenes.list_scenes` names it.
     axes
         One of the letters T, Z, Y, X and C for each axis that is longer than 1, such as ``"ZYX"`` or ``"CYX"``. It is
         needed where the file does not say what an axis is, and overrides what the file says. Medical files always say.
@@ -50,4 +52,6 @@ def check_one_kind(images: Sequence[tuple[str, Image]], units: bool = True) -> N
     is_grey = all(image.as_grey().n_channels == 1 for _, image in images)
     kinds = [(name, image.as_grey() if is_grey else image) for name, image in images]
     for (first, wanted), (name, image) in product(kinds[:1], kinds[1:]):
-        check_kind(image, wanted.ndim, wanted.units if units else ("",) * wanted.n_channels, f"{first} has", name)
+        # Named channels may come in any order, so their units are for the model to compare.
+        by_position = units and not (wanted.channel_names and image.channel_names)
+        check_kind(image, wanted.ndim, wanted.units if by_position else ("",) * wanted.n_channels, f"{first} has", name)

@@ -1,6 +1,7 @@
 """Reading label arrays: strokes, masks and numbered objects."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 
@@ -17,15 +18,23 @@ _MAX_LABEL = 2**32 - 1
 
 
 def read_labels(path: PathLike, geometry: Geometry | None = None) -> Array:
-    """Read a 2D or 3D array of whole numbers. A palette file gives its indices, and grey saved as RGB its level.
+    """Read a 2D or 3D array of whole numbers. Grey gives its level, also as a palette or as RGB.
 
+    A palette of colours gives its indices, with 0 for a black background.
     NIfTI and NRRD come in the order of `read_image`. Given the image's `geometry`, they must lie on its CT's or PET's
     grid.
     """
     if is_volume_name(path):
         return _read_placed(path, geometry)
+    if Path(path).suffix.lower() in (".jpg", ".jpeg"):
+        raise InputError(f"{path} is a JPEG, which alters values; save labels as PNG or TIFF.")
     raster = open_raster(path)
     labels, axes = raster.levels[0].read(), raster.levels[0].axes
+    if set(axes) <= set("TZYXS"):  # in the order that an image with these axes is given
+        labels = labels.transpose([axes.index(axis) for axis in "TZYXS" if axis in axes])
+        axes = "".join(axis for axis in "TZYXS" if axis in axes)
+    if raster.palette is not None and "S" not in axes:
+        labels = _from_palette(labels, raster.palette)
     if "S" in axes:
         labels = np.moveaxis(labels, axes.index("S"), -1)
         colour = labels[..., :-1] if raster.has_alpha else labels
@@ -60,6 +69,21 @@ def compact(labels: Array, subject: str) -> Array:
     if not is_whole or labels.min(initial=0) < 0 or float(labels.max(initial=0)) > _MAX_LABEL:
         raise InputError(f"{subject} are not all whole numbers from 0 to {_MAX_LABEL}; round or renumber them.")
     return labels.astype(np.min_scalar_type(int(labels.max(initial=0))), copy=False)
+
+
+def _from_palette(indices: Array, palette: Array) -> Array:
+    """Programs that make a palette put its entries in any order, so an index alone may say nothing."""
+    indices = indices.view(np.uint8) if indices.dtype == bool else indices
+    counts = np.bincount(indices.ravel())
+    used = np.flatnonzero(counts)
+    colours = np.take(palette >> 8 if palette.max() > 255 else palette, used, axis=0, mode="clip")
+    values = np.arange(len(counts), dtype=indices.dtype)
+    blacks = used[~colours.any(axis=1)]
+    if (colours == colours[:, :1]).all() and len(np.unique(colours[:, 0])) == len(used):
+        values[used] = colours[:, 0]
+    elif len(blacks) == 1 and counts[0] and (len(used) == 2 or counts.argmax() == blacks[0]):
+        values[[0, blacks[0]]] = blacks[0], 0
+    return values[indices]
 
 
 def _read_placed(path: PathLike, geometry: Geometry | None) -> Array:

@@ -1,8 +1,9 @@
 """Images of any size, whose pixels are read one box at a time."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from copy import copy
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -12,12 +13,14 @@ from ..errors import InputError
 from ..files import PathLike
 from ..image import Box, Image
 from . import limits
+from .calibration import COLOURS, real_names
 from .channels_last import ChannelsLast
 from .medical import is_medical, read_medical
 from .rasters import open_raster
-from .stored import Raster, shape_of
+from .stored import Raster, Stored, shape_of
 
-_COLOURS = ("red", "green", "blue")
+_PATCH = 256  # pixels a side
+_PATCH_PLACES = (0.2, 0.4, 0.6, 0.8)
 
 
 class UnnamedAxesError(InputError):
@@ -77,10 +80,10 @@ def _reopen(opened_as: tuple[Path, str | None, int], units: Sequence[str] | None
     return open_lazily(*opened_as).with_units(units)
 
 
-def fits_in_memory(image: LazyImage) -> bool:
-    """Whether to read it whole, with all other frames of its series, rather than in tiles."""
+def fits_in_memory(image: LazyImage, count: int = 1) -> bool:
+    """Whether to read `count` such images whole, each with all other frames of its series, rather than in parts."""
     n_pixels = math.prod(image.shape)
-    n_bytes = image.n_frames * image.header.data.nbytes
+    n_bytes = count * image.n_frames * image.header.data.nbytes
     return limits.is_within(n_pixels, n_bytes) and (image.ndim == 3 or n_pixels <= limits.MAX_WHOLE_PLANE)
 
 
@@ -125,12 +128,11 @@ def _open_raster_frames(path: PathLike, given: str | None, load: bool) -> list[L
     for time in range(n_frames):
         views = [ChannelsLast(level, axes, {"T": slice(time, time + 1), "S": samples}, palette) for level in levels]
         *shape, n_channels = views[0].shape
-        is_rgb = ("S" in axes or palette is not None) and n_channels == len(_COLOURS)
-        names = _COLOURS if is_rgb else raster.channel_names
+        is_rgb = ("S" in axes or palette is not None) and n_channels == len(COLOURS)
         metadata = {
             "spacing": raster.calibration.spacing(len(shape)),
             "spacing_unit": raster.calibration.unit,
-            "channel_names": names if len(names) == n_channels and all(names) else None,
+            "channel_names": real_names(raster.channel_names, n_channels) or (COLOURS if is_rgb else None),
         }
         try:
             frames.append(LazyImage(views, str(path), n_frames, **metadata))
@@ -162,9 +164,19 @@ def _ends_in_opacity(raster: Raster) -> bool:
     level = raster.levels[-1]
     if not raster.has_alpha or "S" not in level.axes:
         return False
-    if math.prod(level.shape) > limits.MAX_WHOLE_PLANE:  # too much to look at, and most likely a scanned slide
-        return True
-    alpha = level.read().take(-1, axis=level.axes.index("S"))
+    is_large = math.prod(level.shape) > limits.MAX_WHOLE_PLANE
+    parts = [level[box] for box in _patches(level)] if is_large else [level.read()]
+    alpha = np.concatenate([part.take(-1, axis=level.axes.index("S")).ravel() for part in parts])
     is_full = alpha == alpha.max()
     is_top = alpha.max() in (1, 255, 4095, 65535)
     return bool(is_full.all() or (is_top and 2 * is_full.sum() > np.count_nonzero(alpha)))
+
+
+def _patches(level: Stored) -> Iterator[Box]:
+    """Small boxes on a grid over the middle plane."""
+    sizes = dict(zip(level.axes, level.shape, strict=True))
+    middle = {axis: slice(size // 2, size // 2 + 1) for axis, size in sizes.items()} | {"S": slice(None)}
+    for shares in product(_PATCH_PLACES, repeat=2):
+        starts = {axis: int(share * sizes[axis]) for axis, share in zip("YX", shares, strict=True)}
+        spans = middle | {axis: slice(start, start + _PATCH) for axis, start in starts.items()}
+        yield tuple(spans[axis] for axis in level.axes)

@@ -10,10 +10,11 @@ import tifffile
 from ..files import PathLike, atomic_path
 from ..geometry import Geometry
 from ..image import Array, Image
-from .calibration import imagej_unit, in_millimetres
+from ..lengths import millimetres
 from .labels import compact
 from .medical_volumes import is_volume_name, write_volume
 from .records import LABELS, Record, record_text, software
+from .tiff_metadata import imagej_unit
 
 _COLOUR_MAP = 320  # the TIFF tag
 _GOLDEN_TURN = (5**0.5 - 1) / 2  # consecutive ids get distant hues
@@ -86,8 +87,9 @@ def _write(
 ) -> None:
     spacing = Image(pixels, spacing=spacing).spacing
     if is_volume_name(path):
-        steps = [step * in_millimetres(unit) for step in spacing]
-        write_volume(path, pixels, geometry or Geometry((*pixels.shape[::-1], 1)[:3], (*steps[::-1], 1.0)[:3]))
+        steps = [step * (millimetres(unit) or 1) for step in spacing]
+        grid = geometry or Geometry((*pixels.shape[::-1], 1)[:3], (*steps[::-1], 1.0)[:3])
+        write_volume(path, pixels, grid, software())
     else:
         place = {"placement": {"translate": list(geometry.standard_origin[-pixels.ndim :])}} if geometry else {}
         _write_tiff(path, pixels, look, spacing, unit, {**place, **(record or {})})

@@ -10,13 +10,14 @@ from ..errors import InputError
 from ..files import opening
 from ..geometry import Geometry
 from ..image import Array, Image
-from .medical_dicom import find_series, is_dicom, modality, read_series
+from .medical_dicom import Series, find_series, is_dicom, modality, read_series
 from .medical_studies import named_as, scan_files
 from .medical_volumes import Volume, is_volume_name, read_volume, resample
 from .ome_zarr import is_zarr
 from .rasters import SUFFIXES
 
 _MOST_NAMED = 6
+_REGISTERED = "registered.txt"
 
 
 def is_medical(path: Path) -> bool:
@@ -72,7 +73,19 @@ def _read_volumes(path: Path) -> list[Volume]:
         raise InputError(f"{path} holds several series ({listed}); give a folder with one, or with one CT and one PET.")
     if len({series[0].get("PatientID") for series in found}) > 1:
         raise InputError(f"The CT and PET in {path} have different patient IDs; give those of one study.")
+    if len(found) == 2 and not _share_coordinates(*found) and not (path / _REGISTERED).is_file():
+        raise InputError(
+            f"The CT and PET in {path} have different frames of reference, so their positions do not match; "
+            f"give those of one scan, or if they have been registered, put a file named {_REGISTERED} in that folder."
+        )
     return [read_series(series) for series in found]
+
+
+def _share_coordinates(ct: Series, pet: Series) -> bool:
+    """Where a frame of reference was removed, one study is the best sign that is left."""
+    has_frames = all(series[0].get("FrameOfReferenceUID") for series in (ct, pet))
+    keyword = "FrameOfReferenceUID" if has_frames else "StudyInstanceUID"
+    return bool(ct[0].get(keyword) == pet[0].get(keyword))
 
 
 def _read_named(path: Path) -> Volume:

@@ -12,15 +12,16 @@ from ..errors import InputError
 from ..files import reading
 from ..geometry import Geometry
 from ..image import Array
+from .extras import medical_module
 from .limits import check_size
 from .medical_suv import SUV_TAGS, NotConvertible, suv_factors
-from .medical_volumes import Volume, medical_module
+from .medical_volumes import Volume
 
 # Nothing else is parsed, so the patient's name and birth date are never at hand.
 _TAGS = (
     *("PatientID", "StudyInstanceUID", "SeriesInstanceUID", "SeriesNumber", "Modality", "ImageType", "RescaleType"),
     *("ImagePositionPatient", "ImageOrientationPatient", "PixelSpacing", "SliceThickness", "Rows", "Columns"),
-    *("NumberOfFrames", *SUV_TAGS),
+    *("FrameOfReferenceUID", "NumberOfFrames", *SUV_TAGS),
 )
 _SERIES_UID_TAG = 0x0020000E
 _NOT_SCANS = ("RTDOSE", "SEG")
@@ -151,13 +152,14 @@ def _stack(series: Series, subject: str) -> tuple[Series, Geometry]:
     normal = np.cross(along_row, along_column)
     series = sorted(series, key=lambda header: float(np.array(header.ImagePositionPatient, float) @ normal))
     positions = np.array([header.ImagePositionPatient for header in series], float)
-    step = _step(positions @ normal, subject) if len(series) > 1 else float(first.get("SliceThickness") or 0) or 1.0
+    thickness = abs(float(first.get("SliceThickness") or 0)) or 1.0
+    step = _step(positions @ normal, subject) if len(series) > 1 else thickness
     drift = (positions - positions[0]) @ np.array([along_row, along_column]).T
-    if np.abs(drift).max() > layouts[0, 2:4].min() / 2:
+    if np.abs(drift).max() > np.abs(layouts[0, 2:4]).min() / 2:
         raise InputError(f"{subject} has slices that are shifted, as by a tilted gantry; resample it to NIfTI.")
     return series, Geometry(
         (int(first.Columns), int(first.Rows), len(series)),
-        (float(first.PixelSpacing[1]), float(first.PixelSpacing[0]), step),
+        (*np.abs(layouts[0, [3, 2]]).tolist(), step),
         tuple(positions[0].tolist()),
         tuple(np.column_stack([along_row, along_column, normal]).ravel().tolist()),
     )

@@ -4,11 +4,11 @@ import math
 from datetime import datetime, timedelta
 from typing import Any
 
-from .medical_volumes import medical_module
+from .medical_times import dated_injection, joined, local_time
 
 PHILIPS_SUV_FACTOR, PHILIPS_ACTIVITY_FACTOR, GE_SCAN_START = 0x70531000, 0x70531009, 0x0009100D
 SUV_TAGS = (
-    *("Units", "SUVType", "DecayCorrection", "CorrectedImage", "Manufacturer"),
+    *("Units", "SUVType", "DecayCorrection", "CorrectedImage", "Manufacturer", "TimezoneOffsetFromUTC"),
     *("RadiopharmaceuticalInformationSequence", "PatientWeight", "PatientSize", "PatientSex"),
     *("SeriesDate", "SeriesTime", "AcquisitionDate", "AcquisitionTime", "FrameReferenceTime", "ActualFrameDuration"),
     *(PHILIPS_SUV_FACTOR, PHILIPS_ACTIVITY_FACTOR, GE_SCAN_START),
@@ -18,6 +18,7 @@ _MOST_KILOGRAMS = 1000  # and a larger weight is in grams
 _MOST_METRES = 3  # and a larger height is in centimetres
 _LEAST_LEFT = 2**-10
 _DAY = timedelta(days=1)
+_SOON = timedelta(minutes=1)
 
 
 class NotConvertible(Exception):
@@ -61,7 +62,7 @@ def _per_activity(header: Any, first: datetime | None) -> float:
     if _required(header, "DecayCorrection") != "ADMIN":
         rate = math.log(2) / _positive(drug, "RadionuclideHalfLife")
         reference = _reference_time(header, first, rate)
-        left = math.exp(-rate * (reference - _injection(drug, reference)).total_seconds())
+        left = math.exp(-rate * (reference - _injection(header, drug, reference, rate)).total_seconds())
         if left < _LEAST_LEFT:
             raise NotConvertible("its injection is over ten half-lives before its scan, so a date or time is wrong")
         dose *= left
@@ -74,7 +75,7 @@ def _reference_time(header: Any, first: datetime | None, rate: float) -> datetim
     if header.DecayCorrection != "START":
         raise NotConvertible("its kind of decay correction is unknown")
     if stated := _private(header, "GE", GE_SCAN_START):
-        return _parse(stated)
+        return local_time(header, stated)
     start = _moment(header, "Series")
     if first is None or start - first < timedelta(seconds=1):
         return start
@@ -88,14 +89,20 @@ def _mean_activity_time(header: Any, rate: float) -> datetime:
     return _moment(header, "Acquisition") + timedelta(seconds=math.log(decay / -math.expm1(-decay)) / rate)
 
 
-def _injection(drug: Any, scan: datetime) -> datetime:
-    if stated := drug.get("RadiopharmaceuticalStartDateTime"):
-        injection = _parse(stated)
-        if injection > scan:
+def _injection(header: Any, drug: Any, scan: datetime, rate: float) -> datetime:
+    """A dynamic scan starts before the injection, so that may be as late as the end of the frame."""
+    start = _moment(header, "Acquisition") if header.get("AcquisitionTime") else scan
+    end = max(scan, start + timedelta(milliseconds=float(header.get("ActualFrameDuration") or 0)))
+    if injection := dated_injection(header, drug):
+        if injection > end:
             raise NotConvertible("its injection is later than its scan")
         return injection
-    injection = _parse(f"{scan:%Y%m%d}{_required(drug, 'RadiopharmaceuticalStartTime')}")
-    return injection - _DAY if injection > scan else injection  # given before midnight
+    injection = joined(f"{scan:%Y%m%d}", _required(drug, "RadiopharmaceuticalStartTime"))
+    if injection > end:
+        return injection - _DAY  # given before midnight
+    if injection - scan > _SOON and math.exp(-rate * _DAY.total_seconds()) > _LEAST_LEFT:
+        raise NotConvertible("its injection has no date, and may have been during the scan or on the day before")
+    return injection
 
 
 def _reference_mass(header: Any, kind: str) -> float:
@@ -128,13 +135,7 @@ def _height(header: Any) -> float:
 
 def _moment(header: Any, event: str) -> datetime:
     date = header.get(f"{event}Date") or _required(header, "SeriesDate")
-    return _parse(f"{date}{_required(header, f'{event}Time')}")
-
-
-def _parse(text: str) -> datetime:
-    """As the clock at the scanner showed it."""
-    moment = medical_module("pydicom.valuerep").DT(str(text).strip())
-    return datetime.combine(moment.date(), moment.time())
+    return joined(date, _required(header, f"{event}Time"))
 
 
 def _private(header: Any, maker: str, tag: int) -> str:

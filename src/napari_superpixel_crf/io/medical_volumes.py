@@ -1,11 +1,8 @@
 """NIfTI and NRRD files, and resampling from one grid to another."""
 
-import gzip
 import math
-import os
 import re
 import shutil
-from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
@@ -16,10 +13,13 @@ from ..errors import InputError
 from ..files import PathLike, atomic_path, reading
 from ..geometry import Geometry
 from ..image import Array
-from .calibration import in_millimetres
+from ..lengths import millimetres
+from .extras import medical_module
 from .limits import check_size
+from .nifti import nifti_note, read_nifti, write_nifti
 
 VOLUME_SUFFIXES = (".nii", ".nii.gz", ".nrrd")
+_NOTE = "software"  # a key of a NRRD header
 
 
 class Volume(NamedTuple):
@@ -31,53 +31,39 @@ class Volume(NamedTuple):
     unit: str = ""
 
 
-def medical_module(name: str) -> Any:
-    """SimpleITK or pydicom, which are optional."""
-    try:
-        return import_module(name)
-    except ImportError as error:
-        raise InputError(
-            f'NIfTI, NRRD and DICOM files need {name}; install it with: pip install "napari-superpixel-crf[medical]"'
-        ) from error
-
-
 def is_volume_name(path: PathLike) -> bool:
     return Path(path).name.lower().endswith(VOLUME_SUFFIXES)
 
 
 def read_volume(path: PathLike) -> Volume:
     """Read a 2D or 3D NIfTI or NRRD file. A 2D file gives one slice, and vector voxels a fourth axis."""
-    sitk = medical_module("SimpleITK")
     with reading(path, "NIfTI or NRRD file") as file:
-        is_nrrd = file.suffix.lower() == ".nrrd"
-        reader = sitk.ImageFileReader()
-        reader.SetImageIO("NrrdImageIO" if is_nrrd else "NiftiImageIO")
-        reader.SetFileName(str(file))
-        reader.ReadImageInformation()
-        value_bytes = sitk.Image(1, 1, reader.GetPixelID()).GetSizeOfPixelComponent()
-        check_size(file, reader.GetSize(), reader.GetNumberOfComponents() * value_bytes)
-        volume = reader.Execute()
-        if not is_nrrd:
-            _check_length(file, volume)
-        if volume.GetDimension() > 3:
-            raise InputError(f"{file} has {volume.GetDimension()} axes; save one time point as a file of its own.")
-        if volume.GetDimension() == 2:
-            volume = sitk.JoinSeries(volume)
-        scale = _nrrd_millimetres(file) if is_nrrd else 1.0
-        spacing, origin = (tuple(scale * n for n in values) for values in (volume.GetSpacing(), volume.GetOrigin()))
-        geometry = Geometry(volume.GetSize(), spacing, origin, volume.GetDirection())
-        return Volume(sitk.GetArrayFromImage(volume), geometry)
+        return _read_nrrd(file) if _is_nrrd(file) else Volume(*read_nifti(file))
 
 
-def write_volume(path: PathLike, standard: Array, geometry: Geometry) -> None:
-    """Save an array in the standard order atomically, on the stored grid. The header holds the grid and no more."""
-    sitk = medical_module("SimpleITK")
+def write_volume(path: PathLike, standard: Array, geometry: Geometry, note: str = "") -> None:
+    """Save an array in the standard order atomically, on the stored grid. The header holds the grid and `note`."""
     suffix = next(suffix for suffix in VOLUME_SUFFIXES if Path(path).name.lower().endswith(suffix))
-    # ITK chooses the format by the whole extension, which the atomic path does not keep.
+    stored = geometry.to_stored(standard)
+    # The writers choose the format by the whole extension, which the atomic path does not keep.
     with atomic_path(path) as temporary, TemporaryDirectory() as folder:
         named = Path(folder, "volume" + suffix)
-        sitk.WriteImage(_to_itk(geometry.to_stored(standard), geometry), str(named), useCompression=True)
+        if _is_nrrd(named):
+            volume = _to_itk(stored, geometry)
+            volume.SetMetaData(_NOTE, note)
+            medical_module("SimpleITK").WriteImage(volume, str(named), useCompression=True)
+        else:
+            write_nifti(named, stored, geometry, note)
         shutil.copyfile(named, temporary)
+
+
+def volume_note(path: Path) -> str:
+    """The `note` of `write_volume`."""
+    with reading(path, "NIfTI or NRRD file"):
+        if not _is_nrrd(path):
+            return nifti_note(path)
+        reader = _nrrd_reader(path)
+        return str(reader.GetMetaData(_NOTE)) if reader.HasMetaDataKey(_NOTE) else ""
 
 
 def resample(volume: Volume, onto: Geometry, *, nearest: bool = False) -> Array:
@@ -105,18 +91,41 @@ def _to_itk(stored: Array, geometry: Geometry) -> Any:
     return volume
 
 
-def _check_length(path: Path, volume: Any) -> None:
-    """ITK reads a NIfTI file that was cut short without complaint."""
-    start, bits, ndim = (int(float(volume.GetMetaData(key))) for key in ("vox_offset", "bitpix", "dim[0]"))
-    count = math.prod(int(volume.GetMetaData(f"dim[{axis}]")) for axis in range(1, ndim + 1))
-    with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
-        if file.seek(0, os.SEEK_END) < start + count * bits // 8:
-            raise EOFError
+def _is_nrrd(path: Path) -> bool:
+    return path.suffix.lower() == ".nrrd"
 
 
-def _nrrd_millimetres(path: Path) -> float:
-    """The length of the file's unit, which ITK ignores."""
+def _nrrd_reader(path: Path) -> Any:
+    reader = medical_module("SimpleITK").ImageFileReader()
+    reader.SetImageIO("NrrdImageIO")
+    reader.SetFileName(str(path))
+    reader.ReadImageInformation()
+    return reader
+
+
+def _read_nrrd(path: Path) -> Volume:
+    sitk, reader = medical_module("SimpleITK"), _nrrd_reader(path)
+    voxel_bytes = reader.GetNumberOfComponents() * sitk.Image(1, 1, reader.GetPixelID()).GetSizeOfPixelComponent()
+    check_size(path, reader.GetSize(), voxel_bytes)
+    if math.prod(reader.GetSize()[3:]) > 1:
+        raise InputError(f"{path} has {reader.GetDimension()} axes; save one time point as a file of its own.")
+    # ITK raises one type of error for damage and for want of memory, so the room for its two copies is tried first.
+    np.empty(2 * math.prod(reader.GetSize()) * voxel_bytes, np.uint8)
+    volume = reader.Execute()
+    if volume.GetDimension() > 3:
+        volume = volume[(slice(None),) * 3 + (0,) * (volume.GetDimension() - 3)]
+    if volume.GetDimension() == 2:
+        volume = sitk.JoinSeries(volume)
+    scales = _nrrd_millimetres(path)
+    columns = scales[:, np.newaxis] * np.reshape(volume.GetDirection(), (3, 3)) * volume.GetSpacing()
+    geometry = Geometry.from_steps(volume.GetSize(), columns, scales * volume.GetOrigin())
+    return Volume(sitk.GetArrayFromImage(volume), geometry)
+
+
+def _nrrd_millimetres(path: Path) -> Array:
+    """The length of the file's unit along x, y and z, which ITK ignores."""
     with path.open("rb") as file:
         header = re.split(rb"\r?\n\r?\n", file.read(2**16))[0].decode(errors="replace")
-    stated = re.search(r'^(?:space )?units:.*"([^"]+)"', header, re.MULTILINE)
-    return in_millimetres(stated[1] if stated else None)
+    line = re.search(r"^(?:space )?units:(.*)", header, re.MULTILINE)
+    lengths = list(filter(None, map(millimetres, re.findall(r'"([^"]*)"', line[1] if line else "")))) or [1.0]
+    return np.array((lengths + lengths[-1:] * 2)[:3])

@@ -1,34 +1,52 @@
 """Opening an OME-Zarr folder."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from ..errors import InputError
+from ..files import decoding
 from .calibration import in_one_unit
 from .limits import check_size
-from .stored import Raster, Stored
+from .stored import Raster, Scene, Stored, is_overview_name
 
 
 def is_zarr(path: Path) -> bool:
     return path.suffix.lower() == ".zarr"
 
 
-def open_zarr(path: Path) -> Raster:
-    """Read the metadata of the first multiscale image."""
+@contextmanager
+def zarr_scenes(path: Path) -> Iterator[list[Scene]]:
+    """One for a multiscale image, for each series of a converted file, or for each field of a plate."""
     import zarr
 
-    try:
-        group: Any = zarr.open_group(path, mode="r")
-        if "bioformats2raw.layout" in _metadata(group):  # a numbered group for each image
-            group = group["0"]
-        return _open_image(path, group)
-    except InputError:
-        raise
-    except Exception as error:  # the metadata is JSON of any shape
-        raise InputError(
-            f"{path} is missing, damaged or not an OME-Zarr image; give the folder of one multiscale image."
-        ) from error
+    with decoding(path, "OME-Zarr image"):
+        try:
+            images = list(_images(zarr.open_group(path, mode="r"), ""))
+            wanted = [(name, group) for name, group in images if not is_overview_name(name)] or images
+            yield [Scene(name, partial(_open_image, path, group)) for name, group in wanted]
+        except InputError:
+            raise
+        except (AttributeError, FileNotFoundError, LookupError, TypeError, ValueError) as error:  # JSON of any shape
+            raise InputError(
+                f"{path} is missing, damaged or not an OME-Zarr image; give the folder of an image or a plate."
+            ) from error
+
+
+def _images(group: Any, name: str) -> Iterator[tuple[str, Any]]:
+    metadata = _metadata(group)
+    if "plate" in metadata or "well" in metadata:
+        for part in metadata["plate"]["wells"] if "plate" in metadata else metadata["well"]["images"]:
+            yield from _images(group[part["path"]], f"{name} {part['path'].replace('/', '')}".strip())
+    elif "bioformats2raw.layout" in metadata:
+        for number in sorted(filter(str.isdecimal, group.group_keys()), key=int):
+            yield from _images(group[number], "")
+    else:
+        stated = metadata["multiscales"][0].get("name")
+        yield name or str(stated or ""), group
 
 
 def _metadata(group: Any) -> Any:

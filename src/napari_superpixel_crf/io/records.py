@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -9,11 +10,16 @@ from xml.etree import ElementTree
 
 import tifffile
 
+from ..errors import InputError
 from ..files import PathLike, reading
+from .medical_volumes import is_volume_name, volume_note
 from .rasters import TIFF_SUFFIXES
+from .scene_paths import file_of
 
 PRODUCT = "napari-superpixel-crf"
 LABELS = "labels"
+# How the tables of a batch begin.
+_HEADERS = (b"image,id,class,", b"image,frame,id,class,", b"image,objects", b"image,frame,objects", b"file,outcome,")
 
 Record = Mapping[str, Any]
 """JSON values by name, such as the preset and the settings."""
@@ -28,9 +34,19 @@ def record_text(content: str, record: Record | None) -> str:
     return json.dumps({"software": PRODUCT, "version": version(PRODUCT), "content": content, **(record or {})})
 
 
+def is_own_output(path: Path) -> bool:
+    """Whether the file says that this program wrote it. Saving it in another program takes that away."""
+    with suppress(InputError, OSError):
+        if path.suffix.lower() == ".csv" and path.is_file():
+            with path.open("rb") as file:
+                return file.read(max(map(len, _HEADERS))).startswith(_HEADERS)
+        return volume_note(path).startswith(PRODUCT) if is_volume_name(path) else bool(read_record(path))
+    return False
+
+
 def read_record(path: PathLike) -> dict[str, Any]:
     """The record in a TIFF or OME-Zarr. It is empty if another program wrote the file, or saved it again."""
-    path = Path(path)
+    path = file_of(Path(path))
     if (attributes := path / ".zattrs").is_file():
         with reading(attributes, "OME-Zarr"):
             found = json.loads(attributes.read_bytes()).get("multiscales", [{}])[0].get("metadata")

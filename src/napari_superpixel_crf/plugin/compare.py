@@ -16,8 +16,10 @@ from ..image import Array
 from ..progress import Progress
 from ..truth import ObjectValues, Truth, read_truth
 from .analysis import Outcome
+from .axes import differ_by_unused_axes
 from .compare_view import DifferenceView, PanesView, View
 from .controller import Controller
+from .view import pixel_at
 
 Mode = Literal["off", "difference", "two panes", "four panes"]
 _LANE = "compare"
@@ -111,7 +113,7 @@ class Comparer:
         document, plane = self._controller.document, None
         if document is not None and document.image is not None and "Z" in document.axes:
             depth = document.strokes.data.shape[-3]
-            at = document.image.world_to_data(self._controller.viewer.dims.point)[-3]
+            at = pixel_at(self._controller.viewer, document.image)[-3]
             plane = int(np.clip(round(at), 0, depth - 1))
         read_labels, title = self._truth_reader(), document.name if document else ""
         values = self.object_values
@@ -133,6 +135,8 @@ class Comparer:
         if self.truth is None or document is None:
             return lambda: None
         data = self.truth.data[0] if self.truth.multiscale else self.truth.data
+        if "strokes" in document.layers and differ_by_unused_axes(data.shape, document.strokes.data.shape):
+            data = np.reshape(data, document.strokes.data.shape)
         frame: Any = document.time if "T" in document.axes else ...
         return lambda: np.array(data[frame])
 

@@ -16,7 +16,8 @@ from ..io.exports import EXPORTS, export
 from ..objects.edits import Edits
 from ..progress import Progress
 from .analysis import Outcome
-from .conversion import image_loader, is_same_image, layer_shape, readings
+from .axes import layer_shape, readings
+from .conversion import image_loader, is_same_image
 from .outline_view import OutlineView
 from .tools import PaintTools
 
@@ -61,7 +62,7 @@ class Controller(PaintTools):
             assert document.image is not None
             others = [layer for layer in channels if layer is not document.image]
             image_loader([document.image, *others], document.axes, document.time)  # refuses another shape
-            document.channels, document.units = others, None
+            document.join(others)
             self.update()
 
     def set_units(self, units: tuple[str, ...] | None) -> None:

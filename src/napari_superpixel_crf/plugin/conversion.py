@@ -1,20 +1,23 @@
-"""From napari's image layers to `Image`: their axes, geometry and pixels."""
+"""From napari's image layers to `Image`: their geometry and pixels."""
 
 from collections.abc import Callable, Sequence
-from itertools import permutations
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from napari import layers
 
 from ..errors import InputError
-from ..image import Array, Image
+from ..image import Image
+from ..io.calibration import COLOURS
+from ..io.channels_last import ChannelsLast
 from ..io.limits import check_size
+from .axes import layer_shape
 
 GEOMETRY = ("scale", "translate", "rotate", "shear", "affine", "units", "axis_labels")
-_FEW_CHANNELS = 16
 SOURCE = "superpixel-crf image"
 CHANNEL_NAMES = "superpixel-crf channels"
+SCENE = "superpixel-crf scene"
 
 
 def geometry(layer: layers.Layer, ndim: int | None = None) -> dict[str, Any]:
@@ -30,56 +33,42 @@ def geometry(layer: layers.Layer, ndim: int | None = None) -> dict[str, Any]:
     return kept | {"shear": shear} | {name: matrix[start:, start:] for name, matrix in matrices.items()}
 
 
-def layer_shape(layer: layers.Image) -> tuple[int, ...]:
-    """The shape at full resolution, without colour."""
-    return tuple(layer.data.shape[: layer.ndim])
+def layer_path(layer: layers.Image) -> Path | None:
+    """The file or scene that the layer was opened from."""
+    path = layer.metadata.get(SCENE) or layer.source.path
+    return Path(path).resolve() if path else None
 
 
-def readings(layer: layers.Image) -> list[str]:
-    """What the layer's axes could be, as letters. The first is the default: as they are labelled, or else a volume."""
-    leading = layer.ndim - 2
-    found = ["".join(axes) + "YX" for axes in permutations("ZTC", leading)] if leading <= len("ZTC") else []
-    if leading == 1 and layer_shape(layer)[-1] <= _FEW_CHANNELS:
-        found.append("YXC")
-    labelled = "".join(str(label)[:1].upper() for label in layer.axis_labels)
-    return sorted(found, key=lambda axes: (axes != in_order(axes), axes != labelled, "C" in axes))
+def layer_pixels(layer: layers.Image, axes: str, time: int) -> ChannelsLast:
+    """One time point at full resolution, of which nothing is read yet."""
+    fixed = {"T": slice(time, time + 1), "S": slice(len(COLOURS))}
+    return ChannelsLast(layer.data[0] if layer.multiscale else layer.data, axes + "S" * layer.rgb, fixed)
 
 
-def in_order(axes: str) -> str:
-    """With channels first, strokes and results span the last axes, and napari repeats them along the others."""
-    return "".join(sorted(axes, key="CTZYX".index))
+def stated_names(layer: layers.Image) -> Sequence[str]:
+    """The names that the layer's channels have in its file."""
+    source = layer.metadata.get(SOURCE)
+    return (source.channel_names if source else layer.metadata.get(CHANNEL_NAMES)) or (COLOURS if layer.rgb else ())
 
 
-def reorder(layer: layers.Image, axes: str) -> None:
-    """Put a layer with these axes `in_order`. Its pixels are not copied."""
-    order = [axes.index(axis) for axis in in_order(axes)]
-    if order != sorted(order):
-        moved = {name: [getattr(layer, name)[i] for i in order] for name in ("scale", "translate", "units")}
-        order += [layer.ndim] * layer.rgb
-        layer.data = (
-            [np.transpose(level, order) for level in layer.data]
-            if layer.multiscale
-            else np.transpose(layer.data, order)
-        )
-        for name, value in moved.items():
-            setattr(layer, name, value)
-    layer.axis_labels = tuple(in_order(axes))
+def image_loader(
+    channels: Sequence[layers.Image], axes: str, time: int, names: Sequence[str] | None = None
+) -> Callable[[], Image]:
+    """Take what is needed from the layers now, and leave the reading of lazy pixels to whichever thread calls.
 
-
-def image_loader(channels: Sequence[layers.Image], axes: str, time: int) -> Callable[[], Image]:
-    """Take what is needed from the layers now, and leave the reading of lazy pixels to whichever thread calls."""
-    layer, ndim = channels[0], 2 + ("Z" in axes)
-    shape = layer_shape(layer)[-ndim:]
+    Several layers have `names` if each is one channel.
+    """
+    layer = channels[0]
     for other in channels:
         if layer_shape(other) != layer_shape(layer):
             raise InputError(f"{other.name} and {layer.name} differ in shape; choose channels of one shape.")
-    parts = [(other.data[0] if other.multiscale else other.data, other.rgb) for other in channels]
-    depth = layer_shape(layer)[axes.index("C")] if "C" in axes else 1
-    check_size(layer.name, shape, depth * sum(np.dtype(own.dtype).itemsize * (3 if rgb else 1) for own, rgb in parts))
-    spacing, unit = layer_spacing(layer, ndim)
-    source, data = layer.metadata.get(SOURCE), parts[0][0]
+    parts = [layer_pixels(other, axes, time) for other in channels]
+    shape = parts[0].shape[:-1]
+    check_size(layer.name, shape, sum(part.shape[-1] * part.dtype.itemsize for part in parts))
+    spacing, unit = layer_spacing(layer, axes)
+    source, data = layer.metadata.get(SOURCE), layer.data
     # Metadata outlives the pixels when a layer is cropped, projected or given new data.
-    is_whole = source and len(channels) == 1 and len(axes) == ndim and shape == source.shape
+    is_whole = source and len(channels) == 1 and len(axes) == len(shape) and shape == source.shape
     if is_whole and isinstance(data, np.ndarray) and np.may_share_memory(data, source.data):
         return lambda: Image(
             source.data,
@@ -90,14 +79,12 @@ def image_loader(channels: Sequence[layers.Image], axes: str, time: int) -> Call
             spacing_unit=unit,
             geometry=source.geometry,
         )
-    frame = tuple(time if axis == "T" else slice(None) for axis in axes)
-    names = [other.name for other in channels] if len(channels) > 1 else layer.metadata.get(CHANNEL_NAMES) or ()
+    stated = (names or ()) if len(channels) > 1 else stated_names(layer)
 
     def load() -> Image:
-        planes = [_channels_last(np.asarray(pixels[frame]), rgb, "C" in axes) for pixels, rgb in parts]
-        pixels = planes[0] if len(planes) == 1 else np.concatenate(planes, axis=-1)
-        are_named = 1 < len(names) == pixels.shape[-1]
-        return Image(pixels, -1, spacing, channel_names=names if are_named else None, spacing_unit=unit)
+        pixels = parts[0][:] if len(parts) == 1 else np.concatenate([part[:] for part in parts], axis=-1)
+        are_named = len(stated) == pixels.shape[-1]
+        return Image(pixels, -1, spacing, channel_names=stated if are_named else None, spacing_unit=unit)
 
     return load
 
@@ -107,17 +94,11 @@ def is_same_image(layer: layers.Image, other: layers.Image) -> bool:
     return layer.metadata.get(SOURCE, layer) is other.metadata.get(SOURCE, other)
 
 
-def _channels_last(pixels: Array, rgb: bool, has_channel_axis: bool) -> Array:
-    pixels = pixels[..., :3] if rgb else pixels[..., np.newaxis]
-    return np.concatenate(list(pixels), axis=-1) if has_channel_axis else pixels
-
-
-def layer_spacing(layer: layers.Layer, ndim: int) -> tuple[list[float], str | None]:
-    """The pixel size in the last axis's unit. An axis that is no length, such as time, keeps its number."""
-    unit = layer.units[-1]
-    is_length = [own.is_compatible_with("m") for own in layer.units]
-    spacing = [
-        float((abs(step) * own).m_as(unit) if length and is_length[-1] else abs(step))
-        for step, own, length in zip(layer.scale, layer.units, is_length, strict=True)
-    ]
-    return spacing[-ndim:], f"{unit:~}" if is_length[-1] else None
+def layer_spacing(layer: layers.Layer, axes: str) -> tuple[list[float], str | None]:
+    """The size of a pixel along Z, Y and X, in the unit of X. An axis that is no length keeps its number."""
+    places = [axes.index(axis) for axis in "ZYX" if axis in axes]
+    unit = layer.units[places[-1]]
+    is_length = unit.is_compatible_with("m")
+    steps = [(abs(float(layer.scale[place])), layer.units[place]) for place in places]
+    spacing = [(step * own).m_as(unit) if is_length and own.is_compatible_with("m") else step for step, own in steps]
+    return spacing, f"{unit:~}" if is_length else None

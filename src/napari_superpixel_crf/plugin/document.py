@@ -1,6 +1,5 @@
 """One image of the study, with its strokes, edits and layers."""
 
-import re
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,18 +9,18 @@ from napari import layers
 from napari.components import LayerList
 
 from ..errors import InputError
-from ..image import Array
+from ..files import safe_name
+from ..image import Array, Image
 from ..io.images import read_image
 from ..io.limits import MAX_WHOLE_PLANE
+from ..io.scenes import first_scene
 from ..objects.edits import Edits
 from ..project.content import as_declared
 from .analysis import Example, Frame
+from .axes import differ_by_unused_axes, in_order, layer_shape, painted_axes, readings, reorder
 from .channels import channels_loader, whole_name
-from .conversion import in_order, layer_shape, readings, reorder
 from .layer_set import WAITING, LayerSet
 from .saved_labels import SETTINGS
-
-_NOT_IN_FILE_NAMES = re.compile(r'[<>:"/\\|?*\x00-\x1f]')  # on Windows, which forbids the most
 
 
 class Document(LayerSet):
@@ -32,6 +31,7 @@ class Document(LayerSet):
         self.path, self.file_axes = path, file_axes
         self.channels: list[layers.Image] = []
         """Further layers that are channels of this image."""
+        self._channel_order: list[layers.Image] = []
         self.borrowed: list[layers.Image] = []
         """The layers that were opened from `path` to work on it, and that leave when the user moves on."""
         self.units: tuple[str, ...] | None = None
@@ -71,18 +71,30 @@ class Document(LayerSet):
         self._axes = axes
 
     @property
+    def channel_layers(self) -> list[layers.Image]:
+        """The image and its further channels, in the order that they had in the viewer when they were joined."""
+        assert self.image is not None
+        return sorted([self.image, *self.channels], key=self._channel_order.index) if self.channels else [self.image]
+
+    def join(self, channels: list[layers.Image]) -> None:
+        """Read these layers as further channels. Readers stack a file's in order, whichever the user chose first."""
+        assert self.image is not None
+        self._channel_order = sorted([self.image, *channels], key=self._stack.index)
+        self.channels, self.units = channels, None
+
+    @property
     def file_stem(self) -> str:
         """The image's name and time point, made safe as the start of a file name."""
-        return _NOT_IN_FILE_NAMES.sub("_", self.name).strip(". ") + f"_t{self.time}" * ("T" in self.axes)
+        return safe_name(self.name) + f"_t{self.time}" * ("T" in self.axes)
 
     def frame(self, time: int = 0) -> Frame:
         """The pixels at one time point, for any thread to read."""
         if time not in self._frames:
             if self.image is not None:
-                load = channels_loader([self.image, *self.channels], self.axes, time)
+                load = channels_loader(self.channel_layers, self.axes, time)
             else:
                 assert self.path is not None
-                load = partial(read_image, self.path, self.file_axes, time)
+                load = partial(_read_frame, self.path, self.file_axes, time)
             units = self.units
             self._frames[time] = Frame(self.name, lambda: as_declared(load(), units))
         return self._frames[time]
@@ -131,7 +143,8 @@ class Document(LayerSet):
         assert self.image is not None
         if not self.axes:
             raise InputError(f"{self.name} has {self.image.ndim} axes; split it into layers with 5 or fewer.")
-        shape, name = layer_shape(self.image)["C" in self.axes :], f"{self.name} strokes"
+        self.put_in_order()
+        shape, name = layer_shape(self.image)[-len(painted_axes(self.axes)) :], f"{self.name} strokes"
         if shape[-2] * shape[-1] > MAX_WHOLE_PLANE:
             raise InputError(f'{self.name} is too large to paint on at once; zoom in and press "Work on this view".')
         self.frame(self.time)  # refuses an image that is too large, before strokes of its size are made
@@ -142,6 +155,8 @@ class Document(LayerSet):
         if name not in self._stack and own is None:  # the strokes of a whole PET-CT are named after neither channel
             name = f"{whole_name(self.name)} strokes"
         if name in self._stack and isinstance(found := self._stack[name], layers.Labels):
+            if differ_by_unused_axes(found.data.shape, shape):
+                found.data = found.data.reshape(shape)
             if found.data.shape != shape:
                 raise InputError(
                     f"{name} has shape {found.data.shape} and the image {shape}; rename that layer to start afresh."
@@ -169,7 +184,8 @@ class Document(LayerSet):
         assert self.image is not None
         if "C" not in axes + self.axes:
             if "strokes" in self.layers and axes != in_order(axes):
-                self.strokes.data = self.strokes.data.transpose([axes.index(axis) for axis in in_order(axes)])
+                own = painted_axes(axes)
+                self.strokes.data = self.strokes.data.transpose([own.index(axis) for axis in in_order(own)])
         elif "strokes" in self.layers:
             self._set_aside[self.strokes.data.shape] = self.strokes
             self.remove("strokes")
@@ -214,7 +230,26 @@ class Document(LayerSet):
         self.layers = {role: layer for role, layer in self.layers.items() if role == "strokes" or layer in self._stack}
         self._hidden = [layer for layer in self._hidden if layer in self.layers.values()]
 
+    def put_in_order(self) -> None:
+        """Move the layer's axes to where strokes can lie on them. Layers of its shape and axes go with it."""
+        assert self.image is not None
+        if self.axes == in_order(self.axes):
+            return
+        axes, own = self.axes, (self.image, *self.channels, *self.layers.values())
+        others = [layer for layer in self._stack if isinstance(layer, layers.Image | layers.Labels)]
+        alike = [layer for layer in others if layer not in own and layer_shape(layer) == layer_shape(self.image)]
+        for layer in alike:
+            if isinstance(layer, layers.Labels) or readings(layer)[:1] == [axes]:
+                reorder(layer, axes)
+        self.reread(axes)
+        self.forget_frames()
+        self._axes = ""  # its labels now say the same
+
     def _remember(self, strokes: Array) -> None:
         frames = strokes if self.is_series else strokes[np.newaxis]
         self._snapshot, self._blank = strokes, np.zeros(frames.shape[1:], np.uint8)
         self._painted = {time: frame for time, frame in enumerate(frames) if frame.any()}
+
+
+def _read_frame(path: Path, axes: str | None, time: int) -> Image:
+    return read_image(first_scene(path), axes, time)

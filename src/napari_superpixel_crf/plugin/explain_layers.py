@@ -11,6 +11,7 @@ from ..image import Array
 from .controller import Controller
 from .document import Document
 from .explain import INTEREST_REGIONS, PAINT_NEXT, POTENTIALS, PROBABILITY, Charges, explain
+from .view import pixel_at
 
 _LANE = "explain"
 _PULL = Colormap(["#1450a0", "#000000", "#c86400"], name="background to object")
@@ -59,7 +60,8 @@ class Explainer:
         for axis in viewer.dims.displayed:
             if viewer.dims.ndim - axis <= len(viewer.cursor.position):
                 position[axis] = viewer.cursor.position[axis - viewer.dims.ndim]
-        return charges.at(tuple(round(at) for at in document.image.world_to_data(position)[-charges.regions.ndim :]))
+        pixel = pixel_at(viewer, document.image, position)[-charges.regions.ndim :]
+        return charges.at(tuple(round(at) for at in pixel))
 
     def show(self, role: str, shown: bool) -> None:
         """Add or remove the layer for a potential, `PROBABILITY`, `INTEREST_REGIONS` or `PAINT_NEXT`."""

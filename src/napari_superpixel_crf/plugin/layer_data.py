@@ -7,6 +7,7 @@ import numpy as np
 
 from ..image import Image
 from ..io.lazy import LazyImage
+from ..io.stored import Raster
 from .conversion import CHANNEL_NAMES, SOURCE
 
 _LENGTHS = ("Å", "pm", "nm", "µm", "mm", "cm", "m", "km", "inch")
@@ -58,6 +59,16 @@ def lazy_layer_data(frames: Sequence[LazyImage], name: str) -> list[LayerData]:
     while max(levels[-1].shape[-3:-1]) > _CHUNK:
         levels.append(levels[-1][..., ::2, ::2, :])
     return [_one_layer(levels, first.header, name)]
+
+
+def stored_layer_data(raster: Raster, name: str) -> LayerData:
+    """A stack whose axes are for the user to name. Any of them may be its depth, so each has that step."""
+    level, (depth, *steps) = raster.levels[0], raster.calibration.spacing(3)
+    pixels, axes = level.read(), level.axes
+    rgb = axes.endswith("S") and pixels.shape[-1] in (3, 4)
+    scale = [dict(zip("YX", steps, strict=True)).get(axis, depth) for axis in axes[: len(axes) - rgb]]
+    unit = raster.calibration.unit if raster.calibration.unit in _LENGTHS else "pixel"
+    return pixels, {"name": name, "rgb": rgb, "scale": scale, "units": (unit,) * len(scale)}, "image"
 
 
 def _one_layer(levels: list[Any], like: Image, name: str) -> LayerData:

@@ -12,7 +12,8 @@ from ..io.folders import stem
 from ..objects.edits import Edits
 from ..project import Entry
 from .analysis import Options
-from .conversion import is_same_image, layer_shape
+from .axes import layer_shape
+from .conversion import is_same_image, layer_path
 from .document import Document
 
 
@@ -46,7 +47,7 @@ class Library:
         for document in self.documents:
             if image in document.channels or (document.image is not None and is_same_image(image, document.image)):
                 return document
-        path = Path(image.source.path).resolve() if image.source.path else None
+        path = layer_path(image)
         waiting = [document for document in self.documents if document.image is None and document.path == path]
         if waiting:
             document = waiting[0]
@@ -97,4 +98,4 @@ class Library:
 
 
 def _identity(image: Image) -> tuple[Any, ...]:
-    return image.name, layer_shape(image), image.source.path
+    return image.name, layer_shape(image), layer_path(image)

@@ -13,16 +13,18 @@ from ..classes import PaintClass
 from ..errors import InputError
 from ..image import Array, Image
 from ..io.images import read_frames
+from ..io.scenes import first_scene
 from . import garbage
 from .analysis import Options, Outcome, Request, Trainer, warm_up
+from .axes import layer_shape
 from .channels import whole_name
-from .conversion import GEOMETRY, is_same_image, layer_shape
+from .conversion import GEOMETRY, is_same_image
 from .document import Document
 from .layer_data import series_layer_data
 from .library import Library
 from .palette import stroke_colours
 from .scheduler import Scheduler
-from .view import add_images, look_at
+from .view import add_images, look_at, pixel_at, show_scene
 
 PAUSE = 0.6
 """Seconds of rest after which whatever is slow to draw may follow the mask."""
@@ -104,7 +106,8 @@ class LiveLoop(Scheduler):
                 self._enter(document)
             elif (path := document.path) is not None:
                 self.say(f"Opening {document.name}.")
-                self.run("open", lambda _: read_frames(path, document.file_axes), partial(self._borrow, document))
+                axes = document.file_axes
+                self.run("open", lambda _: read_frames(first_scene(path), axes), partial(self._borrow, document))
 
     def refresh(self) -> None:
         """Note that the library, strokes or edits may have changed."""
@@ -207,10 +210,12 @@ class LiveLoop(Scheduler):
                 previous.forget_frames(keep_painted=True)
         self.document = document
         image = document.image
+        show_scene(self.viewer, image)
         image.visible = True
         document.reveal([layer for layer in self.images if is_same_image(layer, image) or layer in document.channels])
+        document.put_in_order()
         if "Z" in document.axes:  # each scan lies at its own place, and the slice on show may be another patient's
-            *leading, depth, _, _ = image.world_to_data(self.viewer.dims.point)
+            *leading, depth, _, _ = pixel_at(self.viewer, image)
             shape = layer_shape(image)[-3:]
             if not 0 <= round(depth) < shape[0]:
                 look_at(self.viewer, image, [*leading, *(length // 2 for length in shape)])
@@ -262,7 +267,7 @@ class LiveLoop(Scheduler):
         document = self.document
         if document is not None and document.image is not None and "T" in document.axes:
             axis = document.axes.index("T")
-            time = round(document.image.world_to_data(self.viewer.dims.point)[axis])
+            time = round(pixel_at(self.viewer, document.image)[axis])
             time = min(max(time, 0), layer_shape(document.image)[axis] - 1)
             if time != document.time:
                 document.time = time

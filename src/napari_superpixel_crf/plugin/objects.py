@@ -15,7 +15,7 @@ from ..objects.measure import Columns
 from .analysis import Outcome
 from .controller import Controller
 from .palette import label_colours
-from .view import look_at
+from .view import look_at, pixel_at, units_per_world
 
 _ROLE = "selection"
 _SELECTED, _MARK = 1, 2
@@ -192,7 +192,8 @@ class ObjectTools:
         assert self._layer is not None
         look_at(self._controller.viewer, self._layer, point)
         camera = self._controller.viewer.scene.camera
-        width = pixels ** (1 / len(point)) * abs(self._layer.scale[-1])
+        step = abs(self._layer.scale[-1]) / units_per_world(self._controller.viewer, self._layer)[-1]
+        width = pixels ** (1 / len(point)) * step
         camera.zoom = max(camera.zoom, _VISIBLE_WIDTH / width)
 
     def _clicked(self, layer: layers.Layer, event: Any) -> Iterator[None]:
@@ -205,4 +206,4 @@ class ObjectTools:
         if self._controller.viewer.dims.ndisplay == 3:
             self._controller.say("A click in the 3D view has no depth; switch to the 2D view to pick.", failed=True)
         else:
-            self.mark(tuple(round(at) for at in layer.world_to_data(position)))
+            self.mark(tuple(round(at) for at in pixel_at(self._controller.viewer, layer, position)))

@@ -8,6 +8,7 @@ from napari import layers
 from ..image import Array
 from ..objects.outlines import Outlines, trace_outlines
 from . import live
+from .view import pixel_at, units_per_world
 
 MAX_DRAWN = 1000
 """Of more outlines than this, only those in view are drawn, from its middle outwards."""
@@ -80,9 +81,10 @@ class OutlineView:
 
     def _in_view(self, outlines: Outlines, layer: layers.Shapes) -> Outlines:
         middle, radius = self._view()
-        point = np.array(layer.world_to_data(middle))
+        point = pixel_at(self._viewer, layer, middle)
+        steps = np.abs(layer.scale) / units_per_world(self._viewer, layer)
         offsets = outlines.vertices[outlines.spans[:, 0]] - point
-        in_view = np.hypot(*offsets[:, -2:].T) <= radius / np.abs(layer.scale[-2:]).min()
+        in_view = np.hypot(*offsets[:, -2:].T) <= radius / steps[-2:].min()
         if self._viewer.dims.ndisplay == 2:
             in_view &= (np.abs(offsets[:, :-2]) <= 0.5).all(axis=1)
         return outlines.nearest(point, min(int(in_view.sum()), MAX_DRAWN))

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from napari.utils.notifications import show_warning
 
+from ..errors import InputError
 from ..io.folders import stem
 from ..io.images import read_frames
 from ..io.lazy import UnnamedAxesError, fits_in_memory, open_frames
@@ -13,8 +14,12 @@ from ..io.medical_studies import holds_scans
 from ..io.ome_zarr import is_zarr
 from ..io.rasters import open_raster
 from ..io.records import read_record
-from .layer_data import LayerData, as_layer_data, lazy_layer_data, series_layer_data
+from ..io.scenes import list_scenes
+from .conversion import SCENE
+from .layer_data import LayerData, as_layer_data, lazy_layer_data, series_layer_data, stored_layer_data
 from .saved_labels import as_saved
+
+_MOST_SCENES = 24  # napari takes long to add a layer
 
 
 def get_reader(path: str | list[str]) -> Callable[[str], list[LayerData]] | None:
@@ -35,19 +40,45 @@ def _read_scan(path: str) -> list[LayerData]:
 
 
 def _read(path: str) -> list[LayerData]:
-    opened, record = _read_image(path), read_record(path)
+    scenes = list_scenes(path)
+    if len(scenes) > 1:
+        return _read_scenes(scenes)
+    opened, record = _read_image(Path(path)), read_record(path)
     return [as_saved(layer, record) for layer in opened] if record else opened
 
 
-def _read_image(path: str) -> list[LayerData]:
-    name = stem(Path(path))
+def _read_scenes(scenes: list[Path]) -> list[LayerData]:
+    """The first lies on top, and the others are hidden. One that cannot be read does not hold up the rest."""
+    opened: list[LayerData] = []
+    faults = []
+    for scene in scenes[:_MOST_SCENES]:
+        try:
+            own = _read_image(scene, len(scenes[:_MOST_SCENES]))
+        except InputError as error:
+            faults.append(f"{scene.name}: {error}")
+            continue
+        for _, options, _ in own:
+            options.update(visible=not opened, metadata=options.get("metadata", {}) | {SCENE: scene})
+        opened = own + opened
+    if not opened:
+        raise InputError(faults[0])
+    if faults:
+        show_warning(" ".join(faults))
+    if len(scenes) > _MOST_SCENES:
+        show_warning(
+            f"The file has {len(scenes)} scenes, and the first {_MOST_SCENES} are opened; "
+            'to step through all, press "Add folder…" in the Study tab.'
+        )
+    return opened
+
+
+def _read_image(path: Path, n_scenes: int = 1) -> list[LayerData]:
+    name = stem(path)
     try:
         frames = open_frames(path)
     except UnnamedAxesError:
-        show_warning(
-            "The file does not name its axes, so it is opened as stored, with no pixel size; name them in the dock."
-        )
-        return [(open_raster(path).levels[0].read(), {"name": name}, "image")]
-    if len(frames[0].levels) > 1 or not fits_in_memory(frames[0]):
+        show_warning("The file does not name its axes, so it is opened as stored; name them in the dock.")
+        return [stored_layer_data(open_raster(path), name)]
+    if len(frames[0].levels) > 1 or not fits_in_memory(frames[0], n_scenes):
         return lazy_layer_data(frames, name)
     return series_layer_data(read_frames(path), name)

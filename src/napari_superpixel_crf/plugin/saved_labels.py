@@ -17,6 +17,13 @@ SETTINGS = "superpixel-crf settings"
 """The key, in a layer's metadata, of the settings that made it."""
 
 
+def write_layers(path: str, selected: list[LayerData]) -> list[str]:
+    """napari prefers the writer that names fewest kinds of layer. This one names a second, to leave napari's first."""
+    if len(selected) > 1:
+        raise InputError("Calibrated labels are saved one layer at a time; select only the Labels layer.")
+    return write_layer(path, *selected[0][:2])
+
+
 def write_layer(path: str, data: Any, attributes: dict[str, Any]) -> list[str]:
     """Write the finest level. The layer's whole geometry is recorded, since TIFF has a place only for its scale."""
     labels = data[0] if isinstance(data, Sequence) else data
@@ -27,10 +34,11 @@ def write_layer(path: str, data: Any, attributes: dict[str, Any]) -> list[str]:
     record = {"placement": placement | {"units": [str(unit) for unit in layer.units]}}
     if SETTINGS in attributes["metadata"]:
         record["settings"] = attributes["metadata"][SETTINGS]
+    spacing = layer_spacing(layer, "ZYX"[-layer.ndim :])
     if is_pyramid_name(path):
-        write_pyramid(path, labels, *layer_spacing(layer, layer.ndim), record)
+        write_pyramid(path, labels, *spacing, record)
     else:
-        write_labels(path, labels, *layer_spacing(layer, layer.ndim), record=record)
+        write_labels(path, labels, *spacing, record=record)
     return [path]
 
 

@@ -11,15 +11,17 @@ from napari.components import ViewerModel
 
 from ..errors import InputError
 from ..image import Image
-from ..io.channels_last import ChannelsLast
 from ..io.lazy import LazyImage, open_lazily
 from ..io.limits import MAX_WHOLE_PLANE
+from ..io.memory import granted, working_bytes
 from ..io.records import PRODUCT
 from ..io.tables import write_table
 from ..progress import Progress
+from .axes import UNUSED, layer_shape
 from .controller import Controller
-from .conversion import geometry, layer_shape
+from .conversion import CHANNEL_NAMES, geometry, layer_path, layer_pixels, stated_names
 from .layer_data import lazy_layer_data
+from .view import pixel_at
 
 ENDING = "_objects.ome.tif"
 _SLIDE = "superpixel-crf slide"
@@ -35,13 +37,15 @@ class SlideTools:
     @property
     def slide(self) -> layers.Image | None:
         """The chosen image if it is large or multiscale, or the layer that it is a view of."""
-        image = self._controller.document.image if self._controller.document else None
+        document = self._controller.document
+        image = document.image if document else None
         if image is None:
             return None
         if _SLIDE in image.metadata:
             source = image.metadata[_SLIDE][0]
             return next((layer for layer in self._controller.images if layer.unique_id == source), None)
-        return image if image.multiscale or math.prod(layer_shape(image)) > MAX_WHOLE_PLANE else None
+        is_large = image.multiscale or math.prod(layer_shape(image)) > MAX_WHOLE_PLANE
+        return image if is_large or _outgrows_memory(image, document.axes if document else "") else None
 
     def work_on_view(self) -> None:
         """Copy what is on show, or the middle of it, to a layer at full resolution, and choose that layer."""
@@ -53,12 +57,13 @@ class SlideTools:
             placement = geometry(slide) | {"translate": slide.affine.inverse(slide.data_to_world(corner))}
             looks = {name: getattr(slide, name) for name in ("rgb", "contrast_limits", "gamma", "colormap")}
             pixels, name = _finest(slide), f"{slide.name} at {corner[-1]}, {corner[-2]}"
-            metadata = {_SLIDE: (slide.unique_id, axes, corner[axes.index("T")] if "T" in axes else 0)}
+            time = corner[axes.index("T")] if "T" in axes else 0
+            metadata = {_SLIDE: (slide.unique_id, axes, time), CHANNEL_NAMES: stated_names(slide)}
 
             def show(data: Any) -> None:
                 view = layers.Image(data, name=name, metadata=metadata, multiscale=False, **placement, **looks)
                 viewer.add_layer(view)
-                controller.library.document(view).axes = axes
+                controller.library.document(view).axes = _as_cut(axes, data.shape)
                 controller.select(view)
                 slide.visible = True
 
@@ -111,6 +116,18 @@ class SlideTools:
         return slide, axes, time
 
 
+def _outgrows_memory(layer: layers.Image, axes: str) -> bool:
+    if not axes:
+        return False
+    *shape, n_channels = layer_pixels(layer, axes, 0).shape
+    needed = working_bytes(math.prod(shape), n_channels)
+    return granted(needed) < needed
+
+
+def _as_cut(axes: str, shape: tuple[int, ...]) -> str:
+    return "".join(UNUSED if length == 1 else axis for axis, length in zip(axes, shape, strict=False))
+
+
 def _finest(layer: layers.Image) -> Any:
     return layer.data[0] if layer.multiscale else layer.data
 
@@ -122,7 +139,7 @@ def _box_on_show(layer: layers.Image, axes: str, viewer: ViewerModel) -> tuple[s
     points = np.tile(np.array(viewer.dims.point, float), (4, 1))
     reach = np.array(viewer.canvas.size) / (2 * camera.zoom)
     points[:, across] = camera.center[-2:] + reach * list(product((-1, 1), repeat=2))
-    corners = np.array([layer.world_to_data(point) for point in points]) + 0.5
+    corners = np.array([pixel_at(viewer, layer, point) for point in points]) + 0.5
     most = dict(zip("XYZ", _MOST[2 + ("Z" in axes)][::-1], strict=False)) | {"T": 1}
     box = []
     for axis, length, ends in zip(axes, layer_shape(layer), corners.T, strict=True):
@@ -137,10 +154,9 @@ def _box_on_show(layer: layers.Image, axes: str, viewer: ViewerModel) -> tuple[s
 
 def _lazy_image(layer: layers.Image, axes: str, time: int, like: Image) -> LazyImage:
     """The layer's file if that gives the same image, because only a file can be resumed. Otherwise its array."""
-    fixed = {"T": slice(time, time + 1), "S": slice(3)}
-    pixels = ChannelsLast(_finest(layer), axes + "S" * layer.rgb, fixed)
-    if layer.multiscale and layer.source.path and layer.source.reader_plugin == PRODUCT:
-        stored = open_lazily(layer.source.path, frame=time)
+    pixels, path = layer_pixels(layer, axes, time), layer_path(layer)
+    if not isinstance(layer.data, np.ndarray) and path and layer.source.reader_plugin == PRODUCT:
+        stored = open_lazily(path, frame=time)
         if stored.levels[0].shape == pixels.shape and np.allclose(stored.spacing, like.spacing):
             return stored
     names = like.channel_names if like.n_channels == pixels.shape[-1] else None

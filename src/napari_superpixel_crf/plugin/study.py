@@ -6,12 +6,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..batch import InTheWayError, Report, predict_files, predict_frames
+from ..batch import SKIPPED_NAME, InTheWayError, Report, predict_files, predict_frames
 from ..cluster import open_pool
 from ..crf.localizer import Localizer
 from ..errors import InputError
 from ..image import Array
-from ..io.folders import find_images, list_images
+from ..io.listing import find_images, list_folder
 from ..progress import Progress, part
 from ..project import Project
 from ..uncertainty import image_uncertainty
@@ -19,6 +19,7 @@ from .analysis import Options, Request
 from .controller import Controller
 from .document import Document
 from .study_entries import Capture, attach
+from .view import world_at
 
 
 class Doubt(NamedTuple):
@@ -130,7 +131,7 @@ class Study:
     ) -> None:
         """Write what `superpixel-crf predict` would, with the study's strokes and edits, and resume as it does.
 
-        Unless `overwrite`, other files in the way stop it before any work is done, and `on_clash` is called.
+        Unless `overwrite`, earlier results in the way stop it before any work is done, and `on_clash` is called.
         """
         with self.controller.reporting():
             if self.controller.runner.is_running("apply"):
@@ -138,13 +139,13 @@ class Study:
             request, captures, axes = self.controller.request(), list(map(Capture, self.library.documents)), self.axes
 
             def work(progress: Progress) -> Report | str:
-                paths = list_images(source)
+                listing = list_folder(source)
                 project = Project(tuple(one.entry(with_pixels=False) for one in captures), request.options.classes)
                 model, rest = _model(request, part(progress, 0, 0.05)), part(progress, 0.05, 1)
                 choices: dict[str, Any] = {"resume": True, "overwrite": overwrite, **request.options.switches}
                 try:
                     with open_pool() as pool:
-                        return predict_files(model, paths, output, axes, rest, project, pool=pool, **choices)
+                        return predict_files(model, listing, output, axes, rest, project, pool=pool, **choices)
                 except InTheWayError as error:
                     return str(error).replace(", or pass --overwrite to replace it", "")
 
@@ -156,6 +157,8 @@ class Study:
                 text = f"Found {sum(report.counts.values()):,} object(s) in {len(report.counts)} image(s): {output}."
                 if report.reused:
                     text += f" Reused {len(report.reused)} from an earlier run."
+                if report.skipped:
+                    text += f" Skipped {len(report.skipped)} file(s), which {SKIPPED_NAME} names."
                 for path, reason in list(report.failures.items())[:1]:
                     text += f" Failed on {len(report.failures)}, first {path.name}: {reason}"
                 self.controller.say(text, failed=bool(report.failures))
@@ -184,7 +187,8 @@ class Study:
             if document.image is not None and "T" in document.axes:
                 point = [frame * (axis == "T") for axis in document.axes]
                 axis = document.axes.index("T") - len(point)
-                self.controller.viewer.dims.set_point(axis, document.image.data_to_world(point)[axis])
+                viewer = self.controller.viewer
+                viewer.dims.set_point(axis, world_at(viewer, document.image, point)[axis])
 
 
 def _model(request: Request, progress: Progress) -> Localizer:

@@ -12,11 +12,12 @@ import numpy as np
 from ..errors import InputError
 from ..image import Image
 from ..io.images import read_frames
+from ..io.scenes import first_scene
 from ..objects.edits import Edits
 from ..project import Entry, Marks
 from .analysis import Frame
+from .axes import UNUSED, in_order, layer_shape, readings
 from .channels import channels_loader
-from .conversion import in_order, layer_shape, readings
 from .document import Document
 
 
@@ -25,10 +26,10 @@ class _Source:
 
     def __init__(self, document: Document) -> None:
         assert document.image is not None
-        axes, channels = document.axes, [document.image, *document.channels]
+        axes, channels = document.axes, document.channel_layers
         count = layer_shape(document.image)[axes.index("T")] if "T" in axes else 1
         self.loaders = [channels_loader(channels, axes, time) for time in range(count)]
-        self._path, self._axes, self._file_axes = document.path, axes, document.file_axes
+        self._path, self._axes, self._file_axes = document.path, axes.replace(UNUSED, ""), document.file_axes
 
     @cached_property
     def place(self) -> tuple[Path | None, str | None]:
@@ -38,7 +39,7 @@ class _Source:
             orders = ["".join(leading) + "YX" for leading in permutations(self._axes[:-2])]
             for axes in (self._file_axes, *orders, "YXC"):
                 with suppress(InputError):
-                    frames = read_frames(self._path, axes)
+                    frames = read_frames(first_scene(self._path), axes)
                     if len(frames) == len(self.loaders) and are_alike(frames[0], shown):
                         return self._path, axes
         return None, self._axes
@@ -122,7 +123,7 @@ def _reading(document: Document, entry: Entry, shape: tuple[int, ...]) -> tuple[
     assert document.image is not None
     sizes, choices = layer_shape(document.image), readings(document.image)
     saved = "".join(axis for axis in "CTZYX" if axis in (entry.axes or "").upper())
-    for axes in (saved, document.axes, *choices):
+    for axes in (saved.rjust(len(sizes), UNUSED), document.axes, *choices):
         if axes in choices and axes == in_order(axes):
             count = sizes[axes.index("T")] if "T" in axes else 1
             if sizes[-2 - ("Z" in axes) :] == shape and max(entry.marks) < count:

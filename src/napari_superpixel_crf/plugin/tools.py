@@ -10,6 +10,7 @@ from napari.components import ViewerModel
 from ..errors import InputError
 from ..regions.drawing import Pixels, region_at, shape_pixels
 from .live import LiveLoop
+from .view import between, pixel_at
 
 _CLICK_SLACK = 4  # screen pixels that the mouse may slip in a click
 
@@ -73,7 +74,7 @@ class PaintTools(LiveLoop):
             document, outcome = self._ready(), self.outcome
             if outcome is None:
                 raise InputError("The superpixels are not ready; click again once the image has been read.")
-            point = document.strokes.world_to_data(position)[-outcome.image.ndim :]
+            point = pixel_at(self.viewer, document.strokes, position)[-outcome.image.ndim :]
             times = [document.time] * ("T" in document.axes)
 
             def find() -> Pixels:
@@ -93,7 +94,7 @@ class PaintTools(LiveLoop):
             size, zoom = strokes.data.shape, abs(shapes.scale[-1] / strokes.scale[-1])
             kinds, corners, widths = shapes.shape_type, shapes.data, shapes.edge_width
             drawn = [
-                (kinds[i], [strokes.world_to_data(shapes.data_to_world(p)) for p in corners[i]], widths[i] * zoom)
+                (kinds[i], [between(shapes, strokes, p) for p in corners[i]], widths[i] * zoom)
                 for i in sorted(shapes.selected_data) or range(shapes.nshapes)
             ]
             self._label(strokes, lambda: tuple(np.hstack([shape_pixels(size, *shape) for shape in drawn])))

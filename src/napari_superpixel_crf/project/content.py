@@ -13,6 +13,8 @@ from ..crf.settings import PRESETS, Settings
 from ..errors import InputError
 from ..image import Array, Image
 from ..io.images import check_one_kind, read_frames
+from ..io.scene_paths import file_of
+from ..io.scenes import first_scene
 from ..objects.edits import Edits
 from ..progress import Progress, part, silent
 
@@ -32,7 +34,7 @@ class Entry:
     Attributes
     ----------
     path
-        Its file, or None if it has none.
+        Its file or scene, or None if it has none. A file of several scenes stands for its first.
     axes
         How its axes are read, as for `read_image`, or None to go by the file.
     marks
@@ -59,7 +61,8 @@ class Entry:
     @property
     def is_missing(self) -> bool:
         """Whether the pixels are nowhere to be had. The marks are kept all the same."""
-        return not self.pixels and (self.path is None or not os.path.exists(self.path))  # noqa: PTH110 (never raises)
+        has_file = self.path is not None and os.path.exists(file_of(self.path))  # noqa: PTH110 (never raises)
+        return not self.pixels and not has_file
 
     def read(self) -> list[Image]:
         """The frames, checked against the marks."""
@@ -69,7 +72,7 @@ class Entry:
                 if self.path is None
                 else f"{self.path} is missing; relink the folder that now holds it (--relink DIR)."
             )
-        frames = read_frames(self.path, self.axes) if self.path and not self.pixels else list(self.pixels)
+        frames = read_frames(first_scene(self.path), self.axes) if self.path and not self.pixels else list(self.pixels)
         for frame, marks in self.marks.items():
             if frame >= len(frames) or marks.strokes.shape != frames[frame].shape:
                 raise InputError(
@@ -103,7 +106,7 @@ class Project:
         own: dict[Path, Entry] = {}
         for entry in sorted(self.entries, key=lambda entry: -len(entry.marks)):
             if entry.in_use and entry.path:
-                own.setdefault(entry.path.resolve(), entry)
+                own.setdefault(first_scene(entry.path).resolve(), entry)
         return [own.get(path.resolve(), Entry(path.name, path)) for path in paths]
 
     def relinked(self, folder: Path) -> "Project":
@@ -112,21 +115,22 @@ class Project:
         Of several such files, the one wins whose folders are named most like the old ones. If that is a tie, or the
         file does not fit the strokes, the image stays missing.
         """
-        found: dict[str, list[Path]] = {entry.path.name: [] for entry in self.entries if entry.path}
+        found: dict[str, list[Path]] = {file_of(entry.path).name: [] for entry in self.entries if entry.path}
         for parent, folders, names in os.walk(folder):
             for name in found.keys() & {*names, *folders}:
                 found[name].append(Path(parent, name).absolute())
-        olds = [entry.path for entry in self.entries if entry.path]
+        olds = [file_of(entry.path) for entry in self.entries if entry.path]
 
         def relink(entry: Entry) -> Entry:
             if entry.path is None or not entry.is_missing:
                 return entry
-            new = _most_alike(entry.path, found[entry.path.name])
+            old = file_of(entry.path)
+            new = _most_alike(old, found[old.name])
             # Both ways, or a lone day1/a.tif would also be taken for day2/a.tif.
-            if new is None or _most_alike(new, olds) != entry.path:
+            if new is None or _most_alike(new, olds) != old:
                 return entry
             try:
-                (moved := replace(entry, path=new)).read()
+                (moved := replace(entry, path=new.with_name(entry.path.name))).read()
             except InputError:
                 return entry
             return moved

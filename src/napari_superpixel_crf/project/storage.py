@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from pydantic import TypeAdapter
 
-from ..archive import MAX_BYTES, read_archive, write_archive
+from ..archive import MAX_BYTES, read_with_version, write_archive
 from ..classes import PaintClass
 from ..crf.settings import PRESETS
 from ..errors import InputError
@@ -18,12 +18,13 @@ from ..geometry import Geometry
 from ..image import Array, Image
 from ..objects.edits import Edits
 from .content import Entry, Marks, Project
+from .migration import migrated
 
 SUFFIX = ".spcrfproj"
 MAX_PIXEL_BYTES = MAX_BYTES // 2
 """The room for images that have no file. The rest is for strokes, which pixels must never crowd out."""
 _MAX_STROKE_BYTES = 2**33
-_FORMAT = 1
+_FORMAT = 2
 _IMAGE_FIELDS = ("spacing", "spacing_unit", "channel_units", "channel_names")
 
 
@@ -70,15 +71,16 @@ def save_project(project: Project, path: PathLike) -> list[Entry]:
 
 
 def load_project(path: PathLike) -> Project:
-    """Read a project. No image is opened, so one that is missing does no harm."""
-    content = read_archive(path, "project", _FORMAT)
+    """Read a project. An image that is missing does no harm."""
+    content, version = read_with_version(path, "project", _FORMAT)
     try:
         shapes = [marks["strokes"]["shape"] for image in content["images"] for marks in image["marks"]]
         # A few bytes of runs can stand for any number of pixels.
         if sum(abs(math.prod(map(int, shape))) for shape in shapes) > _MAX_STROKE_BYTES:
             raise ValueError("too many pixels")
+        entries = [_entry(image, _folder(path)) for image in content["images"]]
         return Project(
-            tuple(_entry(image, _folder(path)) for image in content["images"]),
+            tuple(map(migrated, entries) if version == 1 else entries),
             TypeAdapter(tuple[PaintClass, ...]).validate_python(content["classes"]),
             content["preset"],
             PRESETS[content["preset"]].changed(**content["settings"]),

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import pairwise, product
 
 from ..image import Box
+from ..io.memory import granted, working_bytes
 
 PIXELS_AT_ONCE = 9_000_000
 """In all the tiles that one machine works on, for up to three channels, unless one tile's margin needs more."""
@@ -20,6 +21,11 @@ class Tile:
     core: Box
     rim: Box
     box: Box
+
+
+def pixels_at_once(n_channels: int) -> int:
+    """`PIXELS_AT_ONCE`, or fewer with more channels or little memory."""
+    return granted(working_bytes(PIXELS_AT_ONCE, min(n_channels, 3))) // working_bytes(1, n_channels)
 
 
 def tile_size(margins: Sequence[int], room: int) -> int:

@@ -19,10 +19,10 @@ from ..io.lazy import LazyImage
 from ..io.pyramids import TIFF_ENDINGS, TILE, ZARR_ENDING, write_pyramid
 from ..objects.measure import Columns
 from ..progress import Progress, part, silent
-from .grid import PIXELS_AT_ONCE, cut_tiles, pixels_in, tile_size
+from .grid import cut_tiles, pixels_at_once, pixels_in, tile_size
 from .stitch import stitch
 from .store import TileStore
-from .survey import survey_sample
+from .survey import SURVEY_PIXELS, survey_sample
 from .table import slide_table
 from .tiles import Job, predict_tile
 
@@ -36,10 +36,14 @@ def slide_paths(folder: Path, stem: str, fmt: str = "tiff") -> tuple[Path, Path]
     return folder / f"{stem}_mask{FORMATS[fmt]}", folder / f"{stem}_objects{FORMATS[fmt]}"
 
 
-def check_tileable(model: Localizer) -> None:
-    """Refuse settings whose reach is not bounded."""
+def is_tileable(model: Localizer) -> bool:
+    """Whether the reach of its settings is bounded."""
     settings = model.settings
-    if "pet-ct" in (settings.superpixels, settings.features) or settings.search_area != "everywhere":
+    return "pet-ct" not in (settings.superpixels, settings.features) and settings.search_area == "everywhere"
+
+
+def check_tileable(model: Localizer) -> None:
+    if not is_tileable(model):
         raise InputError(
             'The "pet-ct" settings need the whole thorax at once and cannot run in tiles; '
             'crop the scan so that it fits in memory, or train with the preset "auto".'
@@ -70,8 +74,8 @@ def predict_slide(
     ndim = len(lazy.shape)
     steps, margins = (lengths[-ndim:] for lengths in model.tile_grid(lazy.header))
     progress(0.0, "Surveying the slide")
-    job = Job(model, lazy, model.survey(survey_sample(lazy)), switches)
-    room = PIXELS_AT_ONCE * 3 // max(lazy.n_channels, 3)
+    room = pixels_at_once(lazy.n_channels)
+    job = Job(model, lazy, model.survey(survey_sample(lazy, min(SURVEY_PIXELS, room // 2))), switches)
     tiles = cut_tiles(lazy.shape, steps, margins, tile_pixels or tile_size(margins, room))
     at_once = max(1, room // max(pixels_in(tile.box) for tile in tiles))
 

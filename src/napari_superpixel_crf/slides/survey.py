@@ -28,8 +28,9 @@ def survey_sample(lazy: LazyImage, pixels: int = SURVEY_PIXELS) -> Image:
         np.concatenate([patch.data for patch in patches[start : start + across]], axis=-2)
         for start in range(0, len(patches), across)
     ]
-    like = patches[0]
-    return Image(np.concatenate(rows, axis=-3), -1, like.spacing, like.channel_units, spacing_unit=like.spacing_unit)
+    mosaic = patches[0]
+    mosaic.data = np.concatenate(rows, axis=-3)
+    return mosaic
 
 
 def _candidates(shape: tuple[int, ...], sides: list[int]) -> list[Box]:

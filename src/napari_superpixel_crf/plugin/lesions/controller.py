@@ -228,5 +228,5 @@ class LesionsController(Workspace):
         """With the channels that the Localize dock reads beside this layer, if it does."""
         for document in Library.of(self.viewer).documents:
             if document.image is not None and document.channels and layer in (document.image, *document.channels):
-                return channels_loader([document.image, *document.channels], document.axes, document.time)
+                return channels_loader(document.channel_layers, document.axes, document.time)
         return super()._loader(layer)

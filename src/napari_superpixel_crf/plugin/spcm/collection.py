@@ -7,6 +7,7 @@ from typing import Any
 from ...errors import InputError
 from ...image import Array, Image
 from ...io.image_lists import ImageList
+from ...io.stamps import input_stamp
 from ...progress import Progress
 from ...spcm.classifier import TextureClassifier
 from ...spcm.descriptor import Descriptor
@@ -27,7 +28,12 @@ class Files:
         listed = self.listed
         groups = {"classes": listed.labels, "patients": listed.patients}
         counts = "".join(f", {len(set(values))} {what}" for what, values in groups.items() if values)
+        counts += f", {len(listed.skipped)} skipped" * bool(listed.skipped)
         return f"{self.title}: {len(listed.paths)} image{'s' * (len(listed.paths) != 1)}{counts}"
+
+    def state(self) -> object:
+        """Equal for as long as the images are."""
+        return self, [input_stamp(path) for path in (*self.listed.paths, *(self.listed.masks or ()))]
 
     def images(self) -> Sequence[Image]:
         return lazy_images(self.listed.paths, self.axes)
@@ -48,6 +54,9 @@ class OpenLayers:
 
     title: str
     loaders: dict[str, Callable[[], Image]]
+
+    def state(self) -> object:
+        return self
 
     def images(self) -> Sequence[Image]:
         return [load() for load in self.loaders.values()]

@@ -40,7 +40,7 @@ class SpcmController(Describing):
         self.predictions: Table = {}
         self.evaluation: GridResult | CrossValidation | None = None
         self.scores: Table = {}
-        self._index: tuple[Collection, DescriptorSet, Run[Descriptor]] | None = None
+        self._index: tuple[Collection, DescriptorSet, Run[Descriptor], object] | None = None
         self._is_about_one_image = False
         super().__init__(viewer)
 
@@ -61,7 +61,7 @@ class SpcmController(Describing):
         super().forget_image()
 
     def search(self) -> None:
-        """Rank the collection by its distance from the image. Files are described once for each dictionary."""
+        """Rank the collection by its distance from the image. Files are described again only if they change."""
         subject, images, index = self.subject(), self.collection(), self._index
         kept, fresh, name = self._kept(), self._unfitted(), self.chosen().name
 
@@ -69,7 +69,8 @@ class SpcmController(Describing):
             image, numbers = subject()
             dictionary = kept or images.fit(fresh, progress)
             query = dictionary.describe(image, None if numbers is None else numbers > 0)
-            is_known = index is not None and index[0] is images and index[1].dictionary_id == dictionary.id
+            state = images.state()
+            is_known = index is not None and index[3] == state and index[1].dictionary_id == dictionary.id
             run = index[2] if index and is_known else images.describe(dictionary, progress)
             described = DescriptorSet(list(run.results), list(run.results.values()))
             names, distances = zip(*described.nearest(query, MATCHES), strict=True)
@@ -77,7 +78,7 @@ class SpcmController(Describing):
             def show() -> None:
                 if kept is None:
                     self._replace_dictionary(dictionary)
-                self._index, self.query = (images, described, run), name
+                self._index, self.query = (images, described, run, state), name
                 self.matches = {"rank": np.arange(len(names)) + 1, "image": names, "distance": distances}
                 self.say(f"The most similar image in {images.title} is {names[0]}.{skipped(run)}")
 

@@ -8,8 +8,10 @@ from napari import layers
 
 from ...errors import InputError
 from ...image import Array
+from ...io.channels_last import ChannelsLast
 from ...regions.drawing import shape_pixels
-from ..conversion import layer_shape
+from ..axes import layer_shape
+from ..view import between
 
 Region: TypeAlias = layers.Labels | layers.Shapes
 
@@ -19,15 +21,15 @@ def region_loader(region: Region, image: layers.Image, axes: str, time: int) -> 
 
     Shapes count from 1, and a later one covers an earlier one. A 2D region runs through every slice of a volume.
     """
-    shape = layer_shape(image)[-(2 + ("Z" in axes)) :]
-    span = min(region.ndim, len(axes.removeprefix("C")))
-    frame = (time,) if span > len(shape) else ()
-    grid = layer_shape(image)[-span:]
-    read = _labels(region, image, grid) if isinstance(region, layers.Labels) else _shapes(region, image, grid)
+    shape = tuple(layer_shape(image)[axes.index(axis)] for axis in "ZYX" if axis in axes)
+    own = axes.removeprefix("C")[-region.ndim :]
     name = region.name
+    if not set("YX") <= set(own):
+        raise InputError(f"{name} does not lie in the plane of {image.name}; draw in a new layer.")
+    read = _labels(region, image, own, time) if isinstance(region, layers.Labels) else _shapes(region, image, own, time)
 
     def load() -> Array:
-        numbers = read(frame)
+        numbers = read()
         if not (numbers > 0).any():
             raise InputError(f"{name} marks nothing in this image; draw in it, or choose another region.")
         return np.array(np.broadcast_to(numbers, shape), order="C")
@@ -35,33 +37,30 @@ def region_loader(region: Region, image: layers.Image, axes: str, time: int) -> 
     return load
 
 
-def _on_image(point: Array, region: Region, image: layers.Image) -> Array:
-    world = region.data_to_world(point)[-image.ndim :]
-    return np.asarray(image.world_to_data([0] * (image.ndim - len(world)) + list(world)))
-
-
-def _labels(region: layers.Labels, image: layers.Image, grid: tuple[int, ...]) -> Callable[[tuple[int, ...]], Array]:
-    data = region.data[0] if region.multiscale else region.data
+def _labels(region: layers.Labels, image: layers.Image, axes: str, time: int) -> Callable[[], Array]:
+    data, grid = region.data[0] if region.multiscale else region.data, layer_shape(image)[-len(axes) :]
     if tuple(data.shape) != grid:
         raise InputError(f"{region.name} has shape {data.shape} and the image {grid}; choose a region of its shape.")
     for corner in (np.zeros(len(grid)), *np.diag(grid)):
-        if not np.allclose(_on_image(corner, region, image)[-len(grid) :], corner, atol=0.5):
+        if not np.allclose(between(region, image, corner)[-len(grid) :], corner, atol=0.5):
             raise InputError(f"{region.name} does not lie on {image.name}; give it the image's scale and position.")
-    return lambda frame: np.asarray(data[frame])
+    frame = ChannelsLast(data, axes, {"T": slice(time, time + 1)})
+    return lambda: np.asarray(frame[:].max(axis=-1))  # whichever channel it was drawn on
 
 
-def _shapes(region: layers.Shapes, image: layers.Image, grid: tuple[int, ...]) -> Callable[[tuple[int, ...]], Array]:
-    zoom = abs(region.scale[-1] / image.scale[-1])
+def _shapes(region: layers.Shapes, image: layers.Image, axes: str, time: int) -> Callable[[], Array]:
+    zoom, grid = abs(region.scale[-1] / image.scale[-1]), layer_shape(image)[-len(axes) :]
+    spatial = [axes.index(axis) for axis in "ZYX" if axis in axes]
     drawn = [
-        (kind, np.array([_on_image(point, region, image)[-len(grid) :] for point in corners]), width * zoom)
+        (kind, np.array([between(region, image, point)[-len(grid) :] for point in corners]), width * zoom)
         for kind, corners, width in zip(region.shape_type, region.data, region.edge_width, strict=True)
     ]
 
-    def draw(frame: tuple[int, ...]) -> Array:
-        numbers = np.zeros(grid[len(frame) :], np.int32)
+    def draw() -> Array:
+        numbers = np.zeros([grid[axis] for axis in spatial], np.int32)
         for number, (kind, corners, width) in enumerate(drawn, 1):
-            if (np.rint(corners[0, : len(frame)]) == frame).all():
-                numbers[shape_pixels(numbers.shape, kind, corners[:, len(frame) :], width)] = number
+            if "T" not in axes or round(corners[0, axes.index("T")]) == time:
+                numbers[shape_pixels(numbers.shape, kind, corners[:, spatial], width)] = number
         return numbers
 
     return draw

@@ -14,12 +14,14 @@ from ...errors import InputError
 from ...image import Array, Image
 from ...io.image_lists import ImageList, read_image_list
 from ...progress import Progress
-from ..conversion import image_loader, in_order, is_same_image, readings
+from ..axes import UNUSED, in_order, readings
+from ..conversion import image_loader, is_same_image
 from ..layer_set import LayerSet
 from ..library import Library
 from ..live import DERIVED
 from ..runner import Answer
 from ..scheduler import Scheduler
+from ..view import pixel_at
 from .collection import Collection, Files, OpenLayers
 from .regions import Region, region_loader
 
@@ -68,7 +70,8 @@ class Workspace(Scheduler):
     @property
     def readings(self) -> list[str]:
         """The ways to read the image's axes that need no change to its layer."""
-        return [axes for axes in readings(self.image) if axes == in_order(axes)] if self.image else []
+        choices = readings(self.image) if self.image else []
+        return choices[:1] + [axes for axes in choices[1:] if _is_in_order(axes)]
 
     @property
     def axes(self) -> str:
@@ -225,4 +228,9 @@ class Workspace(Scheduler):
         if "T" not in axes:
             return 0
         axis = axes.index("T")
-        return int(np.clip(round(layer.world_to_data(self.viewer.dims.point)[axis]), 0, layer.data.shape[axis] - 1))
+        return int(np.clip(round(pixel_at(self.viewer, layer)[axis]), 0, layer.data.shape[axis] - 1))
+
+
+def _is_in_order(axes: str) -> bool:
+    used = axes.replace(UNUSED, "")
+    return used == in_order(used)

@@ -6,8 +6,8 @@ from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QComboBox, QGroupBox, QLabel, QMenu, QVBoxLayout
 
 from ...image import Image
+from ..axes import readings
 from ..controller import Controller
-from ..conversion import readings
 from .classes import BrushGrid
 from .parts import button, row, switch, tooltip
 
@@ -36,7 +36,7 @@ class ImagePanel(QGroupBox):
         self.reading.setToolTip(tooltip("How the layer is read."))
         self.axes = QComboBox()
         self.axes.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)
-        self.axes.setToolTip(tooltip("What the layer's axes are, in order: Z is depth, T is time and C is channel."))
+        self.axes.setToolTip(tooltip("What the layer's axes are, in order: Z is depth, T time, C channel, 1 unused."))
         self.axes.textActivated.connect(controller.set_axes)
         self.units = QComboBox()
         self.units.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)

@@ -156,7 +156,7 @@ class StudyPanel(QWidget):
         ask_folder(self, "Folder for the results, old or new", partial(self._apply, source), may_be_new=True)
 
     def _apply(self, source: Path, output: Path) -> None:
-        question = f"{output} has other files under the names of these results. Replace them? This cannot be undone."
+        question = f"{output} has earlier results under the same names. Replace them? This cannot be undone."
         replace = partial(self.study.apply, source, output, overwrite=True)
         self.study.apply(source, output, on_clash=partial(confirm, self, "Replace results", question, replace))
 
