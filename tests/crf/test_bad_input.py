@@ -143,15 +143,15 @@ def test_a_file_of_another_kind_or_release(path, kind, version, cause):
     "damage",
     [
         lambda content: content.pop("model"),
-        lambda content: content["model"].pop("local"),
+        lambda content: content["model"]["experts"][0].pop("svm"),
         lambda content: content["settings"].update(smooth_weight="high"),
-        lambda content: content["model"]["local"].update(weights=np.zeros((2, 2), np.float32)),
+        lambda content: content["model"]["experts"][0]["svm"].update(weights=np.zeros((2, 2), np.float32)),
     ],
     ids=["no model", "no classifier", "bad setting", "array of another shape"],
 )
 def test_a_file_whose_content_is_no_model(path, damage):
-    content = read_archive(path, "model", 2)
+    content = read_archive(path, "model", 3)
     damage(content)
-    write_archive(path, "model", 1, content)
+    write_archive(path, "model", 3, content)
     with refused(path.name):
         Localizer.load(path).predict(IMAGE)

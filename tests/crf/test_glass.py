@@ -18,7 +18,7 @@ def test_a_model_that_saw_no_glass_leaves_the_edge_of_the_tissue_alone(eosin):
     slide[192:448, 192:448] = tissue
     training, slide = (Image(np.uint8(part + rng.integers(0, 8, part.shape)), -1) for part in (tissue, slide))
     model = Localizer().fit([training], [sample.strokes])
-    assert model._model.stain.direction.in_tissue
+    assert model._model.experts[0].stain.direction.in_tissue
     mask = model.predict(slide).mask
     truth = np.pad(sample.instances > 0, 192)
     assert mask[truth].mean() > 0.8
@@ -31,4 +31,4 @@ def test_a_tinted_lamp_does_not_pass_for_tissue(lamp):
     pixels = np.where(sample.instances[..., None] > 0, NUCLEUS, lamp) + np.random.default_rng(0).normal(
         size=(256, 256, 3)
     )
-    assert not Localizer().fit([Image(pixels, -1)], [sample.strokes])._model.stain.direction.in_tissue
+    assert not Localizer().fit([Image(pixels, -1)], [sample.strokes])._model.experts[0].stain.direction.in_tissue

@@ -1,17 +1,14 @@
-from types import SimpleNamespace
-
 import numpy as np
 
-from napari_superpixel_crf.crf.interest import Detection, pair_features
+from napari_superpixel_crf.crf.potentials.interest import Detection, pair_features
 
 
 def features_of(appearance, areas, pairs):
     """`pairs` lists (region, interest region, overlap)."""
-    graph = SimpleNamespace(areas=np.array(areas, np.int32))
-    view = SimpleNamespace(appearance=np.array(appearance, np.float32), level=SimpleNamespace(graph=graph))
     regions, interests, overlap = map(np.array, zip(*pairs, strict=True))
     labels = np.ones(interests.max() + 1, bool)
-    return pair_features(view, Detection(regions, interests, overlap, labels, np.zeros((len(pairs), 0))))
+    found = Detection(regions, interests, overlap, labels, np.zeros((len(pairs), 0)))
+    return pair_features(np.array(appearance, np.float32), np.array(areas, np.int32), found)
 
 
 def test_equation_8_by_hand():

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from napari_superpixel_crf.crf.smooth import smooth_costs
+from napari_superpixel_crf.crf.potentials.smooth import smooth_costs
 from napari_superpixel_crf.regions.graph import RegionGraph
 
 LABELS = np.array([[[0, 0, 1], [0, 0, 1], [2, 2, 2]]])

@@ -31,9 +31,9 @@ def test_holes_are_the_small_gaps_that_touch_no_edge(shape, largest):
 
 @pytest.mark.parametrize("shape", SHAPES)
 def test_with_no_waist_the_objects_are_the_connected_components(shape):
-    mask, none = blotches(shape), np.zeros(0, int)
+    mask = blotches(shape)
     hints = Hints(np.zeros(shape, np.int32), np.ones(1), np.ones(1))
-    found = Counting(8, 0, 0, 0, False).number(mask, VOXEL, none, hints)
+    found = Counting(8, 0, 0, 0, 1e3, 0).number(Basins(mask, VOXEL, 8, hints))
     expected, count = ndimage.label(mask, ndimage.generate_binary_structure(3, 2))
     np.testing.assert_array_equal(found > 0, mask)
     assert found.max() == count == len(np.unique(found[mask] * np.int64(count + 1) + expected[mask]))

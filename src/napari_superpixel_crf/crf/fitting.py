@@ -205,5 +205,5 @@ def _lesson(part: PaintedImage, labelling: Labelling) -> Lesson | None:
     if part.instances is not None and strokes.is_dense:
         return MaskLesson(basins, scale, as_volume(part.instances)[box] * (as_volume(strokes.labels)[box] == value))
     cells = nearest_cells(strokes.where, level.graph.labels.shape, steps)
-    reach = [max(round(length / 5 / step), 1) for length, step in zip(level.in_pixels(width), steps, strict=True)]
+    reach = [max(round(length / 5 / step), 1) for length, step in zip(level.in_pixels(width), steps, strict=True)][1:]
     return StrokeLesson(basins, scale, mask, cells, strokes.numbers, strokes.classes == value, reach)

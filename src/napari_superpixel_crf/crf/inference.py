@@ -24,9 +24,9 @@ from .strokes import PaintedRegions, Strokes
 
 _CERTAIN = 1e6  # the constant C of Eq. 4
 _DECISIVE_COVER = 0.1
-_PULL = 3.0
-_FADING = 0.9
-_CROSSING = 0.5
+_PULL = 4.0
+_FADING = 0.96
+_CROSSING = 1.2
 _SWEEPS = 6
 
 

@@ -8,14 +8,15 @@ from ..regions.window import sample
 _LEAST_SIDE = 3  # pixels; a smaller gap is filled from its neighbours, and may lie in an object
 _LEAST_PICTURE = 0.2
 _ONE_PIECE = 0.9
+_RECTANGLE = 0.88  # of its bounding box; a disc fills 0.79
 _APART = 4.0  # times the noise
 
 
 def padding_value(image: Image) -> float | None:
     """The value that pads the picture, if one does.
 
-    It lies on the frame, in every channel, and well beyond all other values. The rest is one noisy piece, so neither
-    a background that is clipped at zero nor a drawing on a plain ground is padded.
+    It lies on the frame, in every channel, and well beyond all other values. The rest is one noisy piece, which is a
+    rectangle or reaches across the frame. So a background clipped at zero is no padding, nor is one cell's white ground.
     """
     if any(image.units) or min(image.shape[-2:]) <= 2 * _LEAST_SIDE:
         return None
@@ -44,7 +45,10 @@ def _is_padding(image: Image, value: float, rest: Array) -> bool:
     if not noise or np.quantile(np.abs(rest - value).max(axis=1), 0.02) < _APART * noise:
         return False
     pieces = np.bincount(ndimage.label(picture)[0].ravel())[1:]
-    return bool(pieces.max() > _ONE_PIECE * pieces.sum())
+    rows, columns = (np.flatnonzero(picture.any(axis=axis)) for axis in (1, 0))
+    box = picture[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
+    spans_frame = np.equal(box.shape, picture.shape).any()
+    return bool(pieces.max() > _ONE_PIECE * pieces.sum() and (spans_frame or box.mean() > _RECTANGLE))
 
 
 def missing_pixels(image: Image, padding: float | None) -> Array | None:

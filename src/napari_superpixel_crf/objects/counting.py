@@ -13,10 +13,11 @@ Voxel = tuple[float, float, float]
 _WAIST = 0.88
 _ROUND, _ANY_SHAPE = 1.05, 1e3
 _RELIEF = 0.5
-_SPECK = 0.35  # of a typical width
+_SPECK = 0.37  # of a typical width
 _CP = 2
 _SAMPLE = 2000
 _CAUTION = 1.5
+_DEEP = 0.4  # pixels of a stroke, for each pixel of width
 _GRAZE = 0.25  # of a stroke's mean share in each object that it touches
 
 
@@ -72,7 +73,7 @@ class Counting:
             painted = owner[basins.labels.take(keep)]
             kept[painted] = True
             if strokes is not None:
-                owner = _joined_by(strokes, painted, len(owner))[owner]
+                owner = _joined_by(strokes, painted, len(owner), _DEEP * self.width)[owner]
         kept[0] = False
         return owner * kept[owner], areas * kept
 
@@ -84,14 +85,18 @@ class Counting:
         return numbers
 
 
-_SLIVER = 2.0
+_SLIVER = 1.7
 
 
-def _joined_by(strokes: Array, owners: Array, count: int) -> Array:
-    """Each of `count` owners' lowest fellow under the same strokes. One that a stroke only grazes stays apart."""
+def _joined_by(strokes: Array, owners: Array, count: int, enough: float) -> Array:
+    """Each of `count` owners' lowest fellow under the same strokes. One that a stroke only grazes stays apart.
+
+    It takes a fair share of the stroke's pixels to be held by it, or `enough` of them.
+    """
     pairs, shares = np.unique(strokes.astype(np.int64) * count + owners, return_counts=True)
     stroke, owner = np.divmod(pairs, count)
-    held = shares * np.bincount(stroke)[stroke] >= _GRAZE * np.bincount(stroke, shares)[stroke]
+    fair = _GRAZE * np.bincount(stroke, shares)[stroke] / np.bincount(stroke)[stroke]
+    held = shares >= np.minimum(fair, enough)
     stroke, owner = stroke[held], owner[held].astype(np.int32)
     same = stroke[1:] == stroke[:-1]
     groups = link_nodes(np.array([owner[:-1][same], owner[1:][same]]), np.zeros(count, bool))

@@ -11,22 +11,23 @@ from ..image import Array
 from .counting import Counting
 from .split import Basins
 
-_CHOICES = {
-    "waist": (0.93, 0.88, 0.78, 0.65, 0.45, 0.25, 0.0),
-    "roundness": (1.05, 2.5, 6.0, 1e3),
-}
+Choices = dict[str, Sequence[float]]
+_SHAPES: Choices = {"waist": (0.93, 0.88, 0.78, 0.65, 0.45, 0.25, 0.0), "roundness": (1.05, 2.5, 6.0, 1e3)}
 _RELIEFS = (0.0, 0.5, 1.5, 4.0)
-_CAUTIONS = (0.2, 0.6, 1.2, 2.0)
-_SPECKS = (0.03, 0.06, 0.12, 0.2, 0.3, 0.45)  # of a typical object
-_SPECK = 0.2
-_STEP_COST = 0.6  # mistakes, for each place that a choice lies from the usual one
+_CAUTIONS = (0.3, 0.8, 1.5, 2.2)
+_SPECKS = (0.03, 0.06, 0.12, 0.2, 0.3)  # of a typical object
+_LEAST_SPECK, _MOST_SPECK = 0.1, 0.2  # of an object under a stroke
+_MOST_GROWTH = 8.0  # such an object may be a whole clump, or a network of vessels
+_STEP_COST = 0.5  # mistakes, for each place that a choice lies from the usual one
+_CARELESS = 0.025  # of the object strokes: those that run on into a neighbour add to that cost
 _PARTING = 0.5  # of a background stroke, with objects on both sides
+_JOINED = 0.5  # of a mistake: a background stroke inside an object may only mark a false one
 
 
 class Lesson(ABC):
     """One painted image. `basins` gives its objects' basins for a `Counting.relief`.
 
-    `scale` holds what lengths and pixel counts of the model are multiplied by in its grid.
+    `scale` holds what the model's lengths and pixel counts are multiplied by in its grid.
     """
 
     def __init__(self, basins: Callable[[float], Basins], scale: tuple[float, float]) -> None:
@@ -39,12 +40,9 @@ class Lesson(ABC):
     def sizes(self, counting: Counting) -> Array:
         """Those of the painted objects, in the model's pixels."""
 
-    def _owners(self, counting: Counting) -> tuple[Array, Array]:
-        return counting.scaled(*self._scale).owners(self._basins(counting.relief))
-
 
 class MaskLesson(Lesson):
-    """The true objects are known."""
+    """The true objects are known by their `numbers`."""
 
     def __init__(self, basins: Callable[[float], Basins], scale: tuple[float, float], numbers: Array) -> None:
         super().__init__(basins, scale)
@@ -53,28 +51,32 @@ class MaskLesson(Lesson):
         self._overlaps = cache(self._find_overlaps)
 
     def mistakes(self, counting: Counting) -> float:
-        """The objects that are missed or spurious. One that is both counts once and a half."""
-        owners, areas = self._owners(counting)
+        """The missed objects, and half of the spurious ones."""
+        owners, areas = counting.scaled(*self._scale).owners(self._basins(counting.relief))
         basins, truth, shared = self._overlaps(counting.relief)
-        pairs, index = np.unique(owners[basins].astype(np.int64) * len(self._sizes) + truth, return_inverse=True)
-        found, true = np.divmod(pairs, max(len(self._sizes), 1))
-        hits = np.count_nonzero((3 * np.bincount(index, shared) > areas[found] + self._sizes[true]) & (found > 0))
-        return len(self._sizes) + np.count_nonzero(areas[1:]) * 0.5 - 1.5 * hits
+        found, true, index = self._pairs(owners[basins], truth)
+        is_hit = (3 * np.bincount(index, shared) > areas[found] + self._sizes[true]) & (found > 0)
+        return float(len(self._sizes) + 0.5 * np.count_nonzero(areas) - 1.5 * np.count_nonzero(is_hit))
 
     def sizes(self, counting: Counting) -> Array:
         return self._sizes / self._scale[1]
 
     def _find_overlaps(self, relief: float) -> tuple[Array, Array, Array]:
-        codes = self._basins(relief).labels.take(self._inside).astype(np.int64) * len(self._sizes) + self._truth
-        pairs, shared = np.unique(codes, return_counts=True)
-        return *np.divmod(pairs, max(len(self._sizes), 1)), shared
+        basins, truth, index = self._pairs(self._basins(relief).labels.take(self._inside), self._truth)
+        return basins, truth, np.bincount(index)
+
+    def _pairs(self, found: Array, truth: Array) -> tuple[Array, Array, Array]:
+        """The distinct pairs of a found and a true number, and which of them each given pair is."""
+        count = max(len(self._sizes), 1)
+        pairs, index = np.unique(found.astype(np.int64) * count + truth, return_inverse=True)
+        return pairs // count, pairs % count, index
 
 
 class StrokeLesson(Lesson):
     """An object stroke lies in one object, and a background line with objects on both sides parts two.
 
     Each painted pixel has an entry in `cells`, its flat index in the mask, in `strokes` and in `is_object`. The two
-    sides of a line lie `reach` cells away along (z, y, x).
+    sides of a line lie `reach` cells away along y and x.
     """
 
     def __init__(
@@ -88,75 +90,84 @@ class StrokeLesson(Lesson):
         reach: Sequence[int],
     ) -> None:
         super().__init__(basins, scale)
-        inside = np.flatnonzero(is_object & mask.take(cells))
-        inside = inside[np.argsort(strokes[inside], kind="stable")]
-        lengths = np.bincount(strokes[inside])
-        starts, own = np.cumsum(lengths) - lengths, strokes[inside]
-        # Each pixel is paired with the one half a stroke further on.
-        partners = inside[starts[own] + (np.arange(len(inside)) - starts[own] + lengths[own] // 2) % lengths[own]]
-        self._joined = cells[inside], cells[partners], own
-        self._middles = cells[inside[(starts + lengths // 2)[lengths > 0]]]
-
-        places = np.array(np.unravel_index(cells[~is_object], mask.shape))
-        moves = np.array([[0, 1, 0], [0, 0, 1]]) * reach
-        sides = [
-            np.concatenate([np.ravel_multi_index(tuple(places + sign * move[:, None]), mask.shape, "clip") for move in moves])
-            for sign in (1, -1)
-        ]
-        between, lines = mask.take(sides[0]) & mask.take(sides[1]), np.tile(strokes[~is_object], len(moves))
-        between &= (len(moves) * np.bincount(lines, between) > _PARTING * np.bincount(lines))[lines]
-        self._parted = sides[0][between], sides[1][between], lines[between]
+        inside = is_object & mask.take(cells)
+        self._joined = _halves(cells[inside], strokes[inside])
+        self._parted = _sides(mask, cells[~is_object], strokes[~is_object], reach)
+        self.n_strokes = np.count_nonzero(np.bincount(strokes[inside]))
 
     def mistakes(self, counting: Counting) -> float:
-        owners = counting.scaled(*self._scale).merged(self._basins(counting.relief))[0]
-        broken, apart = (self._share_apart(owners, counting, *pairs) for pairs in (self._joined, self._parted))
-        return float(np.minimum(2 * broken, 1).sum() + _JOINED * np.maximum(1 - 2 * apart, 0).sum())
+        owners, _, labels = self._merged(counting)
+
+        def share_apart(one: Array, other: Array, strokes: Array) -> Array:
+            counts = np.bincount(strokes)
+            apart = np.bincount(strokes, owners[labels.take(one)] != owners[labels.take(other)])
+            return apart[counts > 0] / counts[counts > 0]
+
+        broken = np.minimum(2 * share_apart(*self._joined), 1)
+        joined = np.maximum(1 - 2 * share_apart(*self._parted), 0)
+        return float(broken.sum() + _JOINED * joined.sum())
 
     def sizes(self, counting: Counting) -> Array:
+        owners, areas, labels = self._merged(counting)
+        cells, _, strokes = self._joined
+        middles = (np.searchsorted(strokes, strokes) + np.searchsorted(strokes, strokes, "right")) // 2
+        return areas[np.unique(owners[labels.take(cells[middles])])] / self._scale[1]
+
+    def _merged(self, counting: Counting) -> tuple[Array, Array, Array]:
         basins = self._basins(counting.relief)
         owners, areas, _ = counting.scaled(*self._scale).merged(basins)
-        return areas[np.unique(owners[basins.labels.take(self._middles)])] / self._scale[1]
-
-    def _share_apart(self, owners: Array, counting: Counting, one: Array, other: Array, strokes: Array) -> Array:
-        labels, counts = self._basins(counting.relief).labels, np.bincount(strokes)
-        return np.bincount(strokes, owners[labels.take(one)] != owners[labels.take(other)])[counts > 0] / counts[counts > 0]
+        return owners, areas, basins.labels
 
 
-_JOINED = 0.5
+def _halves(cells: Array, strokes: Array) -> tuple[Array, Array, Array]:
+    """Each cell, the one half a stroke further on, and their stroke, in the order of the strokes."""
+    order = np.argsort(strokes, kind="stable")
+    cells, strokes = cells[order], strokes[order]
+    starts, lengths = np.searchsorted(strokes, strokes), np.bincount(strokes)[strokes]
+    return cells, cells[starts + (np.arange(len(cells)) - starts + lengths // 2) % lengths], strokes
 
 
-def taught(usual: Counting, lessons: list[Lesson]) -> Counting:
-    """Change one rule at a time, wherever that saves more mistakes than the change costs."""
-    if not lessons:
-        return usual
-    masks = [lesson for lesson in lessons if isinstance(lesson, MaskLesson)]
+def _sides(mask: Array, cells: Array, strokes: Array, reach: Sequence[int]) -> tuple[Array, Array, Array]:
+    """The pairs of cells in the mask on both sides of the strokes that run through it, and their stroke."""
+    places = np.array(np.unravel_index(cells, mask.shape))[:, np.newaxis]
+    moves = np.array([[0, 0], [reach[0], 0], [0, reach[1]]])[..., np.newaxis]
+    one, other = (np.ravel_multi_index(tuple(places + move), mask.shape, "clip").ravel() for move in (moves, -moves))
+    between, lines = mask.take(one) & mask.take(other), np.tile(strokes, 2)
+    crossings = np.bincount(lines, between)
+    between &= ((2 * crossings > _PARTING * np.bincount(lines)) & (crossings > 3 * max(reach)))[lines]
+    return one[between], other[between], lines[between]
 
-    def typical(counting: Counting) -> float:
-        sizes = np.concatenate([lesson.sizes(counting) for lesson in masks or lessons])
-        return float(np.quantile(sizes, _TYPICAL)) if sizes.size else usual.smallest / _SPECK
+
+def taught(usual: Counting, lessons: Sequence[Lesson]) -> Counting:
+    """Strokes teach the shapes that are parted and the size of a speck. Numbered masks teach every rule."""
 
     @cache
     def mistakes(counting: Counting) -> float:
         return sum(lesson.mistakes(counting) for lesson in lessons)
 
-    choices: dict[str, Sequence[float]] = dict(_CHOICES)
-    if not masks:
-        best = _searched(usual, usual, choices, mistakes)
-    else:
-        choices |= {"smallest": tuple(typical(usual) * share for share in _SPECKS), "caution": _CAUTIONS}
-        starts = [replace(usual, relief=relief) for relief in _RELIEFS]
-        best = min((_searched(usual, _searched(usual, start, choices, mistakes), choices, mistakes) for start in starts), key=mistakes)
-    return best if masks else replace(best, smallest=min(usual.smallest, _SPECK * typical(best)))
+    step_cost = _STEP_COST + _CARELESS * sum(own.n_strokes for own in lessons if isinstance(own, StrokeLesson))
 
-
-def _searched(usual: Counting, best: Counting, choices: dict[str, Sequence[float]], mistakes: Callable[[Counting], float]) -> Counting:
-    for name, values in choices.items():
-        home = int(np.abs(np.subtract(values, getattr(usual, name))).argmin())
-        if mistakes(best):
+    def searched(best: Counting, choices: Choices) -> Counting:
+        """Change one rule at a time, wherever that saves more mistakes than the change costs."""
+        for name, values in choices.items():
+            home = int(np.abs(np.subtract(values, getattr(usual, name))).argmin())
             candidates = [replace(best, **{name: value}) for value in values]
-            costs = [mistakes(other) + _STEP_COST * abs(place - home) for place, other in enumerate(candidates)]
-            best = candidates[int(np.argmin(costs))]
-    return best
+            least, best = mistakes(candidates[home]), candidates[home]
+            for place in sorted(range(len(values)), key=lambda place: abs(place - home))[1:]:
+                cost = step_cost * abs(place - home)
+                if cost < least and cost + mistakes(candidates[place]) < least:
+                    least, best = cost + mistakes(candidates[place]), candidates[place]
+        return best
 
-
-_TYPICAL = 0.5
+    true_sizes = np.concatenate([[], *(own.sizes(usual) for own in lessons if isinstance(own, MaskLesson))])
+    if true_sizes.size:
+        choices = _SHAPES | {"smallest": (np.median(true_sizes) * np.array(_SPECKS)).tolist(), "caution": _CAUTIONS}
+        starts = [replace(usual, relief=relief) for relief in _RELIEFS]
+        return min((searched(searched(start, choices), choices) for start in starts), key=mistakes)
+    best = searched(usual, _SHAPES)
+    sizes = np.concatenate([[], *(lesson.sizes(best) for lesson in lessons)])
+    if not sizes.size:
+        return best
+    typical = float(np.median(sizes))
+    least = min(_LEAST_SPECK * typical, _MOST_GROWTH * usual.smallest)
+    return replace(best, smallest=min(max(usual.smallest, least), _MOST_SPECK * typical))

@@ -8,9 +8,8 @@ from ...learning.tables import columns
 from ..painting import NEVER_HELD_OUT, Samples
 
 SURE = 4.0  # log odds; no expert may shout the others down
-_EVIDENCE = {False: 12.0, True: 100.0}  # what all held-out samples count for, in independent observations
-_ROUNDS = 20
-_PRI = np.array([3,.3])
+_EVIDENCE = {False: 25.0, True: 60.0}  # how much the held-out error counts, for strokes and for full masks
+_FIRST = 8.0  # the prior odds of the first expert, which is the simplest
 
 
 def local_costs(probability: Array) -> Array:
@@ -26,15 +25,12 @@ def mixture(odds: list[Array], trust: Array) -> Array:
 def fit_trust(held_out: list[Array], samples: Samples, classes: Array, is_dense: bool) -> Array:
     """The experts' weights, which add up to 1, from their (samples, classes) log odds on strokes they did not see.
 
-    They are a mixture's weights by expectation-maximization, from a prior that trusts all alike.
+    An expert's trust falls exponentially with its mean squared error. Where they do equally well, as on strokes in
+    the easy middles, the simplest is likeliest to hold elsewhere.
     """
-    trust = np.full(len(held_out), 1 / len(held_out))
-    if len(held_out) == 1:
-        return trust
-    signs = np.where(samples.classes[:, np.newaxis] == classes, 1, -1)
-    likelihoods = np.array([sigmoid(odds.clip(-SURE, SURE) * signs).mean(axis=1) for odds in held_out])
-    weights = _EVIDENCE[is_dense] * samples.weights * (samples.folds != NEVER_HELD_OUT)
-    for _ in range(_ROUNDS):
-        trust = trust * (likelihoods @ (weights / (trust @ likelihoods))) + _PRI
-        trust /= trust.sum()
-    return trust
+    truth = samples.classes[:, np.newaxis] == classes
+    weights = samples.weights * (samples.folds != NEVER_HELD_OUT)
+    errors = np.array([weights @ np.square(sigmoid(odds) - truth).max(axis=1) for odds in held_out])
+    trust = np.exp(-_EVIDENCE[is_dense] * (errors - errors.min()))
+    trust[0] *= _FIRST
+    return trust / trust.sum()

@@ -3,7 +3,7 @@
 from functools import partial
 from typing import Any, Literal, get_args, get_origin
 
-from magicgui.widgets import CheckBox, ComboBox, FloatSpinBox, SpinBox
+from magicgui.widgets import CheckBox, ComboBox, FloatSpinBox, LineEdit, SpinBox
 from magicgui.widgets.bases import ValueWidget
 from pydantic.fields import FieldInfo
 from qtpy.QtCore import QEvent, QObject
@@ -32,7 +32,10 @@ class SettingsPanel(QCollapsible):
         for name, editor in self.fields.items():
             field = Settings.model_fields[name]
             editor.tooltip = tooltip(field.description or "")
-            editor.changed.connect(partial(self._edited, name))
+            if isinstance(editor, LineEdit):  # half a name is no channel
+                editor.native.editingFinished.connect(partial(self._typed, name))
+            else:
+                editor.changed.connect(partial(self._edited, name))
             form.addRow(field.title, editor.native)
         self.addWidget(content)
         for widget in (self.preset, *(editor.native for editor in self.fields.values())):
@@ -44,8 +47,13 @@ class SettingsPanel(QCollapsible):
         if options.active_settings is not self._shown:  # or a number would be reset while it is being typed
             self._shown = options.active_settings
             for name, editor in self.fields.items():
+                value = getattr(self._shown, name)
                 with editor.changed.blocked():
-                    editor.value = getattr(self._shown, name)
+                    editor.value = _listed(value) if isinstance(value, tuple) else value
+
+    def _typed(self, name: str) -> None:
+        if self.fields[name].value != _listed(getattr(self._controller.options.active_settings, name)):
+            self._edited(name, self.fields[name].value)
 
     def _edited(self, name: str, value: Any) -> None:
         self._shown = None  # a refused value is put back
@@ -62,7 +70,13 @@ class _NoWheel(QObject):
         return True
 
 
+def _listed(items: tuple[Any, ...]) -> str:
+    return ", ".join(map(str, items))
+
+
 def _editor(field: FieldInfo) -> ValueWidget:
+    if get_origin(field.annotation) is tuple:
+        return LineEdit()
     if get_origin(field.annotation) is Literal:
         return ComboBox(choices=get_args(field.annotation))
     if field.annotation is bool:
