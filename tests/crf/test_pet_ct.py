@@ -5,6 +5,7 @@ import pytest
 
 from napari_superpixel_crf import Image, Localizer
 from napari_superpixel_crf.annotation import Annotation
+from napari_superpixel_crf.crf.familiarity import UNFAMILIAR
 from napari_superpixel_crf.crf.prepared import PreparedImage
 from napari_superpixel_crf.errors import InputError
 from napari_superpixel_crf.evaluation import evaluate
@@ -68,9 +69,10 @@ def test_the_notice_reaches_the_result_and_the_evaluation():
     data = sample.image.data.copy()
     data[..., 0] = 30
     image = like(sample.image, data)
-    (notice,) = model().predict(image).notices
+    notice, unfamiliar = model().predict(image).notices
+    assert unfamiliar == UNFAMILIAR
     scores = evaluate(model(), [(image, Annotation((1 + (sample.instances > 0)).astype(np.uint8), sample.instances))])
-    assert scores.notices == {notice: 1}
+    assert scores.notices == {notice: 1, unfamiliar: 1}
     assert scores.lesions["full"].hits == 2
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from napari_superpixel_crf import Image, Localizer
-from napari_superpixel_crf.crf import boxes, inference
+from napari_superpixel_crf.crf import boxes, model as model_module, reading
 from napari_superpixel_crf.crf.prepared import PreparedImage
 from napari_superpixel_crf.samples import synthetic_nuclei
 
@@ -15,7 +15,7 @@ def test_a_tile_with_its_margin_equals_the_whole_image(dimming):
     pixels[:, 200:] = np.median(pixels) + dimming * (pixels[:, 200:] - np.median(pixels))
     whole = model.predict(pixels).mask
     (_, _, step), (_, _, margin) = model.tile_grid(sample.image)
-    start = 100 * step - margin
+    start = 300 // step * step - margin
     tile = PreparedImage(Image(pixels[:, start:]), model.survey(Image(pixels)), (0, 0, start))
     found, expected = model.predict(tile).mask[:, margin:], whole[:, start + margin :]
     assert expected.any() == (dimming == 1)
@@ -41,6 +41,11 @@ def test_a_survey_does_not_depend_on_which_thread_finishes_first(monkeypatch):
     model = Localizer().fit([sample.image], [sample.strokes])
     surveys = set()
     for order in (1, -1):
-        monkeypatch.setattr(inference, "together", lambda *jobs, order=order: [job() for job in jobs[::order]][::order])
+
+        def in_order(function, items, order=order):
+            return [function(item) for item in list(items)[::order]][::order]
+
+        for module in (model_module, reading):
+            monkeypatch.setattr(module, "thread_map", in_order)
         surveys.add(repr(model.survey(sample.image)))
     assert len(surveys) == 1

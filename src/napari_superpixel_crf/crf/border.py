@@ -3,6 +3,7 @@
 Experts that see finer than the superpixels have a say too, which keeps thin walls and vessels.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import product
 
@@ -26,9 +27,8 @@ _SAMPLES_PER_TASK = 1 << 17
 _PIECE = 2048
 _EXAMPLES = 3000
 _THRESHOLDS = np.linspace(-0.75, 0.75, 31)
-_TYP = 3
-_STIFF = {True: 2, False: 1}
-_DETAIL = 0.3, 0.7
+_TYPICAL = 3  # the power of a stroke's typicality in its weight
+_DETAIL = 0.3, 0.7  # level and sharpness, at full trust; full masks choose from the next line
 _DETAILS = (0.0, 1.0, 2.0, 4.0), (0.0, 1.0, 3.0)
 
 
@@ -54,7 +54,13 @@ class BorderRule:
 
     @classmethod
     def fit(
-        cls, borders: list["Border"], details: list[Cells | None], parts: list[PaintedImage], typicality: list, value: int, trust: float
+        cls,
+        borders: list["Border"],
+        details: list[Cells | None],
+        parts: list[PaintedImage],
+        typicality: list[Callable[[Array], Array]],
+        value: int,
+        trust: float,
     ) -> "BorderRule":
         """Where the user draws the line: some outline the glow around an object, and some its core.
 
@@ -63,16 +69,19 @@ class BorderRule:
         """
         is_dense = any(part.strokes.is_dense for part in parts)
         most = _EXAMPLES * (10 if is_dense else 1) // len(borders) + 1
-        examples = [border.examples(detail, part, most, t) for border, detail, part, t in zip(borders, details, parts, typicality, strict=True)]
+        examples = [
+            border.examples(detail, part, most, t)
+            for border, detail, part, t in zip(borders, details, parts, typicality, strict=True)
+        ]
         terms, classes, weights = map(np.concatenate, zip(*examples, strict=True))
         signs = np.where(classes == value, 1, -1).astype(np.float32)[:, np.newaxis]
-        prior = _STIFF[is_dense] * borders[0].level.size * _THRESHOLDS**2
+        prior = (1 + is_dense) * borders[0].level.size * _THRESHOLDS**2
         candidates = trust * np.array([*product(*_DETAILS)] if is_dense and trust else [_DETAIL])
         rules = []
         for level, sharpness in candidates:
             gain = 1 + level * is_dense
             margins = signs * (terms @ np.float32([[1], [level], [sharpness]]) / gain - _THRESHOLDS.astype(np.float32))
-            loss = weights**_TYP @ np.maximum(sigmoid(-margins / (0.05 if is_dense else 0.3)), 0.05) + prior
+            loss = weights**_TYPICAL @ np.maximum(sigmoid(-margins / (0.05 if is_dense else 0.3)), 0.05) + prior
             rules.append((loss.min(), cls(float(gain * _THRESHOLDS[loss.argmin()]), float(level), float(sharpness))))
         return min(rules, key=lambda rule: rule[0])[1]
 
@@ -97,11 +106,18 @@ class Border:
     band: Array
 
     @classmethod
-    def along(cls, level: Level, gain: Array, is_object: Array) -> "Border":
-        """`gain` is what a unit of each plane is worth."""
+    def along(cls, level: Level, gain: Array, is_object: Array, near: Array | None = None) -> "Border":
+        """`gain` is what a unit of each plane is worth.
+
+        With `near`, a list of regions, only those and their neighbours get weights.
+        """
         graph = level.graph
         band = graph.touching(is_object, ~is_object)
-        rows = np.flatnonzero(band)
+        wanted = np.full(graph.n, near is None)
+        if near is not None:
+            wanted[near] = True
+            wanted |= graph.touching(wanted, band)
+        rows = np.flatnonzero(band & wanted)
         sides = is_object * np.float32(2) - 1
         purity = sides * (1 - band * (1 - _BAND_PURITY))
         rules = np.zeros((graph.n, len(level.planes) + 1), np.float32)
@@ -123,8 +139,10 @@ class Border:
         sigmas = [sigma / part.step for sigma, part in zip(self.level.in_pixels(self._blur), box, strict=True)]
         return gaussian(scores.reshape(labels.shape), sigmas)
 
-    def examples(self, detail: Cells | None, part: PaintedImage, most: int, typicality) -> tuple[Array, Array, Array]:
-        """The score and the two terms of the detail for some painted pixels, and their classes."""
+    def examples(
+        self, detail: Cells | None, part: PaintedImage, most: int, typicality: Callable[[Array], Array]
+    ) -> tuple[Array, Array, Array]:
+        """The score and the two terms of the detail for some painted pixels, their classes and their typicality."""
         level, labels, strokes = self.level, self.level.graph.labels, part.strokes
         if strokes.is_dense:
             rows = evenly(len(strokes.where), most)

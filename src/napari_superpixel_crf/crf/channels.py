@@ -49,7 +49,9 @@ class Channels:
         elif image.n_channels == len(self.chosen) < len(self.units):
             places = list(range(image.n_channels))
         else:
-            check_kind(image, ndim, tuple(unit * (n in self.chosen) for n, unit in enumerate(self.units)), subject, name)
+            check_kind(
+                image, ndim, tuple(unit * (n in self.chosen) for n, unit in enumerate(self.units)), subject, name
+            )
             places = list(self.chosen)
         corner = image.data[(slice(1),) * image.ndim][..., places]
         picked = Image(corner, -1, channel_units=[image.units[place] for place in places])

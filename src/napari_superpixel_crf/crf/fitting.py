@@ -5,26 +5,23 @@ from functools import partial
 
 import numpy as np
 
-from ..image import Array, as_volume
+from ..image import Array
 from ..learning.svm import CalibratedSVM, sigmoid
-from ..objects.counting import Counting, is_one_cluster
-from ..objects.lessons import Lesson, MaskLesson, StrokeLesson, taught
 from ..progress import Progress
-from ..regions.grid import Cells, nearest_cells, whole_box
+from ..regions.grid import Cells
 from ..threads import thread_map, together
-from .border import Border, BorderRule
 from .channels import Channels
 from .experts import EXPERTS
 from .experts.expert import Trial, held_out_odds
 from .experts.filters import FilterExpert
 from .familiarity import Familiarity, signature
-from .inference import Labelling
-from .model import Model, ObjectClass, kept_reading
-from .painting import PaintedImage, Painting
+from .fitting_objects import fit_objects
+from .model import Model, kept_reading
+from .painting import Painting
 from .potentials.blobs import BlobDetector
-from .potentials.contrast import N_SURROUNDINGS, Contrast
+from .potentials.contrast import N_SURROUNDINGS, Contrast, held_out_surroundings
 from .potentials.interest import fit_agreement
-from .potentials.local import SURE, fit_trust, mixture
+from .potentials.local import fit_trust, mixture
 from .potentials.patches import PatchDetector
 from .prepared import Scene
 from .reading import Detector, Potentials, Reading, drops_first
@@ -34,11 +31,12 @@ from .strokes import DROPPED
 from .training import Examples, Training
 
 _DETECTORS: dict[str, type[Detector]] = {"blobs": BlobDetector, "discriminative": PatchDetector, "plain": PatchDetector}
-_LESSON_STEPS = 10  # across an object
+_CELLS = (1, 2, 2)
 
 
 def fit_model(painting: Painting, channels: Channels, settings: Settings, progress: Progress) -> Model:
-    size = settings.superpixel_size
+    size, widths = settings.superpixel_size, None
+    predicted = _predicted(painting) if FilterExpert in EXPERTS[settings.features] else None
     if not size:
         scout = FilterExpert.of(painting)
         widths = _widths(painting, [scout.detail(part.image, part.zoom) for part in painting.kept])
@@ -52,26 +50,26 @@ def fit_model(painting: Painting, channels: Channels, settings: Settings, progre
         scenes.append(Scene(part.image, level, part.zoom))
 
     progress(0.6, "Training the experts")
-    is_mixture = FilterExpert in EXPERTS[settings.features]
-    training = Training(painting, scenes, _predicted(painting) if is_mixture else None)
+    training = Training(painting, scenes, predicted)
     experts, trials = zip(*thread_map(lambda kind: kind.fit(training), EXPERTS[settings.features]), strict=True)
-    trust = fit_trust([trial.held_out for trial in trials], training.samples, painting.classes, painting.is_dense)
+    trust = fit_trust(trials, training)
     readings = []
     for index, scene in enumerate(scenes):
         opinions = [trial.opinions[index] for trial in trials]
         read = partial(Reading, scene, opinions, trust, painting.classes, painting.object_classes, settings)
         readings.append(kept_reading(scene.level, trust, read))
-    if settings.superpixel_size:
-        widths = _widths(painting, [_on_cells(reading) for reading in readings])
+    widths = widths or _widths(painting, [_on_cells(reading) for reading in readings])
 
     objects = []
     for index, (value, width) in enumerate(zip(painting.object_classes, widths, strict=True)):
         progress(0.7 + 0.3 * index / len(widths), "Learning the potentials")
         potentials = _fit_potentials(training, trials, trust, readings, value, width, settings)
-        objects.append(_fit_objects(training, readings, potentials, trust, settings))
+        objects.append(fit_objects(training, readings, potentials, trust, settings))
     pixel, classes = pixel_size(first), painting.classes
     familiarity = Familiarity(np.array([signature(part.image) for part in painting.kept]))
-    return Model(first.ndim, channels, pixel, first.voxel, size, stride, classes, experts, trust, tuple(objects), familiarity)
+    return Model(
+        first.ndim, channels, pixel, first.voxel, size, stride, classes, experts, trust, tuple(objects), familiarity
+    )
 
 
 def _predicted(painting: Painting) -> Array:
@@ -88,9 +86,7 @@ def _widths(painting: Painting, odds: list[list[Cells]]) -> list[float]:
 
 
 def _on_cells(reading: Reading) -> list[Cells]:
-    steps = (1, 2, 2)
-    labels = reading.level.graph.labels
-    return [Cells(odds[labels[whole_box(labels.shape, steps)]], steps) for odds in reading.odds.T]
+    return [Cells(odds[reading.level.cell_regions(_CELLS)], _CELLS) for odds in reading.odds.T]
 
 
 def _fit_potentials(
@@ -114,13 +110,14 @@ def _fit_potentials(
         detector = _DETECTORS[settings.detector].fit(sights, settings)
         detections, tables = zip(*(reading.detection(value, width, detector) for reading in readings), strict=True)
         agreement = fit_agreement(list(detections), list(tables), chosen, value)
-        if len(trials) > 1:
-            for reading in readings:
-                reading.surroundings(value)
         return detector, agreement
 
-    contrast, (detector, agreement) = together(
-        lambda: _fit_contrast(training, trials, trust, readings, examples, value), interest
+    def look_around() -> None:
+        for reading in readings if len(trials) > 1 else []:
+            reading.surroundings(value)
+
+    contrast, (detector, agreement), _ = together(
+        lambda: _fit_contrast(training, trials, trust, readings, examples, value), interest, look_around
     )
     return Potentials(value, width, contrast, detector, agreement)
 
@@ -149,61 +146,14 @@ def _fit_contrast(
     contrast = Contrast.by_trust(tuple(svms), trust)
     if len(trials) == 1:
         return contrast
+
     evidence = [reading.contrast_evidence(value, svms, True) for reading in readings]
-    rows = np.column_stack([training.at_samples(part) for part in zip(*evidence, strict=True)])
-    rows[:, 0], rows[:, 2] = trials[0].held_out[:, column], compared[0]
-    if _HO and training.painting.is_dense:
-        own = [trial.held_out[:, column] for trial in trials]
-        seen = training.at_samples([reading.odds[:, column] for reading in readings])
-        rows[:, 1] = own[1]
-        rows[:, 3:] -= np.outer(SURE * (np.tanh(seen / 2) - np.tanh(mixture(own, trust) / 2)), _HO * np.array([.9, .6, .2, .9, .7]))
+    seen = [training.at_samples(part) for part in zip(*evidence, strict=True)]
+    own, around = [trial.held_out[:, column] for trial in trials], np.column_stack(seen[-N_SURROUNDINGS:])
+    if training.painting.is_dense:
+        around = held_out_surroundings(around, mixture(seen[: len(own)], trust), mixture(own, trust))
+    else:
+        # Corrections lie where the other strokes mislead, so an expert that learns from them all is judged on that.
+        own = [seen[index] if svm is None else own[index] for index, svm in enumerate(svms)]
+    rows = np.column_stack([*own, *compared, around])
     return contrast.taught_by(rows, training.samples.classes == value, training.samples, training.painting.is_dense)
-
-
-_HO = 1
-
-
-def _fit_objects(
-    training: Training, readings: list[Reading], potentials: Potentials, trust: Array, settings: Settings
-) -> ObjectClass:
-    """Where the borders lie, and what makes one object, from how the potentials label the painted images."""
-    parts, value, width = training.painting.kept, potentials.value, potentials.width
-    first = parts[0].image.image
-    labelled = [reading.margin(potentials, settings) > 0 for reading in readings]
-    borders = [Border.along(r.level, r.look.gain, found) for r, found in zip(readings, labelled, strict=True)]
-    fine = float(trust @ [opinion.detail is not None for opinion in readings[0].opinions])
-    rule = BorderRule()  # outlines of lesions differ more between patients than a few of them can tell
-    if not any(first.units):
-        rule = BorderRule.fit(borders, [reading.detail(value) for reading in readings], parts, training.typicality, value, fine)
-    singles = [
-        is_one_cluster(reading.level.graph, found, reading.level.voxel, width * reading.zoom)
-        for reading, found in zip(readings, labelled, strict=True)
-    ]
-    solitary = any(first.units) or np.average(singles, weights=[part.strokes.where.size for part in parts]) > 0.5
-    untaught = ObjectClass(potentials, rule, Counting.for_width(width, first.ndim, first.voxel, bool(solitary), fine))
-    sure = np.concatenate([np.tanh(r.log_odds(potentials, settings)[found] / 2) for r, found in zip(readings, labelled, strict=True)])
-    untaught = replace(untaught, counting=replace(untaught.counting, certainty=max(float(np.median(sure)), .1) if sure.size else 1.0))
-    lessons = [
-        _lesson(part, Labelling(untaught, reading, settings, found, border))
-        for part, reading, found, border in zip(parts, readings, labelled, borders, strict=True)
-    ]
-    return replace(untaught, counting=taught(untaught.counting, [lesson for lesson in lessons if lesson]))
-
-
-def _lesson(part: PaintedImage, labelling: Labelling) -> Lesson | None:
-    """It looks at every few pixels only, which is enough to tell objects apart."""
-    level, value, strokes = labelling.reading.level, labelling.part.value, part.strokes
-    if strokes.is_dense and part.instances is None:
-        return None
-    width = labelling.part.counting.width * part.zoom
-    lengths = np.minimum(level.in_pixels(width), level.graph.labels.shape)
-    steps = tuple(np.clip(lengths // _LESSON_STEPS, 1, 8).astype(int).tolist())
-    box = whole_box(level.graph.labels.shape, steps)
-    mask = labelling.mask(box, labelling.part.counting.largest_hole * part.zoom ** len(level.shape) / np.prod(steps))
-    basins = partial(labelling.basins, mask, box, width)
-    scale = part.zoom, part.zoom ** len(level.shape) / np.prod(steps)
-    if part.instances is not None and strokes.is_dense:
-        return MaskLesson(basins, scale, as_volume(part.instances)[box] * (as_volume(strokes.labels)[box] == value))
-    cells = nearest_cells(strokes.where, level.graph.labels.shape, steps)
-    reach = [max(round(length / 5 / step), 1) for length, step in zip(level.in_pixels(width), steps, strict=True)][1:]
-    return StrokeLesson(basins, scale, mask, cells, strokes.numbers, strokes.classes == value, reach)

@@ -24,9 +24,9 @@ from .strokes import PaintedRegions, Strokes
 
 _CERTAIN = 1e6  # the constant C of Eq. 4
 _DECISIVE_COVER = 0.1
-_PULL = 4.0
-_FADING = 0.96
-_CROSSING = 1.2
+_PULL = 3.3  # a region of which the potentials are sure holds against it
+_FADING = 0.96  # from one region to the next, if they look the same
+_CROSSING = 1.2  # the power of two regions' likeness, by which the pull passes
 _SWEEPS = 6
 
 
@@ -79,7 +79,7 @@ class Labelling:
         # A stroke that only grazes a region decides its own pixels, later, but not the whole region.
         covered = painted.take(painted.cover >= _DECISIVE_COVER)
         if covered.regions.size:
-            margin += _pull(reading, covered, part, settings)
+            margin += _pull(reading, covered, part.value)
         margin[~reading.active] = -_CERTAIN
         margin[covered.regions] = np.where(covered.classes == part.value, _CERTAIN, -_CERTAIN)
         is_object = minimum_cut(margin, level.graph.edges, reading.edge_costs(settings))
@@ -133,9 +133,15 @@ class Labelling:
         for box in object_boxes(level, self.is_object, strokes.where[is_own]):
             found = within(tuple(slice(part.start, part.stop, 1) for part in box))
             if found.shape == objects.shape:
-                return found
+                objects = found
+                break
             np.add(found, count, out=objects[box], where=found > 0)
             count += int(found.max())
+        if self.part.hot_spots:
+            barred = (as_volume(strokes.labels) > 0) | (False if taken is None else taken)
+            likely = self.reading.active & (self.reading.opinions[0].odds[:, self.reading.column(self.part.value)] > 0)
+            smallest = counting.smallest if self.settings.smallest_width else 0
+            self.part.hot_spots.add(objects, level, likely, barred, smallest)
         return objects
 
     def _counting(self) -> Counting:
@@ -145,7 +151,8 @@ class Labelling:
             return counting
         ndim = len(level.shape)
         ball = np.pi / (2 * ndim) * settings.smallest_width**ndim
-        return replace(counting, smallest=ball / np.prod(level.spacing[-ndim:]))
+        smallest = ball / np.prod(level.spacing[-ndim:])
+        return replace(counting, smallest=smallest, thinnest=smallest)
 
     def probability(self) -> Array:
         """The potentials' opinion, which gives way to the border score along the borders."""
@@ -177,11 +184,11 @@ class Labelling:
         return numbers
 
 
-def _pull(reading: Reading, painted: PaintedRegions, part: ObjectClass, settings: Settings) -> Array:
+def _pull(reading: Reading, painted: PaintedRegions, value: int) -> Array:
     """A stroke speaks for the regions around it that look alike, so it mends a whole mistake and not just itself."""
     graph = reading.level.graph
     passes = _FADING * reading.affinities(False) ** np.float32(_CROSSING)
     seeds = np.zeros((2, graph.n), np.float32)
-    seeds[(painted.classes == part.value).astype(int), painted.regions] = 1
+    seeds[(painted.classes == value).astype(int), painted.regions] = 1
     against, towards = (flooded(side, graph.ends, passes, _SWEEPS) for side in seeds)
     return _PULL * (towards - against)

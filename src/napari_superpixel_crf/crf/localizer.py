@@ -17,11 +17,13 @@ from ..regions.slic import grid_steps
 from ..threads import serial_blas
 from .channels import Channels
 from .examples import read_painting, with_channels
+from .experts.filters import FilterExpert, tile_needs
 from .fitting import fit_model
 from .inference import infer
 from .model import Model
 from .prepared import PreparedImage
 from .result import Result
+from .scale import zoom
 from .settings import PRESETS, Settings
 from .storage import read_model, write_model
 from .strokes import Strokes
@@ -88,8 +90,13 @@ class Localizer:
 
     def tile_grid(self, image: Image) -> tuple[tuple[int, ...], tuple[int, ...]]:
         """The (z, y, x) step that a tile's origin must be a multiple of, and its margin, for pixels like these."""
-        steps = grid_steps(self._fitted().adapted(image).stride, image.voxel)
-        return steps, tuple(_REACH * step for step in steps)
+        model = self._fitted()
+        strides = grid_steps(model.adapted(image).stride, image.voxel)
+        steps, margins = np.array(strides), _REACH * np.array(strides)
+        if any(isinstance(expert, FilterExpert) for expert in model.experts):
+            cells, reaches = tile_needs(image, zoom(model.pixel, image))
+            steps, margins = np.lcm(steps, cells), np.maximum(margins, reaches)
+        return tuple(steps.tolist()), tuple((np.ceil(margins / steps).astype(int) * steps).tolist())
 
     def superpixels(self, image: AnyImage) -> Array:
         """The regions that the CRF labels, numbered from 0."""

@@ -12,7 +12,9 @@ from ..threads import thread_map
 from .border import BorderRule
 from .channels import Channels
 from .experts import AnyExpert
+from .experts.filters import FilterExpert
 from .familiarity import Familiarity
+from .hot_spots import HotSpots
 from .prepared import Level, PreparedImage, Scene
 from .reading import Potentials, Reading
 from .scale import zoom, zoomed
@@ -26,6 +28,7 @@ class ObjectClass:
     potentials: Potentials
     border: BorderRule
     counting: Counting
+    hot_spots: HotSpots | None = None
 
     @property
     def value(self) -> int:
@@ -60,15 +63,19 @@ class Model:
         learned = [part.potentials for part in self.objects]
         checks = (
             _is_bounded(astuple(self)) and min(self.voxel) > 1 / _LARGEST_NUMBER,
-            1 <= self.size <= 128 and self.stride in (self.size, self.size + 1),
-            self.classes.dtype.kind in "iu" and {part.value for part in learned} < set(self.classes.tolist()),
+            1 <= self.size <= 128 and self.size <= self.stride <= self.size + 2,
+            self.classes.ndim == 1 and self.classes.dtype.kind in "iu" and {part.value for part in learned} < set(self.classes.tolist()),
             self.familiarity.signatures.shape[1:] == (len(self.channels.used), 2),
-            self.trust.shape == (len(self.experts),) and self.experts,
+            all(not part.hot_spots or part.hot_spots.channel in range(len(self.channels.used)) for part in self.objects),
+            self.trust.shape == (len(self.experts),) and self.experts and not isinstance(self.experts[0], FilterExpert),
+            all((svm is None) == isinstance(expert, FilterExpert) for part in learned for svm, expert in zip(part.contrast.svms, self.experts, strict=True)),
             all(len(part.contrast.svms) == len(self.experts) and part.width > 0 for part in learned),
             all(part.agreement.weights.shape[1] == 1 for part in learned),
         )
         if not all(checks):
             raise ValueError("The model holds values that no training gives.")
+        for expert in self.experts:
+            expert.check(len(self.channels.used) * (1 + self.textured), len(self.classes))
         return self
 
     def adapted(self, image: Image) -> "Model":

@@ -13,8 +13,8 @@ from .strokes import Strokes
 
 FOLDS = 3
 NEVER_HELD_OUT = -1
-_STROKE_SAMPLES, _MASK_SAMPLES = 3000, 90_000
-_LEAST_SAMPLES = 300
+_STROKE_SAMPLES, _MASK_SAMPLES = 1600, 90_000
+_LEAST_SAMPLES = 500
 _MASK_WEIGHT = 50_000.0  # that of about a hundred strokes
 _MASK_BALANCE = 0.3  # 0 weighs the classes by their areas, and 1 equally
 _LONG_STROKES = 0.3  # a long stroke stands for a large area, so its pixels count for its size to this power
@@ -127,6 +127,10 @@ class Painting(Memo):
     @property
     def is_dense(self) -> bool:
         return any(part.strokes.is_dense for part in self.kept)
+
+    @property
+    def n_strokes(self) -> int:
+        return sum(int(part.strokes.numbers.max()) + 1 for part in self.kept if not part.strokes.is_dense)
 
     @cached_property
     def samples(self) -> Samples:

@@ -13,7 +13,7 @@ from .painting import PaintedImage
 LADDER = np.array([2, 3, 4, 6, 8, 12, 16, 24])
 _MOST_SUPERVOXELS = 250_000
 _MANY_SUPERVOXELS = 50_000
-_FEWEST_VOXELS = 8
+_FEWEST_VOXELS = 16
 _MOST_ZOOM = 16
 _WIDE = 0.75
 _HOLE = 12  # cells
@@ -24,8 +24,9 @@ def superpixel_size(width: float, image: Image) -> int:
 
     A calibrated scan is blurred, and gets wider ones. So does a large volume, as far as the objects allow.
     """
-    wanted = 1 + width / 10.5
+    wanted = 1 + width / 9
     if image.ndim == 3:
+        wanted = 1 + width / 10.5
         affordable = (np.prod(image.shape) * np.prod(image.voxel) / _MOST_SUPERVOXELS) ** (1 / 3)
         wanted = max(1 + width / 5.5 if any(image.channel_units or ()) else wanted, min(affordable, width / 2))
     return int(LADDER[np.abs(np.log(LADDER / wanted)).argmin()])
@@ -33,8 +34,11 @@ def superpixel_size(width: float, image: Image) -> int:
 
 def superpixel_stride(size: int, image: Image) -> int:
     """How far apart the regions of that size lie. In a large volume, each has to stand for several voxels."""
-    voxels = np.prod(grid_steps(size, image.voxel))
-    return size + int(image.ndim == 3 and voxels < _FEWEST_VOXELS and np.prod(image.shape) > _MANY_SUPERVOXELS * voxels)
+    for stride in range(size, size + 2):
+        voxels = np.prod(grid_steps(stride, image.voxel))
+        if image.ndim == 2 or voxels >= _FEWEST_VOXELS or np.prod(image.shape) <= _MANY_SUPERVOXELS * voxels:
+            return stride
+    return size + 2
 
 
 def pixel_size(image: Image) -> float:

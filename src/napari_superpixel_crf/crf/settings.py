@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_serializer, field_validator
 
 from ..errors import InputError
 
@@ -76,6 +76,10 @@ class Settings(BaseModel):
         if isinstance(channels, str):
             return [name.strip() for name in channels.split(",") if name.strip()]
         return () if channels is None else [channels] if isinstance(channels, int) else channels
+
+    @field_serializer("channels")
+    def _as_in_files(self, channels: tuple[int | str, ...]) -> list[int | str]:
+        return list(channels)
 
     def changed(self, **changes: Any) -> "Settings":
         """A copy with some fields changed, and checked."""

@@ -68,4 +68,5 @@ def _object_from_version_2(old: dict[str, Any]) -> dict[str, Any]:
             "weights": np.append(np.zeros(count), _NEVER)[:, np.newaxis],
         }
     counting |= {"roundness": 1.05 if counting.pop("round_only") else 1e3, "relief": 0.0, "caution": 1.5}
+    counting["thinnest"] = counting["smallest"]
     return {"potentials": potentials, "border": {"threshold": old["threshold"]}, "counting": counting}

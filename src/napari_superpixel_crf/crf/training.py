@@ -15,6 +15,7 @@ from .strokes import PaintedRegions
 
 _MOST_ROWS = 6000
 _TYPICAL_REGIONS, _TYPICAL_SAMPLES = 3.0, 0.5  # the powers of a stroke's typicality in their weights
+_FEW_AND_MANY = (12, 30)  # strokes
 _LEAST_WEIGHT = 0.03
 
 
@@ -35,14 +36,16 @@ class Training:
 
         Corrections lie in the hardest places, and are sometimes wrong. Simple models must not take them for typical.
         """
-        kept, classes = self.painting.kept, self.painting.samples.classes
+        kept = self.painting.kept
         if self.predicted is None:
             return [lambda rows: np.ones(len(rows))] * len(kept)
+        classes = self.painting.samples.classes
         # Against the class's best, so that no class is left without examples.
         best = np.ones(256)
         for value in self.painting.classes:
             best[value] = max(np.quantile(self.predicted[classes == value], 0.8), 1e-6)
-        shares = np.minimum(self.predicted / best[classes], 1)
+        # Among a few strokes, one that the others do not predict is news, not noise.
+        shares = np.minimum(self.predicted / best[classes], 1) ** np.interp(self.painting.n_strokes, _FEW_AND_MANY, (0, 1))
         ends = np.cumsum([len(part.samples.where) for part in kept])
         return [_by_stroke(part, own) for part, own in zip(kept, np.split(shares, ends[:-1]), strict=True)]
 

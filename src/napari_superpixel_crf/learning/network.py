@@ -4,22 +4,23 @@ So every example has a member that never saw it, and the held-out answers cost n
 """
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
+from ..errors import InputError
 from ..image import Array
 from ..threads import kernel, over_spans, ready, thread_map
 from .svm import sigmoid
 
 _BATCH = 96
 _NOISE_ROWS = 1021
-_ROWS_PER_BLOCK = 2048
+_ROWS_PER_BLOCK = 1024
 _ROWS_PER_TASK = 1 << 14
 _RATE = 0.025
 _DECAY = 0.3
 _SHARPENING = 3
 _UNLABELLED = 1.0
-_NOISE = np.random.default_rng(0).standard_normal(1 << 16, np.float32)
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,7 @@ class Committee:
 
     def __post_init__(self) -> None:
         (members, hidden, _), (others, _, inputs) = self.first.shape, self.second.shape
-        if (members, hidden + 1) != (others, inputs) or not self.first.size:
+        if (members, hidden + 1) != (others, inputs) or not self.first.size or self.first.dtype.kind + self.second.dtype.kind != "ff":
             raise ValueError("The layers of the network do not fit each other.")
 
     @classmethod
@@ -71,8 +72,7 @@ class Committee:
         rows[:, :-1] -= mean
         gain = ready(scales / (np.sqrt(share @ np.square(rows[: len(share), :-1])) + 1))
         rows[:, :-1] *= gain
-        noise = np.resize(_NOISE, (_NOISE_ROWS, rows.shape[1])) * np.float32(schedule.noise)
-        noise[:, -1] = 0
+        noise = _noise(rows.shape[1], schedule.noise)
 
         def member(fold: int) -> tuple[Array, Array]:
             return _trained(rows, ready(targets), weights * (folds != fold), noise, schedule, fold)
@@ -84,7 +84,9 @@ class Committee:
 
     def log_odds(self, table: Array) -> Array:
         """The members' mean (k, n) answer for a (features, n) table."""
-        members, hidden, _ = self.first.shape
+        members, hidden, inputs = self.first.shape
+        if len(table) != inputs - 1:
+            raise InputError("The model was trained on other features than its settings give; train it again.")
         first = self.first.reshape(members * hidden, -1)
         second = np.hstack(list(self.second[..., :-1])) / np.float32(members)
         # max(a + bias, 0) is max(a, -bias) + bias, which spares a pass.
@@ -107,6 +109,14 @@ class Committee:
         return (self.second[..., :-1] @ units + self.second[..., -1:]).transpose(0, 2, 1)
 
 
+@lru_cache(4)
+def _noise(width: int, deviation: float) -> Array:
+    """Rows to add to the examples in turn. The last column is the constant's."""
+    noise = np.random.default_rng(0).standard_normal((_NOISE_ROWS, width), np.float32) * np.float32(deviation)
+    noise[:, -1] = 0
+    return noise
+
+
 def _trained(
     rows: Array, targets: Array, weights: Array, noise: Array, schedule: Schedule, seed: int
 ) -> tuple[Array, Array]:
@@ -115,7 +125,9 @@ def _trained(
     first = np.zeros((4, hidden, rows.shape[1]), np.float32)
     second = np.zeros((4, targets.shape[1], hidden + 1), np.float32)
     first[0, :, :-1] = rng.normal(0, 0.5 / np.sqrt(rows.shape[1]), first[0, :, :-1].shape)
-    second[0, :, :-1] = np.where((np.arange(hidden) + np.arange(targets.shape[1])[:, None]) % 2, 1, -1) / np.sqrt(hidden)
+    second[0, :, :-1] = np.where((np.arange(hidden) + np.arange(targets.shape[1])[:, None]) % 2, 1, -1) / np.sqrt(
+        hidden
+    )
     times = np.arange(1, schedule.steps + 1)
     rates = _RATE * (100 / schedule.steps) ** 0.3 * np.minimum(1, 2 * (1 - (times - 1) / schedule.steps))
     rates *= np.sqrt(1 - 0.99**times) / (1 - 0.9**times)
@@ -133,8 +145,8 @@ def _trained(
 def _draws(weights: Array, steps: int, rng: np.random.Generator) -> Array:
     """A batch of rows for each step. Evenly spaced draws follow the weights exactly, and a small change moves few."""
     cumulative, count = np.cumsum(weights), steps * _BATCH
-    draws = np.searchsorted(cumulative, (np.arange(count) + 0.5) * (cumulative[-1] / count))
-    return draws[rng.permutation(count)].reshape(steps, _BATCH)
+    repeats = np.diff(np.rint(cumulative * (count / cumulative[-1])).astype(np.intp), prepend=0)
+    return rng.permutation(np.repeat(np.arange(len(weights)), repeats)).reshape(steps, _BATCH)
 
 
 @kernel

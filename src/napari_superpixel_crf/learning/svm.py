@@ -33,6 +33,8 @@ class CalibratedSVM:
         shapes = self.transform.shape, self.centres.shape[1], n_weights
         if shapes != ((n_features, n_features), n_features, n_centres + n_features + 1):
             raise ValueError("The arrays of the SVM do not fit each other.")
+        if any(array.dtype.kind != "f" for array in vars(self).values()):
+            raise ValueError("The arrays of the SVM are not real numbers.")
 
     @classmethod
     def fit(

@@ -14,7 +14,7 @@ _WAIST = 0.88
 _ROUND, _ANY_SHAPE = 1.05, 1e3
 _RELIEF = 0.5
 _SPECK = 0.37  # of a typical width
-_CP = 2
+_SLIVER = 1.7
 _SAMPLE = 2000
 _CAUTION = 1.5
 _DEEP = 0.4  # pixels of a stroke, for each pixel of width
@@ -23,10 +23,13 @@ _GRAZE = 0.25  # of a stroke's mean share in each object that it touches
 
 @dataclass(frozen=True)
 class Counting:
-    """`width` is a typical object's, and the two sizes are pixel counts.
+    """`width` is a typical object's, and the sizes are pixel counts.
 
     Two lobes are parted if their waist is under `waist` times the narrower one's width, and neither is over `roundness`
     times the ball that fits inside it. `relief` says how much the experts' doubt deepens a waist.
+
+    An object that is less certain than the painted ones' `certainty` must be larger, by up to exp(`caution`).
+    A sliver is a speck however long it is: the ball inside an object must have about `thinnest` pixels.
     """
 
     width: float
@@ -37,22 +40,25 @@ class Counting:
     relief: float
     caution: float = _CAUTION
     certainty: float = 1.0
+    thinnest: float = 0.0
 
     @classmethod
-    def for_width(cls, width: float, ndim: int, voxel: Voxel, solitary: bool, detail: float) -> "Counting":
+    def for_width(
+        cls, width: float, ndim: int, voxel: Voxel, solitary: bool, detail: float, certainty: float
+    ) -> "Counting":
         """`solitary` says that each image shows one cell or lesion. Its lobes then seldom are several objects.
 
         `detail` is the trust in experts that see finer than the regions.
         """
         box = float(width**ndim / np.prod(voxel))
         smallest = box * _SPECK**2 * 0.7 ** (ndim - 2)
-        return cls(width, smallest, box * 0.5**ndim, _WAIST, _ROUND if solitary else _ANY_SHAPE, _RELIEF * detail)
+        roundness = _ROUND if solitary else _ANY_SHAPE
+        return cls(width, smallest, box * 0.5**ndim, _WAIST, roundness, _RELIEF * detail, _CAUTION, certainty, smallest)
 
     def scaled(self, length: float, count: float) -> "Counting":
         """For pixels of another size: `length` scales widths, and `count` pixel counts."""
-        return replace(
-            self, width=self.width * length, smallest=self.smallest * count, largest_hole=self.largest_hole * count
-        )
+        sizes = {name: getattr(self, name) * count for name in ("smallest", "largest_hole", "thinnest")}
+        return replace(self, width=self.width * length, **sizes)
 
     def merged(self, basins: Basins) -> tuple[Array, Array, Array]:
         return basins.merge(self.waist, self.smallest, self.roundness)
@@ -64,11 +70,13 @@ class Counting:
         `keep` that have one number in `strokes` are in one object.
         """
         owner, areas, balls = self.merged(basins)
-        doubt = 1 - np.clip(np.bincount(owner, basins.certainty, len(owner)) / np.maximum(areas, 1) / self.certainty, 0, 1)
-        needed = self.smallest * np.exp(self.caution * self.certainty**_CP * doubt)
-        needed[owner[basins.at_edge]] *= 0.7  # part of such an object is out of view
-        # A sliver is a speck however long it is, so an object counts for little more than the ball that fits inside it.
-        kept = (owner == np.arange(len(owner))) & (np.minimum(areas, _SLIVER * balls) >= needed)
+        doubt = 1 - np.clip(
+            np.bincount(owner, basins.certainty, len(owner)) / np.maximum(areas, 1) / self.certainty, 0, 1
+        )
+        leeway = np.exp(-self.caution * self.certainty**2 * doubt)
+        leeway[owner[basins.at_edge]] /= 0.7  # part of such an object is out of view
+        is_large = (areas * leeway >= self.smallest) & (_SLIVER * balls * leeway >= min(self.thinnest, self.smallest))
+        kept = (owner == np.arange(len(owner))) & is_large
         if keep is not None:
             painted = owner[basins.labels.take(keep)]
             kept[painted] = True
@@ -81,11 +89,7 @@ class Counting:
         """Number the objects from 1. The arguments are those of `owners`."""
         owner = self.owners(basins, keep, strokes)[0]
         kept = np.bincount(owner, minlength=len(owner)) > 0
-        numbers = look_up((np.cumsum(kept) - 1).astype(np.int32)[owner], basins.labels)
-        return numbers
-
-
-_SLIVER = 1.7
+        return look_up((np.cumsum(kept) - 1).astype(np.int32)[owner], basins.labels)
 
 
 def _joined_by(strokes: Array, owners: Array, count: int, enough: float) -> Array:

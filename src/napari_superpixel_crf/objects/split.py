@@ -72,7 +72,9 @@ class Basins:
         """
         owner, areas, balls = np.arange(len(self._peaks), dtype=np.int32), self._areas.copy(), self._balls.copy()
         limits = float(waist), float(smallest), float(roundness)
-        _merge(self._pairs, self._saddles, self._peaks.astype(float), self._is_thin.copy(), balls, areas, owner, *limits)
+        _merge(
+            self._pairs, self._saddles, self._peaks.astype(float), self._is_thin.copy(), balls, areas, owner, *limits
+        )
         return owner, areas, balls
 
     @cached_property

@@ -1,4 +1,4 @@
-"""Coarse grids over an image: every few pixels along each axis, starting at the first."""
+"""Coarse grids over an image: every few pixels along each axis."""
 
 from dataclasses import dataclass
 
@@ -14,21 +14,34 @@ _PIXELS_PER_TASK = 1 << 17
 
 @dataclass(frozen=True)
 class Cells:
-    """(z, y, x) `values` at every `steps` pixels of an image."""
+    """(z, y, x) `values` at every `steps` pixels of an image, from the pixel `start`."""
 
     values: Array
     steps: Steps
+    start: tuple[int, ...] = (0, 0, 0)
 
-    def coarser(self, sigmas: tuple[float, ...], steps: Steps) -> "Cells":
-        """Blurred by `sigmas` pixels, on a grid whose `steps` are multiples of these."""
+    def with_values(self, values: Array) -> "Cells":
+        return Cells(values, self.steps, self.start)
+
+    def coarser(self, sigmas: tuple[float, ...], steps: Steps, origin: tuple[int, ...]) -> "Cells":
+        """Blurred by `sigmas` pixels, on a grid whose `steps` are multiples of these.
+
+        The grid is anchored to the whole image, in which this one's first pixel lies at `origin`.
+        """
         blurred = gaussian(self.values, np.divide(sigmas, self.steps).tolist())
-        return Cells(ready(blurred[every(tuple(np.floor_divide(steps, self.steps)))]), steps)
+        box, start = [], []
+        for length, own, step, first, at in zip(blurred.shape, self.steps, steps, self.start, origin, strict=True):
+            skipped = min(-(at + first) % step // own, length - 1)
+            box.append(slice(skipped, None, step // own))
+            start.append(first + skipped * own)
+        return Cells(ready(blurred[tuple(box)]), steps, tuple(start))
 
     def at(self, box: Box) -> Array:
         """Linear interpolation at the pixels of a box, whose slices have a start, a stop and perhaps a step."""
-        if all((part.start, part.step) == (0, step) for part, step in zip(box, self.steps, strict=True)):
+        axes = list(zip(box, self.start, self.steps, strict=True))
+        if all((part.start, part.step) == (first, step) for part, first, step in axes):
             return self.values
-        places = [np.arange(part.start, part.stop, part.step) / step for part, step in zip(box, self.steps, strict=True)]
+        places = [np.maximum(np.arange(p.start, p.stop, p.step) - first, 0) / step for p, first, step in axes]
         nodes = [part.astype(np.uint32) for part in places]
         shares = [ready(part - node) for part, node in zip(places, nodes, strict=True)]
         found = np.empty([len(part) for part in places], np.float32)

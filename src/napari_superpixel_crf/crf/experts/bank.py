@@ -14,7 +14,7 @@ OCTAVES = 6
 LEVELS_PER_UNIT = 24  # of a feature, in the 8 bits that store it
 _TEXTURE_OCTAVES = 3
 _SAMPLE = 20_000
-_HI, _PW = .97, .5
+_END = 0.03  # of the pixels, beyond each end of the range
 
 Feature = tuple[Cells, int]
 """A feature's values, and the octave of its reach."""
@@ -27,6 +27,7 @@ class Ladder:
     finest: float
     voxel: tuple[float, ...]
     shape: tuple[int, ...]
+    origin: tuple[int, ...] = (0, 0, 0)
 
     def sigmas(self, octave: float) -> tuple[float, ...]:
         return tuple(self.finest * 2**octave / step for step in self.voxel)
@@ -38,33 +39,33 @@ class Ladder:
         """The octaves from `octave`, which is given, up to `last`."""
         rungs = {octave: cells}
         for lower in range(octave, last):
-            rungs[lower + 1] = rungs[lower].coarser(self.sigmas(lower + np.log2(3) / 2), self.steps(lower + 1))
+            rungs[lower + 1] = rungs[lower].coarser(self.sigmas(lower + np.log2(3) / 2), self.steps(lower + 1), self.origin)
         return rungs
 
     def pyramid(self, plane: Array, last: int) -> dict[int, Cells]:
-        return self.climb(Cells(plane, (1, 1, 1)).coarser(self.sigmas(0), self.steps(0)), 0, last)
+        return self.climb(Cells(plane, (1, 1, 1)).coarser(self.sigmas(0), self.steps(0), self.origin), 0, last)
 
     def on_grid(self, cells: Cells) -> Array:
         """The values at the cells of octave 1, where the features are kept."""
         if cells.steps != self.steps(1) and max(np.divide(cells.steps, self.steps(1))) <= 1:
-            return cells.coarser(self.sigmas(-0.5), self.steps(1)).values
+            return cells.coarser(self.sigmas(-0.5), self.steps(1), self.origin).values
         return cells.at(whole_box(self.shape, self.steps(1)))
 
 
 def window_of(plane: Array, ladder: Ladder) -> Array:
-    """A plane's low end, median and high end, its usual local contrast, and its noise."""
+    """A plane's low end, median and high end, and its usual local contrast."""
     fine = ladder.pyramid(plane, 1)[1]
     detail = np.abs(fine.values - gaussian(fine.values, np.divide(ladder.sigmas(3), fine.steps).tolist()))
     stride = (1 + detail.size // _SAMPLE) | 1
     levels = np.sort(fine.values.ravel()[::stride])
-    details = np.sort(detail.ravel()[::stride])
-    low, middle, high = levels[(np.array([1 - _HI, 0.5, _HI]) * len(levels)).astype(int)]
-    return np.array([low, middle, high, (details**_PW).mean() ** (1 / _PW), details[len(details) // 4]], float)
+    details = detail.ravel()[::stride]
+    low, middle, high = levels[(np.array([_END, 0.5, 1 - _END]) * len(levels)).astype(int)]
+    return np.array([low, middle, high, np.sqrt(details).mean() ** 2], float)
 
 
 def unit_of(window: Array) -> float:
     """What counts as a clear difference: between the range, which debris stretches, and the local contrast."""
-    low, _, high, contrast, _ = window
+    low, _, high, contrast = window
     return max(float(np.sqrt((high - low) * contrast / 4)), 1e-4)
 
 
@@ -101,7 +102,7 @@ def _in_bytes(values: Array) -> Array:
 
 def _soft(cells: Cells, gain: float = 1) -> Cells:
     """Linear for small values and logarithmic for large ones, so that outliers stay in reach."""
-    return Cells(np.arcsinh(cells.values * np.float32(gain)), cells.steps)
+    return cells.with_values(np.arcsinh(cells.values * np.float32(gain)))
 
 
 def _levels(pyramid: dict[int, Cells], ends: Array, ladder: Ladder) -> Iterator[Feature]:
@@ -110,35 +111,35 @@ def _levels(pyramid: dict[int, Cells], ends: Array, ladder: Ladder) -> Iterator[
         yield _soft(pyramid[octave]), octave
     for octave in (0, 2):
         for end in ends:
-            yield _soft(Cells(pyramid[octave].values - np.float32(end), pyramid[octave].steps), 0.4), octave
+            yield _soft(pyramid[octave].with_values(pyramid[octave].values - np.float32(end)), 0.4), octave
     for octave in (2, 4, 6):
         yield _above(pyramid, octave, ladder), 1
 
 
 def _above(pyramid: dict[int, Cells], octave: int, ladder: Ladder) -> Cells:
-    return _soft(Cells(pyramid[1].values - ladder.on_grid(pyramid[octave]), pyramid[1].steps), 2)
+    return _soft(pyramid[1].with_values(pyramid[1].values - ladder.on_grid(pyramid[octave])), 2)
 
 
 def _structure(cells: Cells, octave: int, ladder: Ladder) -> Iterator[Feature]:
     """Edges, ridges and valleys, and for the finer octaves how much of each lies around, and how aligned it is."""
     down, across, slope, valley, ridge = _derivatives(cells, ladder.sigmas(octave))
     for values, gain in ((slope, 4), (valley, 8), (ridge, 8)):
-        yield _soft(Cells(values, cells.steps), gain), octave
+        yield _soft(cells.with_values(values), gain), octave
     if octave >= _TEXTURE_OCTAVES:
         return
     reaches = octave + 2, min(octave + 4, OCTAVES - 1)
     for energy in (slope, 2 * np.maximum(valley, 0), -2 * np.minimum(ridge, 0)):
-        yield from _pooled(Cells(energy, cells.steps), octave, reaches, ladder)
+        yield from _pooled(cells.with_values(energy), octave, reaches, ladder)
     if octave < 2:
         tensor = down * down - across * across, 2 * down * across, slope * slope
-        a, b, total = (ladder.climb(Cells(part, cells.steps), octave, octave + 3)[octave + 3] for part in tensor)
-        yield Cells(3 * np.hypot(a.values, b.values) / (total.values + np.float32(1e-3)), a.steps), octave + 3
+        a, b, total = (ladder.climb(cells.with_values(part), octave, octave + 3)[octave + 3] for part in tensor)
+        yield a.with_values(3 * np.hypot(a.values, b.values) / (total.values + np.float32(1e-3))), octave + 3
 
 
 def _pooled(energy: Cells, octave: int, reaches: tuple[int, ...], ladder: Ladder) -> Iterator[Feature]:
     rungs = ladder.climb(energy, octave, max(reaches))
     for reach in reaches:
-        yield Cells(1.5 * np.log(rungs[reach].values + np.float32(0.03)) + 2, rungs[reach].steps), reach
+        yield rungs[reach].with_values(1.5 * np.log(rungs[reach].values + np.float32(0.03)) + 2), reach
 
 
 def _derivatives(cells: Cells, sigmas: tuple[float, ...]) -> tuple[Array, ...]:
@@ -167,10 +168,10 @@ def _extremes(pyramid: dict[int, Cells], ladder: Ladder) -> Iterator[Feature]:
         cells = pyramid[octave]
         top, bottom = (_spread(cells.values, pick, doublings) for pick in (np.maximum, np.minimum))
         for values, pick in ((top, np.minimum), (bottom, np.maximum)):
-            yield _soft(Cells(_spread(values, pick, doublings), cells.steps)), reach
-        top, bottom = (ladder.on_grid(Cells(gaussian(part, (0, 1, 1)), cells.steps)) for part in (top, bottom))
+            yield _soft(cells.with_values(_spread(values, pick, doublings))), reach
+        top, bottom = (ladder.on_grid(cells.with_values(gaussian(part, (0, 1, 1)))) for part in (top, bottom))
         place = (4 * pyramid[1].values - 2 * (top + bottom)) / (top - bottom + np.float32(0.5))
-        yield Cells(place, pyramid[1].steps), 1
+        yield pyramid[1].with_values(place), 1
 
 
 def _spread(values: Array, pick: np.ufunc, doublings: int) -> Array:
@@ -188,9 +189,9 @@ def _colour(pyramid: dict[int, Cells], grey: float, ladder: Ladder) -> Iterator[
     for octave in range(OCTAVES):
         yield _soft(pyramid[octave], 2), octave
     for octave in (0, 2):
-        yield _soft(Cells(pyramid[octave].values - np.float32(grey), pyramid[octave].steps), 2), octave
+        yield _soft(pyramid[octave].with_values(pyramid[octave].values - np.float32(grey)), 2), octave
     yield _above(pyramid, 3, ladder), 1
     _, _, slope, valley, ridge = _derivatives(pyramid[1], ladder.sigmas(1))
     for values in (valley, ridge):
-        yield _soft(Cells(values, pyramid[1].steps), 16), 1
-    yield from _pooled(Cells(slope, pyramid[1].steps), 1, (3,), ladder)
+        yield _soft(pyramid[1].with_values(values), 16), 1
+    yield from _pooled(pyramid[1].with_values(slope), 1, (3,), ladder)

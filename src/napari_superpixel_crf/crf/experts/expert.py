@@ -52,12 +52,14 @@ class Look:
 class Trial:
     """How an expert did in training: its `opinions` of the scenes, and its `held_out` log odds at the samples.
 
-    `examples` are the regions that its contrast SVM learns from.
+    `examples` are the regions that its contrast SVM learns from, without some classes. `prior` holds the log odds
+    of trusting it where its held-out answers are no better than the others'.
     """
 
     opinions: list[Opinion]
     held_out: Array
     examples: Callable[[Array | None], Examples] | None = None
+    prior: float = 0.0
 
 
 class Expert(Protocol):
@@ -65,6 +67,9 @@ class Expert(Protocol):
 
     @classmethod
     def fit(cls, training: Training) -> tuple[Self, Trial]: ...
+
+    def check(self, n_channels: int, n_classes: int) -> None:
+        """Raise a `ValueError` if it was loaded with arrays that do not fit these."""
 
     def opinion(self, scene: Scene) -> Opinion: ...
 

@@ -5,21 +5,22 @@ from typing import Literal
 
 import numpy as np
 
-from ...image import Array, as_volume
+from ...image import Array, Image, as_volume
 from ...learning.network import Committee, Schedule
 from ...objects.distance import apart, depth_map
 from ...regions.filters import gaussian
-from ...regions.grid import Cells, nearest_cells, whole_box
+from ...regions.grid import Cells, Steps, nearest_cells, whole_box
 from ..painting import FOLDS, PaintedImage, Painting, Samples, evenly
 from ..prepared import PreparedImage, Scene
 from ..training import Training
 from .bank import Ladder, filter_bank, unit_of, window_of
 from .expert import Opinion, Trial
 
-_FOR_STROKES = Schedule(hidden=12, steps=80, noise=1.0)
+_FOR_STROKES = Schedule(hidden=8, steps=70, noise=1.0)
 _FOR_MASKS = Schedule(hidden=24, steps=2500, noise=0.15)
 _COARSE_PENALTY = 0.4  # each octave above the second is scaled down by 2 to this power
-_UNLABELLED = 2000
+_UNLABELLED = 1200
+_FAINT_OCTAVE = 6.5
 _LOUDEST = 3.0
 _SUREST = 5.0
 _CORE = 0.5  # of an object's depth
@@ -67,6 +68,17 @@ class FilterExpert:
 
         return painting.remember("filters at samples", compute)
 
+    def check(self, n_channels: int, n_classes: int) -> None:
+        n_planes = n_channels + (n_channels > 1)
+        shapes = self.reference.shape, self.windows.shape
+        checks = (
+            shapes in (((0, 0), (0, 0)), ((2, n_channels), (n_planes, 4))) and (self.reference[1:] > 0).all(),
+            self.n_classes == n_classes,
+            self.committee.second.shape[1] == (1 if n_classes == 2 else n_classes) + self.sees_cores,
+        )
+        if not all(checks):
+            raise ValueError("The networks do not fit the channels or the classes.")
+
     def opinion(self, scene: Scene) -> Opinion:
         outputs, graph = self.outputs(scene.image, scene.zoom), scene.level.graph
         count = len(outputs) - self.sees_cores
@@ -103,7 +115,9 @@ class FilterExpert:
                 windows = _windows(_planes(part.image, reference), _ladder(part.image, part.zoom))
             table, octaves, ladder = _bank(part.image, part.zoom, reference, windows)
             rows.append(_features_at(part, table, ladder))
-            others.append(table[:, evenly(table.shape[1], _UNLABELLED // part.n_images * (not part.strokes.is_dense))].T)
+            others.append(
+                table[:, evenly(table.shape[1], _UNLABELLED // part.n_images * (not part.strokes.is_dense))].T
+            )
             cores.append(_core_targets(part))
             samples.append(part.samples)
             is_dense |= part.strokes.is_dense
@@ -143,28 +157,38 @@ def _core_targets(part: PaintedImage) -> Array:
     return np.minimum(depth[where] / (deepest[own[: len(where)]] * _CORE), 1)
 
 
+def tile_needs(image: Image, zoom: float) -> tuple[Steps, tuple[float, ...]]:
+    """The steps that a tile's origin must be a multiple of, and the margin beyond which the filters are faint."""
+    ladder = Ladder(zoom * (image.ndim - 1), image.voxel, ())
+    return ladder.steps(1), ladder.sigmas(_FAINT_OCTAVE - image.ndim + 2)
+
+
 def _ladder(image: PreparedImage, zoom: float) -> Ladder:
     """Voxels are noisier than pixels and far more, so a volume starts an octave higher."""
-    return Ladder(zoom * (image.image.ndim - 1), image.image.voxel, image.planes.shape[1:])
+    return Ladder(zoom * (image.image.ndim - 1), image.image.voxel, image.planes.shape[1:], image.origin)
 
 
 def _planes(image: PreparedImage, reference: Array) -> list[Array]:
     """The channels' mean, and then how each differs from it. Calibrated channels stay as they are."""
     if reference.size:
         gains, offsets = image.span / reference[1], (image.low - reference[0]) / reference[1]
-        channels = [plane * np.float32(a) + np.float32(b) for plane, a, b in zip(image.planes, gains, offsets, strict=True)]
+        channels = [
+            plane * np.float32(a) + np.float32(b) for plane, a, b in zip(image.planes, gains, offsets, strict=True)
+        ]
     else:
         # One scale for all channels keeps the hues, but one of far larger values must not drown the others.
         gains = np.minimum(image.span / image.span.min(), _LOUDEST)
         gains /= gains.max()
         offsets = gains * (image.low - image.low.min()) / image.span
-        channels = [plane * np.float32(a) + np.float32(b) for plane, a, b in zip(image.planes, gains, offsets, strict=True)]
+        channels = [
+            plane * np.float32(a) + np.float32(b) for plane, a, b in zip(image.planes, gains, offsets, strict=True)
+        ]
     if len(channels) == 1:
         return channels
     mean = sum(channels[1:], channels[0]) / np.float32(len(channels))
     if reference.size:
         return [mean, *channels]
-    return [mean, *(channel - mean for channel in channels[int(len(channels) == 2) :])]
+    return [mean, *(channel - mean for channel in channels[int(len(channels) <= 3) :])]
 
 
 def _windows(planes: list[Array], ladder: Ladder) -> Array:

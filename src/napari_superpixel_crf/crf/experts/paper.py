@@ -42,6 +42,10 @@ class _PaperExpert:
             lambda dropped: choose(without(training.painted, dropped)),
         )
 
+    def check(self, n_channels: int, n_classes: int) -> None:
+        if self.svm.weights.shape[1] != n_classes:
+            raise ValueError("The SVM does not fit the classes.")
+
     def opinion(self, scene: Scene) -> Opinion:
         level = scene.level
         features = self._features(level)

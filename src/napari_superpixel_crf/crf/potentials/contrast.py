@@ -8,16 +8,17 @@ from ...image import Array
 from ...learning.svm import CalibratedSVM, logistic
 from ...learning.tables import columns
 from ...regions.spread import diffused
-from ...threads import thread_map
+from ...threads import together
 from ..painting import Samples
 from ..prepared import Level
 from .local import SURE
 
 _REACHES = (0.85, 2.5, 8.5)  # superpixel sizes
-_ROUNDS = (2, 8)
+_ROUNDS = (2, 6)
+_OWN_SHARES = (0.9, 0.6, 0.2, 0.9, 0.7)  # how much of each is the same structure as its region
 N_SURROUNDINGS = len(_REACHES) + len(_ROUNDS)
 _ALIKE = 0.3  # the prior share of the nearest regions that look alike
-_STIFFNESS = {False: 0.02, True: 0.0005}  # for strokes, and for full masks
+_STIFFNESS = {False: 0.025, True: 0.001}  # for strokes, and for full masks
 _DOUBT = 0.02  # strokes are sometimes wrong
 
 
@@ -58,13 +59,20 @@ class Contrast:
     def log_odds(self, evidence: list[Array]) -> Array:
         """Of γ. The surroundings may be left out if they have no weight."""
         weights = self.weights.astype(np.float32)
-        return sum((weight * part.clip(-SURE, SURE) for weight, part in zip(weights, evidence, strict=False)), weights[-1])
+        return sum(
+            (weight * part.clip(-SURE, SURE) for weight, part in zip(weights, evidence, strict=False)), weights[-1]
+        )
 
 
 def contrast_costs(gamma: Array) -> Array:
     """Eqs. 5 and 6, added up, as the (n, 2) cost of background and of object. Eq. 4 clamps the auxiliary nodes."""
     likely, rest = gamma > 0.5, 1 - gamma
     return columns([gamma + gamma * likely, rest + rest * ~likely])
+
+
+def held_out_surroundings(around: Array, seen: Array, held_out: Array) -> Array:
+    """The samples' surroundings, less a share of what their own log odds gained from having been learned."""
+    return around - np.outer(SURE * (np.tanh(seen / 2) - np.tanh(held_out / 2)), _OWN_SHARES)
 
 
 def surroundings(level: Level, odds: Array, affinities: Array) -> list[Array]:
@@ -80,5 +88,5 @@ def surroundings(level: Level, odds: Array, affinities: Array) -> list[Array]:
     def nearby() -> list[Array]:
         return [level.around(reach).mean(votes[:, np.newaxis])[:, 0] for reach in _REACHES]
 
-    near, like = thread_map(lambda job: job(), (nearby, alike))
+    near, like = together(nearby, alike)
     return [*near, *like]

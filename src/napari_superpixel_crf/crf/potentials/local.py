@@ -1,15 +1,18 @@
 """The local potential: a mixture of experts, each trusted as far as it gets held-out strokes right."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from ...image import Array
 from ...learning.svm import sigmoid
 from ...learning.tables import columns
-from ..painting import NEVER_HELD_OUT, Samples
+from ..experts.expert import Trial
+from ..painting import NEVER_HELD_OUT
+from ..training import Training
 
 SURE = 4.0  # log odds; no expert may shout the others down
-_EVIDENCE = {False: 25.0, True: 60.0}  # how much the held-out error counts, for strokes and for full masks
-_FIRST = 8.0  # the prior odds of the first expert, which is the simplest
+_PER_STROKE, _MOST_EVIDENCE, _MASK_EVIDENCE = 1.2, 30.0, 60.0  # how much the held-out error counts
 
 
 def local_costs(probability: Array) -> Array:
@@ -22,15 +25,15 @@ def mixture(odds: list[Array], trust: Array) -> Array:
     return sum(np.float32(weight) * part.clip(-SURE, SURE) for part, weight in zip(odds, trust, strict=True))  # type: ignore[return-value]
 
 
-def fit_trust(held_out: list[Array], samples: Samples, classes: Array, is_dense: bool) -> Array:
-    """The experts' weights, which add up to 1, from their (samples, classes) log odds on strokes they did not see.
+def fit_trust(trials: Sequence[Trial], training: Training) -> Array:
+    """The experts' weights, which add up to 1, from how they did on strokes that they did not see.
 
-    An expert's trust falls exponentially with its mean squared error. Where they do equally well, as on strokes in
-    the easy middles, the simplest is likeliest to hold elsewhere.
+    Trust falls exponentially with the mean squared error, and the faster the more strokes there are.
     """
-    truth = samples.classes[:, np.newaxis] == classes
+    samples, painting = training.samples, training.painting
+    truth = samples.classes[:, np.newaxis] == painting.classes
     weights = samples.weights * (samples.folds != NEVER_HELD_OUT)
-    errors = np.array([weights @ np.square(sigmoid(odds) - truth).max(axis=1) for odds in held_out])
-    trust = np.exp(-_EVIDENCE[is_dense] * (errors - errors.min()))
-    trust[0] *= _FIRST
+    errors = np.array([weights @ np.square(sigmoid(trial.held_out) - truth).max(axis=1) for trial in trials])
+    evidence = _MASK_EVIDENCE if painting.is_dense else min(_PER_STROKE * painting.n_strokes, _MOST_EVIDENCE)
+    trust = np.exp([trial.prior for trial in trials] - evidence * (errors - errors.min()))
     return trust / trust.sum()

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ....image import Array
-from .direction import Direction, along_and_across, palest, quantile, thin
 from ...prepared import Level
+from .direction import Direction, along_and_across, palest, quantile, thin
 
 _REACH = 8.5  # superpixel sizes, about one object
 _MOSTLY_GLASS = 0.25

@@ -18,6 +18,8 @@ from .view import View, mean_colours, relative_features, stain_view
 
 _ODDS, _ODDS_WITH_RIMS = 4.0, 3.0  # against objects, for strokes
 _REGIONS_ACROSS = 7
+# Where the strokes differ in its stain, it needs the fewest of them. Where not, it has learned accidents.
+_SIMPLICITY, _DOUBT, _CLEAR = 2.1, 15.0, 0.85
 _SCAN_COHESION = 8.0  # a lesion is one smooth mass, however patchy its uptake
 
 
@@ -52,9 +54,17 @@ class StainExpert:
         expert = cls(stain, svm, int(np.searchsorted(painting.classes, value)))
         opinions = [expert._opinion(view) for view in views]
         held_out = held_out_odds(training, by_fold, tables) - training.at_samples([o.handicap for o in opinions])
+        samples = training.samples
+        order = _separation(training.at_samples([view.height for view in views]), samples.classes == value, samples.weights)
+        prior = _SIMPLICITY - _DOUBT * max(_CLEAR - order, 0)
         return expert, Trial(
-            opinions, held_out, lambda dropped: examples if dropped is None else choose(without(painted, dropped))
+            opinions, held_out, lambda dropped: examples if dropped is None else choose(without(painted, dropped)), prior
         )
+
+    def check(self, n_channels: int, n_classes: int) -> None:
+        self.stain.check(n_channels)
+        if self.svm.weights.shape[1] != n_classes or self.stained not in range(n_classes):
+            raise ValueError("The SVM does not fit the classes.")
 
     def opinion(self, scene: Scene) -> Opinion:
         return self._opinion(stain_view(scene.level, self.stain))
@@ -69,3 +79,10 @@ class StainExpert:
 
         look = Look(view.appearance, view.gain, relief, _SCAN_COHESION if view.is_calibrated else 1.0)
         return Opinion(odds - handicap, compare=partial(relative_features, view), handicap=handicap, look=look)
+
+
+def _separation(heights: Array, is_object: Array, weights: Array) -> float:
+    """The chance that a painted object pixel lies higher than another painted pixel: the area under the ROC curve."""
+    order = np.argsort(heights, kind="stable")
+    objects, others = (weights * is_object)[order], (weights * ~is_object)[order]
+    return float(objects @ np.cumsum(others) / (objects.sum() * others.sum()))

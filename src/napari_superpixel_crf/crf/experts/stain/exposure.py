@@ -9,12 +9,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ....image import Array
+from ...prepared import Level
+from ...strokes import PaintedRegions
 from .background import Background
 from .calibration import Calibration
 from .direction import Direction, along_and_across, thin
-from ...prepared import Level
 from .step import Step
-from ...strokes import PaintedRegions
 
 _CLEAR = np.array([12.0, 8.0])  # a step of so many textures and noises stands out, however clean the training images
 _CLARITY_SLACK = np.array([0.85, 0.5])  # noise depends on the exposure, texture less so
@@ -52,6 +52,19 @@ class Stain:
     clarity: Array
     weakest: Step
     calibration: Calibration
+
+    def check(self, n_planes: int) -> None:
+        """Raise a `ValueError` for values that no training gives."""
+        direction, knots, channels = self.direction, self.calibration.knots, self.calibration.channels
+        positive = [*self.clarity.ravel(), self.hue_spread, self.weakest.prominence, self.weakest.sharpness]
+        checks = (
+            {part.shape for part in (direction.axis, direction.step, direction.damping, self.hue)} == {(n_planes,)},
+            self.clarity.shape == (2,) and min(positive) > 1e-15 and direction.damping.any() and self.hue.any(),
+            channels.dtype.kind in "iu" and channels.ndim == 1 and set(channels.tolist()) <= set(range(n_planes)),
+            knots.ndim == 2 and knots.shape[1] > 0 and knots.shape[:1] == channels.shape,
+        )
+        if not all(checks):
+            raise ValueError("The stain does not fit the channels.")
 
     @classmethod
     def fit(

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from ....image import Array
+from ...prepared import Level
 from .background import Background
 from .direction import Direction, thin
-from ...prepared import Level
 
 _MODE = 0.5  # regions near the step, over those near half of it, from which the step is a mode of its own
 

@@ -7,8 +7,8 @@ so a stroke on a faint object would turn every halo into object, and one on debr
 import numpy as np
 
 from ....image import Array
-from .view import View
 from ...strokes import PaintedRegions
+from .view import View
 
 _SAMPLES = 400
 _EVEN_STEPS = 1.32471796 ** -np.array([1, 2])  # the plastic number, whose multiples fill a square with no clumps
