@@ -14,7 +14,7 @@ from napari_superpixel_crf.project import load_project
 from napari_superpixel_crf.spcm.search import DescriptorSet
 
 pytestmark = pytest.mark.parametrize(
-    "folder", sorted(Path(__file__).resolve().with_name("released").glob("[0-9]*")), ids=lambda path: path.name
+    "folder", sorted(Path(__file__).resolve().with_name("released").glob("[0-9].*")), ids=lambda path: path.name
 )
 
 

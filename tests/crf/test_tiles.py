@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from napari_superpixel_crf import Image, Localizer
-from napari_superpixel_crf.crf import boxes, model as model_module, reading
+from napari_superpixel_crf.crf import boxes, reading
+from napari_superpixel_crf.crf import model as model_module
 from napari_superpixel_crf.crf.prepared import PreparedImage
 from napari_superpixel_crf.samples import synthetic_nuclei
 

@@ -70,3 +70,13 @@ def test_equal_samples_of_both_classes_give_even_odds():
     features = np.ones((4, 3), np.float32)
     model = fitted(features, np.array([[False], [True]] * 2))
     np.testing.assert_allclose(model.probability(features), 0.5, atol=0.01)
+
+
+def test_an_output_without_a_fold_does_not_follow_that_folds_labels():
+    features = np.random.default_rng(0).normal(size=(300, 2)).astype(np.float32)
+    features[:30] += [6, 0]
+    folds, targets = np.where(np.arange(300) < 30, 0, 1 + np.arange(300) % 2), features[:, :1] > 0
+    targets[:30] = False
+    svm, by_fold = CalibratedSVM.fit_with_folds(features, targets, np.ones(300), folds, 3)
+    assert (svm.log_odds(features[:30]) < 0).mean() > 0.9
+    assert ((by_fold.log_odds(features[:30]) > 0).mean(axis=0) > 0.5).tolist() == [True, False, False]

@@ -143,4 +143,6 @@ def test_the_demo_has_a_result_and_fits_a_small_screen(show):
     dock.settings.expand(animate=False)
     window.settle()
     assert dock.tabs.currentWidget().widget().width() <= dock.tabs.currentWidget().viewport().width()
-    assert {name: editor.value for name, editor in dock.settings.fields.items()} == Settings().model_dump() | {"channels": ""}
+    assert {name: editor.value for name, editor in dock.settings.fields.items()} == Settings().model_dump() | {
+        "channels": ""
+    }

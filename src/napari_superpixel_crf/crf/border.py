@@ -80,7 +80,7 @@ class BorderRule:
         rules = []
         for level, sharpness in candidates:
             gain = 1 + level * is_dense
-            margins = signs * (terms @ np.float32([[1], [level], [sharpness]]) / gain - _THRESHOLDS.astype(np.float32))
+            margins = signs * (terms @ ready([[1], [level], [sharpness]]) / gain - _THRESHOLDS.astype(np.float32))
             loss = weights**_TYPICAL @ np.maximum(sigmoid(-margins / (0.05 if is_dense else 0.3)), 0.05) + prior
             rules.append((loss.min(), cls(float(gain * _THRESHOLDS[loss.argmin()]), float(level), float(sharpness))))
         return min(rules, key=lambda rule: rule[0])[1]

@@ -9,12 +9,11 @@ from .prepared import PreparedImage
 from .strokes import Strokes
 
 UNFAMILIAR = "This image is unlike all training images; check the result, and paint a few strokes here if it is wrong."
-_BLOCKS = (2, 8)  # pixels
-_MOST_BLOCKS = 64  # along an axis
+_SMALL, _LARGE = 4, 16  # the sides of two kinds of block
 _SLACK = np.array([1.25, 0.45])  # of a channel's clarity, as a logarithm, and of where its median lies in its range
-_CLEAREST = 60.0
+_CLEAREST = 240.0
 _STRUCTURE = 2.5  # times the variance that noise alone gives the wider blocks
-_OUTLIER = 6.0  # deviations
+_OUTLIER = 9.0  # deviations
 _APART = 0.5  # deviations between two painted classes
 
 
@@ -40,7 +39,7 @@ def signature(image: PreparedImage) -> Array:
     def compute() -> Array:
         values = np.sort(image.planes.reshape(len(image.planes), -1)[:, :: (image.planes[0].size // 10_000) | 1])
         low, middle, high = values[:, (np.array([0.01, 0.5, 0.99]) * values.shape[1]).astype(int)].T
-        clarity = np.clip((high - low) / (image.noise + 1e-9), 1, _CLEAREST * 4)
+        clarity = np.clip((high - low) / (image.noise + 1e-9), 1, _CLEAREST)
         return np.column_stack([np.log(clarity), (middle - low + 1e-6) / (high - low + 2e-6)])
 
     return image.remember("signature", compute)
@@ -60,17 +59,16 @@ def is_noise(image: PreparedImage, strokes: Strokes) -> Array:
 
 def _is_plain(volume: Array) -> bool:
     """Noise of short reach averages out: blocks of four times the side have a sixteenth of the variance."""
-    small, large = (_BLOCKS[0] * 2, _BLOCKS[1] * 2)
-    height, width = (length // large * large for length in volume.shape[1:])
-    if min(height, width) < 4 * large:
+    height, width = (length // _LARGE * _LARGE for length in volume.shape[1:])
+    if min(height, width) < 4 * _LARGE:
         return False
     planes = volume[:: 1 + len(volume) // 8, :height, :width]
     for values in (planes, np.abs(planes - np.float32(planes.mean()))):
-        fine = _block_means(values, small)
+        fine = _block_means(values, _SMALL)
         spread = fine.std()
-        if _block_means(fine, large // small).var() * (large / small) ** 2 > _STRUCTURE * spread**2:
+        if _block_means(fine, _LARGE // _SMALL).var() * (_LARGE / _SMALL) ** 2 > _STRUCTURE * spread**2:
             return False
-        if np.abs(fine - fine.mean()).max() > _OUTLIER * 1.5 * spread:
+        if np.abs(fine - fine.mean()).max() > _OUTLIER * spread:
             return False
     return True
 

@@ -1,6 +1,5 @@
 """Piecewise training (section 2.4): the scale, the experts and their trust, then all that builds on them."""
 
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -12,7 +11,7 @@ from ..regions.grid import Cells
 from ..threads import thread_map, together
 from .channels import Channels
 from .experts import EXPERTS
-from .experts.expert import Trial, held_out_odds
+from .experts.expert import Trial, held_out_odds, without
 from .experts.filters import FilterExpert
 from .familiarity import Familiarity, signature
 from .fitting_objects import fit_objects
@@ -105,9 +104,8 @@ def _fit_potentials(
 
     def interest() -> tuple[Detector, CalibratedSVM]:
         chosen = next(part for part in examples if part)
-        pairs = zip(readings, training.painted, strict=True)
-        sights = [replace(reading.sight(value, width), painted=painted.without(dropped)) for reading, painted in pairs]
-        detector = _DETECTORS[settings.detector].fit(sights, settings)
+        sights = [reading.sight(value, width) for reading in readings]
+        detector = _DETECTORS[settings.detector].fit(sights, without(training.painted, dropped), settings)
         detections, tables = zip(*(reading.detection(value, width, detector) for reading in readings), strict=True)
         agreement = fit_agreement(list(detections), list(tables), chosen, value)
         return detector, agreement

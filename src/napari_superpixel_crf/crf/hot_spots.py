@@ -12,6 +12,7 @@ from .painting import PaintedImage
 from .prepared import Level
 
 _CLEAR = 0.95  # of the painted background
+_PEAK, _RIM = 0.75, 0.4  # of the way from there to the painted objects; the scanner's blur lowers a small one
 _LEAST_PIXELS = 8
 
 
@@ -37,7 +38,7 @@ class HotSpots:
         channel = int(rise.argmax())
         if rise[channel] < 1:
             return None
-        return cls(channel, float(usual[channel]), float((usual[channel] + top[channel]) / 2))
+        return cls(channel, *(float(top[channel] + share * (usual - top)[channel]) for share in (_PEAK, _RIM)))
 
     def add(self, objects: Array, level: Level, likely: Array, barred: Array | None, smallest: float) -> None:
         """Number in place the spots that touch no object and nothing `barred`, and peak in a `likely` region."""
@@ -51,7 +52,9 @@ class HotSpots:
         spots, count = ndimage.label(plane >= (self.rim - low) / span)
         where = np.flatnonzero(spots)
         own = spots.take(where)
-        is_new = (np.bincount(spots.take(peaks), minlength=count + 1) > 0) & (np.bincount(own) >= max(smallest, _LEAST_PIXELS))
+        is_new = (np.bincount(spots.take(peaks), minlength=count + 1) > 0) & (
+            np.bincount(own) >= max(smallest, _LEAST_PIXELS)
+        )
         is_new[own[objects.take(where) > 0]] = False
         if barred is not None:
             is_new[own[barred.take(where)]] = False

@@ -93,7 +93,7 @@ class Labelling:
         else:
             mask = look_up(self.is_object, self.reading.level.graph.labels[box])
         fill_holes(mask, largest_hole)
-        return mask
+        return mask & ~self.reading.look.gaps(box) if self.reading.look.gaps else mask
 
     def basins(self, mask: Array, box: Box, width: float, relief: float) -> Basins:
         """A dip in brightness deepens a waist, and so does one in the experts' odds, to the power of `relief`."""

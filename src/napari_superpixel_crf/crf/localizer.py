@@ -117,7 +117,7 @@ class Localizer:
     ) -> "Localizer":
         """Train on one array of strokes for each image: 0 unpainted, 1 background, 2 object, 3 and up further classes.
 
-        `instances` may give the true object numbers of each image, which show whether touching objects are separate.
+        `instances` may give the true object numbers of each image, which teach what makes one object.
         A failed or cancelled call leaves the model as it was.
         """
         if (

@@ -16,7 +16,7 @@ def padding_value(image: Image) -> float | None:
     """The value that pads the picture, if one does.
 
     It lies on the frame, in every channel, and well beyond all other values. The rest is one noisy piece, which is a
-    rectangle or reaches across the frame. So a background clipped at zero is no padding, nor is one cell's white ground.
+    rectangle or reaches across the frame. So a background clipped at 0 is no padding, nor one cell's white ground.
     """
     if any(image.units) or min(image.shape[-2:]) <= 2 * _LEAST_SIDE:
         return None

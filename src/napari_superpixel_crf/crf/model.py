@@ -64,11 +64,19 @@ class Model:
         checks = (
             _is_bounded(astuple(self)) and min(self.voxel) > 1 / _LARGEST_NUMBER,
             1 <= self.size <= 128 and self.size <= self.stride <= self.size + 2,
-            self.classes.ndim == 1 and self.classes.dtype.kind in "iu" and {part.value for part in learned} < set(self.classes.tolist()),
+            self.classes.ndim == 1
+            and self.classes.dtype.kind in "iu"
+            and {part.value for part in learned} < set(self.classes.tolist()),
             self.familiarity.signatures.shape[1:] == (len(self.channels.used), 2),
-            all(not part.hot_spots or part.hot_spots.channel in range(len(self.channels.used)) for part in self.objects),
+            all(
+                not part.hot_spots or part.hot_spots.channel in range(len(self.channels.used)) for part in self.objects
+            ),
             self.trust.shape == (len(self.experts),) and self.experts and not isinstance(self.experts[0], FilterExpert),
-            all((svm is None) == isinstance(expert, FilterExpert) for part in learned for svm, expert in zip(part.contrast.svms, self.experts, strict=True)),
+            all(
+                (svm is None) == isinstance(expert, FilterExpert)
+                for part in learned
+                for svm, expert in zip(part.contrast.svms, self.experts, strict=True)
+            ),
             all(len(part.contrast.svms) == len(self.experts) and part.width > 0 for part in learned),
             all(part.agreement.weights.shape[1] == 1 for part in learned),
         )

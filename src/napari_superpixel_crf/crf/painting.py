@@ -19,7 +19,7 @@ _MASK_WEIGHT = 50_000.0  # that of about a hundred strokes
 _MASK_BALANCE = 0.3  # 0 weighs the classes by their areas, and 1 equally
 _LONG_STROKES = 0.3  # a long stroke stands for a large area, so its pixels count for its size to this power
 _MASK_BLOCKS = 4
-_MOST_PIXELS = {2: 14_500_000, 3: 60_000_000}
+_MOST_PIXELS = {2: 14_000_000, 3: 60_000_000}
 _LEAST_PIXELS = {2: 512**2, 3: 10_000_000}
 
 
@@ -168,7 +168,7 @@ def _mask_folds(strokes: Strokes, number: int | None) -> Callable[[Array], Array
             return np.full(len(rows), number % FOLDS)
         shape = strokes.labels.shape
         places = np.unravel_index(strokes.where[rows], shape)
-        return sum(place * _MASK_BLOCKS // length for place, length in zip(places, shape, strict=True)) % FOLDS
+        return (np.transpose(places) * _MASK_BLOCKS // shape).sum(axis=1) % FOLDS
 
     return folds
 

@@ -40,7 +40,7 @@ class Result:
     _classes: Callable[[], Array] = field(repr=False)
     _probability: Callable[[], Array] = field(repr=False)
     notices: tuple[str, ...] = ()
-    """Sentences for the user about steps that were skipped on this image."""
+    """Sentences for the user about steps that were skipped on this image, or its being unlike the training."""
 
     @cached_property
     def mask(self) -> Array:

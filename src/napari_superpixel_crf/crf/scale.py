@@ -15,16 +15,16 @@ _MOST_SUPERVOXELS = 250_000
 _MANY_SUPERVOXELS = 50_000
 _FEWEST_VOXELS = 16
 _MOST_ZOOM = 16
-_WIDE = 0.75
-_HOLE = 12  # cells
+_WIDE = 0.75  # corrections lie on rims and fragments, so the wider strokes tell more
+_HOLE = 12  # cells; smaller gaps in the first guess are noise
 
 
 def superpixel_size(width: float, image: Image) -> int:
-    """The rung of the ladder that lays about eight regions across an object, and fewer across a small one.
+    """The rung of the ladder that lays about seven regions across an object, and fewer across a small one.
 
     A calibrated scan is blurred, and gets wider ones. So does a large volume, as far as the objects allow.
     """
-    wanted = 1 + width / 9
+    wanted = 1.2 + width / 9
     if image.ndim == 3:
         wanted = 1 + width / 10.5
         affordable = (np.prod(image.shape) * np.prod(image.voxel) / _MOST_SUPERVOXELS) ** (1 / 3)
@@ -95,4 +95,5 @@ def _widths(part: PaintedImage, odds: Cells, object_class: int) -> tuple[Array, 
     depths = np.minimum(depth_map(inside, (z, y, x)).take(cells[is_own]), max(labels.shape) / 2)
     deepest = np.zeros(strokes.numbers.max() + 1, np.float32)
     np.maximum.at(deepest, strokes.numbers[is_own], depths)
-    return 2 * deepest / part.zoom, np.bincount(strokes.numbers, is_own)
+    # The rim lies half a cell nearer than the first cell outside.
+    return np.maximum(2 * deepest - x, 1) / part.zoom, np.bincount(strokes.numbers, is_own)

@@ -43,7 +43,7 @@ class Settings(BaseModel):
         default=1.3, ge=0, le=100, title="Contrast weight", description="Weight of Eqs. 4 to 7."
     )
     interest_weight: float = Field(
-        default=1.5, ge=0, le=100, title="Interest weight", description="Weight of Eqs. 8 to 10."
+        default=1.0, ge=0, le=100, title="Interest weight", description="Weight of Eqs. 8 to 10."
     )
     edge_weighting: Literal["border", "literal"] = Field(
         default="border",

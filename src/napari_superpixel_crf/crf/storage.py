@@ -38,7 +38,7 @@ def _from_version_2(old: dict[str, Any], settings: Settings) -> dict[str, Any]:
     expert = {"kind": settings.features, "svm": old["local"]}
     if settings.features == "multiscale":
         stained = np.searchsorted(old["classes"], old["objects"][0]["potentials"]["value"])
-        expert |= {"kind": "stain", "stain": old["stain"], "stained": int(stained)}
+        expert |= {"kind": "stain", "stain": old["stain"] | {"usual": np.zeros(0)}, "stained": int(stained)}
     numbers = list(range(len(old["units"])))
     return {
         **{name: old[name] for name in ("ndim", "pixel", "voxel", "size", "classes", "textured")},

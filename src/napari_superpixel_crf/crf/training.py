@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..image import Array
 from ..learning.svm import CalibratedSVM
@@ -45,7 +46,9 @@ class Training:
         for value in self.painting.classes:
             best[value] = max(np.quantile(self.predicted[classes == value], 0.8), 1e-6)
         # Among a few strokes, one that the others do not predict is news, not noise.
-        shares = np.minimum(self.predicted / best[classes], 1) ** np.interp(self.painting.n_strokes, _FEW_AND_MANY, (0, 1))
+        shares = np.minimum(self.predicted / best[classes], 1) ** np.interp(
+            self.painting.n_strokes, _FEW_AND_MANY, (0, 1)
+        )
         ends = np.cumsum([len(part.samples.where) for part in kept])
         return [_by_stroke(part, own) for part, own in zip(kept, np.split(shares, ends[:-1]), strict=True)]
 
@@ -122,7 +125,7 @@ class Examples:
     weights: Array
     folds: Array
 
-    def fit_svm(self, tables: Sequence[Table], classes: Sequence[int]) -> tuple[CalibratedSVM, CalibratedSVM]:
+    def fit_svm(self, tables: Sequence[Table], classes: ArrayLike) -> tuple[CalibratedSVM, CalibratedSVM]:
         """An SVM with an output for each of `classes`, and one with those outputs for each fold left out."""
         rows = np.concatenate([table[part.regions] for table, part in zip(tables, self.painted, strict=True)])
         penalty = max(len(rows), 500)  # the price of errors: more examples can carry a more intricate boundary

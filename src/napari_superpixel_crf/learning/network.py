@@ -44,7 +44,11 @@ class Committee:
 
     def __post_init__(self) -> None:
         (members, hidden, _), (others, _, inputs) = self.first.shape, self.second.shape
-        if (members, hidden + 1) != (others, inputs) or not self.first.size or self.first.dtype.kind + self.second.dtype.kind != "ff":
+        if (
+            (members, hidden + 1) != (others, inputs)
+            or not self.first.size
+            or self.first.dtype.kind + self.second.dtype.kind != "ff"
+        ):
             raise ValueError("The layers of the network do not fit each other.")
 
     @classmethod

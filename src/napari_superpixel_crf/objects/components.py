@@ -67,7 +67,7 @@ def link_pixels(where: Array, values: Array, shape: tuple[int, ...]) -> Array:
     """Number from 0 the connected sets of equal `values` at sorted flat indices. Corners connect too."""
     z, y, x = np.unravel_index(where, shape)
     width, area = shape[2] + 1, (shape[1] + 1) * (shape[2] + 1)  # a margin keeps the end of a row from the next
-    moves = np.array(list(np.ndindex(3, 3, 3))[14 : 18 if shape[0] == 1 else None]) - 1
+    moves: Array = np.array(list(np.ndindex(3, 3, 3))[14 : 18 if shape[0] == 1 else None]) - 1
     roots = np.arange(len(where), dtype=np.int32)
     _link(z * area + y * width + x, values, moves @ [area, width, 1], roots)
     return (np.cumsum(roots == np.arange(len(roots))) - 1)[roots]

@@ -10,10 +10,10 @@ from .components import Runs, link_nodes
 from .split import Basins
 
 Voxel = tuple[float, float, float]
-_WAIST = 0.88
+_WAIST = 0.9
 _ROUND, _ANY_SHAPE = 1.05, 1e3
 _RELIEF = 0.5
-_SPECK = 0.37  # of a typical width
+_SPECK = 0.39  # of a typical width
 _SLIVER = 1.7
 _SAMPLE = 2000
 _CAUTION = 1.5

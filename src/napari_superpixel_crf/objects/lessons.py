@@ -12,13 +12,13 @@ from .counting import Counting
 from .split import Basins
 
 Choices = dict[str, Sequence[float]]
-_SHAPES: Choices = {"waist": (0.93, 0.88, 0.78, 0.65, 0.45, 0.25, 0.0), "roundness": (1.05, 2.5, 6.0, 1e3)}
+_SHAPES: Choices = {"waist": (0.9, 0.8, 0.65, 0.45, 0.25, 0.0), "roundness": (1.05, 2.5, 6.0, 1e3)}
 _RELIEFS = (0.0, 0.5, 1.5, 4.0)
 _CAUTIONS = (0.3, 0.8, 1.5, 2.2)
 _SPECKS = (0.03, 0.06, 0.12, 0.2, 0.3)  # of a typical object
 _LEAST_SPECK, _MOST_SPECK = 0.1, 0.2  # of an object under a stroke
 _MOST_GROWTH = 8.0  # such an object may be a whole clump, or a network of vessels
-_STEP_COST = 0.5  # mistakes, for each place that a choice lies from the usual one
+_STEP_COST = 0.6  # mistakes, for each place that a choice lies from the usual one
 _CARELESS = 0.025  # of the object strokes: those that run on into a neighbour add to that cost
 _PARTING = 0.5  # of a background stroke, with objects on both sides
 _JOINED = 0.5  # of a mistake: a background stroke inside an object may only mark a false one
@@ -124,7 +124,8 @@ def _halves(cells: Array, strokes: Array) -> tuple[Array, Array, Array]:
     order = np.argsort(strokes, kind="stable")
     cells, strokes = cells[order], strokes[order]
     starts, lengths = np.searchsorted(strokes, strokes), np.bincount(strokes)[strokes]
-    return cells, cells[starts + (np.arange(len(cells)) - starts + lengths // 2) % lengths], strokes
+    partners: Array = starts + (np.arange(len(cells)) - starts + lengths // 2) % lengths
+    return cells, cells[partners], strokes
 
 
 def _sides(mask: Array, cells: Array, strokes: Array, reach: Sequence[int]) -> tuple[Array, Array, Array]:
@@ -133,7 +134,7 @@ def _sides(mask: Array, cells: Array, strokes: Array, reach: Sequence[int]) -> t
     moves = np.array([[0, 0], [reach[0], 0], [0, reach[1]]])[..., np.newaxis]
     one, other = (np.ravel_multi_index(tuple(places + move), mask.shape, "clip").ravel() for move in (moves, -moves))
     between, lines = mask.take(one) & mask.take(other), np.tile(strokes, 2)
-    crossings = np.bincount(lines, between)
+    crossings: Array = np.bincount(lines, between)
     between &= ((2 * crossings > _PARTING * np.bincount(lines)) & (crossings > 3 * max(reach)))[lines]
     return one[between], other[between], lines[between]
 

@@ -160,13 +160,16 @@ class Request:
 
     def _examples(self, like: Image, progress: Progress) -> tuple[list[Example], list[str]]:
         """The painted frames of this image's kind, and a note on the first that could not be used."""
-        examples, notes = [], []
+        examples, notes, chosen = [], [], self.options.settings.channels
         for example in self.painted:
             progress(0.0, "Reading the images")
             try:
                 image = example.frame.prepared().image
                 if image.shape != example.strokes.shape:
                     raise InputError("its strokes have another shape.")
+                names = set(image.channel_names or ()), set(like.channel_names or ())
+                if all(names) and image.n_channels == like.n_channels and names[0] != names[1] and not chosen:
+                    raise InputError("its channels have other names.")
             except InputError as error:
                 notes.append(f"Not trained on {example.frame.name}: {error}")
                 continue

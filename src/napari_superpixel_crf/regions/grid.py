@@ -42,13 +42,13 @@ class Cells:
         if all((part.start, part.step) == (first, step) for part, first, step in axes):
             return self.values
         places = [np.maximum(np.arange(p.start, p.stop, p.step) - first, 0) / step for p, first, step in axes]
-        nodes = [part.astype(np.uint32) for part in places]
-        shares = [ready(part - node) for part, node in zip(places, nodes, strict=True)]
+        z, y, x = (part.astype(np.uint32) for part in places)
+        deep, down, across = (ready(part % 1) for part in places)
         found = np.empty([len(part) for part in places], np.float32)
 
         def lines(start: int, stop: int) -> None:
             line = np.empty(self.values.shape[2] + 1, np.float32)
-            _interpolate(self.values, *nodes, *shares, found, start, stop, line)
+            _interpolate(self.values, z, y, x, deep, down, across, found, start, stop, line)
 
         over_spans(lines, found.shape[0] * found.shape[1], _PIXELS_PER_TASK // found.shape[2])
         return found

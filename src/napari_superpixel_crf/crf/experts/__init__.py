@@ -1,4 +1,4 @@
-"""The kinds of evidence that the local potential can learn from. A new expert takes a file, and a place in this list."""
+"""The kinds of evidence that the local potential can learn from. A new expert takes a file, and a place here."""
 
 from .expert import Expert
 from .filters import FilterExpert

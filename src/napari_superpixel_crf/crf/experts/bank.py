@@ -39,7 +39,9 @@ class Ladder:
         """The octaves from `octave`, which is given, up to `last`."""
         rungs = {octave: cells}
         for lower in range(octave, last):
-            rungs[lower + 1] = rungs[lower].coarser(self.sigmas(lower + np.log2(3) / 2), self.steps(lower + 1), self.origin)
+            rungs[lower + 1] = rungs[lower].coarser(
+                self.sigmas(lower + np.log2(3) / 2), self.steps(lower + 1), self.origin
+            )
         return rungs
 
     def pyramid(self, plane: Array, last: int) -> dict[int, Cells]:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol, Self
 
-from ...image import Array
+from ...image import Array, Box
 from ...learning.svm import CalibratedSVM
 from ...learning.tables import Table
 from ...regions.grid import Cells
@@ -39,13 +39,15 @@ class Look:
     """How regions look. `appearance` is the f_p that the smooth and interest-region potentials compare.
 
     `gain` says what a unit of each plane is worth, beside the step from background to object. `relief` is lower where
-    objects may meet, and `cohesion` scales the smooth potential.
+    objects may meet, and `cohesion` scales the smooth potential. In a crowded image, `gaps` finds the pixels
+    of a box that lie between objects, however few.
     """
 
     appearance: Array
     gain: Array
     relief: Callable[[], Array]
     cohesion: float = 1.0
+    gaps: Callable[[Box], Array] | None = None
 
 
 @dataclass(frozen=True)

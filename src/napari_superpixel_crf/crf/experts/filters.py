@@ -43,7 +43,7 @@ class FilterExpert:
     @classmethod
     def of(cls, painting: Painting) -> "FilterExpert":
         """It needs no superpixels, so it learns first, and from every image."""
-        return painting.remember(cls, lambda: cls._learn(painting))
+        return painting.remember("filters", lambda: cls._learn(painting))
 
     @classmethod
     def fit(cls, training: Training) -> tuple["FilterExpert", Trial]:
@@ -108,7 +108,8 @@ class FilterExpert:
     @classmethod
     def _learn(cls, painting: Painting) -> "FilterExpert":
         reference = windows = np.zeros((0, 0))
-        rows, others, cores, samples, is_dense = [], [], [], [], False
+        rows: list[Array] = []
+        others, cores, samples, is_dense = [], [], [], False
         for part in painting.each():
             if any(part.image.image.units) and not rows:
                 reference = np.array([part.image.low, part.image.span])

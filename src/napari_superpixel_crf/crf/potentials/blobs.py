@@ -11,6 +11,8 @@ import numpy as np
 from ...image import Array
 from ...learning.svm import logistic
 from ...objects.components import link_nodes
+from ..settings import Settings
+from ..strokes import PaintedRegions
 from .interest import Detection, Sight
 
 _LARGEST = 20.0  # objects; a larger blob is a clump or the open background, and would reach beyond a tile
@@ -36,14 +38,14 @@ class BlobDetector:
         return cls(_PRIOR)
 
     @classmethod
-    def fit(cls, sights: list[Sight], settings: object) -> "BlobDetector":
+    def fit(cls, sights: list[Sight], painted: list[PaintedRegions], settings: Settings) -> "BlobDetector":
         rows, sides, truths, weights = [], [], [], []
-        for sight in sights:
-            blobs, painted = _blobs(sight), sight.painted
-            own = blobs.of[painted.regions]
+        for sight, strokes in zip(sights, painted, strict=True):
+            blobs = _blobs(sight)
+            own = blobs.of[strokes.regions]
             rows.append(blobs.features[own])
             sides.append(blobs.is_object[own])
-            truths.append(painted.classes == sight.value)
+            truths.append(strokes.classes == sight.value)
             weights.append(blobs.is_judged[own] / np.sqrt(np.bincount(own)[own]))
         design, side, truth, weight = map(np.concatenate, (rows, sides, truths, weights))
         stiffness = np.full(_PRIOR.shape[1], _STIFFNESS)

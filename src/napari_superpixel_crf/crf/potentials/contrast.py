@@ -76,7 +76,7 @@ def held_out_surroundings(around: Array, seen: Array, held_out: Array) -> Array:
 
 
 def surroundings(level: Level, odds: Array, affinities: Array) -> list[Array]:
-    """How much the local potential finds around each region: within three reaches, and among regions that look alike."""
+    """How much the local potential finds around each region: within three reaches, and among like regions."""
     votes = np.float32(SURE) * np.tanh(odds / 2)
 
     def alike() -> list[Array]:

@@ -10,7 +10,6 @@ from ...learning.svm import CalibratedSVM
 from ...learning.tables import columns
 from ...threads import kernel, ready
 from ..prepared import Level
-from ..strokes import PaintedRegions
 from ..training import Examples
 
 _LEAST_MEAN = np.float32(0.1)  # a ratio to less has no meaning
@@ -29,7 +28,6 @@ class Sight:
     odds: Array
     active: Array
     intensities: Callable[[Level], Array]
-    painted: PaintedRegions | None = None
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from scipy import ndimage, sparse
 from ...image import Array
 from ...learning.sparse_classifier import SparseClassifier
 from ..settings import Settings
+from ..strokes import PaintedRegions
 from .interest import Detection, Sight
 
 _IN_SLICE = np.pad(ndimage.generate_binary_structure(2, 1)[np.newaxis], ((1, 1), (0, 0), (0, 0)))
@@ -28,10 +29,9 @@ class PatchDetector:
             raise ValueError("No training gives patches of this size.")
 
     @classmethod
-    def fit(cls, sights: list[Sight], settings: Settings) -> "PatchDetector":
+    def fit(cls, sights: list[Sight], painted: list[PaintedRegions], settings: Settings) -> "PatchDetector":
         rows, labels = [], []
-        for sight in sights:
-            strokes = sight.painted
+        for sight, strokes in zip(sights, painted, strict=True):
             patches = _patches(sight, settings.patch_size)
             overlaps, inside = patches.overlaps[strokes.regions], strokes.classes == sight.value
             votes = [(strokes.cover * side) @ overlaps for side in (~inside, inside)]

@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from ....image import Array
+from ....image import Array, Box
 from ....learning.svm import CalibratedSVM
 from ....threads import together
 from ...prepared import Scene
@@ -17,7 +17,8 @@ from .surroundings import with_surroundings
 from .view import View, mean_colours, relative_features, stain_view
 
 _ODDS, _ODDS_WITH_RIMS = 4.0, 3.0  # against objects, for strokes
-_REGIONS_ACROSS = 7
+_GAP = 0.6  # steps
+_REGIONS_ACROSS = 7.0
 # Where the strokes differ in its stain, it needs the fewest of them. Where not, it has learned accidents.
 _SIMPLICITY, _DOUBT, _CLEAR = 2.1, 15.0, 0.85
 _SCAN_COHESION = 8.0  # a lesion is one smooth mass, however patchy its uptake
@@ -53,12 +54,18 @@ class StainExpert:
         svm, by_fold = examples.fit_svm(tables, painting.classes)
         expert = cls(stain, svm, int(np.searchsorted(painting.classes, value)))
         opinions = [expert._opinion(view) for view in views]
-        held_out = held_out_odds(training, by_fold, tables) - training.at_samples([o.handicap for o in opinions])
+        held_out = held_out_odds(training, by_fold, tables)
+        held_out[:, expert.stained] -= training.at_samples([view.handicap for view in views])
         samples = training.samples
-        order = _separation(training.at_samples([view.height for view in views]), samples.classes == value, samples.weights)
+        order = _separation(
+            training.at_samples([view.height for view in views]), samples.classes == value, samples.weights
+        )
         prior = _SIMPLICITY - _DOUBT * max(_CLEAR - order, 0)
         return expert, Trial(
-            opinions, held_out, lambda dropped: examples if dropped is None else choose(without(painted, dropped)), prior
+            opinions,
+            held_out,
+            lambda dropped: examples if dropped is None else choose(without(painted, dropped)),
+            prior,
         )
 
     def check(self, n_channels: int, n_classes: int) -> None:
@@ -77,7 +84,12 @@ class StainExpert:
         def relief() -> Array:
             return np.clip((view.near(slice(None)).dot(view.axis) + view.height) / 2, 0.05, 1) ** 0.4
 
-        look = Look(view.appearance, view.gain, relief, _SCAN_COHESION if view.is_calibrated else 1.0)
+        def gaps(box: Box) -> Array:
+            weights = view.gain * view.axis
+            return np.tensordot(weights, view.level.planes[(slice(None), *box)], 1) < view.ground @ weights + _GAP
+
+        cohesion = _SCAN_COHESION if view.is_calibrated else 1.0
+        look = Look(view.appearance, view.gain, relief, cohesion, None if view.ground is None else gaps)
         return Opinion(odds - handicap, compare=partial(relative_features, view), handicap=handicap, look=look)
 
 

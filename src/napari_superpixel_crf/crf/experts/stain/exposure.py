@@ -13,6 +13,7 @@ from ...prepared import Level
 from ...strokes import PaintedRegions
 from .background import Background
 from .calibration import Calibration
+from .crowds import ground_under_crowd
 from .direction import Direction, along_and_across, thin
 from .step import Step
 
@@ -28,13 +29,15 @@ _HUE_SPREAD = 0.3  # and by which it may differ within one
 class Exposure:
     """`colours` is `(level.colours - background) * gain`: 0 in the background, and 1 along the axis in objects.
 
-    `oddness` is above 0 for regions of a hue that the objects do not have.
+    `oddness` is above 0 for regions of a hue that the objects do not have. In an image that `is_crowded`, the
+    background is one colour.
     """
 
     background: Array
     gain: Array
     colours: Array
     oddness: Array
+    is_crowded: bool
 
 
 @dataclass(frozen=True)
@@ -43,7 +46,8 @@ class Stain:
 
     `hue` is their contrast in each channel for one step along the axis, and `hue_spread` the tangent of the angle that
     they scatter by. `clarity` is their height over the texture and over the noise. `weakest` holds the least evidence
-    of each kind that a training image gave.
+    of each kind that a training image gave. `usual` holds the pixel values of the background and of the objects, or is
+    empty.
     """
 
     direction: Direction
@@ -52,6 +56,7 @@ class Stain:
     clarity: Array
     weakest: Step
     calibration: Calibration
+    usual: Array
 
     def check(self, n_planes: int) -> None:
         """Raise a `ValueError` for values that no training gives."""
@@ -61,6 +66,7 @@ class Stain:
             {part.shape for part in (direction.axis, direction.step, direction.damping, self.hue)} == {(n_planes,)},
             self.clarity.shape == (2,) and min(positive) > 1e-15 and direction.damping.any() and self.hue.any(),
             channels.dtype.kind in "iu" and channels.ndim == 1 and set(channels.tolist()) <= set(range(n_planes)),
+            self.usual.shape in ((0,), (2, n_planes)),
             knots.ndim == 2 and knots.shape[1] > 0 and knots.shape[:1] == channels.shape,
         )
         if not all(checks):
@@ -73,29 +79,51 @@ class Stain:
         shown = [(level, part) for level, part in zip(levels, painted, strict=True) if object_class in part.classes]
         direction = Direction.fit(shown, object_class, any(units))
         calibration = Calibration.fit(levels, painted, units)
-        clarities, contrasts = [], []
+        clarities, contrasts, usual = [], [], []
         for level, part in shown:
             own, background = thin(part.regions[part.classes == object_class]), Background.of(level, direction)
             height = max(np.median(background.heights[own]), background.roughness[0])
             clarities.append(np.log(height / background.roughness))
             contrasts.append(background.contrast[own] / height)
+            pair = np.array([background.colours[own].mean(axis=0), level.colours[own].mean(axis=0)])
+            usual.append(level.low + level.span * pair)
         contrast, axis = np.concatenate(contrasts), direction.axis
         hue = contrast.mean(axis=0)
         hue = (hue / (hue @ axis) if hue @ axis > 0.1 else axis).astype(np.float32)
         along, across = along_and_across(contrast, hue)
         spread = max(_HUE_SPREAD, 2 * float(np.quantile(across / np.maximum(along, 0.1), 0.9)))
-        stain = cls(direction, hue, spread, np.exp(np.mean(clarities, axis=0)), Step(0, 0, 0, 0, 0), calibration)
+        stain = cls(
+            direction,
+            hue,
+            spread,
+            np.exp(np.mean(clarities, axis=0)),
+            Step(0, 0, 0, 0, 0),
+            calibration,
+            np.zeros(0) if any(units) else np.mean(usual, axis=0),
+        )
         steps = [vars(stain._step(level)[0]).values() for level, _ in shown]
         return replace(stain, weakest=Step(*(min(evidence) for evidence in zip(*steps, strict=True))))
 
     def exposure(self, level: Level) -> Exposure:
         background = Background.of(level, self.direction)
-        height, hue = level.whole.value("step", lambda: self._height_and_hue(level))
+        ground = level.whole.value("crowd", lambda: ground_under_crowd(level, self.direction, self.usual))
+        if ground is None:
+            height, hue = level.whole.value("step", lambda: self._height_and_hue(level))
+        else:
+            units, colours = self.direction.units(level), np.broadcast_to(ground, level.colours.shape)
+            background = replace(background, colours=colours, contrast=(level.colours - ground) * units)
+            height, hue = float((self.usual[1] - self.usual[0]) / level.span * units @ self.direction.axis), self.hue
         balance = np.clip((np.abs(self.hue) + 0.05) / (np.abs(hue) + 0.05), 1 / _BALANCE_DRIFT, _BALANCE_DRIFT)
         along, across = along_and_across(background.contrast, hue)
         oddness = np.maximum(across / (self.hue_spread * np.abs(along) + 0.1 * height) - 1, 0)
         scale = (balance / height).astype(np.float32)
-        return Exposure(background.colours, self.direction.units(level) * scale, background.contrast * scale, oddness)
+        return Exposure(
+            background.colours,
+            self.direction.units(level) * scale,
+            background.contrast * scale,
+            oddness,
+            ground is not None,
+        )
 
     def _height_and_hue(self, level: Level) -> tuple[float, Array]:
         """Of the objects in this image."""

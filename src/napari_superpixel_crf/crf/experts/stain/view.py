@@ -30,7 +30,8 @@ class View:
     mean colours `near` by; `gain` is what a plane's unit is worth there, and `height` is their position along `axis`
     from background (0) to object (1). `handicap` is subtracted from the log odds of the stained class, because an
     SVM's guess about a colour that nobody painted means nothing. `tissue` holds the ranks of calibrated channels that
-    have no part in `height`, such as the CT beside a PET. Below the height `floor` lies bare glass.
+    have no part in `height`, such as the CT beside a PET. Below the height `floor` lies bare glass. `ground` is the
+    background's colour in a crowded image.
     """
 
     level: Level
@@ -45,6 +46,7 @@ class View:
     tissue: Array
     is_calibrated: bool
     floor: float
+    ground: Array | None
 
 
 def stain_view(level: Level, stain: Stain) -> View:
@@ -81,6 +83,7 @@ def stain_view(level: Level, stain: Stain) -> View:
         np.hstack([part[:, others] for part in ranks[:2]]),
         bool(ranks[0].size),
         _GLASS if stain.direction.in_tissue else -np.inf,
+        exposure.background[0] if exposure.is_crowded else None,
     )
 
 
