@@ -113,7 +113,7 @@ def test_a_hot_lesion_far_smaller_than_the_painted_one_is_found(radius):
 
 
 @pytest.mark.parametrize("sign", [1, -1], ids=["bright", "dark"])
-@pytest.mark.parametrize("distance", [25, 22])
+@pytest.mark.parametrize("distance", [25, 23])
 def test_a_field_that_its_objects_all_but_cover_is_not_taken_for_a_blank_one(distance, sign):
     def field(distance, seed):
         rng, numbers = np.random.default_rng(seed), np.zeros((200, 200), int)

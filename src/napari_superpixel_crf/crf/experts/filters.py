@@ -20,7 +20,7 @@ _FOR_STROKES = Schedule(hidden=8, steps=70, noise=1.0)
 _FOR_MASKS = Schedule(hidden=24, steps=2500, noise=0.15)
 _COARSE_PENALTY = 0.4  # each octave above the second is scaled down by 2 to this power
 _UNLABELLED = 1200
-_FAINT_OCTAVE = 6.5
+_FAINT_OCTAVE = 6
 _LOUDEST = 3.0
 _SUREST = 5.0
 _CORE = 0.5  # of an object's depth

@@ -9,7 +9,8 @@ from .direction import Direction, quantile, thin
 
 _GAPS = 0.003  # of the pixels
 _GAP_LEVELS = (-0.3, 0.55)  # from the training images' background at 0 to their objects at 1
-_SWALLOWED = 0.3
+_BULK_LEVELS = (0.55, 1.3)
+_LEAST_DIP = 0.3
 _PIXELS = 40_000
 
 
@@ -20,7 +21,7 @@ def ground_under_crowd(level: Level, direction: Direction, usual: Array) -> Arra
     exposure can be told from an empty one with gaps of its own: its bulk has the objects' level, and sharp dips
     reach down to the background's.
     """
-    if not usual.size:
+    if not usual.size or direction.in_tissue:  # dimly lit tissue has such gaps too
         return None
     ground, objects = (usual - level.low) / level.span
     projection = direction.axis * direction.units(level)
@@ -29,10 +30,12 @@ def ground_under_crowd(level: Level, direction: Direction, usual: Array) -> Arra
         return None
     projection = projection / step
     estimated = Background.of(level, direction).colours
-    if quantile((thin(estimated) - ground) @ projection, 0.5) < _SWALLOWED:
+    if not _BULK_LEVELS[0] < quantile((thin(estimated) - ground) @ projection, 0.5) < _BULK_LEVELS[1]:
         return None
     places = np.arange(0, level.graph.labels.size, (level.graph.labels.size // _PIXELS) | 1)
     pixels = level.planes.reshape(len(level.planes), -1)[:, places].T
     gaps = quantile((pixels - ground) @ projection, _GAPS)
-    dips = quantile((pixels - estimated[level.graph.labels.take(places)]) @ projection, _GAPS)
-    return ground.astype(np.float32) if _GAP_LEVELS[0] < gaps < _GAP_LEVELS[1] and dips < -_SWALLOWED else None
+    beside = (pixels - estimated[level.graph.labels.take(places)]) @ projection
+    # Where the image has objects of its own, they rise further above the bulk than anything dips below it.
+    is_sheet = -quantile(beside, _GAPS) > max(_LEAST_DIP, quantile(beside, 1 - _GAPS))
+    return ground.astype(np.float32) if is_sheet and _GAP_LEVELS[0] < gaps < _GAP_LEVELS[1] else None
