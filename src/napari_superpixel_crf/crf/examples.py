@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from ..errors import InputError
 from ..image import Array, Box, Image, as_image
-from ..progress import Progress, part
+from ..progress import Progress
 from .channels import Channels
 from .familiarity import is_noise
 from .painting import Painting
@@ -69,8 +69,16 @@ def read_painting(
         factor = zoom(pixel_size(plain[painted[0]]), image.image)
         return image, Strokes.check(labels[index][box], image.shape), None if ids is None else ids[box], factor
 
+    furthest = 0.0
+
+    def onwards(done: float, step: str) -> None:
+        """The images may be read more than once."""
+        nonlocal furthest
+        furthest = max(furthest, done)
+        progress(0.4 * furthest, step)
+
     def painting() -> Painting:
-        return Painting(read, [labels[index] for index in painted], classes, object_classes, part(progress, 0, 0.4))
+        return Painting(read, [labels[index] for index in painted], classes, object_classes, onwards)
 
     found = painting()
     if len(channels.chosen) > 1 and settings.features == "multiscale":
