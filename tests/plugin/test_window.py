@@ -146,3 +146,13 @@ def test_the_demo_has_a_result_and_fits_a_small_screen(show):
     assert {name: editor.value for name, editor in dock.settings.fields.items()} == Settings().model_dump() | {
         "channels": ""
     }
+
+
+def test_channels_are_chosen_by_typing_their_names(show):
+    window = show(demo_viewer())
+    editor, controller = window.dock.settings.fields["channels"], window.dock.controller
+    editor.value = "blue, 0"
+    assert controller.options.settings.channels == ()
+    editor.native.editingFinished.emit()
+    window.settle()
+    assert controller.outcome.model._model.channels.used == (2, 0)

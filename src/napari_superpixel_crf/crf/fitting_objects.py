@@ -45,6 +45,8 @@ def fit_objects(
         odds.append(reading.log_odds(potentials, settings)[found])
     solitary = any(first.units) or np.average(singles, weights=[part.strokes.where.size for part in parts]) > 0.5
     certainty = max(float(np.tanh(np.median(np.concatenate([[0], *odds])) / 2)), _LEAST_CERTAINTY)
+    if any(first.units) or len(trust) == 1:  # a few scans, or one SVM, cannot tell what is usual
+        certainty = 1.0
     usual = Counting.for_width(potentials.width, first.ndim, first.voxel, bool(solitary), detail, certainty)
     untaught = ObjectClass(potentials, rule, usual)
     lessons = [

@@ -13,6 +13,7 @@ from .prepared import Level
 
 _CLEAR = 0.95  # of the painted background
 _PEAK, _RIM = 0.75, 0.4  # of the way from there to the painted objects; the scanner's blur lowers a small one
+_STANDING_OUT = 4.0  # times that background: beside a faint lesion, any warm speck would do
 _LEAST_PIXELS = 8
 
 
@@ -38,7 +39,8 @@ class HotSpots:
         channel = int(rise.argmax())
         if rise[channel] < 1:
             return None
-        return cls(channel, *(float(top[channel] + share * (usual - top)[channel]) for share in (_PEAK, _RIM)))
+        peak, rim = (top[channel] + share * (usual - top)[channel] for share in (_PEAK, _RIM))
+        return cls(channel, float(max(peak, _STANDING_OUT * top[channel])), float(rim))
 
     def add(self, objects: Array, level: Level, likely: Array, barred: Array | None, smallest: float) -> None:
         """Number in place the spots that touch no object and nothing `barred`, and peak in a `likely` region."""

@@ -84,7 +84,7 @@ def _widths(part: PaintedImage, odds: Cells, object_class: int) -> tuple[Array, 
         if part.instances is not None:
             inside = apart(as_volume(part.instances) * inside)
         depths = np.minimum(depth_map(inside, voxel).take(own), max(labels.shape) / 2)
-        # Half of a disc's pixels lie within 0.3 of its radius from the rim.
+        # The upper quartile is half of a disc's radius. Most objects are less round, or smaller than their pixels say.
         return np.array([2.8 * np.quantile(depths, 0.75) + 1]) / part.zoom, np.array([part.samples.weights.sum()])
     cells = nearest_cells(strokes.where, labels.shape, odds.steps)
     is_own = strokes.classes == object_class
