@@ -19,7 +19,7 @@ _MASK_WEIGHT = 50_000.0  # that of about a hundred strokes
 _MASK_BALANCE = 0.3  # 0 weighs the classes by their areas, and 1 equally
 _LONG_STROKES = 0.3  # a long stroke stands for a large area, so its pixels count for its size to this power
 _MASK_BLOCKS = 4
-_MOST_PIXELS = {2: 14_000_000, 3: 60_000_000}
+_MOST_PIXELS = {2: 10_000_000, 3: 60_000_000}
 _LEAST_PIXELS = {2: 512**2, 3: 10_000_000}
 
 
