@@ -160,30 +160,25 @@ def _core_targets(part: PaintedImage) -> Array:
 
 def tile_needs(image: Image, zoom: float) -> tuple[Steps, tuple[float, ...]]:
     """The steps that a tile's origin must be a multiple of, and the margin beyond which the filters are faint."""
-    ladder = Ladder(zoom * (image.ndim - 1), image.voxel, ())
+    ladder = _ladder(PreparedImage(image), zoom)
     return ladder.steps(1), ladder.sigmas(_FAINT_OCTAVE - image.ndim + 2)
 
 
 def _ladder(image: PreparedImage, zoom: float) -> Ladder:
     """Voxels are noisier than pixels and far more, so a volume starts an octave higher."""
-    return Ladder(zoom * (image.image.ndim - 1), image.image.voxel, image.planes.shape[1:], image.origin)
+    return Ladder(zoom * (image.image.ndim - 1), image.image.voxel, (1, *image.shape)[-3:], image.origin)
 
 
 def _planes(image: PreparedImage, reference: Array) -> list[Array]:
     """The channels' mean, and then how each differs from it. Calibrated channels stay as they are."""
     if reference.size:
         gains, offsets = image.span / reference[1], (image.low - reference[0]) / reference[1]
-        channels = [
-            plane * np.float32(a) + np.float32(b) for plane, a, b in zip(image.planes, gains, offsets, strict=True)
-        ]
     else:
         # One scale for all channels keeps the hues, but one of far larger values must not drown the others.
         gains = np.minimum(image.span / image.span.min(), _LOUDEST)
         gains /= gains.max()
         offsets = gains * (image.low - image.low.min()) / image.span
-        channels = [
-            plane * np.float32(a) + np.float32(b) for plane, a, b in zip(image.planes, gains, offsets, strict=True)
-        ]
+    channels = [plane * np.float32(a) + np.float32(b) for plane, a, b in zip(image.planes, gains, offsets, strict=True)]
     if len(channels) == 1:
         return channels
     mean = sum(channels[1:], channels[0]) / np.float32(len(channels))
