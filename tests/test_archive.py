@@ -5,8 +5,8 @@ import zipfile
 import numpy as np
 import pytest
 
-from napari_superpixel_crf import archive
-from napari_superpixel_crf.archive import read_archive, write_archive
+from napari_superpixel_crf import _archive as archive
+from napari_superpixel_crf._archive import read_archive, write_archive
 from napari_superpixel_crf.errors import InputError
 
 CONTENT = {

@@ -6,7 +6,7 @@ from napari_superpixel_crf import InputError, Localizer
 from napari_superpixel_crf.comparison import AGREED, GAINED, LOST, compare, verdict
 from napari_superpixel_crf.crf.result import VARIANTS
 from napari_superpixel_crf.evaluation import Evaluation
-from napari_superpixel_crf.objects.scores import Counts
+from napari_superpixel_crf.objects._scores import Counts
 from napari_superpixel_crf.samples import synthetic_nuclei
 
 SCENE = discs(1, colours=((50,), (120,)), noise=20)

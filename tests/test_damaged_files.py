@@ -10,7 +10,7 @@ import pytest
 from lesion_studies import ball_index, by_size
 
 from napari_superpixel_crf import Image, InputError, Localizer, SuperpixelDictionary, TextureClassifier
-from napari_superpixel_crf.archive import read_archive, write_archive
+from napari_superpixel_crf._archive import read_archive, write_archive
 from napari_superpixel_crf.lesions.index import LesionIndex
 from napari_superpixel_crf.objects.edits import Edits
 from napari_superpixel_crf.project import Entry, Marks, Project, load_project, save_project

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from napari_superpixel_crf import Image, InputError
-from napari_superpixel_crf.annotation import Annotation
 from napari_superpixel_crf.crf.settings import Settings
 from napari_superpixel_crf.evaluation import cross_validate, evaluate
-from napari_superpixel_crf.objects.scores import Counts
+from napari_superpixel_crf.labels import Annotation
+from napari_superpixel_crf.objects._scores import Counts
 
 
 class Echo:

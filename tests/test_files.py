@@ -1,7 +1,7 @@
 import pytest
 
+from napari_superpixel_crf._files import atomic_path, reading
 from napari_superpixel_crf.errors import InputError
-from napari_superpixel_crf.files import atomic_path, reading
 
 
 def test_a_file_appears_under_its_name_only_when_complete(tmp_path):

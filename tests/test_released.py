@@ -9,7 +9,7 @@ from lesion_studies import ball_study, by_size
 
 from napari_superpixel_crf import Localizer, SuperpixelDictionary, TextureClassifier
 from napari_superpixel_crf.lesions.index import LesionIndex
-from napari_superpixel_crf.objects.scores import count_objects, count_pixels
+from napari_superpixel_crf.objects._scores import count_objects, count_pixels
 from napari_superpixel_crf.project import load_project
 from napari_superpixel_crf.spcm.search import DescriptorSet
 

@@ -10,8 +10,8 @@ import numpy as np
 import pytest
 from threadpoolctl import threadpool_info
 
-from napari_superpixel_crf import threads
-from napari_superpixel_crf.threads import kernel, over_spans, parts, serial_blas, thread_map, together
+from napari_superpixel_crf import _parallel as threads
+from napari_superpixel_crf._parallel import kernel, over_spans, parts, serial_blas, thread_map, together
 
 
 def test_nested_maps_keep_their_order():
@@ -89,7 +89,7 @@ def test_the_blas_limit_is_lifted_by_the_last_to_leave():
 
 def test_a_kernel_runs_where_no_cache_can_be_written(tmp_path):
     script, blocked = tmp_path / "script.py", tmp_path / "__pycache__"
-    script.write_text("from napari_superpixel_crf.threads import kernel\nassert kernel(lambda x: x + 1)(1) == 2")
+    script.write_text("from napari_superpixel_crf._parallel import kernel\nassert kernel(lambda x: x + 1)(1) == 2")
     blocked.touch()  # a file in a folder's place stops root too
     places = dict.fromkeys(("HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"), str(blocked))
     subprocess.run([sys.executable, script], env=os.environ | places, check=True)

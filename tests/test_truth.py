@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from napari_superpixel_crf import InputError
-from napari_superpixel_crf.truth import read_truth
+from napari_superpixel_crf._truth import read_truth
 
 ROWS, COLUMNS = np.mgrid[:40, :60]
 RADIUS = np.hypot(ROWS - 20, COLUMNS - 30)

@@ -4,7 +4,7 @@ from .crf.settings import Settings as Settings
 from .errors import InputError as InputError
 from .image import Image as Image
 from .io.images import read_image as read_image
-from .regions.quickshift import quickshift as quickshift
-from .regions.slic import slic as slic
+from .regions._quickshift import quickshift as quickshift
+from .regions._slic import slic as slic
 from .spcm.classifier import TextureClassifier as TextureClassifier
 from .spcm.dictionary import SuperpixelDictionary as SuperpixelDictionary

@@ -7,15 +7,15 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ._progress import Progress, part, silent
+from ._truth import ObjectValues, Truth, read_truth
+from .crf._prepared import PreparedImage
 from .crf.localizer import AnyImage, Localizer
-from .crf.prepared import PreparedImage
 from .crf.result import VARIANTS, Result
 from .errors import InputError
 from .evaluation import Evaluation, switched_off
 from .image import Array, Image
-from .objects.scores import Counts, count_objects, count_pixels
-from .progress import Progress, part, silent
-from .truth import ObjectValues, Truth, read_truth
+from .objects._scores import Counts, count_objects, count_pixels
 
 PAIR = ("L+S", "full")
 LOST, GAINED, AGREED = 1, 2, 3

@@ -8,14 +8,14 @@ from dataclasses import dataclass, field
 import numpy as np
 from scipy import ndimage
 
-from .annotation import Annotation
+from ._progress import Progress, part, silent
 from .crf.localizer import Localizer
 from .crf.result import VARIANTS
 from .crf.settings import Settings
 from .errors import InputError
 from .image import Array, Image
-from .objects.scores import Counts, count_lesions, count_objects, count_pixels
-from .progress import Progress, part, silent
+from .labels import Annotation
+from .objects._scores import Counts, count_lesions, count_objects, count_pixels
 
 Example = tuple[Image, Annotation]
 _LETTERS = {"local": "L", "smooth": "S", "contrast": "C", "interest": "R"}

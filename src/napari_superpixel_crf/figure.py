@@ -10,12 +10,11 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from skimage.segmentation import find_boundaries
 
+from ._files import PathLike, write_figure
 from .comparison import AGREED, DIFFERENCE_COLOURS, GAINED, LOST, Comparison, percent
 from .errors import InputError
-from .figure_files import write_figure
-from .files import PathLike
 from .image import Array, Image, as_volume
-from .regions.window import robust_range, scaled_planes
+from .regions._window import robust_range, scaled_planes
 
 _COLUMNS, _PANE_INCHES = 3, 3.6
 _FOUND, _TRUE = "#19e68c", "#2f9bff"

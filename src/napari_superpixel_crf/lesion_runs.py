@@ -5,17 +5,16 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ._files import PathLike
+from ._progress import Progress, part, silent
 from .errors import InputError
-from .files import PathLike
 from .image import Array, Image
-from .io.folders import pair_with_labels, stem
+from .io._folders import find_images, pair_with_labels, stem
+from .io._tables import Row, read_rows
 from .io.images import read_image
-from .io.labels import read_labels
-from .io.listing import find_images
-from .io.user_tables import Row, read_rows
+from .io.masks import read_labels
+from .lesions._distance import pair
 from .lesions.index import Case, LesionIndex
-from .lesions.triplets import pair
-from .progress import Progress, part, silent
 
 if TYPE_CHECKING:
     from .crf.localizer import Localizer

@@ -9,8 +9,8 @@ import skimage.draw
 from numpy.typing import ArrayLike
 from scipy import ndimage
 
-from .annotation import BACKGROUND, OBJECT
 from .image import Array, Image
+from .labels import BACKGROUND, OBJECT
 
 Line = tuple[tuple[int, int], ...]
 """The (y, x) corners of a stroke."""

@@ -11,7 +11,9 @@ from batch.runs import PIXELS, SAMPLES, TABLES, command, resumed, rows_of
 
 from napari_superpixel_crf import Image, Localizer
 from napari_superpixel_crf.batch import predict_files
-from napari_superpixel_crf.io import limits, memory, sizes
+from napari_superpixel_crf.io import _memory as limits
+from napari_superpixel_crf.io import _memory as memory
+from napari_superpixel_crf.io import _sizes as sizes
 from napari_superpixel_crf.project import Entry, Project
 
 

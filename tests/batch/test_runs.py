@@ -12,10 +12,11 @@ import tifffile
 from batch.runs import PIXELS, SKIPPED, TABLES, command, results, resumed, rows_of
 
 from napari_superpixel_crf import SuperpixelDictionary
-from napari_superpixel_crf.batch import one_file, predict_files
+from napari_superpixel_crf.batch import _one_file as one_file
+from napari_superpixel_crf.batch import predict_files
 from napari_superpixel_crf.cluster import Pool
 from napari_superpixel_crf.errors import Cancelled
-from napari_superpixel_crf.io import sizes
+from napari_superpixel_crf.io import _sizes as sizes
 
 
 def test_any_fault_of_one_file_spares_the_others_and_leaves_no_file(model, images, monkeypatch):

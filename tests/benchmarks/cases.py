@@ -73,7 +73,7 @@ def compare_and_score(folder, output):
 
 
 def outlines(folder, output):
-    from napari_superpixel_crf.objects.outlines import trace_outlines
+    from napari_superpixel_crf.objects._outlines import trace_outlines
 
     objects = labels(folder, "truth")
     return lambda: trace_outlines(objects).polygons()

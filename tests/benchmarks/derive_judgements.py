@@ -9,11 +9,10 @@ import sys
 from itertools import combinations
 from pathlib import Path
 
-from napari_superpixel_crf.io.folders import stem
-from napari_superpixel_crf.io.listing import find_images
-from napari_superpixel_crf.io.tables import write_table
+from napari_superpixel_crf.io._folders import find_images, stem
+from napari_superpixel_crf.io._tables import write_table
 from napari_superpixel_crf.lesion_runs import read_study
-from napari_superpixel_crf.lesions.region import Lesion
+from napari_superpixel_crf.lesions._descriptor import Lesion
 
 VOLUME_FACTOR, EVENNESS_GAP = 2.5, 0.1
 

@@ -8,7 +8,7 @@ import pytest
 from crf.scenes import disc_model, discs
 
 from napari_superpixel_crf import Image, InputError, Localizer
-from napari_superpixel_crf.archive import read_archive, write_archive
+from napari_superpixel_crf._archive import read_archive, write_archive
 
 SCENE = discs()
 IMAGE, STROKES = SCENE.image, SCENE.strokes

@@ -5,7 +5,7 @@ import pytest
 from scipy import ndimage
 
 from napari_superpixel_crf import Localizer
-from napari_superpixel_crf.objects.scores import count_objects, count_pixels
+from napari_superpixel_crf.objects._scores import count_objects, count_pixels
 
 SIDE, RADIUS = 300, 16
 CENTRES = [(y, x) for y in range(40, SIDE - 30, 74) for x in range(40, SIDE - 30, 74)]

@@ -5,10 +5,10 @@ import itertools
 import numpy as np
 import pytest
 
-from napari_superpixel_crf.crf.cut import minimum_cut
-from napari_superpixel_crf.crf.potentials.contrast import contrast_costs
-from napari_superpixel_crf.crf.potentials.interest import Detection, interest_costs
-from napari_superpixel_crf.crf.potentials.local import local_costs
+from napari_superpixel_crf.crf._cut import minimum_cut
+from napari_superpixel_crf.crf._potentials.contrast import contrast_costs
+from napari_superpixel_crf.crf._potentials.interest import Detection, interest_costs
+from napari_superpixel_crf.crf._potentials.local import local_costs
 
 REGIONS, INTERESTS = 5, 3
 C = 1000

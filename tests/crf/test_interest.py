@@ -1,6 +1,6 @@
 import numpy as np
 
-from napari_superpixel_crf.crf.potentials.interest import Detection, pair_features
+from napari_superpixel_crf.crf._potentials.interest import Detection, pair_features
 
 
 def features_of(appearance, areas, pairs):

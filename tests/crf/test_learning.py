@@ -7,9 +7,9 @@ from scipy import ndimage
 from skimage.segmentation import find_boundaries
 
 from napari_superpixel_crf import Image, Localizer
-from napari_superpixel_crf.crf import painting
-from napari_superpixel_crf.crf.prepared import PreparedImage
-from napari_superpixel_crf.objects.scores import count_objects
+from napari_superpixel_crf.crf import _painting as painting
+from napari_superpixel_crf.crf._prepared import PreparedImage
+from napari_superpixel_crf.objects._scores import count_objects
 from napari_superpixel_crf.samples import synthetic_nuclei
 
 

@@ -7,7 +7,7 @@ import pytest
 from crf.scenes import ball, overlap
 
 from napari_superpixel_crf import Image, Localizer
-from napari_superpixel_crf.crf.missing import padding_value
+from napari_superpixel_crf.crf._missing import padding_value
 from napari_superpixel_crf.samples import synthetic_nuclei
 
 PAINTED, NEW = (synthetic_nuclei(seed, (192, 192), 16) for seed in range(2))

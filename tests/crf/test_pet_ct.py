@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 
 from napari_superpixel_crf import Image, Localizer
-from napari_superpixel_crf.annotation import Annotation
-from napari_superpixel_crf.crf.familiarity import UNFAMILIAR
-from napari_superpixel_crf.crf.prepared import PreparedImage
+from napari_superpixel_crf.crf._familiarity import UNFAMILIAR
+from napari_superpixel_crf.crf._prepared import PreparedImage
 from napari_superpixel_crf.errors import InputError
 from napari_superpixel_crf.evaluation import evaluate
 from napari_superpixel_crf.io.exports import object_table, with_units
-from napari_superpixel_crf.objects.scores import Counts, count_lesions, pixel_accuracy
+from napari_superpixel_crf.labels import Annotation
+from napari_superpixel_crf.objects._scores import Counts, count_lesions, pixel_accuracy
 from napari_superpixel_crf.samples import thorax_phantom
 
 

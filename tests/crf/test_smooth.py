@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from napari_superpixel_crf.crf.potentials.smooth import smooth_costs
-from napari_superpixel_crf.regions.graph import RegionGraph
+from napari_superpixel_crf.crf._potentials.smooth import smooth_costs
+from napari_superpixel_crf.regions._graph import RegionGraph
 
 LABELS = np.array([[[0, 0, 1], [0, 0, 1], [2, 2, 2]]])
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from napari_superpixel_crf.crf.thorax import Thorax, grid_stride
+from napari_superpixel_crf.crf._thorax import Thorax, grid_stride
 
 SPACING = (5.0, 3.0, 3.0)
 Z, Y, X = np.ix_(np.arange(30) * 5.0 - 75, np.arange(120) * 3.0 - 180, np.arange(120) * 3.0 - 180)

@@ -2,9 +2,10 @@ import numpy as np
 import pytest
 
 from napari_superpixel_crf import Image, Localizer
-from napari_superpixel_crf.crf import boxes, reading
-from napari_superpixel_crf.crf import model as model_module
-from napari_superpixel_crf.crf.prepared import PreparedImage
+from napari_superpixel_crf.crf import _energy as reading
+from napari_superpixel_crf.crf import _inference as boxes
+from napari_superpixel_crf.crf import _model as model_module
+from napari_superpixel_crf.crf._prepared import PreparedImage
 from napari_superpixel_crf.samples import synthetic_nuclei
 
 

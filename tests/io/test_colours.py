@@ -7,9 +7,9 @@ import tifffile
 from PIL import ExifTags, ImageOps
 
 from napari_superpixel_crf import InputError, read_image
-from napari_superpixel_crf.io import limits
-from napari_superpixel_crf.io.labels import read_labels
+from napari_superpixel_crf.io import _memory as limits
 from napari_superpixel_crf.io.lazy import open_lazily
+from napari_superpixel_crf.io.masks import read_labels
 
 RGB = np.random.default_rng(0).integers(110, 200, (32, 48, 3), np.uint8)
 MASK = RGB[..., 0] > 170

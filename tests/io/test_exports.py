@@ -7,7 +7,6 @@ import roifile
 import tifffile
 from skimage.measure import points_in_poly
 
-from napari_superpixel_crf.classes import DEFAULT_CLASSES, PaintClass
 from napari_superpixel_crf.crf.edited import edited
 from napari_superpixel_crf.crf.result import Result
 from napari_superpixel_crf.crf.settings import PRESETS
@@ -15,6 +14,7 @@ from napari_superpixel_crf.errors import InputError
 from napari_superpixel_crf.image import Image, as_volume
 from napari_superpixel_crf.io.exports import EXPORTS, export, object_table, with_units
 from napari_superpixel_crf.io.images import read_image
+from napari_superpixel_crf.labels import DEFAULT_CLASSES, PaintClass
 from napari_superpixel_crf.objects.edits import Edits
 
 CLASSES = (*DEFAULT_CLASSES[:2], PaintClass(3, '=../"Kern" é', "#102030", is_object=True))

@@ -2,8 +2,7 @@ import pytest
 
 from napari_superpixel_crf import InputError
 from napari_superpixel_crf.crf.result import VARIANTS
-from napari_superpixel_crf.io.folders import pair_with_labels
-from napari_superpixel_crf.io.listing import find_images, list_images
+from napari_superpixel_crf.io._folders import find_images, list_images, pair_with_labels
 
 
 def make(folder, *names):

@@ -7,8 +7,8 @@ import pytest
 import tifffile
 
 from napari_superpixel_crf import Image, InputError, Localizer, read_image
-from napari_superpixel_crf.crf.prepared import PreparedImage
-from napari_superpixel_crf.io.labels import read_annotation
+from napari_superpixel_crf.crf._prepared import PreparedImage
+from napari_superpixel_crf.io.masks import read_annotation
 from napari_superpixel_crf.samples import synthetic_nuclei
 
 SAMPLE = synthetic_nuclei(shape=(96, 96), n_nuclei=8, radius=7)

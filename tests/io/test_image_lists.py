@@ -1,7 +1,7 @@
 import pytest
 
 from napari_superpixel_crf.errors import InputError
-from napari_superpixel_crf.io.image_lists import find_label_files, read_image_list
+from napari_superpixel_crf.io._image_lists import find_label_files, read_image_list
 
 
 def touch(folder, *names):

@@ -6,7 +6,7 @@ import tifffile
 
 from napari_superpixel_crf import InputError, read_image
 from napari_superpixel_crf.io.images import read_frames
-from napari_superpixel_crf.io.labels import read_labels
+from napari_superpixel_crf.io.masks import read_labels
 
 RGB = np.random.default_rng(0).integers(0, 256, (12, 17, 3), np.uint8)
 STACK = np.random.default_rng(1).integers(0, 4096, (5, 2, 12, 17), np.uint16)  # ZCYX

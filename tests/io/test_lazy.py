@@ -10,10 +10,10 @@ import tifffile
 import zarr
 
 from napari_superpixel_crf import InputError, read_image
-from napari_superpixel_crf.io import limits
+from napari_superpixel_crf.io import _memory as limits
 from napari_superpixel_crf.io.images import read_frames
-from napari_superpixel_crf.io.labels import read_labels
 from napari_superpixel_crf.io.lazy import fits_in_memory, open_lazily
+from napari_superpixel_crf.io.masks import read_labels
 
 RGB = np.random.default_rng(0).integers(0, 256, (70, 90, 3), np.uint8)
 PLANAR = np.moveaxis(RGB, -1, 0)

@@ -7,8 +7,7 @@ import SimpleITK
 import tifffile
 
 from napari_superpixel_crf import InputError, read_image
-from napari_superpixel_crf.io.labels import read_annotation, read_labels
-from napari_superpixel_crf.io.masks import write_labels, write_signed_map
+from napari_superpixel_crf.io.masks import read_annotation, read_labels, write_labels, write_signed_map
 from napari_superpixel_crf.io.records import read_record
 
 IDS = np.array([[0, 0, 1, 1], [0, 2, 2, 0], [5, 0, 0, 0]], np.uint8)

@@ -11,10 +11,8 @@ from scans import NAME, write_file, write_series, write_study
 
 from napari_superpixel_crf import read_image
 from napari_superpixel_crf.errors import InputError
-from napari_superpixel_crf.io.folders import pair_with_labels
-from napari_superpixel_crf.io.labels import read_labels
-from napari_superpixel_crf.io.listing import find_images
-from napari_superpixel_crf.io.masks import write_labels
+from napari_superpixel_crf.io._folders import find_images, pair_with_labels
+from napari_superpixel_crf.io.masks import read_labels, write_labels
 
 RAMP = np.arange(4 * 5 * 6, dtype=np.int16).reshape(4, 5, 6)
 FLAT = np.full((3, 4, 4), 1000)

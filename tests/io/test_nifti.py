@@ -3,8 +3,7 @@ import numpy as np
 import pytest
 
 from napari_superpixel_crf import InputError, read_image
-from napari_superpixel_crf.io.labels import read_labels
-from napari_superpixel_crf.io.masks import write_labels
+from napari_superpixel_crf.io.masks import read_labels, write_labels
 
 RAMP = np.arange(4 * 5 * 6, dtype=np.int16).reshape(4, 5, 6)
 QFORM = np.diag([2.0, 3, 4, 1])

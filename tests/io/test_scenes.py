@@ -11,14 +11,13 @@ import tifffile
 import zarr
 
 from napari_superpixel_crf import InputError, read_image
-from napari_superpixel_crf.io.folders import pair_with_labels
-from napari_superpixel_crf.io.image_lists import read_image_list
+from napari_superpixel_crf.io._folders import list_folder, pair_with_labels
+from napari_superpixel_crf.io._image_lists import read_image_list
 from napari_superpixel_crf.io.images import read_frames
-from napari_superpixel_crf.io.labels import read_labels
 from napari_superpixel_crf.io.lazy import open_lazily
-from napari_superpixel_crf.io.listing import list_folder
+from napari_superpixel_crf.io.masks import read_labels
+from napari_superpixel_crf.io.records import input_stamp
 from napari_superpixel_crf.io.scenes import list_scenes
-from napari_superpixel_crf.io.stamps import input_stamp
 
 PLANES = np.random.default_rng(0).integers(1, 4096, (6, 16, 24), np.uint16)
 OME = '<OME xmlns="http://www.openmicroscopy.org/Schemas/OME/2016-06" UUID="{}">{}</OME>'

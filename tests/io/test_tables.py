@@ -3,7 +3,7 @@ import csv
 import numpy as np
 import pytest
 
-from napari_superpixel_crf.io.tables import write_table
+from napari_superpixel_crf.io._tables import write_table
 
 
 def rows(path):

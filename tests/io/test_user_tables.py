@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from napari_superpixel_crf.errors import InputError
-from napari_superpixel_crf.io.user_tables import check_one_spelling, read_rows
+from napari_superpixel_crf.io._tables import check_one_spelling, read_rows
 
 
 @pytest.fixture

@@ -2,8 +2,7 @@ import numpy as np
 import pytest
 from sklearn.metrics.pairwise import rbf_kernel
 
-from napari_superpixel_crf.learning.expansion import expand
-from napari_superpixel_crf.learning.tables import LazyTable
+from napari_superpixel_crf._learning.svm import LazyTable, expand
 
 
 @pytest.mark.parametrize("n_features", [1, 4, 7])

@@ -1,7 +1,13 @@
 import numpy as np
 from sklearn.preprocessing import normalize
 
-from napari_superpixel_crf.learning.ksvd import initial_dictionary, ksvd, learn_discriminative, learn_plain, linear_svm
+from napari_superpixel_crf._learning.sparse import (
+    initial_dictionary,
+    ksvd,
+    learn_discriminative,
+    learn_plain,
+    linear_svm,
+)
 
 
 def test_ksvd_recovers_a_planted_dictionary_and_its_constant_atom():

@@ -1,7 +1,7 @@
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 
-from napari_superpixel_crf.learning.network import Committee, Schedule
+from napari_superpixel_crf._learning.network import Committee, Schedule
 
 
 def fitted(features, targets, folds=None):

@@ -3,7 +3,7 @@ import pytest
 from sklearn.linear_model import orthogonal_mp
 from sklearn.preprocessing import normalize
 
-from napari_superpixel_crf.learning.omp import sparse_codes
+from napari_superpixel_crf._learning.sparse import sparse_codes
 
 
 @pytest.mark.parametrize(("n", "n_atoms", "sparsity"), [(16, 32, 1), (16, 32, 4), (8, 64, 6), (40, 10, 10)])

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from napari_superpixel_crf import InputError
-from napari_superpixel_crf.archive import read_archive, write_archive
-from napari_superpixel_crf.learning.sparse_classifier import SparseClassifier
+from napari_superpixel_crf._archive import read_archive, write_archive
+from napari_superpixel_crf._learning.sparse import SparseClassifier
 
 both_kinds = pytest.mark.parametrize("discriminative", [True, False])
 

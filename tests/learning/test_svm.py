@@ -4,7 +4,7 @@ from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 from sklearn.svm import LinearSVC
 
-from napari_superpixel_crf.learning.svm import CalibratedSVM, logistic, squared_hinge
+from napari_superpixel_crf._learning.svm import CalibratedSVM, logistic, squared_hinge
 
 
 def problem(seed, noise):

@@ -4,10 +4,15 @@ from lesion_studies import ball_study
 
 from napari_superpixel_crf import Image
 from napari_superpixel_crf.errors import InputError
-from napari_superpixel_crf.lesions.descriptor import circular_histogram, describe_lesion
-from napari_superpixel_crf.lesions.gabor import DIRECTIONS, WAVELENGTHS, gabor_magnitudes
+from napari_superpixel_crf.lesions._descriptor import (
+    DIRECTIONS,
+    WAVELENGTHS,
+    Lesion,
+    circular_histogram,
+    describe_lesion,
+    gabor_magnitudes,
+)
 from napari_superpixel_crf.lesions.index import Case
-from napari_superpixel_crf.lesions.region import Lesion
 
 
 def described(study, position=True):

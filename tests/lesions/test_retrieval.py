@@ -6,13 +6,12 @@ from lesion_studies import ball_index, ball_study, by_size
 from scipy import ndimage
 from sklearn.metrics import average_precision_score
 
-from napari_superpixel_crf.archive import read_archive, write_archive
+from napari_superpixel_crf._archive import read_archive, write_archive
 from napari_superpixel_crf.errors import InputError
-from napari_superpixel_crf.lesions import evaluation
-from napari_superpixel_crf.lesions.baselines import sift_words, spatial_pyramid
-from napari_superpixel_crf.lesions.histograms import Histograms
+from napari_superpixel_crf.lesions import _evaluation as evaluation
+from napari_superpixel_crf.lesions._distance import MAX_TRIPLETS, Histograms, find_triplets, learn_weights
+from napari_superpixel_crf.lesions._evaluation import sift_words, spatial_pyramid
 from napari_superpixel_crf.lesions.index import LesionIndex
-from napari_superpixel_crf.lesions.triplets import MAX_TRIPLETS, find_triplets, learn_weights
 
 
 def random_problem(seed, count=16):

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from napari_superpixel_crf.objects.counting import Counting, fill_holes
-from napari_superpixel_crf.objects.split import Basins, Hints
+from napari_superpixel_crf.objects._counting import Counting, fill_holes
+from napari_superpixel_crf.objects._split import Basins, Hints
 
 VOXEL = (1.0, 1.0, 1.0)
 # The last two are cut into several tasks.

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from napari_superpixel_crf.objects.distance import depth_map
+from napari_superpixel_crf.objects._morphology import depth_map
 
 SHAPES = [(1, 1, 1), (1, 1, 40), (1, 40, 1), (40, 1, 1), (1, 37, 53), (9, 14, 17), (1, 300, 450)]
 

@@ -2,10 +2,9 @@ import numpy as np
 import pytest
 from skimage.measure import label
 
-from napari_superpixel_crf.archive import read_archive, write_archive
+from napari_superpixel_crf._archive import read_archive, write_archive
 from napari_superpixel_crf.errors import InputError
-from napari_superpixel_crf.objects.dividing import divide
-from napari_superpixel_crf.objects.edits import Edits, anchors
+from napari_superpixel_crf.objects.edits import Edits, anchors, divide
 
 ROW = np.array([[1, 1, 0, 2, 2, 2, 2, 0, 3]] * 3)
 

@@ -1,6 +1,6 @@
 import numpy as np
 
-from napari_superpixel_crf.objects.scores import Counts, count_lesions
+from napari_superpixel_crf.objects._scores import Counts, count_lesions
 
 
 def test_a_lesion_is_found_above_half_of_its_volume():

@@ -3,7 +3,7 @@ import pytest
 from skimage.measure import find_contours, points_in_poly
 
 from napari_superpixel_crf.errors import InputError
-from napari_superpixel_crf.objects.outlines import trace_outlines
+from napari_superpixel_crf.objects._outlines import trace_outlines
 
 
 def noise(seed, shape=(14, 17)):

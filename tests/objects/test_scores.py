@@ -3,7 +3,7 @@ import pytest
 from sklearn.metrics import jaccard_score
 
 from napari_superpixel_crf import InputError
-from napari_superpixel_crf.objects.scores import Counts, count_objects, object_accuracy, pixel_accuracy
+from napari_superpixel_crf.objects._scores import Counts, count_objects, object_accuracy, pixel_accuracy
 
 
 def test_exactly_half_of_the_union_is_not_a_hit():

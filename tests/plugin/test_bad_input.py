@@ -5,7 +5,7 @@ import pytest
 from napari.components import ViewerModel
 
 from napari_superpixel_crf import Image, Localizer
-from napari_superpixel_crf.io import limits
+from napari_superpixel_crf.io import _memory as limits
 
 
 def load_damaged(controller, folder, sample):

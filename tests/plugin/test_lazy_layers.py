@@ -5,7 +5,7 @@ import tifffile
 from napari.components import ViewerModel
 
 from napari_superpixel_crf import read_image
-from napari_superpixel_crf.io import limits
+from napari_superpixel_crf.io import _memory as limits
 from napari_superpixel_crf.plugin import axes, conversion, layer_data
 from napari_superpixel_crf.plugin.reader import get_reader
 

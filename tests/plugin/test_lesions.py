@@ -9,8 +9,8 @@ from napari.components import ViewerModel
 
 from napari_superpixel_crf import read_image
 from napari_superpixel_crf.errors import InputError
-from napari_superpixel_crf.geometry import Geometry
-from napari_superpixel_crf.io.medical_volumes import write_volume
+from napari_superpixel_crf.image import Geometry
+from napari_superpixel_crf.io._medical.volumes import write_volume
 from napari_superpixel_crf.lesions.index import LesionIndex
 from napari_superpixel_crf.plugin.lesions.controller import LesionsController
 from napari_superpixel_crf.samples import thorax_phantom

@@ -7,8 +7,7 @@ from napari.components import ViewerModel
 from npe2 import PluginManager, PluginManifest
 
 from napari_superpixel_crf import InputError, Localizer, read_image
-from napari_superpixel_crf.io.rasters import SUFFIXES
-from napari_superpixel_crf.io.scenes import list_scenes
+from napari_superpixel_crf.io.scenes import SUFFIXES, list_scenes
 from napari_superpixel_crf.plugin.demo import PLUGIN
 from napari_superpixel_crf.plugin.reader import get_reader
 from napari_superpixel_crf.plugin.study_entries import Capture

@@ -10,7 +10,7 @@ from napari.components import ViewerModel
 from napari.layers import Labels
 from napari.utils.colormaps import CyclicLabelColormap
 
-from napari_superpixel_crf.collector import postponed
+from napari_superpixel_crf._collector import postponed
 from napari_superpixel_crf.plugin import garbage
 from napari_superpixel_crf.plugin.live import LiveLoop
 from napari_superpixel_crf.plugin.palette import label_colours

@@ -4,7 +4,7 @@ from npe2 import PluginManager
 from scans import write_study
 
 from napari_superpixel_crf import Localizer, read_image
-from napari_superpixel_crf.io.labels import read_labels
+from napari_superpixel_crf.io.masks import read_labels
 from napari_superpixel_crf.plugin.conversion import image_loader, is_same_image
 from napari_superpixel_crf.plugin.reader import get_reader
 

@@ -5,9 +5,9 @@ import pytest
 import tifffile
 from plugin.test_study import BOTH, PIXELS, files, folder, start, strokes_of  # noqa: F401
 
-from napari_superpixel_crf.classes import DEFAULT_CLASSES
 from napari_superpixel_crf.crf.result import VARIANTS
 from napari_superpixel_crf.io.exports import EXPORTS
+from napari_superpixel_crf.labels import DEFAULT_CLASSES
 from napari_superpixel_crf.objects.edits import Edits, anchors
 from napari_superpixel_crf.plugin.analysis import Options, _labels_in
 from napari_superpixel_crf.plugin.controller import Controller

@@ -12,11 +12,12 @@ import pytest
 import tifffile
 
 from napari_superpixel_crf import Image, InputError, Localizer
-from napari_superpixel_crf.archive import read_archive, write_archive
-from napari_superpixel_crf.classes import DEFAULT_CLASSES, PaintClass, next_class
+from napari_superpixel_crf._archive import read_archive, write_archive
 from napari_superpixel_crf.crf.settings import PRESETS
+from napari_superpixel_crf.labels import DEFAULT_CLASSES, PaintClass, next_class
 from napari_superpixel_crf.objects.edits import Edits
-from napari_superpixel_crf.project import Entry, Marks, Project, load_project, save_project, storage
+from napari_superpixel_crf.project import Entry, Marks, Project, load_project, save_project
+from napari_superpixel_crf.project import _storage as storage
 from napari_superpixel_crf.samples import synthetic_nuclei
 
 SAMPLES = [synthetic_nuclei(seed, (64, 80), 5, radius=7) for seed in range(2)]

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from skimage import color
 
-from napari_superpixel_crf.regions.colour import rgb_to_lab, rgb_to_luv
+from napari_superpixel_crf.regions._colour import rgb_to_lab, rgb_to_luv
 
 
 @pytest.mark.parametrize(("ours", "theirs"), [(rgb_to_lab, color.rgb2lab), (rgb_to_luv, color.rgb2luv)])

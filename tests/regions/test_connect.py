@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from skimage import measure
 
-from napari_superpixel_crf.regions.connect import connect
+from napari_superpixel_crf.regions._connect import connect
 
 
 def connected(clusters, min_area, planes=None, colours=None, across_slices=True):
@@ -40,8 +40,8 @@ def test_the_bands_leave_no_seams(monkeypatch, shape, across_slices, min_area):
     clusters = rng.integers(0, 3, shape) + 3 * np.arange(shape[0])[:, None, None] * (not across_slices)
     arguments = clusters, min_area, rng.random((2, *shape)), rng.random((2, clusters.max() + 1)), across_slices
     whole = connected(*arguments)
-    monkeypatch.setattr("napari_superpixel_crf.regions.connect._BAND_PIXELS", 1)
-    monkeypatch.setattr("napari_superpixel_crf.regions.connect._STRAYS_PER_TASK", 5)
+    monkeypatch.setattr("napari_superpixel_crf.regions._connect._BAND_PIXELS", 1)
+    monkeypatch.setattr("napari_superpixel_crf.regions._connect._STRAYS_PER_TASK", 5)
     np.testing.assert_array_equal(connected(*arguments), whole)
 
 

@@ -3,7 +3,7 @@ import pytest
 from scipy import ndimage
 from skimage.filters import gabor
 
-from napari_superpixel_crf.regions.filters import correlate, despike, gabor_magnitude, gaussian
+from napari_superpixel_crf.regions._filters import correlate, despike, gabor_magnitude, gaussian
 
 # The last is larger than one task, and its lines are longer than one piece.
 SHAPES = [(1, 1, 1), (1, 1, 9), (1, 9, 1), (2, 3, 4), (5, 23, 31), (3, 21, 2311)]

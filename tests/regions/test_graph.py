@@ -5,7 +5,7 @@ import pytest
 from scipy import ndimage
 from skimage import measure
 
-from napari_superpixel_crf.regions.graph import RegionGraph
+from napari_superpixel_crf.regions._graph import RegionGraph
 
 SHAPES = [(1, 1, 1), (1, 1, 9), (1, 9, 1), (9, 1, 1), (1, 23, 31), (5, 11, 7)]
 
@@ -42,7 +42,7 @@ def test_edges_and_borders_equal_brute_force(shape, n):
 def test_the_bands_leave_no_seams(monkeypatch, shape, scattered):
     labels = random_labels(shape, 30) if scattered else measure.label(random_labels(shape, 3) + 1, connectivity=1) - 1
     whole = RegionGraph(labels, (2.5, 1.0, 1.5))
-    monkeypatch.setattr("napari_superpixel_crf.regions.survey._BAND_PIXELS", 1)
+    monkeypatch.setattr("napari_superpixel_crf.regions._graph._BAND_PIXELS", 1)
     np.testing.assert_equal(vars(RegionGraph(labels, (2.5, 1.0, 1.5))), vars(whole))
 
 

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from napari_superpixel_crf.objects.components import link_nodes, link_pixels
-from napari_superpixel_crf.regions.grid import Cells, whole_box
-from napari_superpixel_crf.regions.spread import diffused, flooded
+from napari_superpixel_crf.objects._morphology import link_nodes, link_pixels
+from napari_superpixel_crf.regions._filters import Cells, whole_box
+from napari_superpixel_crf.regions._graph import diffused, flooded
 
 
 @pytest.mark.parametrize(("shape", "steps"), [((1, 9, 14), (1, 2, 2)), ((7, 13, 5), (2, 4, 1)), ((1, 1, 1), (1, 8, 8))])

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 
-from napari_superpixel_crf.regions.graph import RegionGraph
-from napari_superpixel_crf.regions.neighbourhood import Neighbourhood
+from napari_superpixel_crf.regions._graph import RegionGraph
+from napari_superpixel_crf.regions._neighbourhood import Neighbourhood
 
 ISOTROPIC = (1.0, 1.0, 1.0)
 GRIDS = [((1, 60, 70), ISOTROPIC), ((1, 40, 70), (1.0, 2.0, 1.0)), ((10, 24, 28), (3.0, 1.0, 1.0))]

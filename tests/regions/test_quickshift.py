@@ -3,8 +3,8 @@ import pytest
 from skimage import data, metrics, segmentation
 
 from napari_superpixel_crf import Image, InputError, quickshift
-from napari_superpixel_crf.regions.colour import rgb_to_lab
-from napari_superpixel_crf.regions.quickshift import find_modes, quickshift_planes
+from napari_superpixel_crf.regions._colour import rgb_to_lab
+from napari_superpixel_crf.regions._quickshift import find_modes, quickshift_planes
 
 TISSUE = data.immunohistochemistry()[:200, :220]
 

@@ -4,7 +4,7 @@ from scipy import ndimage
 from skimage import measure, segmentation
 
 from napari_superpixel_crf import Image, InputError, slic
-from napari_superpixel_crf.regions.slic import _Grid, slic_planes
+from napari_superpixel_crf.regions._slic import _Grid, slic_planes
 
 
 def blobs(shape, seed=0):

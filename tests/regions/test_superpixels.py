@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from skimage import data, measure, metrics
 
-from napari_superpixel_crf import Image, quickshift, slic, threads
+from napari_superpixel_crf import Image, quickshift, slic
+from napari_superpixel_crf import _parallel as threads
 
 TISSUE = data.immunohistochemistry()
 pytestmark = pytest.mark.parametrize("method", [slic, quickshift])

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from napari_superpixel_crf import Image
-from napari_superpixel_crf.regions.window import SAMPLE_SIZE, robust_range, sample, scaled_planes
+from napari_superpixel_crf.regions._window import SAMPLE_SIZE, robust_range, sample, scaled_planes
 
 
 def noise(shape):

@@ -4,14 +4,13 @@ from scipy import ndimage
 from skimage.measure import label
 
 from napari_superpixel_crf import Image
+from napari_superpixel_crf._progress import silent
 from napari_superpixel_crf.io.lazy import LazyImage
 from napari_superpixel_crf.lesions.table import lesion_table
 from napari_superpixel_crf.objects.measure import measure
-from napari_superpixel_crf.progress import silent
-from napari_superpixel_crf.slides import table
-from napari_superpixel_crf.slides.grid import cut_tiles
-from napari_superpixel_crf.slides.stitch import stitch
-from napari_superpixel_crf.slides.survey import survey_sample
+from napari_superpixel_crf.slides import _stitch as table
+from napari_superpixel_crf.slides._stitch import stitch
+from napari_superpixel_crf.slides._tiles import cut_tiles, survey_sample
 
 
 def stitched(view, shape):

@@ -11,9 +11,9 @@ from napari_superpixel_crf.errors import Cancelled, InputError
 from napari_superpixel_crf.io.exports import object_table
 from napari_superpixel_crf.io.lazy import LazyImage, open_lazily
 from napari_superpixel_crf.samples import synthetic_nuclei
-from napari_superpixel_crf.slides import predict_slide, run, slide_paths
-from napari_superpixel_crf.slides.survey import survey_sample
-from napari_superpixel_crf.slides.tiles import Job, predict_tile
+from napari_superpixel_crf.slides import _run as run
+from napari_superpixel_crf.slides import predict_slide, slide_paths
+from napari_superpixel_crf.slides._tiles import Job, predict_tile, survey_sample
 
 
 @pytest.fixture(scope="module")

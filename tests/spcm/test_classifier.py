@@ -3,11 +3,12 @@ import pytest
 from scipy import ndimage
 
 from napari_superpixel_crf import Image, InputError, TextureClassifier
-from napari_superpixel_crf.archive import read_archive, write_archive
+from napari_superpixel_crf._archive import read_archive, write_archive
 from napari_superpixel_crf.errors import Cancelled
-from napari_superpixel_crf.spcm import classifier_svm, maps
-from napari_superpixel_crf.spcm.classifier_encoding import Coded
-from napari_superpixel_crf.spcm.classifier_model import pair_evidence
+from napari_superpixel_crf.spcm import _maps as maps
+from napari_superpixel_crf.spcm import _svm as classifier_svm
+from napari_superpixel_crf.spcm._encoding import Coded
+from napari_superpixel_crf.spcm._model import pair_evidence
 from napari_superpixel_crf.spcm.classifier_validation import cross_validate
 from napari_superpixel_crf.spcm.descriptor import cooccurrence_matrix
 

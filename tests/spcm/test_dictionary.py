@@ -3,7 +3,7 @@ import pytest
 from skimage import color, data
 
 from napari_superpixel_crf import Image, InputError, SuperpixelDictionary
-from napari_superpixel_crf.archive import read_archive, write_archive
+from napari_superpixel_crf._archive import read_archive, write_archive
 from napari_superpixel_crf.spcm.descriptor import class_histogram, cooccurrence_matrix
 from napari_superpixel_crf.spcm.search import DescriptorSet
 

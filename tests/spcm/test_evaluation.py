@@ -6,7 +6,7 @@ from sklearn.model_selection import LeaveOneGroupOut, cross_val_predict
 from sklearn.neighbors import KNeighborsClassifier
 
 from napari_superpixel_crf import InputError
-from napari_superpixel_crf.io.tables import write_table
+from napari_superpixel_crf.io._tables import write_table
 from napari_superpixel_crf.spcm.baselines import glcm, lbp_histogram
 from napari_superpixel_crf.spcm.clustering import Centroids
 from napari_superpixel_crf.spcm.descriptor import Descriptor

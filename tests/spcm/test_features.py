@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 from napari_superpixel_crf import InputError
-from napari_superpixel_crf.regions.graph import RegionGraph
+from napari_superpixel_crf.regions._graph import RegionGraph
 from napari_superpixel_crf.spcm.features import superpixel_features, superpixels
 
 

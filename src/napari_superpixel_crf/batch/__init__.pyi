@@ -1,6 +1,6 @@
-from .ledger import InTheWayError
-from .one_file import predict_frames
-from .run import COUNTS_NAME, SKIPPED_NAME, TABLE_NAME, Report, output_paths, predict_files
+from ._one_file import predict_frames
+from ._predict import COUNTS_NAME, SKIPPED_NAME, TABLE_NAME, Report, output_paths, predict_files
+from ._resume import InTheWayError
 
 __all__ = [
     "COUNTS_NAME",

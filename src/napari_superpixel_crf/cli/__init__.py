@@ -5,12 +5,9 @@ import sys
 import typer
 
 from ..errors import InputError
-from .demo import demo
-from .evaluate import evaluate
-from .lesions import lesions
-from .predict import predict
-from .spcm import spcm
-from .train import train
+from ._lesions import lesions
+from ._localize import demo, evaluate, predict, train
+from ._spcm import spcm
 
 app = typer.Typer(
     help="Find, outline and measure objects in images, from a few painted strokes.",

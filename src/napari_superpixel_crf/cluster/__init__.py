@@ -2,9 +2,9 @@
 
 from contextlib import AbstractContextManager, nullcontext
 
-from ..threads import N_THREADS
-from .local import SERIAL, Pool
-from .remote import connect
+from .._parallel import N_THREADS
+from ._local import SERIAL, Pool
+from ._remote import connect
 
 __all__ = ["SERIAL", "Pool", "open_pool"]
 

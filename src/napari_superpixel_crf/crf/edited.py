@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..annotation import BACKGROUND
 from ..image import Array
+from ..labels import BACKGROUND
 from ..objects.edits import Edits
 from ..objects.measure import object_classes
 from .result import Result

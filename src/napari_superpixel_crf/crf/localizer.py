@@ -9,25 +9,23 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..annotation import MAX_CLASS
+from .._parallel import serial_blas
+from .._progress import Progress, silent
 from ..errors import InputError
 from ..image import Array, Image, as_image
-from ..progress import Progress, silent
-from ..regions.slic import grid_steps
-from ..threads import serial_blas
-from .channels import Channels
-from .examples import read_painting, with_channels
-from .experts.filters import FilterExpert, tile_needs
-from .fitting import fit_model
-from .inference import infer
-from .model import Model
-from .prepared import PreparedImage
+from ..labels import MAX_CLASS
+from ..regions._slic import grid_steps
+from ._channels import Channels
+from ._experts.filters import FilterExpert, tile_needs
+from ._fitting import fit_model, read_painting, with_channels
+from ._inference import infer
+from ._model import Model
+from ._prepared import PreparedImage, WholeImage
+from ._scale import zoom
+from ._storage import read_model, write_model
+from ._strokes import Strokes
 from .result import Result
-from .scale import zoom
 from .settings import PRESETS, Settings
-from .storage import read_model, write_model
-from .strokes import Strokes
-from .whole import WholeImage
 
 AnyImage = Image | PreparedImage | ArrayLike
 _UNFITTED_SIZE = 8

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from itertools import product
 
+from .._files import PathLike
 from ..errors import InputError
-from ..files import PathLike
 from ..image import Image, check_kind
 from .lazy import open_frames, open_lazily
 

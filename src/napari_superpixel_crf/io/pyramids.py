@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import tifffile
 
+from .._files import PathLike, atomic_folder, atomic_path, scratch_folder
 from ..errors import InputError
-from ..files import PathLike, atomic_folder, atomic_path, scratch_folder
 from ..image import Array, Image
-from .labels import compact
+from .masks import compact
 from .records import LABELS, Record, record_text, software
 
 if TYPE_CHECKING:

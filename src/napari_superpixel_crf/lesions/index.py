@@ -8,16 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from ..archive import read_archive, write_archive
+from .._archive import read_archive, write_archive
+from .._files import PathLike, reading
 from ..errors import InputError
-from ..files import PathLike, reading
 from ..image import Array, Image
-from .descriptor import describe_lesion
-from .histograms import Histograms
-from .pictures import THUMBNAIL_SIDE, key_slices, thumbnail
-from .region import Lesion
+from ._descriptor import THUMBNAIL_SIDE, Lesion, describe_lesion, key_slices, thumbnail
+from ._distance import Histograms, Judgements, find_queries, learn_weights, pair, relations
 from .table import has_suv
-from .triplets import Judgements, find_queries, learn_weights, pair, relations
 
 SUFFIX = ".lesions"
 _KIND, _VERSION = "lesion index", 1

@@ -4,10 +4,9 @@ from collections.abc import Sequence
 
 from matplotlib.figure import Figure
 
-from ..figure_files import write_figure
-from ..files import PathLike
+from .._files import PathLike, write_figure
 from ..image import Array
-from .evaluation import RECALLS, Curves
+from ._evaluation import RECALLS, Curves
 
 _COLUMNS, _DPI = 6, 150
 

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from scipy import ndimage
 
-from ..errors import InputError
+from ..errors import InputError, UnitsError
 from ..image import Array, Box, Image
 from ..objects.measure import Columns
 
@@ -29,7 +29,7 @@ def lesion_table(objects: Array, image: Image) -> Columns:
         SUVmean. These two and the volume are NaN unless the image is a volume with a known spacing.
     """
     if not has_suv(image):
-        raise InputError("No channel is in SUV; open a PET that can be converted, or give channel_units.")
+        raise UnitsError("No channel is in SUV; open a PET that can be converted, or give channel_units.")
     if objects.shape != image.shape:
         raise InputError(f"The objects have shape {objects.shape} but the image has {image.shape}; use their image.")
     suv = image.data[..., (image.channel_units or ()).index("SUV")]

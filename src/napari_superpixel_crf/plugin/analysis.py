@@ -6,17 +6,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..classes import DEFAULT_CLASSES, PaintClass, object_values
+from .._progress import Progress, part
+from ..crf._prepared import Memo, PreparedImage
 from ..crf.edited import edited
 from ..crf.localizer import Localizer
-from ..crf.prepared import Memo, PreparedImage
 from ..crf.result import VARIANTS, Result
 from ..crf.settings import PRESETS, Settings
 from ..errors import InputError
 from ..image import Array, Image
+from ..labels import DEFAULT_CLASSES, PaintClass, object_values
+from ..objects._outlines import trace_outlines
 from ..objects.edits import Edits
-from ..objects.outlines import trace_outlines
-from ..progress import Progress, part
 from ..samples import synthetic_nuclei
 
 

@@ -9,8 +9,8 @@ from napari import layers
 
 from ..errors import InputError
 from ..image import Image
-from ..io.calibration import real_names
-from ..io.folders import stem
+from ..io._folders import stem
+from ..io._formats.raster import real_names
 from .conversion import image_loader, layer_path, stated_names
 
 

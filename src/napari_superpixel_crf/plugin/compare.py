@@ -9,12 +9,12 @@ from typing import Any, Literal
 import numpy as np
 from napari import layers
 
+from .._progress import Progress
+from .._truth import ObjectValues, Truth, read_truth
 from ..comparison import PAIR, Comparison, compare
 from ..crf.result import VARIANTS
 from ..errors import InputError
 from ..image import Array
-from ..progress import Progress
-from ..truth import ObjectValues, Truth, read_truth
 from .analysis import Outcome
 from .axes import differ_by_unused_axes
 from .compare_view import DifferenceView, PanesView, View
@@ -120,7 +120,7 @@ class Comparer:
         variants = PAIR if self.mode == "two panes" else tuple(VARIANTS)
 
         def write(outcome: Outcome) -> None:
-            from ..figure import save_figure  # matplotlib is slow to import
+            from ..figure import save_figure
 
             comparison = compare(
                 outcome.model, outcome.prepared, outcome.strokes, read_labels(), variants, object_values=values

@@ -8,13 +8,13 @@ from typing import Any
 from napari import layers
 from napari.components import ViewerModel
 
-from ..classes import DEFAULT_CLASSES, PaintClass, next_class, numbered_class, object_values
+from .._progress import Progress
 from ..crf.localizer import Localizer
 from ..crf.settings import PRESETS
 from ..errors import InputError
 from ..io.exports import EXPORTS, export
+from ..labels import DEFAULT_CLASSES, PaintClass, next_class, numbered_class, object_values
 from ..objects.edits import Edits
-from ..progress import Progress
 from .analysis import Outcome
 from .axes import layer_shape, readings
 from .conversion import image_loader, is_same_image

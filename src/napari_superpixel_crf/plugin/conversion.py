@@ -9,9 +9,9 @@ from napari import layers
 
 from ..errors import InputError
 from ..image import Image
-from ..io.calibration import COLOURS
-from ..io.channels_last import ChannelsLast
-from ..io.limits import check_size
+from ..io._formats.raster import COLOURS
+from ..io._memory import check_size
+from ..io.lazy import ChannelsLast
 from .axes import layer_shape
 
 GEOMETRY = ("scale", "translate", "rotate", "shear", "affine", "units", "axis_labels")

@@ -8,14 +8,14 @@ import numpy as np
 from napari import layers
 from napari.components import LayerList
 
+from .._files import safe_name
 from ..errors import InputError
-from ..files import safe_name
 from ..image import Array, Image
+from ..io._memory import MAX_WHOLE_PLANE
 from ..io.images import read_image
-from ..io.limits import MAX_WHOLE_PLANE
 from ..io.scenes import first_scene
 from ..objects.edits import Edits
-from ..project.content import as_declared
+from ..project._content import as_declared
 from .analysis import Example, Frame
 from .axes import differ_by_unused_axes, in_order, layer_shape, painted_axes, readings, reorder
 from .channels import channels_loader, whole_name

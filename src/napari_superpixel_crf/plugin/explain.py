@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .._progress import Progress
 from ..crf.result import Result
 from ..image import Array
-from ..progress import Progress
 from ..uncertainty import where_to_paint
 
 POTENTIALS = ("local", "smooth", "contrast", "interest")

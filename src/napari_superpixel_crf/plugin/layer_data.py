@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from ..image import Image
+from ..io._formats.raster import Raster
 from ..io.lazy import LazyImage
-from ..io.stored import Raster
 from .conversion import CHANNEL_NAMES, SOURCE
 
 _LENGTHS = ("Å", "pm", "nm", "µm", "mm", "cm", "m", "km", "inch")

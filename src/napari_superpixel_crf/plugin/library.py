@@ -8,7 +8,7 @@ from napari.components import LayerList, ViewerModel
 from napari.layers import Image, Layer
 
 from ..image import Array
-from ..io.folders import stem
+from ..io._folders import stem
 from ..objects.edits import Edits
 from ..project import Entry
 from .analysis import Options

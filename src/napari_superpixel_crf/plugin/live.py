@@ -8,12 +8,11 @@ from napari import layers
 from napari.components import ViewerModel
 from napari.utils.events import EventEmitter
 
-from ..annotation import OBJECT
-from ..classes import PaintClass
 from ..errors import InputError
 from ..image import Array, Image
 from ..io.images import read_frames
 from ..io.scenes import first_scene
+from ..labels import OBJECT, PaintClass
 from . import garbage
 from .analysis import Options, Outcome, Request, Trainer, warm_up
 from .axes import layer_shape

@@ -6,7 +6,7 @@ import numpy as np
 from napari import layers
 
 from ..image import Array
-from ..objects.outlines import Outlines, trace_outlines
+from ..objects._outlines import Outlines, trace_outlines
 from . import live
 from .view import pixel_at, units_per_world
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from ..classes import DEFAULT_CLASSES, PaintClass
+from ..labels import DEFAULT_CLASSES, PaintClass
 
 _GREEN = "#19e68c"
 

@@ -6,15 +6,13 @@ from pathlib import Path
 from napari.utils.notifications import show_warning
 
 from ..errors import InputError
-from ..io.folders import stem
+from ..io._folders import stem
+from ..io._formats.ome_zarr import is_zarr
+from ..io._medical.studies import holds_scans, is_medical, read_medical
 from ..io.images import read_frames
 from ..io.lazy import UnnamedAxesError, fits_in_memory, open_frames
-from ..io.medical import is_medical, read_medical
-from ..io.medical_studies import holds_scans
-from ..io.ome_zarr import is_zarr
-from ..io.rasters import open_raster
 from ..io.records import read_record
-from ..io.scenes import list_scenes
+from ..io.scenes import list_scenes, open_raster
 from .conversion import SCENE
 from .layer_data import LayerData, as_layer_data, lazy_layer_data, series_layer_data, stored_layer_data
 from .saved_labels import as_saved

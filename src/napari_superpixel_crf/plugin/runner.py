@@ -7,8 +7,8 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
+from .._progress import Progress
 from ..errors import Cancelled
-from ..progress import Progress
 
 Answer = TypeVar("Answer")
 

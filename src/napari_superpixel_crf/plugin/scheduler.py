@@ -6,8 +6,8 @@ from contextlib import contextmanager
 
 from napari.utils.events import EmitterGroup
 
+from .._progress import Progress
 from ..errors import InputError
-from ..progress import Progress
 from .runner import Answer, Runner
 
 _EVENTS = ("changed", "result", "paused", "document", "documents", "strokes", "edits", "classes", "options", "closing")

@@ -9,14 +9,13 @@ import numpy as np
 from napari import layers
 from napari.components import ViewerModel
 
+from .._progress import Progress
 from ..errors import InputError
 from ..image import Image
+from ..io._memory import MAX_WHOLE_PLANE, granted, working_bytes
+from ..io._tables import write_table
 from ..io.lazy import LazyImage, open_lazily
-from ..io.limits import MAX_WHOLE_PLANE
-from ..io.memory import granted, working_bytes
 from ..io.records import PRODUCT
-from ..io.tables import write_table
-from ..progress import Progress
 from .axes import UNUSED, layer_shape
 from .controller import Controller
 from .conversion import CHANNEL_NAMES, geometry, layer_path, layer_pixels, stated_names

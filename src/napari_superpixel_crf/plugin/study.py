@@ -6,13 +6,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from .._progress import Progress, part
 from ..batch import SKIPPED_NAME, InTheWayError, Report, predict_files, predict_frames
 from ..cluster import open_pool
 from ..crf.localizer import Localizer
 from ..errors import InputError
 from ..image import Array
-from ..io.listing import find_images, list_folder
-from ..progress import Progress, part
+from ..io._folders import find_images, list_folder
 from ..project import Project
 from ..uncertainty import image_uncertainty
 from .analysis import Options, Request

@@ -9,8 +9,8 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from .._progress import Progress
 from ..errors import InputError
-from ..progress import Progress
 from ..project import Entry, Project, load_project, save_project
 from .autosave import Autosave, Offer
 from .channels import whole_name

@@ -7,7 +7,7 @@ from napari import layers
 from napari.components import ViewerModel
 
 from ..image import Array
-from ..io.scene_paths import file_of
+from ..io.scenes import file_of
 from .conversion import SCENE
 from .layer_data import LayerData
 

@@ -7,16 +7,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..archive import read_archive, write_archive
+from .._archive import read_archive, write_archive
+from .._files import PathLike, reading
+from .._parallel import serial_blas
+from .._progress import Progress, silent
 from ..errors import InputError
-from ..files import PathLike, reading
 from ..image import Array, Image, as_image
-from ..progress import Progress, silent
-from ..threads import serial_blas
-from . import maps
-from .classifier_examples import check_classes, numbered, patient_groups
-from .classifier_features import MIN_SIDE
-from .classifier_model import TextureModel, map_images
+from . import _maps as maps
+from ._encoding import MIN_SIDE
+from ._model import TextureModel, map_images
 from .intensity import Images
 
 _KIND, _VERSION = "texture classifier", 2
@@ -128,3 +127,27 @@ class TextureClassifier:
         if self._model is None:
             raise InputError("The classifier has not been trained; fit it or load one first.")
         return self._model
+
+
+def numbered(values: ArrayLike, count: int, what: str) -> tuple[list[Any], Array]:
+    values = np.asarray(values)
+    if values.shape != (count,):
+        raise InputError(f"There are {values.size} {what} for {count} images; give a list with one for each.")
+    distinct, numbers = np.unique(values if values.dtype.kind in "buif" else values.astype(str), return_inverse=True)
+    return distinct.tolist(), numbers
+
+
+def patient_groups(patients: ArrayLike | None, count: int) -> Array:
+    return np.arange(count) if patients is None else numbered(patients, count, "patients")[1]
+
+
+def check_classes(classes: list[Any], numbers: Array, groups: Array, needed: int, unit: str) -> int:
+    """Return the number of groups in the class that has fewest."""
+    if len(classes) < 2:
+        raise InputError(f"The images are of {len(classes)} class(es); give images of at least two.")
+    fewest, number = min((len(np.unique(groups[numbers == number])), number) for number in range(len(classes)))
+    if fewest < needed:
+        raise InputError(
+            f"Class {classes[number]!r} has only {fewest} {unit}(s); give at least {needed} of each class."
+        )
+    return fewest

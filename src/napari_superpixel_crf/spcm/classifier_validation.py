@@ -1,19 +1,35 @@
 """Scoring the texture classifier on images that it has not seen."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._progress import Progress, part, silent
 from ..errors import InputError
 from ..image import Array
-from ..progress import Progress, part, silent
-from .classifier import TextureClassifier
-from .classifier_examples import check_classes, numbered, patient_groups
+from .classifier import TextureClassifier, check_classes, numbered, patient_groups
 from .intensity import Images
-from .on_demand import OnDemand
+
+Item = TypeVar("Item")
+
+
+class OnDemand(Sequence[Item]):
+    """A sequence that reads an item from its source each time it is asked for."""
+
+    def __init__(self, read: Callable[[Any], Item], sources: Sequence[Any] | Array) -> None:
+        self._read, self._sources = read, sources
+
+    def __len__(self) -> int:
+        return len(self._sources)
+
+    def __getitem__(self, index: Any) -> Any:
+        source = self._sources[index]
+        return OnDemand(self._read, source) if isinstance(index, slice) else self._read(source)
+
 
 _FOLDS = 5
 

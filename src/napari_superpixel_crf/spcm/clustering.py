@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .._parallel import kernel, over_spans
 from ..errors import InputError
 from ..image import Array
-from ..threads import kernel, over_spans
 
 MAX_SAMPLES = 20_000
 _ITERATIONS = 30

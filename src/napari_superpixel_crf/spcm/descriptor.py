@@ -6,7 +6,7 @@ import numpy as np
 
 from ..errors import InputError
 from ..image import Array
-from ..regions.graph import RegionGraph
+from ..regions._graph import RegionGraph
 
 
 def class_histogram(classes: Array, n_classes: int) -> Array:

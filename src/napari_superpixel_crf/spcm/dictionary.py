@@ -8,18 +8,16 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..archive import read_archive, write_archive
+from .._archive import read_archive, write_archive
+from .._files import PathLike, reading
+from .._progress import Progress, part, silent
 from ..errors import InputError
-from ..files import PathLike, reading
 from ..image import Array, Image, as_image
-from ..progress import Progress, part, silent
-from ..regions.graph import RegionGraph
+from ..regions._graph import RegionGraph
 from .clustering import MAX_SAMPLES, Centroids
-from .depth import Depth
 from .descriptor import ClassMap, Descriptor
-from .features import FEATURE_NAMES, superpixel_features, superpixels
-from .intensity import Images, Masks, Window, checked_mask
-from .membership import in_mask, in_objects
+from .features import FEATURE_NAMES, in_mask, in_objects, superpixel_features, superpixels
+from .intensity import Depth, Images, Masks, Window, checked_mask
 
 MAX_CLASSES = 1024
 _KIND, _FORMAT = "superpixel dictionary", 2

@@ -1,14 +1,15 @@
 """Superpixels and their six features (section 4 of the paper)."""
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 
+from .._parallel import kernel, kernel_array
 from ..errors import InputError
 from ..image import Array
-from ..regions.graph import RegionGraph
-from ..regions.slic import grid_steps, slic_planes
-from ..threads import kernel, ready
+from ..regions._graph import RegionGraph
+from ..regions._slic import grid_steps, slic_planes
 
 FEATURE_NAMES = ("mean", "deviation", "entropy", "gradient", "compactness", "squareness")
 ENTROPY_BINS = 16
@@ -36,7 +37,7 @@ def superpixel_features(grey: Array, graph: RegionGraph, voxel: Voxel = (1.0, 1.
         raise ValueError(f"Grey levels of shape {grey.shape} do not fit regions of shape {graph.labels.shape}.")
     sums, counts = np.zeros((graph.n, 3)), np.zeros((graph.n, ENTROPY_BINS), np.int32)
     first, last = np.full((graph.n, 3), max(grey.shape), np.int32), np.zeros((graph.n, 3), np.int32)
-    grey, row = ready(grey), np.empty(grey.shape[2], np.float32)
+    grey, row = kernel_array(grey), np.empty(grey.shape[2], np.float32)
     _accumulate(grey, graph.labels, np.array(voxel, np.float32), row, sums, counts, first, last)
 
     mean, square, gradient = sums.T / graph.areas
@@ -92,3 +93,28 @@ def _accumulate(
                     place = z if axis == 0 else y if axis == 1 else x
                     first[region, axis] = place if place < first[region, axis] else first[region, axis]
                     last[region, axis] = place if place > last[region, axis] else last[region, axis]
+
+
+def in_mask(graph: RegionGraph, mask: Array) -> Array:
+    """Whether each superpixel lies mostly in the mask. If none does, those that it touches count."""
+    overlaps = np.bincount(graph.labels.ravel()[mask.ravel() > 0], minlength=graph.n)
+    return _belongs(overlaps, graph.areas)
+
+
+def in_objects(graph: RegionGraph, objects: Array) -> Iterator[tuple[int, Array, Array]]:
+    """For each positive id: the id, its superpixels as `in_mask` finds them, and their (2, E) adjacent pairs."""
+    from scipy import sparse
+
+    marked = objects.ravel() > 0
+    ids, numbers = np.unique(objects.ravel()[marked], return_inverse=True)
+    overlaps = sparse.csr_array((np.ones(len(numbers)), (numbers, graph.labels.ravel()[marked])), (len(ids), graph.n))
+    adjacent = sparse.csr_array((np.ones(len(graph.edges), bool), tuple(graph.ends)), (graph.n, graph.n))
+    for number, start, stop in zip(ids, overlaps.indptr, overlaps.indptr[1:], strict=False):
+        touched = overlaps.indices[start:stop]
+        members = touched[_belongs(overlaps.data[start:stop], graph.areas[touched])]
+        yield int(number), members, members[np.array(adjacent[members][:, members].nonzero())]
+
+
+def _belongs(overlaps: Array, areas: Array) -> Array:
+    mostly = 2 * overlaps > areas
+    return mostly if mostly.any() else overlaps > 0

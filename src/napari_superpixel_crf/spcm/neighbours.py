@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from .._parallel import kernel, kernel_array, over_spans
 from ..image import Array
-from ..threads import kernel, over_spans, ready
 
 K = 5
 _ROWS = 8  # rows that stay in the cache while all the others pass
@@ -11,7 +11,7 @@ _ROWS = 8  # rows that stay in the cache while all the others pass
 
 def city_block(rows: Array) -> Array:
     """The (n, n) float32 distances between the rows."""
-    rows, distances = ready(rows), np.zeros((len(rows), len(rows)), np.float32)
+    rows, distances = kernel_array(rows), np.zeros((len(rows), len(rows)), np.float32)
     over_spans(lambda start, stop: _lower_distances(rows, start, stop, distances), len(rows), _ROWS)
     return distances + distances.T
 

@@ -4,10 +4,9 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from ..figure_files import write_figure
-from ..files import PathLike
+from .._files import PathLike, write_figure
 from .descriptor import Descriptor
-from .grid_result import GridResult
+from .evaluation import GridResult
 
 
 def save_accuracy_plot(result: GridResult, path: PathLike) -> None:

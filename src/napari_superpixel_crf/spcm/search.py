@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from .._files import PathLike, atomic_path, reading
 from ..errors import InputError
-from ..files import PathLike, atomic_path, reading
 from .descriptor import Descriptor
 
 

@@ -9,14 +9,14 @@ from napari import layers
 from napari.components import ViewerModel
 
 from ... import lesion_runs
+from ..._files import atomic_path
+from ..._progress import Progress
 from ...crf.localizer import Localizer
 from ...errors import InputError
-from ...files import atomic_path
 from ...image import Array, Image
 from ...io.images import read_image
+from ...lesions._distance import pair
 from ...lesions.index import Case, LesionIndex
-from ...lesions.triplets import pair
-from ...progress import Progress
 from ..autosave import autosave_folder
 from ..channels import channels_loader
 from ..layer_data import as_layer_data
@@ -156,7 +156,7 @@ class LesionsController(Workspace):
         current = self._current()
 
         def work(_: Progress) -> bytes:
-            from ...lesions.evaluation import precision_recall
+            from ...lesions._evaluation import precision_recall
             from ...lesions.plots import save_precision_recall
 
             with TemporaryDirectory() as folder:

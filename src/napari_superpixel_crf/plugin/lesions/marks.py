@@ -6,8 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from ...errors import InputError
+from ...lesions._distance import pair
 from ...lesions.index import LesionIndex
-from ...lesions.triplets import pair
 
 Marks = dict[tuple[str, str], bool | None]
 """Whether the two cases of each `pair` are similar. None withdraws a judgement."""

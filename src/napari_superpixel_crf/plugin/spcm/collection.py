@@ -4,15 +4,15 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from ..._progress import Progress
+from ...batch._spcm import Run, classify_files, describe_files, lazy_images, lazy_masks
 from ...errors import InputError
 from ...image import Array, Image
-from ...io.image_lists import ImageList
-from ...io.stamps import input_stamp
-from ...progress import Progress
+from ...io._image_lists import ImageList
+from ...io.records import input_stamp
 from ...spcm.classifier import TextureClassifier
 from ...spcm.descriptor import Descriptor
 from ...spcm.dictionary import SuperpixelDictionary
-from ...spcm_runs import Run, classify_files, describe_files, lazy_images, lazy_masks
 
 
 @dataclass(frozen=True, eq=False)

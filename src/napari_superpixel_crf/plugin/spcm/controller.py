@@ -9,15 +9,15 @@ import numpy as np
 from napari import layers
 from napari.components import ViewerModel
 
+from ..._progress import Progress
+from ...batch._spcm import Run, classification_table, validation_table
 from ...errors import InputError
 from ...image import Array, Image
-from ...io.tables import Table, write_table
-from ...progress import Progress
+from ...io._tables import Table, write_table
 from ...spcm.classifier import TextureClassifier
 from ...spcm.classifier_validation import CrossValidation, cross_validate
 from ...spcm.descriptor import Descriptor
 from ...spcm.search import DescriptorSet
-from ...spcm_runs import Run, classification_table, validation_table
 from ..layer_data import as_layer_data
 from ..view import add_images
 from .collection import Collection, Files, OpenLayers, skipped

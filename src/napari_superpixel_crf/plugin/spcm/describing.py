@@ -9,10 +9,10 @@ import numpy as np
 from napari import layers
 from napari.components import ViewerModel
 
+from ..._progress import Progress, part
 from ...errors import InputError
 from ...image import Array, Image
-from ...io.tables import Table, write_table
-from ...progress import Progress, part
+from ...io._tables import Table, write_table
 from ...spcm.descriptor import ClassMap, Descriptor
 from ...spcm.dictionary import SuperpixelDictionary
 from ...spcm.search import DescriptorSet

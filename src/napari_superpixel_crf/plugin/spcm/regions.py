@@ -8,7 +8,7 @@ from napari import layers
 
 from ...errors import InputError
 from ...image import Array
-from ...io.channels_last import ChannelsLast
+from ...io.lazy import ChannelsLast
 from ...regions.drawing import shape_pixels
 from ..axes import layer_shape
 from ..view import between

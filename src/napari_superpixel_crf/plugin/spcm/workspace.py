@@ -10,10 +10,10 @@ import numpy as np
 from napari import layers
 from napari.components import ViewerModel
 
+from ..._progress import Progress
 from ...errors import InputError
 from ...image import Array, Image
-from ...io.image_lists import ImageList, read_image_list
-from ...progress import Progress
+from ...io._image_lists import ImageList, read_image_list
 from ..axes import UNUSED, in_order, readings
 from ..conversion import image_loader, is_same_image
 from ..layer_set import LayerSet

@@ -7,7 +7,7 @@ from qtpy.QtGui import QColor, QKeySequence, QShortcut
 from qtpy.QtWidgets import QColorDialog, QComboBox, QGridLayout, QLineEdit, QPushButton, QSizePolicy, QWidget
 from superqt import QCollapsible
 
-from ...classes import DEFAULT_CLASSES, PaintClass
+from ...labels import DEFAULT_CLASSES, PaintClass
 from ..controller import Controller
 from .parts import button, switch, tooltip
 

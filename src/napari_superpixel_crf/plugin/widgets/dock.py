@@ -4,7 +4,7 @@ from napari.components import ViewerModel
 from qtpy.QtCore import QSize, Qt
 from qtpy.QtWidgets import QFrame, QScrollArea, QTabWidget, QVBoxLayout, QWidget
 
-from ...collector import postponed
+from ..._collector import postponed
 
 with postponed():  # these imports would set off a full collection while the user waits for the dock
     from ..controller import Controller

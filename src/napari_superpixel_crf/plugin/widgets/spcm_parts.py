@@ -9,7 +9,7 @@ from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QComboBox, QFileDialog, QPushButton, QTableView, QWidget
 
 from ...image import Array
-from ...io.tables import Table
+from ...io._tables import Table
 from ..scheduler import Scheduler
 from ..spcm.controller import SpcmController
 from .files import FileChooser

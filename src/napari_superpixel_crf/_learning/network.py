@@ -1,0 +1,205 @@
+"""A committee of small neural networks, each trained without one fold of the examples.
+
+So every example has a member that never saw it, and the held-out answers cost no further training.
+"""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from .._parallel import kernel, kernel_array, over_spans, thread_map
+from ..errors import InputError
+from ..image import Array
+from .svm import sigmoid
+
+_BATCH = 96
+_NOISE_ROWS = 1021
+_ROWS_PER_BLOCK = 1024
+_ROWS_PER_TASK = 1 << 14
+_RATE = 0.025
+_DECAY = 0.3
+_SHARPENING = 3
+_UNLABELLED = 1.0
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """Each member has `hidden` units and takes `steps` steps. `noise` is added to its inputs, in their deviations."""
+
+    hidden: int
+    steps: int
+    noise: float
+
+
+@dataclass(frozen=True)
+class Committee:
+    """One layer of rectifiers. `first` is (members, hidden, features + 1), and `second` (members, outputs, hidden + 1).
+
+    The last column of each is the bias.
+    """
+
+    first: Array
+    second: Array
+
+    def __post_init__(self) -> None:
+        (members, hidden, _), (others, _, inputs) = self.first.shape, self.second.shape
+        if (
+            (members, hidden + 1) != (others, inputs)
+            or not self.first.size
+            or self.first.dtype.kind + self.second.dtype.kind != "ff"
+        ):
+            raise ValueError("The layers of the network do not fit each other.")
+
+    @classmethod
+    def fit(
+        cls,
+        features: Array,
+        targets: Array,
+        weights: Array,
+        folds: Array,
+        n_folds: int,
+        scales: Array,
+        schedule: Schedule,
+        unlabelled: Array,
+    ) -> "Committee":
+        """Learn (n, k) `targets` from 0 to 1, by the logistic loss. A negative target is unknown.
+
+        Member i leaves out the rows of fold i. Each feature is standardized and multiplied by its entry in `scales`,
+        so a small one is drowned in more noise, and has to earn its place. In the second half of training, each member
+        also holds on to its own answers for the `unlabelled` rows, which keeps a few odd examples from unsettling it.
+        """
+        share = kernel_array(weights / weights.sum())
+        rows = np.ones((len(features) + len(unlabelled), features.shape[1] + 1), np.float32)
+        np.concatenate([features, unlabelled], out=rows[:, :-1])
+        mean = share @ rows[: len(share), :-1]
+        rows[:, :-1] -= mean
+        gain = kernel_array(scales / (np.sqrt(share @ np.square(rows[: len(share), :-1])) + 1))
+        rows[:, :-1] *= gain
+        noise = _noise(rows.shape[1], schedule.noise)
+
+        def member(fold: int) -> tuple[Array, Array]:
+            return _trained(rows, kernel_array(targets), weights * (folds != fold), noise, schedule, fold)
+
+        first, second = map(np.array, zip(*thread_map(member, range(n_folds)), strict=True))
+        first[..., :-1] *= gain
+        first[..., -1] -= first[..., :-1] @ mean
+        return cls(first, second)
+
+    def log_odds(self, table: Array) -> Array:
+        """The members' mean (k, n) answer for a (features, n) table."""
+        members, hidden, inputs = self.first.shape
+        if len(table) != inputs - 1:
+            raise InputError("The model was trained on other features than its settings give; train it again.")
+        first = self.first.reshape(members * hidden, -1)
+        second = np.hstack(list(self.second[..., :-1])) / np.float32(members)
+        # max(a + bias, 0) is max(a, -bias) + bias, which spares a pass.
+        weights, floor = kernel_array(first[:, :-1]), -first[:, -1:]
+        odds = np.empty((len(second), table.shape[1]), np.float32)
+
+        def span(start: int, stop: int) -> None:
+            for begin in range(start, stop, _ROWS_PER_BLOCK):
+                block = slice(begin, min(begin + _ROWS_PER_BLOCK, stop))
+                units = weights @ table[:, block].astype(np.float32)
+                odds[:, block] = second @ np.maximum(units, floor, out=units)
+
+        over_spans(span, table.shape[1], _ROWS_PER_TASK)
+        odds += self.second[..., -1].mean(axis=0)[:, np.newaxis] - second @ floor
+        return odds
+
+    def members_log_odds(self, features: Array) -> Array:
+        """Each member's answer for (n, features) rows, as (members, n, k)."""
+        units = np.maximum(self.first[..., :-1] @ kernel_array(features).T + self.first[..., -1:], 0)
+        return (self.second[..., :-1] @ units + self.second[..., -1:]).transpose(0, 2, 1)
+
+
+@lru_cache(4)
+def _noise(width: int, deviation: float) -> Array:
+    """Rows to add to the examples in turn. The last column is the constant's."""
+    noise = np.random.default_rng(0).standard_normal((_NOISE_ROWS, width), np.float32) * np.float32(deviation)
+    noise[:, -1] = 0
+    return noise
+
+
+def _trained(
+    rows: Array, targets: Array, weights: Array, noise: Array, schedule: Schedule, seed: int
+) -> tuple[Array, Array]:
+    rng, hidden = np.random.default_rng(seed), schedule.hidden
+    # The first index is for the weights, their gradient, and Adam's two moments.
+    first = np.zeros((4, hidden, rows.shape[1]), np.float32)
+    second = np.zeros((4, targets.shape[1], hidden + 1), np.float32)
+    first[0, :, :-1] = rng.normal(0, 0.5 / np.sqrt(rows.shape[1]), first[0, :, :-1].shape)
+    second[0, :, :-1] = np.where((np.arange(hidden) + np.arange(targets.shape[1])[:, None]) % 2, 1, -1) / np.sqrt(
+        hidden
+    )
+    times = np.arange(1, schedule.steps + 1)
+    rates = _RATE * (100 / schedule.steps) ** 0.3 * np.minimum(1, 2 * (1 - (times - 1) / schedule.steps))
+    rates *= np.sqrt(1 - 0.99**times) / (1 - 0.9**times)
+    batch, units = np.empty((_BATCH, rows.shape[1]), np.float32), np.ones((2, hidden + 1), np.float32)
+    half, others = schedule.steps // 2, rows[len(targets) :]
+    for part in (rates[:half], rates[half:]):
+        _descend(rows, targets, _draws(weights, len(part), rng), noise, kernel_array(part), first, second, batch, units)
+        if len(targets) < len(rows):
+            odds = np.maximum(others @ first[0].T, 0) @ second[0, :, :-1].T + second[0, :, -1]
+            targets = np.concatenate([targets, sigmoid(_SHARPENING * odds)])
+            weights = np.append(weights, np.full(len(others), _UNLABELLED * weights.sum() / len(others)))
+    return first[0], second[0]
+
+
+def _draws(weights: Array, steps: int, rng: np.random.Generator) -> Array:
+    """A batch of rows for each step. Evenly spaced draws follow the weights exactly, and a small change moves few."""
+    cumulative, count = np.cumsum(weights), steps * _BATCH
+    repeats = np.diff(np.rint(cumulative * (count / cumulative[-1])).astype(np.intp), prepend=0)
+    return rng.permutation(np.repeat(np.arange(len(weights)), repeats)).reshape(steps, _BATCH)
+
+
+@kernel
+def _descend(
+    rows: Array,
+    targets: Array,
+    order: Array,
+    noise: Array,
+    rates: Array,
+    first: Array,
+    second: Array,
+    batch: Array,
+    units: Array,
+) -> None:
+    """Adam (Kingma and Ba 2015). `units` holds one example's activations, and the errors that reach them."""
+    zero, one, hidden, width = np.float32(0), np.float32(1), first.shape[1], rows.shape[1]
+    for step in range(len(order)):
+        for place in range(order.shape[1]):
+            row, shake = np.uint64(order[step, place]), np.uint64((step * order.shape[1] + place) % len(noise))
+            for feature in range(width):
+                batch[place, feature] = rows[row, feature] + noise[shake, feature]
+            for pair in range(hidden // 2):
+                j, k, a, b = np.uint64(2 * pair), np.uint64(2 * pair + 1), zero, zero
+                for feature in range(width):
+                    a += first[0, j, feature] * batch[place, feature]
+                    b += first[0, k, feature] * batch[place, feature]
+                units[0, j], units[0, k] = a if a > zero else zero, b if b > zero else zero
+                units[1, j] = units[1, k] = zero
+            for output in range(targets.shape[1]):
+                odds = zero
+                for unit in range(hidden + 1):
+                    odds += second[0, output, unit] * units[0, unit]
+                odds = odds if odds > np.float32(-20) else np.float32(-20)
+                error = one / (one + np.exp(-odds)) - targets[row, output] if targets[row, output] >= zero else zero
+                for unit in range(hidden + 1):
+                    second[1, output, unit] += error * units[0, unit]
+                    units[1, unit] += error * second[0, output, unit]
+            for unit in range(hidden):
+                if units[0, unit] > zero:
+                    error = units[1, unit]
+                    for feature in range(width):
+                        first[1, unit, feature] += error * batch[place, feature]
+        for layer in range(2):
+            state, rate = second if layer else first, rates[step]
+            for unit in range(state.shape[1]):
+                for feature in range(state.shape[2]):
+                    gradient = state[1, unit, feature]
+                    speed = np.float32(0.9) * state[2, unit, feature] + np.float32(0.1) * gradient
+                    power = np.float32(0.99) * state[3, unit, feature] + np.float32(0.01) * gradient * gradient
+                    kept = state[0, unit, feature] * (one - rate * np.float32(_DECAY))
+                    state[0, unit, feature] = kept - rate * speed / (np.sqrt(power) + np.float32(1e-3))
+                    state[1, unit, feature], state[2, unit, feature], state[3, unit, feature] = zero, speed, power

@@ -1,0 +1,186 @@
+"""What several commands share: their arguments, and the progress bar."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import rich.console
+import rich.progress
+import typer
+
+from .._progress import Progress
+from ..errors import InputError
+
+if TYPE_CHECKING:
+    from ..crf.localizer import Localizer
+    from ..evaluation import Example
+    from ..project import Project
+
+Images = Annotated[Path, typer.Argument(help="An image file or study folder, or a folder of them.")]
+Labels = Annotated[Path, typer.Argument(help="A label file, or a folder of them named after the images.")]
+LabelKind = Literal["strokes", "mask", "instances"]
+Kind = Annotated[
+    LabelKind | None,
+    typer.Option(
+        help="strokes: 0 unpainted, 1 background, 2 object, 3 and up further classes. "
+        "mask: 0 background, one other value for objects. instances: 0 background, an id for each object. "
+        "The default is strokes for train and mask for evaluate."
+    ),
+]
+ObjectValues = Annotated[
+    list[int] | None,
+    typer.Option(
+        "--object-value",
+        min=0,
+        help="For masks of several classes: the value that is the object. All others are background. May be repeated.",
+    ),
+]
+Axes = Annotated[str | None, typer.Option(help="The images' axes, such as ZYX, CYX or TYX, if the files do not say.")]
+Units = Annotated[
+    str | None,
+    typer.Option(help="The unit of each channel, such as HU,SUV, if the files do not say. No value is converted."),
+]
+Preset = Annotated[str, typer.Option(help="auto, or cells or pet-ct for the method as published.")]
+Changes = Annotated[
+    list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="Change one setting. May be repeated.")
+]
+ObjectClasses = Annotated[
+    list[int] | None,
+    typer.Option("--object-class", help="A class of strokes that is an object, if not 2. May be repeated."),
+]
+Relink = Annotated[
+    Path | None, typer.Option(metavar="DIR", help="Look in and below this folder for a project's missing images.")
+]
+Scheduler = Annotated[
+    str | None,
+    typer.Option(metavar="ADDRESS", help="Run on the Dask cluster whose scheduler is here, such as tcp://host:8786."),
+]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace the named output, and results of earlier runs.")]
+
+
+def new_model(preset: str, changes: list[str] | None, object_classes: list[int] | None) -> "Localizer":
+    from ..crf.localizer import Localizer
+    from ..labels import OBJECT
+
+    return Localizer(preset, object_classes or [OBJECT], **parse_changes(changes))
+
+
+def parse_changes(changes: list[str] | None) -> dict[str, str]:
+    from ..crf.settings import Settings
+
+    settings: dict[str, str] = {}
+    for change in changes or []:
+        name, _, settings[name] = change.partition("=")
+        if name not in Settings.model_fields:
+            raise InputError(f"There is no setting {name!r}; choose from {', '.join(Settings.model_fields)}.")
+    return settings
+
+
+def parse_units(units: str | None) -> list[str] | None:
+    """HU and SUV are recognized in either case."""
+    if units is None:
+        return None
+    return [unit.upper() if unit.upper() in ("HU", "SUV") else unit for unit in map(str.strip, units.split(","))]
+
+
+def read_project(path: Path, relink: Path | None) -> "Project":
+    from ..project import load_project
+
+    project = load_project(path)
+    return project.relinked(relink) if relink else project
+
+
+def label_kind(given: LabelKind | None, object_values: list[int] | None, default: LabelKind) -> LabelKind:
+    if object_values and given not in (None, "mask"):
+        raise InputError(f"--object-value is for masks of classes; leave out it or --label-kind {given}.")
+    return "mask" if object_values else given or default
+
+
+def label_reading(kind: LabelKind, object_values: list[int] | None) -> str:
+    """How the labels were read. A mask of classes is valid as strokes and as instances too, so no check can tell."""
+    if object_values:
+        return f"Labels read as object = {' + '.join(map(str, object_values))}, and all other values as background."
+    if kind == "mask":
+        return "Labels read as masks, with 0 as background."
+    meaning = "0 is unpainted and 1 background" if kind == "strokes" else "each value is one object"
+    return f"Labels read as {kind}: {meaning}. For masks of classes, name the object's value with --object-value."
+
+
+def read_examples(
+    images: Path,
+    labels: Path,
+    kind: LabelKind,
+    axes: str | None,
+    units: str | None = None,
+    object_values: list[int] | None = None,
+    for_training: bool = True,
+) -> "tuple[list[Example], list[int]]":
+    """Read every image that has labels, and name those that have none. Each frame of a series is an image.
+
+    The second list numbers the series that each image is of.
+    """
+    from ..io._folders import list_folder, pair_with_labels, with_own_stems
+    from ..io.images import check_one_kind, read_frames
+    from ..io.masks import read_annotation
+    from ..labels import OBJECT, Annotation
+
+    listing, object_values = list_folder(images), object_values or None
+    paths = with_own_stems(listing.images)
+    pairs = pair_with_labels(paths, labels, kind)
+    name_skipped(listing.unexpected)
+    examples, named = [], []
+    numbers: list[int] = []
+    for path in paths:
+        if path not in pairs:
+            typer.echo(f"Skipped {path.name}, which has no label file.", err=True)
+            continue
+        frames = read_frames(path, axes, parse_units(units))
+        numbers += [len(set(numbers))] * len(frames)
+        named += [(path.name, frame) for frame in frames]
+        if len(frames) == 1:
+            image = frames[0]
+            examples.append((image, read_annotation(pairs[path], kind, image.shape, image.geometry, object_values)))
+        else:
+            series = read_annotation(pairs[path], kind, (len(frames), *frames[0].shape), None, object_values)
+            instances = [None] * len(frames) if series.instances is None else series.instances
+            examples += zip(frames, map(Annotation, series.strokes, instances), strict=True)
+    check_one_kind(named, units=for_training)
+    if object_values and not any(OBJECT in annotation.strokes for _, annotation in examples):
+        missing = " or ".join(map(str, object_values))
+        raise InputError(f"No label in {labels} has the value {missing}; give --object-value one that they hold.")
+    return examples, numbers
+
+
+def name_skipped(skipped: Mapping[Path, str]) -> None:
+    from ..io._folders import skipped_lines
+
+    for line in skipped_lines(skipped):
+        typer.echo(line, err=True)
+
+
+def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None], overwrite: bool) -> None:
+    """Refuse before any work is done. Not even `--overwrite` replaces an input."""
+    from ..io.scenes import file_of
+
+    read = {os.path.realpath(file_of(path)) for path in inputs if path}
+    for path in filter(None, outputs):
+        if os.path.realpath(path) in read:
+            raise InputError(f"{path} is also an input; choose another name for the result.")
+        if os.path.lexists(path) and not overwrite:
+            raise InputError(f"{path} exists; choose another place, or pass --overwrite to replace it.")
+
+
+@contextmanager
+def progress_bar() -> Iterator[Progress]:
+    """A bar on the error stream that vanishes when done, and is not drawn into a file or pipe."""
+    console = rich.console.Console(stderr=True)
+    columns = (
+        rich.progress.BarColumn(),
+        rich.progress.TimeElapsedColumn(),
+        rich.progress.TextColumn("{task.description}", markup=False),  # it shows file names
+    )
+    with rich.progress.Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
+        task = bar.add_task("Starting", total=1)
+        yield lambda done, step: bar.update(task, completed=done, description=step)

@@ -1,0 +1,203 @@
+"""The expert for any structure: a committee of small networks on a bank of filters."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from ..._learning.network import Committee, Schedule
+from ...image import Array, Image, as_volume
+from ...objects._morphology import apart, depth_map
+from ...regions._filters import Cells, Steps, gaussian, nearest_cells, whole_box
+from .._painting import FOLDS, PaintedImage, Painting, Samples, evenly
+from .._prepared import PreparedImage, Scene
+from .._training import Training
+from .expert import Opinion, Trial
+from .filter_bank import Ladder, filter_bank, unit_of, window_of
+
+_FOR_STROKES = Schedule(hidden=8, steps=70, noise=1.0)
+_FOR_MASKS = Schedule(hidden=24, steps=2500, noise=0.15)
+_COARSE_PENALTY = 0.4  # each octave above the second is scaled down by 2 to this power
+_UNLABELLED = 1200
+_FAINT_OCTAVE = 6
+_LOUDEST = 3.0
+_SUREST = 5.0
+_CORE = 0.5  # of an object's depth
+
+
+@dataclass(frozen=True)
+class FilterExpert:
+    """The committee has an output for each class, or one for two classes, and if `sees_cores` a last one for those.
+
+    `reference` holds the low end and the span of each calibrated channel, and `windows` their planes' windows.
+    """
+
+    committee: Committee
+    n_classes: int
+    sees_cores: bool
+    reference: Array
+    windows: Array
+    kind: Literal["filters"] = "filters"
+
+    @classmethod
+    def of(cls, painting: Painting) -> "FilterExpert":
+        """It needs no superpixels, so it learns first, and from every image."""
+        return painting.remember("filters", lambda: cls._learn(painting))
+
+    @classmethod
+    def fit(cls, training: Training) -> tuple["FilterExpert", Trial]:
+        expert = cls.of(training.painting)
+        opinions = [expert.opinion(scene) for scene in training.scenes]
+        held_out, seen = expert.at_samples(training.painting)
+        # A region's odds are a mean, so the samples only say by how much they flatter.
+        return expert, Trial(opinions, training.at_samples([opinion.odds for opinion in opinions]) - seen + held_out)
+
+    def at_samples(self, painting: Painting) -> tuple[Array, Array]:
+        """The (samples, classes) log odds by the member that did not see each sample, and by all."""
+
+        def compute() -> tuple[Array, Array]:
+            banks = [_bank(part.image, part.zoom, self.reference, self.windows) for part in painting.kept]
+            rows = [_features_at(part, bank[0], bank[2]) for part, bank in zip(painting.kept, banks, strict=True)]
+            members = self.committee.members_log_odds(np.concatenate(rows))
+            held_out, seen = (
+                np.transpose(self._for_classes(list(odds.clip(-_SUREST, _SUREST).T)))
+                for odds in (painting.samples.held_out(members), members.mean(axis=0))
+            )
+            return held_out, seen
+
+        return painting.remember("filters at samples", compute)
+
+    def check(self, n_channels: int, n_classes: int) -> None:
+        n_planes = n_channels + (n_channels > 1)
+        shapes = self.reference.shape, self.windows.shape
+        checks = (
+            shapes in (((0, 0), (0, 0)), ((2, n_channels), (n_planes, 4))) and (self.reference[1:] > 0).all(),
+            self.n_classes == n_classes,
+            self.committee.second.shape[1] == (1 if n_classes == 2 else n_classes) + self.sees_cores,
+        )
+        if not all(checks):
+            raise ValueError("The networks do not fit the channels or the classes.")
+
+    def opinion(self, scene: Scene) -> Opinion:
+        outputs, graph = self.outputs(scene.image, scene.zoom), scene.level.graph
+        count = len(outputs) - self.sees_cores
+        box = whole_box(graph.labels.shape)
+        means = [graph.means(cells.at(box)[np.newaxis])[:, 0] for cells in outputs[:count]]
+        odds = np.transpose(self._for_classes(means))
+        return Opinion(odds, self.detail(scene.image, scene.zoom), outputs[-1] if self.sees_cores else None)
+
+    def detail(self, image: PreparedImage, zoom: float) -> list[Cells]:
+        """The log odds of each class."""
+        outputs = self.outputs(image, zoom)
+        return [Cells(values, outputs[0].steps) for values in self._for_classes([cells.values for cells in outputs])]
+
+    def outputs(self, image: PreparedImage, zoom: float) -> list[Cells]:
+        def compute() -> list[Cells]:
+            table, _, ladder = _bank(image, zoom, self.reference, self.windows)
+            steps = ladder.steps(1)
+            odds = self.committee.log_odds(table).clip(-_SUREST, _SUREST)
+            shape = tuple(-(-np.array(ladder.shape) // steps))
+            return [Cells(gaussian(row.reshape(shape), (0, 0.5, 0.5)), steps) for row in odds]
+
+        return image.remember("filter outputs", compute, self.committee)
+
+    def _for_classes(self, outputs: list[Array]) -> list[Array]:
+        return [-outputs[0], outputs[0]] if self.n_classes == 2 else outputs[: self.n_classes]
+
+    @classmethod
+    def _learn(cls, painting: Painting) -> "FilterExpert":
+        reference = windows = np.zeros((0, 0))
+        rows: list[Array] = []
+        others, cores, samples, is_dense = [], [], [], False
+        for part in painting.each():
+            if any(part.image.image.units) and not rows:
+                reference = np.array([part.image.low, part.image.span])
+                windows = _windows(_planes(part.image, reference), _ladder(part.image, part.zoom))
+            table, octaves, ladder = _bank(part.image, part.zoom, reference, windows)
+            rows.append(_features_at(part, table, ladder))
+            others.append(
+                table[:, evenly(table.shape[1], _UNLABELLED // part.n_images * (not part.strokes.is_dense))].T
+            )
+            cores.append(_core_targets(part))
+            samples.append(part.samples)
+            is_dense |= part.strokes.is_dense
+        joined = Samples.joined(samples, is_dense)
+        targets = joined.classes[:, np.newaxis] == painting.classes[int(len(painting.classes) == 2) :]
+        core = np.concatenate(cores)
+        sees_cores = bool(core.max() > 0)
+        committee = Committee.fit(
+            np.concatenate(rows),
+            np.column_stack([targets, core]) if sees_cores else targets,
+            joined.weights,
+            joined.folds,
+            FOLDS,
+            2 ** (-_COARSE_PENALTY * np.maximum(octaves - 1, 0)),
+            _FOR_MASKS if is_dense else _FOR_STROKES,
+            np.concatenate(others),
+        )
+        return cls(committee, len(painting.classes), sees_cores, reference, windows)
+
+
+def _features_at(part: PaintedImage, table: Array, ladder: Ladder) -> Array:
+    return table.take(nearest_cells(part.samples.where, ladder.shape, ladder.steps(1)), axis=1).T
+
+
+def _core_targets(part: PaintedImage) -> Array:
+    """From 0 outside and where two objects meet, to 1 deep inside one. -1 if the objects are not numbered."""
+    where = part.samples.where
+    if part.instances is None or not part.strokes.is_dense:
+        return np.full(len(where), -1.0)
+    numbers = as_volume(part.instances)
+    inside = apart(numbers)
+    depth = np.minimum(depth_map(inside, part.image.image.voxel), max(inside.shape)).ravel()
+    few = np.append(where, np.flatnonzero(inside)[::7])
+    own = np.unique(numbers.take(few), return_inverse=True)[1]
+    deepest = np.ones(own.max() + 1, np.float32)
+    np.maximum.at(deepest, own, depth[few])
+    return np.minimum(depth[where] / (deepest[own[: len(where)]] * _CORE), 1)
+
+
+def tile_needs(image: Image, zoom: float) -> tuple[Steps, tuple[float, ...]]:
+    """The steps that a tile's origin must be a multiple of, and the margin beyond which the filters are faint."""
+    ladder = _ladder(PreparedImage(image), zoom)
+    return ladder.steps(1), ladder.sigmas(_FAINT_OCTAVE - image.ndim + 2)
+
+
+def _ladder(image: PreparedImage, zoom: float) -> Ladder:
+    """Voxels are noisier than pixels and far more, so a volume starts an octave higher."""
+    return Ladder(zoom * (image.image.ndim - 1), image.image.voxel, (1, *image.shape)[-3:], image.origin)
+
+
+def _planes(image: PreparedImage, reference: Array) -> list[Array]:
+    """The channels' mean, and then how each differs from it. Calibrated channels stay as they are."""
+    if reference.size:
+        gains, offsets = image.span / reference[1], (image.low - reference[0]) / reference[1]
+    else:
+        # One scale for all channels keeps the hues, but one of far larger values must not drown the others.
+        gains = np.minimum(image.span / image.span.min(), _LOUDEST)
+        gains /= gains.max()
+        offsets = gains * (image.low - image.low.min()) / image.span
+    channels = [plane * np.float32(a) + np.float32(b) for plane, a, b in zip(image.planes, gains, offsets, strict=True)]
+    if len(channels) == 1:
+        return channels
+    mean = sum(channels[1:], channels[0]) / np.float32(len(channels))
+    if reference.size:
+        return [mean, *channels]
+    return [mean, *(channel - mean for channel in channels[int(len(channels) <= 3) :])]
+
+
+def _windows(planes: list[Array], ladder: Ladder) -> Array:
+    return np.array([window_of(plane, ladder) for plane in planes])
+
+
+def _bank(image: PreparedImage, zoom: float, reference: Array, windows: Array) -> tuple[Array, Array, Ladder]:
+    ladder = _ladder(image, zoom)
+
+    def compute() -> tuple[Array, Array]:
+        planes = _planes(image, reference)
+        if reference.size:
+            return filter_bank(planes, windows, np.array([unit_of(window) for window in windows]), ladder)
+        own = np.array(image.whole.value("windows", lambda: _windows(planes, ladder).tolist()))
+        return filter_bank(planes, own, np.full(len(own), unit_of(own[0])), ladder)
+
+    return *image.remember(("bank", zoom, reference.tobytes(), windows.tobytes()), compute), ladder

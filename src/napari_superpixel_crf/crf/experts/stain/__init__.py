@@ -1,1 +1,0 @@
-"""The expert for stained blobs, and how it frees colours of the exposure."""

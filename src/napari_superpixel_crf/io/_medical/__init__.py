@@ -1,0 +1,1 @@
+"""Scans with a patient geometry: DICOM, NIfTI and NRRD."""

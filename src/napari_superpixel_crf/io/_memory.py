@@ -1,0 +1,56 @@
+"""How much memory reading and predicting take, and how much they may have. The checks need only a header."""
+
+import math
+from functools import cache
+
+import psutil
+
+from ..errors import InputError
+
+MAX_PIXELS = 2**28
+MAX_BYTES = 2**32
+MAX_FRAMES = 100_000
+MAX_WHOLE_PLANE = 2**25  # a larger 2D image can be read, but is better predicted in tiles
+
+
+def is_within(n_pixels: int, n_bytes: int) -> bool:
+    return n_pixels <= MAX_PIXELS and n_bytes <= MAX_BYTES
+
+
+def check_size(subject: object, shape: tuple[int, ...], pixel_bytes: int) -> None:
+    """Refuse pixels of this spatial `shape`, each of which takes `pixel_bytes` over all its channels and frames."""
+    n_pixels = math.prod(shape)
+    if not is_within(n_pixels, n_pixels * pixel_bytes):
+        raise InputError(
+            f"{subject} has {n_pixels:,} pixels in {n_pixels * pixel_bytes / 2**30:,.1f} GB, but at most "
+            f"{MAX_PIXELS:,} pixels and {MAX_BYTES // 2**30} GB are read at once; crop it, or predict it in tiles "
+            "from a tiled TIFF or OME-Zarr."
+        )
+
+
+BYTES_PER_PIXEL = 200
+BYTES_PER_CHANNEL = 40
+"""With `BYTES_PER_PIXEL`, the estimate from which every choice of tiles and of parallel work follows."""
+
+_SHARE = 0.5  # the rest is for the libraries, the pixels as they are read, and other programs
+_ALWAYS_THERE = 2**29
+
+
+def working_bytes(n_pixels: int, n_channels: int) -> int:
+    """What a model takes at its peak on so many pixels."""
+    return n_pixels * (BYTES_PER_PIXEL + BYTES_PER_CHANNEL * n_channels)
+
+
+def granted(n_bytes: int) -> int:
+    """As much of this as the machine has. That goes by its limits and not by what is free, so runs can be repeated."""
+    return n_bytes if n_bytes <= _ALWAYS_THERE else min(n_bytes, int(_SHARE * _limit()))
+
+
+@cache
+def _limit() -> int:
+    from distributed.system import memory_limit  # slow to import; it knows the limits of containers and job queues
+
+    if not hasattr(psutil, "RLIMIT_AS"):  # only Linux and FreeBSD have it
+        return memory_limit()
+    address_space = psutil.Process().rlimit(psutil.RLIMIT_AS)[0]
+    return memory_limit() if address_space == psutil.RLIM_INFINITY else min(memory_limit(), int(address_space))

@@ -1,0 +1,120 @@
+"""What the numbers in a label array mean: the classes of strokes, masks and numbered objects."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from .errors import InputError
+from .image import Array
+
+LabelKind = Literal["strokes", "mask", "instances"]
+BACKGROUND, OBJECT = 1, 2
+MAX_CLASS = 32
+
+
+@dataclass(frozen=True)
+class Annotation:
+    """What is known about one image.
+
+    Attributes
+    ----------
+    strokes
+        0 unpainted, 1 background, 2 object, 3 and up further classes.
+    instances
+        The id of the object at each pixel and 0 elsewhere, where the labels tell objects apart.
+    """
+
+    strokes: Array
+    instances: Array | None = None
+
+    @classmethod
+    def from_labels(cls, labels: Array, kind: LabelKind, object_values: Sequence[int] | None = None) -> "Annotation":
+        """Take whole numbers as ``"strokes"``, as a ``"mask"`` that is 0 on the background, or as ``"instances"``.
+
+        With `object_values` they are a mask of several classes, in which all other values are background.
+        """
+        if object_values is not None:
+            return cls(np.where(np.isin(labels, object_values), np.uint8(OBJECT), np.uint8(BACKGROUND)))
+        top = labels.max()
+        if kind == "strokes":
+            if top > MAX_CLASS:
+                raise InputError(
+                    f"The labels go up to {top}, but strokes hold classes from 1 to {MAX_CLASS}; "
+                    "set the label kind to mask or instances, or name the object's value with --object-value."
+                )
+            return cls(labels.astype(np.uint8))
+        is_object = labels > 0
+        if kind == "mask" and (labels[is_object] != top).any():
+            raise InputError(
+                f"The labels hold several values besides 0; if they are classes, name the object's, as in "
+                f"--object-value {top}, and if each object has its own, set the label kind to instances."
+            )
+        strokes = np.where(is_object, np.uint8(OBJECT), np.uint8(BACKGROUND))
+        return cls(strokes, labels if kind == "instances" else None)
+
+
+_FURTHER_COLOURS = ("#ff5fa2", "#b48cff", "#00d5d5", "#ff6b3d", "#c8e632", "#d9b38c", "#ffffff")
+
+
+@dataclass(frozen=True)
+class PaintClass:
+    """One class of strokes.
+
+    Attributes
+    ----------
+    value
+        Its number in the strokes, from 1 to 32.
+    colour
+        As ``#rrggbb``.
+    key
+        The key that picks its brush, in napari's notation, or "" for none.
+    is_object
+        Whether its regions are outlined, counted and measured.
+    """
+
+    value: int
+    name: str
+    colour: str
+    key: str = ""
+    is_object: bool = False
+
+    def __post_init__(self) -> None:
+        if not 1 <= self.value <= MAX_CLASS:
+            raise InputError(f"A class cannot have the number {self.value}; choose one from 1 to {MAX_CLASS}.")
+        if not self.name.strip():
+            raise InputError(f"Class {self.value} has no name; give it one.")
+        if not re.fullmatch("#[0-9a-fA-F]{6}", self.colour):
+            raise InputError(f"{self.colour!r} is not a colour; write it like #ffb000.")
+        if self.value == BACKGROUND and self.is_object:
+            raise InputError(f"Class {BACKGROUND} is the background; choose another class as the object.")
+
+
+def numbered_class(value: int) -> PaintClass:
+    """A class for a number that nobody has named."""
+    colour = _FURTHER_COLOURS[(value - OBJECT - 1) % len(_FURTHER_COLOURS)]
+    return PaintClass(value, f"Class {value}", colour, f"Shift-{value}" if value < 10 else "")
+
+
+def classes_by_value(values: Iterable[int], named: Iterable[PaintClass]) -> dict[int, PaintClass]:
+    """The `named` classes, and a numbered one for each of the other `values`."""
+    return {value: numbered_class(value) for value in values} | {kind.value: kind for kind in named}
+
+
+def object_values(classes: Iterable[PaintClass]) -> tuple[int, ...]:
+    """The `object_classes` of a `Localizer` for these classes."""
+    return tuple(kind.value for kind in classes if kind.is_object)
+
+
+def next_class(classes: Sequence[PaintClass]) -> PaintClass:
+    """A further class to go with these."""
+    return numbered_class(max(kind.value for kind in classes) + 1)
+
+
+DEFAULT_CLASSES = (
+    PaintClass(BACKGROUND, "Background", "#2f9bff", "Shift-1"),
+    PaintClass(OBJECT, "Object", "#ffb000", "Shift-2", is_object=True),
+    PaintClass(OBJECT + 1, "Other", _FURTHER_COLOURS[0], "Shift-3"),
+)

@@ -1,0 +1,166 @@
+"""What a project holds."""
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from itertools import takewhile
+from operator import eq
+from pathlib import Path
+
+from .._progress import Progress, part, silent
+from ..crf.localizer import Localizer
+from ..crf.settings import PRESETS, Settings
+from ..errors import InputError
+from ..image import Array, Image
+from ..io.images import check_one_kind, read_frames
+from ..io.scenes import file_of, first_scene
+from ..labels import DEFAULT_CLASSES, PaintClass, object_values
+from ..objects.edits import Edits
+
+
+@dataclass(frozen=True, eq=False)
+class Marks:
+    """The user's work on one image, or on one frame of a time series."""
+
+    strokes: Array
+    edits: Edits = field(default_factory=Edits)
+
+
+@dataclass(frozen=True, eq=False)
+class Entry:
+    """One image or time series.
+
+    Attributes
+    ----------
+    path
+        Its file or scene, or None if it has none. A file of several scenes stands for its first.
+    axes
+        How its axes are read, as for `read_image`, or None to go by the file.
+    marks
+        The work on each frame that has any. An image that is no time series is frame 0.
+    frame
+        The frame that was last on show.
+    pixels
+        The frames themselves, for an image that no file gives.
+    in_use
+        False for an image that has left the study. Its marks are kept, but train no model.
+    units
+        The unit of each channel as the user declared it, or None to go by the file.
+    """
+
+    name: str
+    path: Path | None = None
+    axes: str | None = None
+    marks: Mapping[int, Marks] = field(default_factory=dict)
+    frame: int = 0
+    pixels: tuple[Image, ...] = ()
+    in_use: bool = True
+    units: tuple[str, ...] | None = None
+
+    @property
+    def is_missing(self) -> bool:
+        """Whether the pixels are nowhere to be had. The marks are kept all the same."""
+        has_file = self.path is not None and os.path.exists(file_of(self.path))  # noqa: PTH110 (never raises)
+        return not self.pixels and not has_file
+
+    def read(self) -> list[Image]:
+        """The frames, checked against the marks."""
+        if self.is_missing:
+            raise InputError(
+                f"The image {self.name} has no file; open it in napari and save the project again."
+                if self.path is None
+                else f"{self.path} is missing; relink the folder that now holds it (--relink DIR)."
+            )
+        frames = read_frames(first_scene(self.path), self.axes) if self.path and not self.pixels else list(self.pixels)
+        for frame, marks in self.marks.items():
+            if frame >= len(frames) or marks.strokes.shape != frames[frame].shape:
+                raise InputError(
+                    f"{self.path or self.name} has {len(frames)} frame(s) of shape {frames[0].shape}, but was painted "
+                    f"in frame {frame} with shape {marks.strokes.shape}; restore the image that was painted."
+                )
+        return [as_declared(image, self.units) for image in frames]
+
+
+def as_declared(image: Image, units: tuple[str, ...] | None) -> Image:
+    """The image in these units, unless it has gained or lost a channel since they were declared."""
+    return image.with_units(units) if units and len(units) == image.n_channels else image
+
+
+@dataclass(frozen=True, eq=False)
+class Project:
+    """Images with their marks, and all else that training on them needs."""
+
+    entries: tuple[Entry, ...] = ()
+    classes: tuple[PaintClass, ...] = DEFAULT_CLASSES
+    preset: str = "auto"
+    settings: Settings = PRESETS["auto"]
+
+    @property
+    def painted(self) -> list[Entry]:
+        """The entries that train the model."""
+        return [e for e in self.entries if e.in_use and any(marks.strokes.any() for marks in e.marks.values())]
+
+    def entries_for(self, paths: Iterable[Path]) -> list[Entry]:
+        """The entry of each file, which is blank if the project has none. Of several, that with most marks wins."""
+        own: dict[Path, Entry] = {}
+        for entry in sorted(self.entries, key=lambda entry: -len(entry.marks)):
+            if entry.in_use and entry.path:
+                own.setdefault(first_scene(entry.path).resolve(), entry)
+        return [own.get(path.resolve(), Entry(path.name, path)) for path in paths]
+
+    def relinked(self, folder: Path) -> "Project":
+        """A copy in which missing images point to files of the same name in or below `folder`.
+
+        Of several such files, the one wins whose folders are named most like the old ones. If that is a tie, or the
+        file does not fit the strokes, the image stays missing.
+        """
+        found: dict[str, list[Path]] = {file_of(entry.path).name: [] for entry in self.entries if entry.path}
+        for parent, folders, names in os.walk(folder):
+            for name in found.keys() & {*names, *folders}:
+                found[name].append(Path(parent, name).absolute())
+        olds = [file_of(entry.path) for entry in self.entries if entry.path]
+
+        def relink(entry: Entry) -> Entry:
+            if entry.path is None or not entry.is_missing:
+                return entry
+            old = file_of(entry.path)
+            new = _most_alike(old, found[old.name])
+            # Both ways, or a lone day1/a.tif would also be taken for day2/a.tif.
+            if new is None or _most_alike(new, olds) != old:
+                return entry
+            try:
+                (moved := replace(entry, path=new.with_name(entry.path.name))).read()
+            except InputError:
+                return entry
+            return moved
+
+        return replace(self, entries=tuple(map(relink, self.entries)))
+
+    def train(self, progress: Progress = silent) -> Localizer:
+        """One model from every painted frame."""
+        painted = self.painted
+        if not painted:
+            raise InputError("The project has no strokes; paint background and object in napari, and save it again.")
+        names, images, strokes = [], [], []
+        for done, entry in enumerate(painted):
+            progress(0.1 * done / len(painted), entry.name)
+            frames = entry.read()
+            for frame, marks in sorted(entry.marks.items()):
+                if marks.strokes.any():
+                    names.append(str(entry.path or entry.name))
+                    images.append(frames[frame])
+                    strokes.append(marks.strokes)
+        check_one_kind(list(zip(names, images, strict=True)))
+        wanted = object_values(self.classes)
+        # As in the dock, a class that nobody has painted is left out.
+        objects = [value for value in wanted if any((own == value).any() for own in strokes)] or wanted
+        model = Localizer(self.preset, objects, **self.settings.model_dump())
+        return model.fit(images, strokes, progress=part(progress, 0.1, 1))
+
+
+def _most_alike(path: Path, others: list[Path]) -> Path | None:
+    """The one path that has the longest ending in common with `path`, or None if there is no single one."""
+    shared = {other: sum(takewhile(bool, map(eq, path.parts[::-1], other.parts[::-1]))) for other in others}
+    longest = max(shared.values(), default=0)
+    best = [other for other, length in shared.items() if length == longest]
+    return best[0] if len(best) == 1 else None

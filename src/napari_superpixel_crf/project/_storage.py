@@ -1,0 +1,177 @@
+"""The project file, and the migration of its released versions.
+
+Its strokes were painted on the first scene of a file, on pictures as they are stored whatever their orientation, and
+on a layer of one slice as on a volume.
+"""
+
+import math
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pydantic import TypeAdapter
+
+from .._archive import MAX_BYTES, read_with_version, write_archive
+from .._files import PathLike
+from ..crf.settings import PRESETS
+from ..errors import InputError
+from ..image import Array, Geometry, Image
+from ..io._formats.raster import ORIENTATIONS
+from ..io.scenes import first_scene, open_raster
+from ..labels import PaintClass
+from ..objects.edits import Edit, Edits
+from ._content import Entry, Marks, Project
+
+
+def migrated(entry: Entry) -> Entry:
+    """As it is if its file cannot be opened."""
+    if entry.pixels and all(image.ndim == 3 and image.shape[0] == 1 for image in entry.pixels):
+        flat = {frame: _moved(marks, marks.strokes[0], lambda at: at[-2:]) for frame, marks in entry.marks.items()}
+        return replace(entry, pixels=tuple(map(_only_slice, entry.pixels)), marks=flat)
+    if entry.path is None or entry.pixels:
+        return entry
+    entry = replace(entry, path=(path := first_scene(entry.path)))
+    with suppress(InputError):
+        if entry.marks and (turn := ORIENTATIONS.get(open_raster(path).orientation)):
+            return replace(entry, marks={frame: _turned(marks, *turn) for frame, marks in entry.marks.items()})
+    return entry
+
+
+def _turned(marks: Marks, flips: str, is_transposed: bool) -> Marks:
+    height, width = marks.strokes.shape[-2:]
+
+    def moved(point: tuple[int, ...]) -> tuple[int, ...]:
+        row = height - 1 - point[-2] if "Y" in flips else point[-2]
+        column = width - 1 - point[-1] if "X" in flips else point[-1]
+        return (*point[:-2], column, row) if is_transposed else (*point[:-2], row, column)
+
+    strokes = np.flip(marks.strokes, tuple("YX".index(axis) - 2 for axis in flips))
+    return _moved(marks, strokes.swapaxes(-2, -1) if is_transposed else strokes, moved)
+
+
+def _moved(marks: Marks, strokes: Array, move: Callable[[tuple[int, ...]], tuple[int, ...]]) -> Marks:
+    edits = Edits(tuple(Edit(kind, tuple(map(move, points))) for kind, points in marks.edits.steps))
+    return Marks(np.ascontiguousarray(strokes), edits)
+
+
+def _only_slice(image: Image) -> Image:
+    kept = {name: getattr(image, name) for name in ("channel_units", "channel_names", "spacing_unit", "geometry")}
+    return Image(image.data[0], -1, image.spacing[1:], **kept)
+
+
+SUFFIX = ".spcrfproj"
+MAX_PIXEL_BYTES = MAX_BYTES // 2
+"""The room for images that have no file. The rest is for strokes, which pixels must never crowd out."""
+_MAX_STROKE_BYTES = 2**33
+_FORMAT = 2
+_IMAGE_FIELDS = ("spacing", "spacing_unit", "channel_units", "channel_names")
+
+
+def save_project(project: Project, path: PathLike) -> list[Entry]:
+    """Write the project atomically, with image paths relative to its folder.
+
+    Returns the entries whose own pixels found no room in the file. Their marks are saved all the same.
+    """
+    folder, room = _folder(path), MAX_PIXEL_BYTES
+    images, left_out = [], []
+    for entry in project.entries:
+        size = sum(image.data.nbytes for image in entry.pixels)
+        if fits := size <= room:
+            room -= size
+        else:
+            left_out.append(entry)
+        images.append(
+            {
+                "name": entry.name,
+                "path": entry.path and _relative(entry.path, folder),
+                "axes": entry.axes,
+                "frame": entry.frame,
+                "in_use": entry.in_use,
+                "units": entry.units,
+                "marks": [
+                    {"frame": frame, "strokes": _runs(marks.strokes), "edits": marks.edits.to_content()}
+                    for frame, marks in sorted(entry.marks.items())
+                ],
+                "pixels": [
+                    {"array": image.data, "geometry": image.geometry and asdict(image.geometry)}
+                    | {name: getattr(image, name) for name in _IMAGE_FIELDS}
+                    for image in (entry.pixels if fits else ())
+                ],
+            }
+        )
+    content = {
+        "preset": project.preset,
+        "settings": project.settings.model_dump(),
+        "classes": [asdict(kind) for kind in project.classes],
+        "images": images,
+    }
+    write_archive(path, "project", _FORMAT, content)
+    return left_out
+
+
+def load_project(path: PathLike) -> Project:
+    """Read a project. An image that is missing does no harm."""
+    content, version = read_with_version(path, "project", _FORMAT)
+    try:
+        shapes = [marks["strokes"]["shape"] for image in content["images"] for marks in image["marks"]]
+        # A few bytes of runs can stand for any number of pixels.
+        if sum(abs(math.prod(map(int, shape))) for shape in shapes) > _MAX_STROKE_BYTES:
+            raise ValueError("too many pixels")
+        entries = [_entry(image, _folder(path)) for image in content["images"]]
+        return Project(
+            tuple(map(migrated, entries) if version == 1 else entries),
+            TypeAdapter(tuple[PaintClass, ...]).validate_python(content["classes"]),
+            content["preset"],
+            PRESETS[content["preset"]].changed(**content["settings"]),
+        )
+    except (AttributeError, KeyError, TypeError, ValueError, OverflowError):
+        raise InputError(f"The project in {path} is incomplete; restore the file from a copy.") from None
+
+
+def _entry(content: dict[str, Any], folder: Path) -> Entry:
+    head = TypeAdapter(tuple[str, str | None, str | None, int, bool, tuple[str, ...] | None])
+    keys = ("name", "path", "axes", "frame", "in_use", "units")
+    name, path, axes, frame, in_use, units = head.validate_python([content[key] for key in keys])
+    marks = {
+        int(marks["frame"]): Marks(_from_runs(**marks["strokes"]), Edits.from_content(marks["edits"]))
+        for marks in content["marks"]
+    }
+    if min((frame, *marks)) < 0:
+        raise ValueError("a negative frame")
+    grids = TypeAdapter(list[Geometry | None]).validate_python([image.pop("geometry") for image in content["pixels"]])
+    pixels = tuple(
+        Image(channel_axis=-1, geometry=grid, **image) for image, grid in zip(content["pixels"], grids, strict=True)
+    )
+    for image in pixels:
+        TypeAdapter(list[str]).validate_python(
+            [image.spacing_unit or "", *(image.channel_units or ()), *(image.channel_names or ())]
+        )
+    file = Path(os.path.normpath(folder / path)) if path else None
+    return Entry(name, file, axes, marks, frame, pixels, in_use, units)
+
+
+def _folder(path: PathLike) -> Path:
+    return Path(path).absolute().parent.resolve()
+
+
+def _relative(path: Path, folder: Path) -> str:
+    """With forward slashes on every system. On Windows, no relative path leads to another drive."""
+    path = path.absolute().parent.resolve() / path.name
+    return Path(os.path.relpath(path, folder) if path.drive == folder.drive else path).as_posix()
+
+
+def _runs(strokes: Array) -> dict[str, Any]:
+    """Run-length coding, so that the file's size follows the strokes and not the image."""
+    flat = strokes.ravel()
+    starts = np.append(0, np.flatnonzero(flat[1:] != flat[:-1]) + 1)
+    return {"shape": strokes.shape, "values": flat[starts], "lengths": np.diff(starts, append=flat.size)}
+
+
+def _from_runs(shape: list[int], values: Array, lengths: Array) -> Array:
+    if len(shape) not in (2, 3) or np.sum(lengths, dtype=float) != math.prod(shape):
+        raise ValueError("the runs do not fill the shape")
+    return np.repeat(values, lengths).reshape(shape)

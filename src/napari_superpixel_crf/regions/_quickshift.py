@@ -1,0 +1,225 @@
+"""Quick shift superpixels (Vedaldi and Soatto 2008): each pixel links to its nearest neighbour of higher density.
+
+The planes are padded with a colour far from any other, then flattened. A neighbour is then a fixed shift away, and the
+inner loops run along pixels with no bounds to check.
+"""
+
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._parallel import kernel, kernel_array, over_spans
+from ..errors import InputError
+from ..image import Array, Image, as_image
+from ._colour import rgb_to_lab
+from ._connect import connect
+from ._window import robust_range, scaled_planes
+
+MAX_KERNEL_SIZE = 30  # the time grows with its square
+_CHUNK = 1024
+_SPAN = 1 << 15
+_FAR = 1e12
+_MIN_PIECE = 10  # pixels that a detached part of a tree needs to be a region of its own
+_WHITES = (1, 255, 1023, 4095, 16383, 65535)
+
+
+def quickshift(image: Image | ArrayLike, kernel_size: float = 3, max_dist: float = 10) -> Array:
+    """Divide an image into connected superpixels whose size follows its detail. A volume is taken slice by slice.
+
+    Parameters
+    ----------
+    image
+        An `Image`, or a 2D array. Three channels are taken as RGB and converted to Lab.
+        Any other number is scaled so that dark and bright, outliers aside, are 100 apart, as in Lab.
+    kernel_size
+        The width of the Gaussian that measures density, from 1 to 30. Larger values give fewer regions.
+    max_dist
+        The longest link, in colour and pixels together. Larger values give fewer regions.
+
+    Returns
+    -------
+    Region numbers from 0, as an int32 array of the image's spatial shape.
+    """
+    image = as_image(image)
+    if not 1 <= kernel_size <= MAX_KERNEL_SIZE:
+        raise InputError(f"The kernel size is {kernel_size}; give a number from 1 to {MAX_KERNEL_SIZE}.")
+    if not max_dist > 0:
+        raise InputError(f"The maximum distance is {max_dist}; give a positive number.")
+    if image.n_channels == 3:
+        black, white = _black_and_white(image)
+        planes = rgb_to_lab(scaled_planes(image, np.full(3, black), np.full(3, white)))
+    else:
+        planes = scaled_planes(image, *robust_range(image))
+        planes *= 100 / math.sqrt(image.n_channels)
+    return quickshift_planes(planes, kernel_size, max_dist).reshape(image.shape)
+
+
+def quickshift_planes(planes: Array, kernel_size: float, max_dist: float) -> Array:
+    """Connected int32 regions, numbered from 0, of finite (C, Z, Y, X) planes in Lab-like units, slice by slice."""
+    planes = kernel_array(planes)
+    colours = planes.reshape(len(planes), -1)
+    return connect(find_modes(planes, kernel_size, max_dist), planes, colours, _MIN_PIECE, across_slices=False)
+
+
+def find_modes(planes: Array, kernel_size: float, max_dist: float) -> Array:
+    """For each pixel, the flat index of the root of its tree. A tree's pixels need not touch."""
+    channels, depth, height, width = planes.shape
+    reach = math.ceil(3 * kernel_size)
+    reach_y, reach_x = min(reach, height - 1), min(reach, width - 1)
+    frame = depth, height + reach_y, width + reach_x
+    size, margin = math.prod(frame), reach_y * frame[2] + reach_x
+
+    def pixels_of(flat: Array) -> Array:
+        return flat[..., margin : margin + size].reshape(*flat.shape[:-1], *frame)[..., :height, :width]
+
+    padded = np.zeros((-(-channels // 3) * 3, size + 2 * margin), np.float32)  # kernels take three channels at a time
+    padded[0] = _FAR
+    pixels_of(padded)[:channels] = planes
+    dy, dx = np.mgrid[-reach_y : reach_y + 1, -reach_x : reach_x + 1].reshape(2, -1)
+    shifts, spreads = dy * frame[2] + dx, (dy**2 + dx**2).astype(np.float32)
+
+    density = _density(padded, margin, shifts[shifts > 0], spreads[shifts > 0], kernel_size)
+    # Equal densities would leave each pixel of a flat area alone. A faint peak in each square of a grid settles them.
+    from_y, from_x = (np.abs(np.arange(n, dtype=np.int32) % (2 * reach + 1) - reach) for n in (height, width))
+    pixels_of(density)[...] -= from_y[:, None] + from_x
+
+    limit = np.nextafter(np.float32(min(max_dist, math.sqrt(_FAR)) ** 2), np.float32(np.inf))
+    near = (spreads > 0) & (spreads < limit)
+    neighbours = shifts[near], spreads[near], (dy * width + dx)[near].astype(np.int32)
+    links = np.zeros_like(density)
+
+    def link(start: int, stop: int) -> None:
+        _link(padded, density, *neighbours, limit, margin + start, margin + stop, links, _scratch())
+
+    over_spans(link, size, _SPAN)
+    modes = pixels_of(links) + np.arange(planes[0].size, dtype=np.int32).reshape(planes.shape[1:])
+    _climb(modes.ravel())
+    return modes
+
+
+def _black_and_white(image: Image) -> tuple[float, float]:
+    """The ends of the usual scale that an RGB image fills, such as 12 bits or 0 to 1, or else its own range."""
+    if image.data.dtype == np.uint8:
+        return 0.0, 255.0
+    lows, highs = robust_range(image)
+    low, high = float(lows.min()), float(highs.max())
+    white = next((white for white in _WHITES if high <= white), math.inf)
+    return (0.0, float(white)) if low >= 0 and high - low >= white / 8 else (low, high)
+
+
+def _density(padded: Array, margin: int, shifts: Array, spreads: Array, kernel_size: float) -> Array:
+    """The Parzen density in fixed point. Integer sums are exact in any order, so equal surroundings always tie."""
+    decay = 0.5 / kernel_size**2
+    unit = np.float32(2**30 / (1 + np.exp(-decay * spreads).sum() * 2))
+
+    def add_up(start: int, stop: int) -> Array:
+        sums = np.zeros(stop - start + margin, np.int32)
+        _weigh(padded, shifts, spreads, np.float32(decay), unit, margin + start, margin + stop, sums, _scratch())
+        return sums
+
+    density = np.zeros(padded.shape[1], np.int32)
+    for index, sums in enumerate(over_spans(add_up, len(density) - 2 * margin, _SPAN)):
+        density[margin + index * _SPAN :][: len(sums)] += sums
+    return density
+
+
+def _scratch() -> Array:
+    """Two rows that start on a 64-byte cache line, so that no vector store straddles two lines."""
+    room = np.empty(2 * _CHUNK + 16, np.float32)
+    return room[-room.ctypes.data % 64 // 4 :][: 2 * _CHUNK].reshape(2, _CHUNK)
+
+
+@kernel
+def _measure(
+    padded: Array, here: np.uint64, there: np.uint64, count: np.uint64, spread: np.float32, out: Array
+) -> None:
+    """Put the squared distances between two stretches of pixels in `out[0]`.
+
+    Indices are unsigned here and below, or numba's check for negative ones would prevent vector code.
+    """
+    for channel in range(0, len(padded), 3):
+        for i in range(count):
+            a = padded[channel, here + i] - padded[channel, there + i]
+            b = padded[channel + 1, here + i] - padded[channel + 1, there + i]
+            c = padded[channel + 2, here + i] - padded[channel + 2, there + i]
+            out[0, i] = (out[0, i] if channel else spread) + a * a + b * b + c * c
+
+
+@kernel
+def _weigh(
+    padded: Array,
+    shifts: Array,
+    spreads: Array,
+    decay: np.float32,
+    unit: np.float32,
+    start: int,
+    stop: int,
+    sums: Array,
+    scratch: Array,
+) -> None:
+    """Add the Gaussian weight of each pair of pixels to both. `sums[0]` belongs to the pixel `start`."""
+    real = np.float32
+    one, most, rate = real(1), real(1.5), decay / real(16)
+    weights = scratch[1].view(np.int32)
+    for first in range(start, stop, _CHUNK):
+        count, own = np.uint64(_CHUNK if first + _CHUNK < stop else stop - first), np.uint64(first - start)
+        for k in range(len(shifts)):
+            _measure(padded, np.uint64(first), np.uint64(first + shifts[k]), count, spreads[k], scratch)
+            for i in range(count):
+                # exp(-16u) as the 16th power of a Taylor series: right to a millionth, and it makes vector code.
+                u = scratch[0, i] * rate
+                u = u if u < most else most
+                root = one - u * (one - u * (real(1 / 2) - u * (real(1 / 6) - u * (real(1 / 24) - u * real(1 / 120)))))
+                root *= root
+                root *= root
+                root *= root
+                weight = np.int32(root * root * unit)
+                weights[i] = weight
+                sums[own + i] += weight
+            other = own + np.uint64(shifts[k])
+            for i in range(count):
+                sums[other + i] += weights[i]
+
+
+@kernel
+def _link(
+    padded: Array,
+    density: Array,
+    shifts: Array,
+    spreads: Array,
+    steps: Array,
+    limit: np.float32,
+    start: int,
+    stop: int,
+    links: Array,
+    scratch: Array,
+) -> None:
+    """Set `links` to the step, in the unpadded image, to the nearest denser pixel closer than `limit`, if any."""
+    bits = scratch.view(np.int32)  # positive floats sort as their bits do, and bit masks beat conditional stores
+    for first in range(start, stop, _CHUNK):
+        count, here = np.uint64(_CHUNK if first + _CHUNK < stop else stop - first), np.uint64(first)
+        for i in range(count):
+            scratch[1, i] = limit
+        for k in range(len(shifts)):
+            there, step = np.uint64(first + shifts[k]), steps[k]
+            _measure(padded, here, there, count, spreads[k], scratch)
+            for i in range(count):
+                distance, best = bits[0, i], bits[1, i]
+                better = -np.int32((distance < best) & (density[there + i] > density[here + i]))
+                bits[1, i] ^= (best ^ distance) & better
+                links[here + i] ^= (links[here + i] ^ step) & better
+
+
+@kernel
+def _climb(parents: Array) -> None:
+    """Replace each parent by the root of its tree."""
+    for pixel in range(len(parents)):
+        root = parents[np.uint64(parents[pixel])]
+        while parents[np.uint64(root)] != root:
+            root = parents[np.uint64(root)]
+        node = pixel
+        while parents[np.uint64(node)] != root:
+            parent = parents[np.uint64(node)]
+            parents[np.uint64(node)] = root
+            node = parent

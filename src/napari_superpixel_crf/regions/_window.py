@@ -1,0 +1,82 @@
+"""From pixels of any type and range to float32 planes."""
+
+from functools import lru_cache
+
+import numpy as np
+
+from .._parallel import over_spans, thread_map
+from ..image import Array, Image, as_volume
+
+SAMPLE_SIZE = 32_768
+_TAIL = 0.1  # per cent at each end, so that hot and dead pixels do not set the range
+_FARTHEST = 1e4  # in ranges; keeps squares of outliers finite in float32
+
+
+def sample(image: Image) -> Array:
+    """A deterministic (n, channels) sample of the pixels. Values that are not finite become their channel's median."""
+    return np.array([_sample_channel(image, channel) for channel in range(image.n_channels)]).T
+
+
+def _sample_channel(image: Image, channel: int) -> Array:
+    values = image.data[..., channel][_sample_places(image.shape)].astype(np.float64)
+    finite = np.isfinite(values)
+    if not finite.all():
+        values[~finite] = np.median(values[finite]) if finite.any() else 0
+    return values
+
+
+@lru_cache(8)
+def _sample_places(shape: tuple[int, ...]) -> tuple[Array, ...]:
+    size = int(np.prod(shape))
+    where = np.arange(size) if size <= SAMPLE_SIZE else np.sort(np.random.default_rng(0).integers(0, size, SAMPLE_SIZE))
+    return np.unravel_index(where, shape)
+
+
+def robust_range(image: Image) -> tuple[Array, Array]:
+    """The low and high end of each channel, without outliers. High is always above low."""
+
+    def tails(channel: int) -> Array:
+        # Sorting has vector code, and selecting two ranks from unsorted values has none.
+        return np.percentile(np.sort(_sample_channel(image, channel)), [_TAIL, 100 - _TAIL])
+
+    low, high = np.transpose(thread_map(tails, range(image.n_channels)))
+    for channel in np.flatnonzero(high <= low):  # a few small objects on a background of one value
+        pixels = image.data[..., channel]
+        finite = pixels[np.isfinite(pixels)]
+        if finite.size:
+            low[channel], high[channel] = finite.min(), finite.max()
+    return low, np.where(high > low, high, low + np.maximum(np.abs(low), 1))
+
+
+def scaled_planes(image: Image, low: Array, high: Array) -> Array:
+    """(channel, z, y, x) planes in which `low` is 0 and `high` is 1. Gaps take the nearest finite value's place."""
+    planes = np.empty((image.n_channels, *as_volume(image.data[..., 0]).shape), np.float32)
+    exact = np.result_type(image.data.dtype, np.float32)  # wide types would lose a small range on a large offset
+    for channel, plane in enumerate(planes):
+        source, target = image.data[..., channel], plane.reshape(image.shape)
+        _scale(source, target, exact.type(low[channel]), exact.type(high[channel] - low[channel]))
+        if source.dtype.kind == "f":
+            _fill_gaps(plane)
+    return planes
+
+
+def _scale(source: Array, target: Array, offset: np.generic, span: np.generic) -> None:
+    def rows(start: int, stop: int) -> None:
+        with np.errstate(over="ignore", invalid="ignore"):
+            np.divide(source[start:stop] - offset, span, out=target[start:stop], casting="same_kind")
+
+    over_spans(rows, len(source), (1 << 17) * len(source) // source.size)
+
+
+def _fill_gaps(plane: Array) -> None:
+    if plane.min() >= -_FARTHEST and plane.max() <= _FARTHEST:
+        return
+    gaps = ~np.isfinite(plane)
+    if gaps.all():
+        plane[:] = 0
+    elif gaps.any():
+        from scipy import ndimage
+
+        nearest = ndimage.distance_transform_edt(gaps, return_distances=False, return_indices=True)
+        plane[gaps] = plane[tuple(nearest[:, gaps])]
+    np.clip(plane, -_FARTHEST, _FARTHEST, out=plane)

@@ -1,0 +1,230 @@
+"""A slide's tiles: their grid, the sample that they share, the work on one, and their store on disk."""
+
+import io
+import math
+import shutil
+import uuid
+import zipfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise, product
+from pathlib import Path
+
+import numpy as np
+
+from .._files import atomic_path
+from ..crf._prepared import PreparedImage, WholeImage
+from ..crf.localizer import Localizer
+from ..image import Array, Box, Image
+from ..io._memory import granted, working_bytes
+from ..io.lazy import LazyImage
+from ..io.records import digest, input_stamp, model_stamp
+from ..objects.measure import object_classes
+
+PIXELS_AT_ONCE = 9_000_000
+"""In all the tiles that one machine works on, for up to three channels, unless one tile's margin needs more."""
+_MARGINS_ACROSS = 20
+
+
+@dataclass(frozen=True)
+class Tile:
+    """A tile answers for its `core`, is compared with its neighbours up to its `rim`, and sees all of its `box`."""
+
+    place: tuple[int, ...]
+    core: Box
+    rim: Box
+    box: Box
+
+
+def pixels_at_once(n_channels: int) -> int:
+    """`PIXELS_AT_ONCE`, or fewer with more channels or little memory."""
+    return granted(working_bytes(PIXELS_AT_ONCE, min(n_channels, 3))) // working_bytes(1, n_channels)
+
+
+def tile_size(margins: Sequence[int], room: int) -> int:
+    """The pixels of a tile with its margin: half of `room`, or up to all of it if the margins would waste much."""
+    return min(max(room // 2, math.prod(_MARGINS_ACROSS * margin for margin in margins)), room)
+
+
+def pixels_in(box: Box) -> int:
+    return math.prod(span.stop - span.start for span in box)
+
+
+def cut_tiles(shape: Sequence[int], steps: Sequence[int], margins: Sequence[int], pixels: int) -> list[Tile]:
+    """Few and equal tiles, whose cores cover `shape` once and start at multiples of `steps`."""
+    counts = [1] * len(shape)
+
+    def width(axis: int) -> float:
+        return min(shape[axis], shape[axis] / counts[axis] + min(counts[axis] - 1, 2) * margins[axis])
+
+    while math.prod(map(width, range(len(shape)))) > pixels:
+        axis = max(range(len(shape)), key=lambda axis: shape[axis] / (counts[axis] + 1) / margins[axis])
+        if shape[axis] / (counts[axis] + 1) < margins[axis]:  # nearly all the work would go into margins
+            break
+        counts[axis] += 1
+    spans = [
+        [slice(*ends) for ends in pairwise([*(length * k // count // step * step for k in range(count)), length])]
+        for length, count, step in zip(shape, counts, steps, strict=True)
+    ]
+    return [
+        Tile(place, core, grown(core, [2 * step for step in steps], shape), grown(core, margins, shape))
+        for place, core in zip(product(*map(range, counts)), product(*spans), strict=True)
+    ]
+
+
+def grown(box: Box, margins: Sequence[int], shape: Sequence[int]) -> Box:
+    return tuple(
+        slice(max(span.start - margin, 0), min(span.stop + margin, length))
+        for span, margin, length in zip(box, margins, shape, strict=True)
+    )
+
+
+def inside(box: Box, outer: Box) -> Box:
+    """`box` as an index into the pixels of `outer`."""
+    return tuple(slice(a.start - b.start, a.stop - b.start) for a, b in zip(box, outer, strict=True))
+
+
+def shared(first: Box, second: Box) -> Box:
+    return tuple(slice(max(a.start, b.start), min(a.stop, b.stop)) for a, b in zip(first, second, strict=True))
+
+
+def blocks(box: Box, sides: Sequence[int]) -> list[Box]:
+    """`box` in pieces of at most these sides, in reading order."""
+    spans = (
+        [slice(start, min(start + side, span.stop)) for start in range(span.start, span.stop, side)]
+        for span, side in zip(box, sides, strict=True)
+    )
+    return list(product(*spans))
+
+
+SURVEY_PIXELS = 2**22
+_PATCH = {2: (256, 256), 3: (64, 64, 64)}
+_MOST_CANDIDATES = 1024
+_CONTENT = 0.2  # of the way from the flattest patches to the busiest
+_MOST_GLASS = 0.5
+
+
+def survey_sample(lazy: LazyImage, pixels: int = SURVEY_PIXELS) -> Image:
+    """The image itself if it is small. Otherwise a mosaic of about so many `pixels`, which favours content."""
+    if math.prod(lazy.shape) <= 2 * pixels:
+        return lazy.read()
+    sides = [min(side, length) for side, length in zip(_PATCH[len(lazy.shape)], lazy.shape, strict=True)]
+    candidates = _candidates(lazy.shape, sides)
+    across = max(1, math.isqrt(min(pixels // math.prod(sides), len(candidates))))
+    chosen = _choose(np.array([_busyness(lazy.read(box)) for box in candidates]), across**2)
+    patches = [lazy.read(candidates[index]) for index in chosen]
+    rows = [
+        np.concatenate([patch.data for patch in patches[start : start + across]], axis=-2)
+        for start in range(0, len(patches), across)
+    ]
+    mosaic = patches[0]
+    mosaic.data = np.concatenate(rows, axis=-3)
+    return mosaic
+
+
+def _candidates(shape: tuple[int, ...], sides: list[int]) -> list[Box]:
+    """Patches on an even grid."""
+    counts = [length // side for length, side in zip(shape, sides, strict=True)]
+    while math.prod(counts) > _MOST_CANDIDATES:
+        counts[int(np.argmax(counts))] -= 1
+    starts = (
+        [(length - side) * (2 * k + 1) // (2 * count) // side * side for k in range(count)]
+        if count < length // side
+        else range(0, count * side, side)
+        for length, side, count in zip(shape, sides, counts, strict=True)
+    )
+    return [
+        tuple(slice(start, start + side) for start, side in zip(corner, sides, strict=True))
+        for corner in product(*starts)
+    ]
+
+
+def _busyness(patch: Image) -> float:
+    values = patch.data[..., ::2, ::2, :].reshape(-1, patch.n_channels).T.astype(np.float64, order="C")
+    return sum(float(finite.std()) for channel in values if (finite := channel[np.isfinite(channel)]).size)
+
+
+def _choose(busyness: Array, count: int) -> Array:
+    """Indices of `count` patches, evenly spread over the ranks of busyness, with glass held to a minority.
+
+    They come in that order, so that like lies beside like and the mosaic has few false edges.
+    """
+    order = np.argsort(busyness, kind="stable")
+    ranked = busyness[order]
+    flat, busy = ranked[0], ranked[-min(3, len(ranked))]  # a speck or a label's edge is not the measure of content
+    content = ranked > flat + _CONTENT * (busy - flat)
+    n_content = min(int(content.sum()), math.ceil(count * max(content.mean(), 1 - _MOST_GLASS)))
+    picks = [
+        group[(2 * np.arange(wanted) + 1) * len(group) // (2 * wanted)]
+        for group, wanted in ((order[~content], count - n_content), (order[content], n_content))
+        if wanted
+    ]
+    return np.concatenate(picks)
+
+
+@dataclass(frozen=True)
+class Job:
+    """What all tiles of a slide share."""
+
+    model: Localizer
+    lazy: LazyImage
+    whole: WholeImage
+    switches: dict[str, bool]
+
+
+def predict_tile(tile: Tile, job: Job) -> bytes:
+    """An .npz file with the tile's own `objects` up to its rim, and the `classes` of their numbers."""
+    origin = (0, *(span.start for span in tile.box))[-3:]
+    prepared = PreparedImage(job.lazy.read(tile.box), job.whole, origin)
+    result = job.model.predict(prepared, **job.switches)  # type: ignore[arg-type]
+    rim = inside(tile.rim, tile.box)
+    objects = result.objects[rim].astype(np.min_scalar_type(int(result.objects.max())))
+    arrays = {"objects": objects, "classes": object_classes(objects, result.classes[rim])}
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:  # numpy's level is slow
+        for name, array in arrays.items():
+            with archive.open(f"{name}.npy", "w") as member:
+                np.save(member, array)
+    return buffer.getvalue()
+
+
+class TileStore:
+    """A folder of tiles. Those of another model, file, grid or release are removed when it is opened."""
+
+    def __init__(self, folder: Path, job: Job, tiles: list[Tile]) -> None:
+        self.folder = folder
+        facts = model_stamp(job.model), sorted(job.switches.items()), _source(job.lazy), repr(job.whole.values), tiles
+        self._own = folder / digest(*facts)[:32]
+        for other in folder.glob("*"):
+            if other.is_dir() and other != self._own:
+                shutil.rmtree(other)
+
+    def has(self, tile: Tile) -> bool:
+        try:
+            with zipfile.ZipFile(self._path(tile)) as archive:
+                return archive.testzip() is None
+        except Exception:  # missing or damaged in any way: the tile is made again
+            return False
+
+    def put(self, tile: Tile, content: bytes) -> None:
+        with atomic_path(self._path(tile)) as temporary:
+            temporary.write_bytes(content)
+
+    def get(self, tile: Tile) -> tuple[Array, Array]:
+        """The `objects` and `classes` of `predict_tile`."""
+        with np.load(self._path(tile)) as arrays:
+            return arrays["objects"], arrays["classes"]
+
+    def remove(self) -> None:
+        shutil.rmtree(self.folder)
+
+    def _path(self, tile: Tile) -> Path:
+        return self._own / f"{'-'.join(map(str, tile.place))}.npz"
+
+
+def _source(lazy: LazyImage) -> object:
+    """Pixels with no file are never known again."""
+    if lazy.opened_as is None:
+        return uuid.uuid4().hex
+    path, axes, frame = lazy.opened_as
+    return input_stamp(path.resolve()), axes, frame, lazy.header.channel_units
