@@ -26,7 +26,7 @@ def test_strokes_tell_which_classes_are_the_object(values, classes, parts):
 
 
 def test_without_strokes_nested_or_scattered_values_are_classes():
-    assert read_truth(CELL, CELL.shape).reading == "Truth read as object = 2, background = 0 + 1."
+    assert read_truth(CELL, CELL.shape).summary == "Truth read as object = 2, background = 0 + 1."
     assert read_truth(np.tile(HALVES, 3), (40, 180)).objects.max() == 3
 
 
@@ -35,7 +35,7 @@ def test_ids_stay_ids_unless_one_is_clearly_painted_as_background():
     slip[:3], slip[21, 35] = 1, 1
     for strokes in (None, slip, painted(HALVES, 1, 2, 2)):
         truth = read_truth(HALVES, HALVES.shape, strokes)
-        assert np.array_equal(truth.objects, HALVES) and "numbered" in truth.reading
+        assert np.array_equal(truth.objects, HALVES) and "numbered" in truth.summary
     assert read_truth(HALVES, HALVES.shape, painted(HALVES, 1, 2, 1)).object_values == (1,)
 
 

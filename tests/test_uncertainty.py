@@ -4,7 +4,7 @@ from crf.scenes import disc_model, discs
 
 from napari_superpixel_crf import Settings
 from napari_superpixel_crf.crf.result import Explanation, Result
-from napari_superpixel_crf.uncertainty import doubt, image_uncertainty, where_to_paint
+from napari_superpixel_crf.uncertainty import pixel_uncertainty, image_uncertainty, where_to_paint
 
 
 def result_of(probability):
@@ -41,4 +41,4 @@ def test_a_faint_noisy_image_is_less_certain_and_painted_pixels_are_never_sugges
     assert 1 >= image_uncertainty(result) > image_uncertainty(disc_model().predict(discs(1).image)) >= 0
     places = where_to_paint(result, 20)
     assert len(places) and not hard.strokes[tuple(places.T)].any()
-    assert not doubt(result)[hard.strokes > 0].any()
+    assert not pixel_uncertainty(result)[hard.strokes > 0].any()

@@ -9,13 +9,14 @@ from numpy.typing import ArrayLike
 from scipy import ndimage
 
 from .errors import InputError
-from .evaluation import true_objects
 from .image import Array
 from .labels import MAX_CLASS, OBJECT, Annotation
 
 ObjectValues = Sequence[int] | Literal["auto", "numbered"]
 _MOST_GUESSED = 8  # more values than this, beside 0, are ids unless the user says otherwise
-_MEANT_AS_OBJECT, _MEANT_AS_BACKGROUND = 0.2, 0.05  # a smaller share of a class's strokes is a slip of the brush
+# A smaller share of a class's strokes is a slip of the brush.
+_MEANT_AS_OBJECT = 0.2
+_MEANT_AS_BACKGROUND = 0.05
 _MANY_PIECES = 3
 
 
@@ -31,7 +32,7 @@ class Truth:
     """None if each value is an object of its own."""
 
     @property
-    def reading(self) -> str:
+    def summary(self) -> str:
         """How it was read, in one sentence."""
         if self.object_values is None:
             return "Truth read as numbered objects."
@@ -73,9 +74,7 @@ def read_truth(
         raise InputError(f'The object values cannot be {object_values!r}; give numbers, "auto" or "numbered".')
     if chosen is None:
         return Truth(labels, offered, None)
-    if len(object_classes) > 1:
-        return Truth(true_objects(Annotation(labels), chosen), offered, tuple(chosen))
-    return Truth(true_objects(Annotation.from_labels(labels, "mask", chosen), [OBJECT]), offered, tuple(chosen))
+    return Truth(Annotation.from_labels(labels, "mask", chosen, object_classes).objects(), offered, tuple(chosen))
 
 
 def _guess(labels: Array, values: Sequence[int], strokes: Array, object_classes: Sequence[int]) -> list[int] | None:
@@ -100,9 +99,11 @@ def _under_strokes(
     labels: Array, values: Sequence[int], strokes: Array, object_classes: Sequence[int]
 ) -> tuple[list[int], list[int]]:
     """The values that are painted as an object, and those that are painted as something else."""
-    under, painted = labels[strokes > 0], strokes[strokes > 0]
+    under = labels[strokes > 0]
+    painted = strokes[strokes > 0]
     classes, sizes = np.unique(painted, return_counts=True)
-    objects, background = list[int](), list[int]()
+    objects = list[int]()
+    background = list[int]()
     for value in values if classes.size else ():
         counts = np.array([np.count_nonzero(painted[under == value] == kind) for kind in classes])
         most = counts.argmax()

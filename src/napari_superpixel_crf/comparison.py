@@ -18,18 +18,31 @@ from .image import Array, Image
 from .objects._scores import Counts, count_objects, count_pixels
 
 PAIR = ("L+S", "full")
-LOST, GAINED, AGREED = 1, 2, 3
+LOST = 1
+GAINED = 2
+AGREED = 3
 DIFFERENCE_COLOURS = {LOST: "#ff2bd6", GAINED: "#ffee00", AGREED: "#ffffff55"}
 
 
 @dataclass(frozen=True)
 class Comparison:
-    """The `results` of each variant, in which strokes are binding, and `scores`, in which they are not."""
+    """The variants of one model on one image.
+
+    Attributes
+    ----------
+    image
+        The image.
+    results
+        Each variant's result by its name, with the strokes binding.
+    truth
+        The true objects, numbered from 1, or None.
+    scores
+        Against the truth, with the strokes not binding, or None.
+    """
 
     image: Image
     results: dict[str, Result]
     truth: Array | None = None
-    """The true objects, numbered from 1."""
     scores: Evaluation | None = None
 
     @cached_property
@@ -63,10 +76,29 @@ def compare(
     progress: Progress = silent,
     object_values: ObjectValues = "auto",
 ) -> Comparison:
-    """Predict with each of `variants`, to which L+S and the full CRF always belong.
+    """Predict one image with L+S, the full CRF and the variants between them.
 
-    `truth` is a mask, a mask of several classes, or numbered objects. With it, all four variants are scored.
-    `object_values` lists its values that are objects, or is ``"numbered"``. The scores' protocol says how it was read.
+    Parameters
+    ----------
+    model
+        A fitted model.
+    image
+        The image, prepared or not.
+    strokes
+        Binding strokes, of the image's spatial shape.
+    truth
+        A mask, a mask of classes, or numbered objects, of the same shape. With it, all four variants are scored.
+    variants
+        Names among "L+S", "L+S+C", "L+S+R" and "full". The first and the last always count.
+    progress
+        Called with the share that is done and the name of the step. It cancels by raising `errors.Cancelled`.
+    object_values
+        The truth's values that are objects, ``"numbered"``, or ``"auto"`` to tell from the strokes and the labels.
+        The scores' protocol says how it was read.
+
+    Returns
+    -------
+    Comparison
     """
     wanted = {*variants, *PAIR}
     if unknown := sorted(wanted - set(VARIANTS)):
@@ -127,7 +159,7 @@ def _score(model: Localizer, image: PreparedImage, known: Truth, unpainted: Arra
     if not unpainted.any() or (truth.any() and not truth[unpainted].any()):
         raise InputError("The strokes cover every true object, so nothing is left to score; choose another truth.")
     scores = Evaluation(
-        f"{known.reading} Scored without binding strokes. Pixel accuracy leaves out painted pixels. "
+        f"{known.summary} Scored without binding strokes. Pixel accuracy leaves out painted pixels. "
         "A model trained on this image may do worse on others.",
         off=switched_off(model.settings),
     )

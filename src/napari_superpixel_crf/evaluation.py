@@ -5,15 +5,12 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-import numpy as np
-from scipy import ndimage
-
 from ._progress import Progress, part, silent
 from .crf.localizer import Localizer
 from .crf.result import VARIANTS
 from .crf.settings import Settings
 from .errors import InputError
-from .image import Array, Image
+from .image import Image
 from .labels import Annotation
 from .objects._scores import Counts, count_lesions, count_objects, count_pixels
 
@@ -27,10 +24,20 @@ def _no_counts() -> dict[str, Counts]:
 
 @dataclass(frozen=True)
 class Evaluation:
-    """Counts for each variant, summed over the images. `protocol` is a sentence that says what was tested on what.
+    """Counts of hits, misses and false alarms for each variant, summed over the images.
 
-    `lesions` holds Table 1's counts, and `notices` how many tested images gave each of `Result.notices`.
-    `off` names the potentials whose weight is 0. A variant that `lacks` one only repeats a simpler variant's counts.
+    Attributes
+    ----------
+    protocol
+        A sentence that says what was tested on what.
+    pixels, objects
+        The paper's Table 2, by variant. Each value has an ``accuracy`` from 0 to 1.
+    lesions
+        The paper's Table 1, by variant.
+    notices
+        How many tested images gave each of `Result.notices`.
+    off
+        The potentials whose weight is 0. A variant that `lacks` one only repeats a simpler variant's counts.
     """
 
     protocol: str
@@ -58,7 +65,22 @@ def lacks(variant: str, off: Sequence[str]) -> list[str]:
 
 
 def train(model: Localizer, examples: Sequence[Example], progress: Progress = silent) -> Localizer:
-    """Fit `model` to images with their annotations, and return it."""
+    """Fit a model to annotated images.
+
+    Parameters
+    ----------
+    model
+        The model, which is fitted in place.
+    examples
+        Pairs of an `Image` and its `labels.Annotation`: strokes or full masks.
+    progress
+        Called with the share that is done and the name of the step. It cancels by raising `errors.Cancelled`.
+
+    Returns
+    -------
+    Localizer
+        The same model.
+    """
     return model.fit(
         [image for image, _ in examples],
         [annotation.strokes for _, annotation in examples],
@@ -68,7 +90,21 @@ def train(model: Localizer, examples: Sequence[Example], progress: Progress = si
 
 
 def evaluate(model: Localizer, examples: Sequence[Example], progress: Progress = silent) -> Evaluation:
-    """Score a fitted model against full masks. The model does not see the masks."""
+    """Score a fitted model against full masks, which it does not see.
+
+    Parameters
+    ----------
+    model
+        A fitted model.
+    examples
+        Pairs of an `Image` and its `labels.Annotation`, with no pixel unpainted.
+    progress
+        Called with the share that is done and the name of the step. It cancels by raising `errors.Cancelled`.
+
+    Returns
+    -------
+    Evaluation
+    """
     _check_complete(examples)
     evaluation = Evaluation(
         f"A trained model, tested on {len(examples)} image(s). Any that it was trained on will score too high.",
@@ -85,11 +121,25 @@ def cross_validate(
     progress: Progress = silent,
     series: Sequence[int] | None = None,
 ) -> Evaluation:
-    """Score each image with a copy of `model` that was trained on the full masks of the other folds.
+    """Score each image with a copy of the model that was trained on the full masks of the other folds.
 
-    Image `i` is in fold ``i % folds``. With 2 folds, half of the images train at a time, as in the paper.
-    `series` numbers the time series of each image from 0, and then takes the place of `i`: frames are too alike to test
-    one another.
+    Parameters
+    ----------
+    model
+        Gives the settings, and is not changed.
+    examples
+        Pairs of an `Image` and its `labels.Annotation`, with no pixel unpainted.
+    folds
+        Image ``i`` is in fold ``i % folds``. With 2, half of the images train at a time, as in the paper.
+    progress
+        Called with the share that is done and the name of the step. It cancels by raising `errors.Cancelled`.
+    series
+        The time series of each image, numbered from 0, which then takes the place of ``i``: frames are too alike
+        to test one another.
+
+    Returns
+    -------
+    Evaluation
     """
     _check_complete(examples)
     if not 2 <= folds <= len(examples):
@@ -124,7 +174,8 @@ def _check_complete(examples: Sequence[Example]) -> None:
 def _add_scores(evaluation: Evaluation, model: Localizer, examples: Sequence[Example], progress: Progress) -> None:
     for done, (image, annotation) in enumerate(examples):
         progress(done / len(examples), "Testing")
-        prepared, truth = model.prepare(image), true_objects(annotation, model.object_classes)
+        prepared = model.prepare(image)
+        truth = annotation.objects(model.object_classes)
         for name, switches in VARIANTS.items():
             result = model.predict(prepared, contrast=switches["contrast"], interest=switches["interest"])
             found = result.objects
@@ -132,14 +183,3 @@ def _add_scores(evaluation: Evaluation, model: Localizer, examples: Sequence[Exa
             evaluation.objects[name] += count_objects(found, truth)
             evaluation.lesions[name] += count_lesions(found, truth)
         evaluation.notices.update(result.notices)
-
-
-def true_objects(annotation: Annotation, object_classes: Sequence[int]) -> Array:
-    """The given ids, or else the connected pieces of each object class. Pixels that share a corner are connected."""
-    if annotation.instances is not None:
-        return annotation.instances
-    truth = np.zeros(annotation.strokes.shape, np.int32)
-    for value in object_classes:
-        inside = annotation.strokes == value
-        truth[inside] = ndimage.label(inside, np.ones((3,) * truth.ndim))[0][inside] + truth.max()
-    return truth

@@ -11,8 +11,10 @@ from .errors import InputError
 from .image import Array
 
 LabelKind = Literal["strokes", "mask", "instances"]
-BACKGROUND, OBJECT = 1, 2
+BACKGROUND = 1
+OBJECT = 2
 MAX_CLASS = 32
+_FURTHER_COLOURS = ("#ff5fa2", "#b48cff", "#00d5d5", "#ff6b3d", "#c8e632", "#d9b38c", "#ffffff")
 
 
 @dataclass(frozen=True)
@@ -31,13 +33,39 @@ class Annotation:
     instances: Array | None = None
 
     @classmethod
-    def from_labels(cls, labels: Array, kind: LabelKind, object_values: Sequence[int] | None = None) -> "Annotation":
-        """Take whole numbers as ``"strokes"``, as a ``"mask"`` that is 0 on the background, or as ``"instances"``.
+    def from_labels(
+        cls,
+        labels: Array,
+        kind: LabelKind,
+        object_values: Sequence[int] | None = None,
+        object_classes: Sequence[int] = (OBJECT,),
+    ) -> "Annotation":
+        """Read a label array. Every label file and ground truth is read here, in the dock and on the command line.
 
-        With `object_values` they are a mask of several classes, in which all other values are background.
+        Parameters
+        ----------
+        labels
+            Whole numbers, of the image's spatial shape.
+        kind
+            ``"strokes"``; ``"mask"``, which is 0 on the background; or ``"instances"``, with an id for each object.
+        object_values
+            For a mask of several classes: the values that are objects. All others are background.
+        object_classes
+            Those of the model that is to be scored. With one, the `object_values` together make up the objects.
+            With several, each value makes objects of its own.
+
+        Returns
+        -------
+        Annotation
+
+        Raises
+        ------
+        InputError
+            If the values do not suit the `kind`.
         """
         if object_values is not None:
-            return cls(np.where(np.isin(labels, object_values), np.uint8(OBJECT), np.uint8(BACKGROUND)))
+            strokes = np.where(np.isin(labels, object_values), np.uint8(OBJECT), np.uint8(BACKGROUND))
+            return cls(strokes, cls(labels).objects(object_values) if len(object_classes) > 1 else None)
         top = labels.max()
         if kind == "strokes":
             if top > MAX_CLASS:
@@ -55,8 +83,28 @@ class Annotation:
         strokes = np.where(is_object, np.uint8(OBJECT), np.uint8(BACKGROUND))
         return cls(strokes, labels if kind == "instances" else None)
 
+    def objects(self, object_classes: Sequence[int] = (OBJECT,)) -> Array:
+        """Number the true objects.
 
-_FURTHER_COLOURS = ("#ff5fa2", "#b48cff", "#00d5d5", "#ff6b3d", "#c8e632", "#d9b38c", "#ffffff")
+        Parameters
+        ----------
+        object_classes
+            The classes of the strokes that are objects.
+
+        Returns
+        -------
+        ndarray
+            The `instances`, or else the connected pieces of each class. Pixels that share a corner are connected.
+        """
+        from scipy import ndimage
+
+        if self.instances is not None:
+            return self.instances
+        numbered = np.zeros(self.strokes.shape, np.int32)
+        for value in object_classes:
+            inside = self.strokes == value
+            numbered[inside] = ndimage.label(inside, np.ones((3,) * numbered.ndim))[0][inside] + numbered.max()
+        return numbered
 
 
 @dataclass(frozen=True)
@@ -67,6 +115,8 @@ class PaintClass:
     ----------
     value
         Its number in the strokes, from 1 to 32.
+    name
+        What the dock, tables and exports call it.
     colour
         As ``#rrggbb``.
     key

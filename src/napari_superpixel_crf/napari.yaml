@@ -5,28 +5,28 @@ contributions:
   commands:
     - id: napari-superpixel-crf.localize
       title: Localize objects from painted strokes
-      python_name: napari_superpixel_crf.plugin.widgets.dock:LocalizeDock
+      python_name: napari_superpixel_crf.plugin._qt.localize:LocalizeDock
     - id: napari-superpixel-crf.read
       title: Open an image or a scan with its channels and pixel size
-      python_name: napari_superpixel_crf.plugin.reader:get_reader
+      python_name: napari_superpixel_crf.plugin._contributions:get_reader
     - id: napari-superpixel-crf.write_labels
       title: Save labels as a compressed TIFF with their pixel size
-      python_name: napari_superpixel_crf.plugin.saved_labels:write_layers
+      python_name: napari_superpixel_crf.plugin._contributions:write_layers
     - id: napari-superpixel-crf.immunohistochemistry
       title: Open the immunohistochemistry sample
-      python_name: napari_superpixel_crf.plugin.sample_data:immunohistochemistry
+      python_name: napari_superpixel_crf.plugin._contributions:immunohistochemistry
     - id: napari-superpixel-crf.synthetic_nuclei
       title: Open the synthetic nuclei sample
-      python_name: napari_superpixel_crf.plugin.sample_data:synthetic_nuclei
+      python_name: napari_superpixel_crf.plugin._contributions:synthetic_nuclei
     - id: napari-superpixel-crf.thorax_phantom
       title: Open the synthetic thorax sample
-      python_name: napari_superpixel_crf.plugin.sample_data:thorax_phantom
+      python_name: napari_superpixel_crf.plugin._contributions:thorax_phantom
     - id: napari-superpixel-crf.spcm
       title: Describe and classify texture by superpixel co-occurrence
-      python_name: napari_superpixel_crf.plugin.widgets.spcm_dock:SpcmDock
+      python_name: napari_superpixel_crf.plugin._qt.spcm:SpcmDock
     - id: napari-superpixel-crf.lesions
       title: Find PET-CT studies with similar lesions
-      python_name: napari_superpixel_crf.plugin.widgets.lesions_dock:LesionsDock
+      python_name: napari_superpixel_crf.plugin._qt.lesions:LesionsDock
   widgets:
     - command: napari-superpixel-crf.localize
       display_name: Localize

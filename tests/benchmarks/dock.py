@@ -84,9 +84,9 @@ class TimedWindow(Window):
     def command(self, name, call, *arguments):
         with self.timing(name):
             self.blocking(partial(call, *arguments))
-            self.until(lambda: not self.dock.controller.runner.busy)
+            self.until(lambda: not self.dock.controller.jobs.is_working)
         self.settle()
-        assert not self.dock.controller.failed, self.dock.controller.message
+        assert not self.dock.controller.jobs.failed, self.dock.controller.jobs.message
 
     def update(self, name, action):
         """Time the way to the next mask, and the pause after it. `action` may return the moment to count from."""
@@ -132,12 +132,12 @@ def localize(window, folder, repeats):
     for mode in ("difference", "four panes", "off"):
         window.command(f"Comparison: {mode}", dock.compare.comparer.set_mode, mode)
     window.command("Table: sort", dock.objects.table.sortByColumn, 2, Qt.SortOrder.DescendingOrder)
-    window.command("Table: go to a row", dock.objects.tools.select, [5], 5)
-    window.update("Delete an object", dock.objects.tools.delete)
+    window.command("Table: go to a row", dock.controller.objects.select, [5], 5)
+    window.update("Delete an object", dock.controller.objects.delete)
     for kind, name in (("objects", "a.tif"), ("table", "a.csv"), ("rois", "a.zip"), ("geojson", "a.geojson")):
         window.command(f"Export {kind}", dock.controller.export, kind, folder / name)
-    window.command("Project: save", dock.study.files.save, folder / "a.spcrfproj")
-    window.command("Project: open, to the mask", dock.study.files.open, folder / "a.spcrfproj")
+    window.command("Project: save", dock.controller.files.save, folder / "a.spcrfproj")
+    window.command("Project: open, to the mask", dock.controller.files.open, folder / "a.spcrfproj")
 
 
 def large(window, folder, repeats):
@@ -164,11 +164,13 @@ def spcm(window, folder, repeats):
     window.show(inputs.texture((1024, 1344), 0))
     window.open("SPCM")
     controller = window.dock.controller
-    window.command("SPCM: fit and describe", controller.describe)
-    window.command("SPCM: list 12 files of 256 x 256", controller.use_files, inputs.write_textures(folder, (256, 256)))
-    window.command("SPCM: search", controller.search)
-    window.command("SPCM: train", controller.train)
-    window.command("SPCM: classify", controller.classify_image)
+    window.command("SPCM: fit and describe", controller.describing.describe)
+    window.command(
+        "SPCM: list 12 files of 256 x 256", controller.collection.use_files, inputs.write_textures(folder, (256, 256))
+    )
+    window.command("SPCM: search", controller.describing.search)
+    window.command("SPCM: train", controller.classifying.train)
+    window.command("SPCM: classify", controller.classifying.classify_image)
 
 
 def lesions(window, folder, repeats):

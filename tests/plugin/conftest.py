@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from napari.components import ViewerModel
 
-from napari_superpixel_crf.plugin import live
+from napari_superpixel_crf.plugin._localize import live
 from napari_superpixel_crf.plugin.controller import Controller
 from napari_superpixel_crf.samples import synthetic_nuclei
 
@@ -62,8 +62,8 @@ def open_controller(wait):
     """Makes controllers with a `settle` method, which does what the dock's timer does."""
     opened = []
 
-    def open_controller(viewer):
-        opened.append(controller := Controller(viewer))
+    def open_controller(viewer, autosave=False):
+        opened.append(controller := Controller(viewer, autosave))
         controller.settle = lambda: wait(lambda: not controller.busy, controller.tick)
         controller.settle()
         return controller

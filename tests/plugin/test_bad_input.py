@@ -36,7 +36,7 @@ def export_below_a_file(controller, folder, sample):
         (lambda controller, folder, sample: controller.change_class(2, key="Shift-1"), "share a key"),
         (lambda controller, folder, sample: controller.change_class(2, name=" "), "no name"),
         (lambda controller, folder, sample: controller.set_axes("TYX"), "choose one of YX"),
-        (lambda controller, folder, sample: controller.paint_shapes(), "no shapes"),
+        (lambda controller, folder, sample: controller.painting.paint_shapes(), "no shapes"),
     ],
 )
 def test_a_mistake_loses_nothing(painted, viewer, sample, tmp_path, mistake, cause):
@@ -76,5 +76,5 @@ def test_an_image_that_cannot_be_used_is_refused_before_any_layer_is_made(open_c
     viewer = ViewerModel()
     viewer.add_image(np.zeros(shape))
     controller = open_controller(viewer)
-    controller.paint(1)
+    controller.painting.paint(1)
     assert controller.failed and cure in controller.message and len(viewer.layers) == 1

@@ -3,9 +3,12 @@ import pytest
 from napari.components import ViewerModel
 
 from napari_superpixel_crf.comparison import compare
-from napari_superpixel_crf.plugin.compare import Comparer
-from napari_superpixel_crf.plugin.explain import INTEREST_REGIONS, PAINT_NEXT, POTENTIALS, PROBABILITY
-from napari_superpixel_crf.plugin.explain_layers import Explainer
+from napari_superpixel_crf.plugin._localize.explain import (
+    INTEREST_REGIONS,
+    PAINT_NEXT,
+    POTENTIALS,
+    PROBABILITY,
+)
 from napari_superpixel_crf.samples import synthetic_nuclei
 
 MODES = ["difference", "two panes", "four panes"]
@@ -32,7 +35,7 @@ def expected(controller, truth=None):
 
 
 def enter(controller, mode):
-    comparer = Comparer(controller)
+    comparer = controller.comparer
     comparer.set_mode(mode)
     controller.settle()
     return comparer
@@ -44,11 +47,13 @@ def test_leaving_restores_the_view(painted, viewer, sample, mode, way_out):
     viewer.add_labels(sample.instances, name="truth")
     viewer.add_points([[3, 3]], visible=False)
     viewer.canvas.grid.stride = 2
-    painted.paint(0)
+    painted.painting.paint(0)
     painted.settle()
     before, layers = view_of(viewer), set(viewer.layers)
     comparer = enter(painted, mode)
-    assert view_of(viewer) != before and painted.brush == 0 and painted.images == [viewer.layers["X"]]
+    assert (
+        view_of(viewer) != before and painted.painting.brush == 0 and painted.workspace.images == [viewer.layers["X"]]
+    )
     viewer.scene.camera.zoom *= 3
     viewer.layers.selection.active = added = next(layer for layer in viewer.layers if layer not in layers)
     {"off": lambda: comparer.set_mode("off"), "delete": lambda: viewer.layers.remove(added), "close": painted.close}[
@@ -74,10 +79,10 @@ def test_panes_follow_painting_and_new_layers(painted, viewer):
 
 @pytest.mark.parametrize("mode", MODES)
 def test_the_comparison_moves_to_another_image(painted, viewer, mode):
-    comparer, first = enter(painted, mode), painted.document
+    comparer, first = enter(painted, mode), painted.entry
     painted.select(viewer.add_image(viewer.layers["X"].data[::-1, :80], name="Y"))
     painted.settle()
-    assert comparer.comparison.difference.shape == (96, 80) and not {"difference", "full"} & set(first.layers)
+    assert comparer.comparison.difference.shape == (96, 80) and not {"difference", "full"} & first.layers.roles
     comparer.set_mode("off")
     painted.select(viewer.layers["X"])
     painted.settle()
@@ -105,16 +110,16 @@ def test_scores_follow_the_truth_and_a_bad_truth_leaves_the_difference(painted, 
 
 
 def test_erasing_every_stroke_takes_the_layers_away(painted, viewer):
-    comparer, explainer = enter(painted, "two panes"), Explainer(painted)
+    comparer, explainer = enter(painted, "two panes"), painted.explainer
     explainer.show(PROBABILITY, True)
     painted.settle()
-    painted.clear_strokes()
+    painted.painting.clear_strokes()
     painted.settle()
     assert comparer.comparison is None and not viewer.canvas.grid.enabled and "X probability" not in viewer.layers
 
 
 def test_explanations_follow_painting_and_the_pointer(painted, viewer):
-    explainer, names = Explainer(painted), [layer.name for layer in viewer.layers]
+    explainer, names = painted.explainer, [layer.name for layer in viewer.layers]
     viewer.layers["X"].translate = (100, 0)
     for role in ROLES:
         explainer.show(role, True)
@@ -122,7 +127,7 @@ def test_explanations_follow_painting_and_the_pointer(painted, viewer):
     viewer.layers["X strokes"].data_setitem(np.nonzero(np.ones((6, 6))), 2)
     painted.settle()
     result = painted.outcome.result
-    assert np.array_equal(viewer.layers["X probability"].data, result.probability) and painted.brush == 2
+    assert np.array_equal(viewer.layers["X probability"].data, result.probability) and painted.painting.brush == 2
     viewer.cursor.position = (140.2, 49.8)
     for name, costs in result.explanation.costs(2).items():
         background, found = costs[result.explanation.regions[40, 50]]
@@ -140,7 +145,7 @@ def test_a_volume(open_controller, tmp_path):
     viewer.add_image(sample.image.data[..., 0], name="V")
     controller = open_controller(viewer)
     viewer.layers["V strokes"].data = sample.strokes.copy()
-    comparer, explainer = enter(controller, "two panes"), Explainer(controller)
+    comparer, explainer = enter(controller, "two panes"), controller.explainer
     comparer.set_truth(viewer.add_labels(sample.instances))
     for role in ROLES:
         explainer.show(role, True)

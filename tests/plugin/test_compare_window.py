@@ -9,7 +9,7 @@ from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QOpenGLWidget
 from scipy import ndimage
 
-from napari_superpixel_crf.plugin.widgets.compare import short_number
+from napari_superpixel_crf.plugin._qt.compare_tab import short_number
 
 
 def test_costs_of_any_usual_size_take_four_characters():
@@ -35,7 +35,7 @@ def test_paint_in_the_second_pane_then_score_and_export(show, sample, tmp_path):
     QTest.mouseClick(canvas, Qt.MouseButton.LeftButton, pos=QPoint(canvas.width() * 3 // 4, canvas.height() // 2))
     window.settle()
     assert sample.strokes[10, 10] != 2 == strokes.data[10, 10]
-    assert np.array_equal(window.dock.controller.document.layers["full painted"].data, strokes.data)
+    assert np.array_equal(window.dock.controller.entry.layers["full painted"].data, strokes.data)
     assert float(tab.charges.cells[0][-1].text()) > 0
 
     QTest.keyClicks(tab.truth, "t")
@@ -49,7 +49,7 @@ def test_paint_in_the_second_pane_then_score_and_export(show, sample, tmp_path):
     assert (tmp_path / "figure.png").read_bytes().startswith(b"\x89PNG")
 
     window.click(tab.modes["two panes"])
-    assert [layer.name for layer in viewer.layers] == names and window.dock.controller.brush == 2
+    assert [layer.name for layer in viewer.layers] == names and window.dock.controller.painting.brush == 2
 
     window.click(tab.modes["difference"])
     window.click(tab.layers["probability"])
@@ -80,8 +80,8 @@ def test_a_class_mask_is_read_by_the_strokes_and_its_values_can_be_chosen(show, 
         tab.values.choices.aboutToShow.emit()
         next(action for action in tab.values.choices.actions() if action.text() == choice).trigger()
         window.settle()
-        assert tab.reading.isVisible() and reading in tab.reading.text()
+        assert tab.meaning.isVisible() and reading in tab.meaning.text()
         assert np.array_equal(tab.comparer.comparison.truth > 0, objects)
     tab.comparer.set_truth(None)
     window.settle()
-    assert tab.comparer.object_values == "auto" and not tab.reading.isVisible()
+    assert tab.comparer.object_values == "auto" and not tab.meaning.isVisible()

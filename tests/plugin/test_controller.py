@@ -9,7 +9,8 @@ from napari.components import ViewerModel
 
 from napari_superpixel_crf import Image, Localizer, read_image
 from napari_superpixel_crf.crf.result import VARIANTS
-from napari_superpixel_crf.plugin import live, outline_view
+from napari_superpixel_crf.plugin._localize import live
+from napari_superpixel_crf.plugin._localize import outlines as outline_view
 from napari_superpixel_crf.samples import synthetic_nuclei
 
 
@@ -51,7 +52,7 @@ def test_stroke_erase_undo_and_redo_update_in_place_and_keep_the_brush(painted, 
 
 
 def test_clearing_empties_the_results_and_can_be_undone(painted, viewer, sample):
-    painted.clear_strokes()
+    painted.painting.clear_strokes()
     painted.settle()
     assert not viewer.layers["X mask"].data.any() and viewer.layers["X outlines"].nshapes == 0
     viewer.layers["X strokes"].undo()
@@ -141,7 +142,7 @@ def test_a_volume_keeps_its_voxel_size_and_is_outlined_in_each_slice(open_contro
 
 def test_cancel_drops_the_work_and_update_redoes_it(controller, viewer, sample):
     held = threading.Event()
-    controller.runner.submit("result", lambda progress: held.wait(), lambda _: None)
+    controller.jobs.run("result", lambda progress: held.wait(), lambda _: None)
     viewer.layers["X strokes"].data = sample.strokes.copy()
     controller.tick()
     controller.cancel()
@@ -156,7 +157,7 @@ def test_cancel_drops_the_work_and_update_redoes_it(controller, viewer, sample):
 def test_outlines_wait_for_a_pause(controller, viewer, sample, wait, monkeypatch):
     monkeypatch.setattr(live, "PAUSE", 1e6)
     viewer.layers["X strokes"].data = sample.strokes.copy()
-    wait(lambda: "X mask" in viewer.layers and not controller.runner.busy, controller.tick)
+    wait(lambda: "X mask" in viewer.layers and not controller.jobs.is_working, controller.tick)
     assert controller.busy and viewer.layers["X outlines"].nshapes == 0
 
 

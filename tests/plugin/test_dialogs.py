@@ -10,10 +10,9 @@ from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QApplication, QDialogButtonBox, QFileDialog, QLineEdit, QMessageBox, QWidget
 
 from napari_superpixel_crf.io.exports import EXPORTS
-from napari_superpixel_crf.plugin.scheduler import Scheduler
-from napari_superpixel_crf.plugin.widgets import job_dock
-from napari_superpixel_crf.plugin.widgets.dialogs import ask_folder
-from napari_superpixel_crf.plugin.widgets.files import FileChooser
+from napari_superpixel_crf.plugin._jobs import Jobs
+from napari_superpixel_crf.plugin._qt import frame
+from napari_superpixel_crf.plugin._qt.dialogs import ask_folder, ask_new_file
 
 
 @pytest.fixture
@@ -34,7 +33,7 @@ def enter(parent, path):
 def test_a_saved_file_has_its_extension_whatever_is_typed(parent, tmp_path, ending):
     chosen, extension = [], ending[ending.index(".") :]
     for typed in ("a", "masque L+S v1.2", "b.png", f"c{extension}"):
-        FileChooser(parent).save("X" + ending, f"File (*{extension})", chosen.append)
+        ask_new_file(parent, "X" + ending, f"File (*{extension})", chosen.append)
         enter(parent, tmp_path / typed)
     assert chosen == [tmp_path / (stem + extension) for stem in ("a", "masque L+S v1.2", "b.png", "c")]
 
@@ -42,7 +41,7 @@ def test_a_saved_file_has_its_extension_whatever_is_typed(parent, tmp_path, endi
 def test_a_typed_extension_still_chooses_the_format_of_a_mask(parent, tmp_path):
     chosen, names = [], ["a.TIFF", "a.nii", "a.nii.gz", "a.nrrd"]
     for name in names:
-        FileChooser(parent).save("X_mask.tif", "Mask (*.tif)", chosen.append)
+        ask_new_file(parent, "X_mask.tif", "Mask (*.tif)", chosen.append)
         enter(parent, tmp_path / name)
     assert [path.name for path in chosen] == names
 
@@ -51,7 +50,7 @@ def test_a_typed_extension_still_chooses_the_format_of_a_mask(parent, tmp_path):
 def test_the_added_extension_replaces_no_file_unasked(parent, tmp_path, answer):
     chosen = []
     (tmp_path / "v1.2.tif").touch()
-    FileChooser(parent).save("X.tif", "Mask (*.tif)", chosen.append)
+    ask_new_file(parent, "X.tif", "Mask (*.tif)", chosen.append)
     enter(parent, tmp_path / "v1.2")
     parent.findChild(QMessageBox).button(QMessageBox.StandardButton[answer]).click()
     assert chosen == [tmp_path / "v1.2.tif"] * (answer == "Yes")
@@ -69,13 +68,13 @@ def test_a_folder_for_results_may_be_new(parent, tmp_path, name):
 
 
 def test_only_work_that_lasts_moves_the_progress_bar(screen, monkeypatch):
-    scheduler, reported, go = Scheduler(), threading.Event(), threading.Event()
-    status = job_dock.JobStatus(scheduler, lambda: None)
-    scheduler.run("job", lambda progress: (progress(0.5, "Half"), reported.set(), go.wait()), lambda _: None)
+    jobs, reported, go = Jobs(), threading.Event(), threading.Event()
+    status = frame.Status(jobs, lambda: None)
+    jobs.run("job", lambda progress: (progress(0.5, "Half"), reported.set(), go.wait()), lambda _: None)
     reported.wait()
     shown = []
     for seconds in (1e6, 0):
-        monkeypatch.setattr(job_dock, "QUIET_SECONDS", seconds)
+        monkeypatch.setattr(frame, "QUIET_SECONDS", seconds)
         status.refresh()
         shown.append((status.bar.value(), status.bar.format()))
     go.set()

@@ -6,8 +6,10 @@ from napari.components import ViewerModel
 
 from napari_superpixel_crf import read_image
 from napari_superpixel_crf.io import _memory as limits
-from napari_superpixel_crf.plugin import axes, conversion, layer_data
-from napari_superpixel_crf.plugin.reader import get_reader
+from napari_superpixel_crf.plugin import _axes as axes
+from napari_superpixel_crf.plugin import _layer_data as layer_data
+from napari_superpixel_crf.plugin import _source as conversion
+from napari_superpixel_crf.plugin._contributions import get_reader
 
 
 def opened(path):
@@ -16,7 +18,7 @@ def opened(path):
 
 
 def loaded(layer, time=0):
-    return conversion.image_loader([layer], axes.readings(layer)[0], time)()
+    return conversion.image_loader([layer], axes.axis_choices(layer)[0], time)()
 
 
 @pytest.mark.parametrize(

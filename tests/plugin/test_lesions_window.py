@@ -15,7 +15,7 @@ def test_index_search_mark_and_open(show, tmp_path):  # noqa: F811
     assert all(widget.toolTip() for kind in (QPushButton, QComboBox, QCheckBox) for widget in dock.findChildren(kind))
     window.choose_file(dock.index.folder, write_studies(tmp_path / "studies", 3))
     window.click(dock.query.by_case)
-    hits, last = dock.query.hits, dock.controller.hits[-1].name
+    hits, last = dock.query.hits, dock.controller.state.hits[-1].name
     assert hits.count() == 2
     assert not hits.item(0).icon().isNull()
     hits.setCurrentRow(1)

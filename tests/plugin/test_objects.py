@@ -9,27 +9,26 @@ import tifffile
 from napari.components import ViewerModel
 
 from napari_superpixel_crf.objects.edits import anchors
-from napari_superpixel_crf.plugin.objects import ObjectTools
 
 
 @pytest.fixture
 def tools(controller, viewer, sample):
-    tools = ObjectTools(controller)
+    tools = controller.objects
     viewer.layers["X strokes"].data_setitem(np.nonzero(sample.strokes), sample.strokes[sample.strokes > 0])
     controller.settle()
     return tools
 
 
 def test_edits_survive_retraining_and_reach_layers_rows_and_files(tools, controller, viewer, tmp_path):
-    before = tools.survey.objects
-    largest = tools.survey.table["id"][np.argsort(-tools.survey.table["pixels"])].tolist()
+    before = tools.measured.objects
+    largest = tools.measured.table["id"][np.argsort(-tools.measured.table["pixels"])].tolist()
     gone, one, other, (y, x) = anchors(before, largest[:4])
     for ids, act in ((largest[:1], tools.delete), (largest[1:3], tools.merge)):
         tools.select(ids)
         act()
         controller.settle()
-    tools.mark((y, x - 2))
-    tools.mark((y, x + 2))
+    tools.pick((y, x - 2))
+    tools.pick((y, x + 2))
     tools.split()
     controller.settle()
     model = controller.outcome.model
@@ -42,7 +41,7 @@ def test_edits_survive_retraining_and_reach_layers_rows_and_files(tools, control
     assert len({0, objects[y, x - 2], objects[y, x + 2]}) == 3
     assert np.array_equal(viewer.layers["X mask"].data, objects > 0)
     ids = np.unique(objects)[1:].tolist()
-    assert tools.survey.table["id"].tolist() == ids == sorted(set(viewer.layers["X outlines"].features["object"]))
+    assert tools.measured.table["id"].tolist() == ids == sorted(set(viewer.layers["X outlines"].features["object"]))
     for kind in ("objects", "table", "rois"):
         controller.export(kind, tmp_path / f"{kind}.zip")
     controller.settle()
@@ -53,30 +52,30 @@ def test_edits_survive_retraining_and_reach_layers_rows_and_files(tools, control
     for _ in range(4):
         tools.undo()
     controller.settle()
-    assert np.array_equal(tools.survey.objects, controller.outcome.result.objects)
+    assert np.array_equal(tools.measured.objects, controller.outcome.result.objects)
 
 
 def test_the_table_follows_class_names_and_leaves_with_its_image(tools, controller, viewer, sample):
     controller.change_class(2, name="Nucleus")
     controller.settle()
-    assert set(tools.survey.table["class"]) == {"Nucleus"}
+    assert set(tools.measured.table["class"]) == {"Nucleus"}
     tools.select([1])
     tools.set_picking(True)
     controller.settle()
     tools.delete()
-    first = controller.document
+    first = controller.entry
     controller.select(viewer.add_image(sample.image.data[:50, :50, 0], name="Y"))
     controller.settle()
     assert not tools.selected and not tools.is_picking and not tools.edits and not first.edits
     assert not viewer.layers["X selection"].data.any()
-    assert tools.survey.objects.shape == (50, 50)
+    assert tools.measured.objects.shape == (50, 50)
 
 
 def test_too_little_to_edit_is_a_message(tools, controller):
-    for point in (anchors(tools.survey.objects, [1])[0], (-1, 0)):
+    for point in (anchors(tools.measured.objects, [1])[0], (-1, 0)):
         for act in (tools.merge, tools.split):
-            controller.say("")
-            tools.mark(point)
+            controller.jobs.say("")
+            tools.pick(point)
             act()
             controller.settle()
             assert controller.failed and not tools.edits
@@ -89,13 +88,13 @@ def test_going_to_an_object_in_a_volume_finds_its_slice(open_controller):
     viewer = ViewerModel()
     noise = np.random.default_rng(0).normal(0, 0.05, z.shape)
     image = viewer.add_image(sum(balls) + noise, name="V", scale=(2, 1, 1), translate=(10, 100, -50))
-    tools = ObjectTools(controller := open_controller(viewer))
+    tools = (controller := open_controller(viewer)).objects
     viewer.layers["V strokes"].data = np.select([balls[0], ~balls[1] & (y % 6 == 0)], [2, 1]).astype(np.uint8)
     controller.settle()
-    number = int(tools.survey.objects[8, 28, 30])
+    number = int(tools.measured.objects[8, 28, 30])
     tools.select([number], number)
     controller.settle()
     middle = image.world_to_data((viewer.dims.point[0], *viewer.scene.camera.center[1:]))
     assert np.abs(middle - (8, 28, 30)).max() <= 2
-    assert np.array_equal(viewer.layers["V selection"].data, tools.survey.objects == number)
+    assert np.array_equal(viewer.layers["V selection"].data, tools.measured.objects == number)
     assert viewer.layers.selection.active is viewer.layers["V strokes"]

@@ -10,8 +10,9 @@ from plugin.window import LEFT
 from qtpy.QtCore import Qt
 from qtpy.QtTest import QTest
 
+from napari_superpixel_crf.io.exports import EXPORTS
 from napari_superpixel_crf.objects.edits import anchors
-from napari_superpixel_crf.plugin.widgets.objects_table import ObjectsTable
+from napari_superpixel_crf.plugin._qt.tables import ObjectsTable
 
 
 def click_row(table, row, modifier=Qt.KeyboardModifier.NoModifier):
@@ -63,7 +64,7 @@ def test_sort_go_to_edit_and_export(show, sample, tmp_path):  # noqa: F811
     window.click(panel.pick)
     assert viewer.layers.selection.active is strokes and np.array_equal(strokes.data, sample.strokes)
 
-    panel.export.kind.setCurrentIndex(panel.export.kind.findData("geojson"))
+    panel.export.kind.setCurrentIndex(list(EXPORTS).index("geojson"))
     window.choose_file(panel.export.button, tmp_path / "out")
     features = json.loads((tmp_path / "out.geojson").read_text())["features"]
     assert [int(feature["properties"]["name"]) for feature in features] == sorted(rows.ids)

@@ -8,9 +8,9 @@ from npe2 import PluginManager, PluginManifest
 
 from napari_superpixel_crf import InputError, Localizer, read_image
 from napari_superpixel_crf.io.scenes import SUFFIXES, list_scenes
+from napari_superpixel_crf.plugin._contributions import get_reader
+from napari_superpixel_crf.plugin._localize.snapshots import EntrySnapshot
 from napari_superpixel_crf.plugin.demo import PLUGIN
-from napari_superpixel_crf.plugin.reader import get_reader
-from napari_superpixel_crf.plugin.study_entries import Capture
 from napari_superpixel_crf.samples import thorax_phantom
 
 
@@ -72,13 +72,16 @@ def test_each_scene_is_a_layer_that_the_dock_knows_by_its_own_path(sample, tmp_p
     viewer = ViewerModel()
     viewer.open(path, plugin=PLUGIN)
     controller = open_controller(viewer)
-    assert [(layer.name, layer.visible) for layer in controller.images] == [("wells__b_A2", False), ("wells_A1", True)]
-    for layer, scene, plane in zip(controller.images[::-1], list_scenes(path), planes, strict=True):
+    assert [(layer.name, layer.visible) for layer in controller.workspace.images] == [
+        ("wells__b_A2", False),
+        ("wells_A1", True),
+    ]
+    for layer, scene, plane in zip(controller.workspace.images[::-1], list_scenes(path), planes, strict=True):
         controller.select(layer)
         controller.settle()
         assert np.array_equal(controller.outcome.image.data[..., 0], plane)
-        assert Capture(controller.document).entry().path == scene
-        assert [own for own in controller.images if own.visible] == [layer]
+        assert EntrySnapshot(controller.entry).entry().path == scene
+        assert [own for own in controller.workspace.images if own.visible] == [layer]
 
 
 def test_napari_keeps_pictures_to_itself_and_offers_this_reader_for_the_rest():

@@ -5,8 +5,8 @@ from scans import write_study
 
 from napari_superpixel_crf import Localizer, read_image
 from napari_superpixel_crf.io.masks import read_labels
-from napari_superpixel_crf.plugin.conversion import image_loader, is_same_image
-from napari_superpixel_crf.plugin.reader import get_reader
+from napari_superpixel_crf.plugin._contributions import get_reader
+from napari_superpixel_crf.plugin._source import image_loader, is_same_image
 
 
 def test_a_study_opens_as_two_layers_that_each_stand_for_the_image_of_the_api(tmp_path, open_controller):

@@ -3,8 +3,7 @@ import pytest
 import tifffile
 from napari.components import ViewerModel
 
-from napari_superpixel_crf.plugin import slides
-from napari_superpixel_crf.plugin.slides import SlideTools
+from napari_superpixel_crf.plugin._localize import slides
 
 
 @pytest.mark.parametrize("placement", [{}, {"scale": (2, 2), "translate": (30, -9), "rotate": 20}])
@@ -15,16 +14,16 @@ def test_a_view_is_placed_on_its_slide_and_trains_for_all_of_it(
     pixels, viewer = sample.image.data[..., 0], ViewerModel()
     slide = viewer.add_image([pixels, pixels[::2, ::2]], name="S", **placement)
     controller = open_controller(viewer)
-    tools = SlideTools(controller)
+    tools = controller.slides
     viewer.reset_view()
     tools.work_on_view()
     controller.settle()
-    view = controller.document.image
+    view = controller.entry.image
     assert tools.slide is slide
     assert slide.world_to_data(view.data_to_world((0, 0))) == pytest.approx((8, 16))
     assert (view.data == pixels[8:88, 16:96]).all()
 
-    controller.document.strokes.data = sample.strokes[8:88, 16:96].copy()
+    controller.entry.strokes.data = sample.strokes[8:88, 16:96].copy()
     tools.apply(tmp_path / "S_objects.ome.tif")
     controller.settle()
     found = viewer.layers["S slide objects"]
@@ -50,8 +49,8 @@ def test_the_view_follows_the_camera(open_controller):
     slide = viewer.add_image([np.zeros((side, side), np.uint8) for side in (400, 100)])
     controller = open_controller(viewer)
     viewer.canvas.size, viewer.scene.camera.center, viewer.scene.camera.zoom = (600, 800), (299.5, 99.5), 10
-    SlideTools(controller).work_on_view()
+    controller.slides.work_on_view()
     controller.settle()
-    view = controller.document.image
+    view = controller.entry.image
     assert view.data.shape == (60, 80)
     assert slide.world_to_data(view.data_to_world((0, 0))) == pytest.approx((270, 60))

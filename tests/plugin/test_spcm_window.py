@@ -19,8 +19,8 @@ def test_describe_click_a_cell_and_search(show, tmp_path):  # noqa: F811
     window.frame, window.dock = _, dock = viewer.window.add_plugin_dock_widget(PLUGIN, "SPCM")
     viewer.add_image(texture("coarse", 3), name="<b>X")
     window.settle()
-    dock.describe.settings["size"].setValue(8)
-    dock.describe.settings["n_classes"].setValue(4)
+    dock.describe.form.fields["size"].value = 8
+    dock.describe.form.fields["n_classes"].value = 4
     window.click(dock.describe.describe)
     QTest.mouseClick(dock.describe.matrix, LEFT, pos=dock.describe.matrix.cell(0, 2).center().toPoint())
     window.settle()
@@ -29,7 +29,7 @@ def test_describe_click_a_cell_and_search(show, tmp_path):  # noqa: F811
     assert all(widget.toolTip() for kind in (QPushButton, QComboBox) for widget in dock.findChildren(kind))
     dock.describe.views.setCurrentIndex(1)
     window.choose_file(dock.inputs.folder, class_folders(tmp_path / "set"))
-    dock.tabs.setCurrentWidget(dock.search)
+    dock.tabs.show_panel(dock.search)
     window.click(dock.search.search)
     assert dock.search.matches.rows.index(0, 1).data() == "coarse/3.tif"
     window.click(dock.evaluate.evaluate)
@@ -52,7 +52,7 @@ def test_a_reopened_dock_classifies_the_image_on_show_and_can_be_read(show, tmp_
         viewer.window.remove_dock_widget(window.frame)
         window.frame, window.dock = viewer.window.add_plugin_dock_widget(PLUGIN, "SPCM")
         window.settle()
-        window.dock.tabs.setCurrentWidget(window.dock.classify)
+        window.dock.tabs.show_panel(window.dock.classify)
         window.settle()
         return window.dock
 
@@ -69,7 +69,11 @@ def test_a_reopened_dock_classifies_the_image_on_show_and_can_be_read(show, tmp_
         window.click(button)
     table, legend = dock.classify.predictions, dock.classify.legend
     assert table.rows.index(0, 1).data() == long_name
-    assert float(table.rows.index(0, 2).data()) == round(dock.controller.predictions[f"p({long_name})"][0], 3) > 0.5
+    assert (
+        float(table.rows.index(0, 2).data())
+        == round(dock.controller.classifying.state.predictions[f"p({long_name})"][0], 3)
+        > 0.5
+    )
     assert table.columnViewportPosition(2) + table.columnWidth(2) <= table.viewport().width()
     assert legend.isVisible()
     assert [legend.item(k).text() for k in range(legend.count())] == ["coarse", long_name]

@@ -1,7 +1,7 @@
 import numpy as np
 from napari.components import ViewerModel
 
-from napari_superpixel_crf.plugin.view import between, look_at, pixel_at
+from napari_superpixel_crf.plugin._view import between, look_at, pixel_at
 
 
 def test_places_convert_between_layers_in_other_units():

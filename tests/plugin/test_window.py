@@ -14,9 +14,9 @@ from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QAbstractButton, QApplication
 
 from napari_superpixel_crf import Settings, read_image
+from napari_superpixel_crf.plugin._qt import dialogs
+from napari_superpixel_crf.plugin._qt.localize import LocalizeDock
 from napari_superpixel_crf.plugin.demo import demo_viewer
-from napari_superpixel_crf.plugin.widgets.dock import LocalizeDock
-from napari_superpixel_crf.plugin.widgets.files import FileChooser
 
 
 @pytest.fixture
@@ -24,7 +24,7 @@ def show(screen, monkeypatch):
     """Opens the dock in a viewer. An exception in any Qt callback fails the test."""
     raised, viewers = [], []
     monkeypatch.setattr(sys, "excepthook", lambda kind, error, trace: raised.append(error))
-    monkeypatch.setattr(FileChooser, "_folder", None)
+    monkeypatch.setattr(dialogs, "_last_folder", None)
     QApplication.setAttribute(Qt.ApplicationAttribute.AA_DontUseNativeDialogs)
 
     def show(viewer):
@@ -67,15 +67,17 @@ def test_from_strokes_to_an_exported_file(show, sample, tmp_path):
     window.choose_file(dock.files.save, tmp_path / "model")
     window.choose_file(dock.files.load, tmp_path / "model.spcrf")
     assert not dock.files.learning.isChecked()
-    dock.settings.fields["superpixel_size"].value = 20
+    dock.settings.form.fields["superpixel_size"].value = 20
     window.settle()
-    assert "Learn from strokes" in dock.status.message.text() and dock.settings.fields["superpixel_size"].value == 0
+    assert (
+        "Learn from strokes" in dock.status.message.text() and dock.settings.form.fields["superpixel_size"].value == 0
+    )
 
     painted = strokes.data.copy()
     viewer.window.remove_dock_widget(window.frame)
-    assert dock.controller.document is None
+    assert dock.controller.entry is None
     viewer.layers.remove(strokes)
-    assert np.array_equal(Window(viewer).dock.controller.document.strokes.data, painted)
+    assert np.array_equal(Window(viewer).dock.controller.entry.strokes.data, painted)
 
 
 def test_a_script_has_the_strokes_layer_as_soon_as_the_dock_opens(screen, sample, request):
@@ -83,7 +85,7 @@ def test_a_script_has_the_strokes_layer_as_soon_as_the_dock_opens(screen, sample
     viewer.add_image(sample.image.data[..., 0], name="X")
     viewer.window.add_dock_widget(dock := LocalizeDock(viewer))
     assert [layer.name for layer in viewer.layers] == ["X", "X strokes"]
-    assert dock.controller.brush == 2
+    assert dock.controller.painting.brush == 2
 
 
 def test_keys_clicks_and_the_reading_of_axes(show, sample):
@@ -94,7 +96,7 @@ def test_keys_clicks_and_the_reading_of_axes(show, sample):
     assert dock.image.axes.isVisible() and dock.image.axes.currentText() == "ZYX"
     QTest.keyClick(dock.image.axes, Qt.Key.Key_End)
     window.settle()
-    assert dock.image.axes.currentText() == "CYX" and "2 channels" in dock.image.reading.text()
+    assert dock.image.axes.currentText() == "CYX" and "2 channels" in dock.image.summary.text()
 
     dock.window().activateWindow()
     window.until(dock.window().isActiveWindow)
@@ -143,14 +145,14 @@ def test_the_demo_has_a_result_and_fits_a_small_screen(show):
     dock.settings.expand(animate=False)
     window.settle()
     assert dock.tabs.currentWidget().widget().width() <= dock.tabs.currentWidget().viewport().width()
-    assert {name: editor.value for name, editor in dock.settings.fields.items()} == Settings().model_dump() | {
+    assert {name: editor.value for name, editor in dock.settings.form.fields.items()} == Settings().model_dump() | {
         "channels": ""
     }
 
 
 def test_channels_are_chosen_by_typing_their_names(show):
     window = show(demo_viewer())
-    editor, controller = window.dock.settings.fields["channels"], window.dock.controller
+    editor, controller = window.dock.settings.form.fields["channels"], window.dock.controller
     editor.value = "blue, 0"
     assert controller.options.settings.channels == ()
     editor.native.editingFinished.emit()

@@ -1,1 +1,1 @@
-"""The napari plugin. Only `widgets` imports Qt; the rest works on a `ViewerModel`, with no screen."""
+"""The napari plugin. Only `_qt` imports Qt; the rest works on a `ViewerModel`, with no screen."""

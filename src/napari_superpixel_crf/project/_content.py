@@ -12,15 +12,24 @@ from ..crf.localizer import Localizer
 from ..crf.settings import PRESETS, Settings
 from ..errors import InputError
 from ..image import Array, Image
-from ..io.images import check_one_kind, read_frames
+from ..io.images import read_frames
 from ..io.scenes import file_of, first_scene
 from ..labels import DEFAULT_CLASSES, PaintClass, object_values
 from ..objects.edits import Edits
+from ._training import check_trains_with, painted_classes
 
 
 @dataclass(frozen=True, eq=False)
 class Marks:
-    """The user's work on one image, or on one frame of a time series."""
+    """The user's work on one image, or on one frame of a time series.
+
+    Attributes
+    ----------
+    strokes
+        Integers of the image's spatial shape: 0 unpainted, 1 background, 2 object, 3 and up further classes.
+    edits
+        The corrections to its numbered objects.
+    """
 
     strokes: Array
     edits: Edits = field(default_factory=Edits)
@@ -32,6 +41,8 @@ class Entry:
 
     Attributes
     ----------
+    name
+        What lists and tables call it.
     path
         Its file or scene, or None if it has none. A file of several scenes stands for its first.
     axes
@@ -43,7 +54,7 @@ class Entry:
     pixels
         The frames themselves, for an image that no file gives.
     in_use
-        False for an image that has left the study. Its marks are kept, but train no model.
+        False for an image that has left the project. Its marks are kept, but train no model.
     units
         The unit of each channel as the user declared it, or None to go by the file.
     """
@@ -64,7 +75,18 @@ class Entry:
         return not self.pixels and not has_file
 
     def read(self) -> list[Image]:
-        """The frames, checked against the marks."""
+        """Read the frames.
+
+        Returns
+        -------
+        list of Image
+            One for each time point, in the declared `units`.
+
+        Raises
+        ------
+        InputError
+            If the image is missing, or no longer has the shape of its marks.
+        """
         if self.is_missing:
             raise InputError(
                 f"The image {self.name} has no file; open it in napari and save the project again."
@@ -88,7 +110,19 @@ def as_declared(image: Image, units: tuple[str, ...] | None) -> Image:
 
 @dataclass(frozen=True, eq=False)
 class Project:
-    """Images with their marks, and all else that training on them needs."""
+    """Images with their marks, and all else that training on them needs.
+
+    Attributes
+    ----------
+    entries
+        One for each image or time series.
+    classes
+        The classes that strokes are painted in.
+    preset
+        The name of the preset that the `settings` started from.
+    settings
+        The settings to train with.
+    """
 
     entries: tuple[Entry, ...] = ()
     classes: tuple[PaintClass, ...] = DEFAULT_CLASSES
@@ -101,7 +135,18 @@ class Project:
         return [e for e in self.entries if e.in_use and any(marks.strokes.any() for marks in e.marks.values())]
 
     def entries_for(self, paths: Iterable[Path]) -> list[Entry]:
-        """The entry of each file, which is blank if the project has none. Of several, that with most marks wins."""
+        """Find the entries of files.
+
+        Parameters
+        ----------
+        paths
+            Image files or scenes.
+
+        Returns
+        -------
+        list of Entry
+            One for each path, which is blank if the project has none. Of several, that with most marks wins.
+        """
         own: dict[Path, Entry] = {}
         for entry in sorted(self.entries, key=lambda entry: -len(entry.marks)):
             if entry.in_use and entry.path:
@@ -109,10 +154,18 @@ class Project:
         return [own.get(path.resolve(), Entry(path.name, path)) for path in paths]
 
     def relinked(self, folder: Path) -> "Project":
-        """A copy in which missing images point to files of the same name in or below `folder`.
+        """Point missing images to files of the same name.
 
-        Of several such files, the one wins whose folders are named most like the old ones. If that is a tie, or the
-        file does not fit the strokes, the image stays missing.
+        Parameters
+        ----------
+        folder
+            Where to look, subfolders included.
+
+        Returns
+        -------
+        Project
+            A copy. Of several such files, the one wins whose folders are named most like the old ones. If that is
+            a tie, or the file does not fit the strokes, the image stays missing.
         """
         found: dict[str, list[Path]] = {file_of(entry.path).name: [] for entry in self.entries if entry.path}
         for parent, folders, names in os.walk(folder):
@@ -137,11 +190,29 @@ class Project:
         return replace(self, entries=tuple(map(relink, self.entries)))
 
     def train(self, progress: Progress = silent) -> Localizer:
-        """One model from every painted frame."""
+        """Train one model on every painted frame, as the dock does.
+
+        Parameters
+        ----------
+        progress
+            Called with the share that is done and the name of the step. It cancels by raising `errors.Cancelled`.
+
+        Returns
+        -------
+        Localizer
+            The fitted model. An object class with no stroke is left out.
+
+        Raises
+        ------
+        InputError
+            If nothing is painted, or the images are not of one kind.
+        """
         painted = self.painted
         if not painted:
             raise InputError("The project has no strokes; paint background and object in napari, and save it again.")
-        names, images, strokes = [], [], []
+        names: list[str] = []
+        images: list[Image] = []
+        strokes: list[Array] = []
         for done, entry in enumerate(painted):
             progress(0.1 * done / len(painted), entry.name)
             frames = entry.read()
@@ -150,11 +221,10 @@ class Project:
                     names.append(str(entry.path or entry.name))
                     images.append(frames[frame])
                     strokes.append(marks.strokes)
-        check_one_kind(list(zip(names, images, strict=True)))
-        wanted = object_values(self.classes)
-        # As in the dock, a class that nobody has painted is left out.
-        objects = [value for value in wanted if any((own == value).any() for own in strokes)] or wanted
-        model = Localizer(self.preset, objects, **self.settings.model_dump())
+        for name, image in zip(names, images, strict=True):
+            check_trains_with(image, name, images[0], names[0], self.settings)
+        objects, _ = painted_classes(strokes, self.classes)
+        model = Localizer(self.preset, objects or object_values(self.classes), **self.settings.model_dump())
         return model.fit(images, strokes, progress=part(progress, 0.1, 1))
 
 

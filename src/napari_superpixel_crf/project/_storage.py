@@ -1,14 +1,10 @@
-"""The project file, and the migration of its released versions.
-
-Its strokes were painted on the first scene of a file, on pictures as they are stored whatever their orientation, and
-on a layer of one slice as on a volume.
-"""
+"""The project file. Its keys are spelled out here, so that renaming a class or a field cannot change the format."""
 
 import math
 import os
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -26,9 +22,190 @@ from ..labels import PaintClass
 from ..objects.edits import Edit, Edits
 from ._content import Entry, Marks, Project
 
+SUFFIX = ".spcrfproj"
+MAX_PIXEL_BYTES = MAX_BYTES // 2
+"""The room for images that have no file. The rest is for strokes, which pixels must never crowd out."""
+_MAX_STROKE_BYTES = 2**33
+_FORMAT = 2
+_TEXTS = tuple[str, ...] | None
 
-def migrated(entry: Entry) -> Entry:
-    """As it is if its file cannot be opened."""
+
+def save_project(project: Project, path: PathLike) -> list[Entry]:
+    """Write a project atomically.
+
+    Parameters
+    ----------
+    project
+        What to save. Images that have a file are saved as a path, relative to the project's folder.
+    path
+        The file to write, usually ending in ``.spcrfproj``.
+
+    Returns
+    -------
+    list of Entry
+        The entries whose own pixels found no room in the file. Their marks are saved all the same.
+    """
+    folder = _folder(path)
+    room = MAX_PIXEL_BYTES
+    images = []
+    left_out = []
+    for entry in project.entries:
+        size = sum(image.data.nbytes for image in entry.pixels)
+        if fits := size <= room:
+            room -= size
+        else:
+            left_out.append(entry)
+        images.append(
+            {
+                "name": entry.name,
+                "path": entry.path and _relative(entry.path, folder),
+                "axes": entry.axes,
+                "frame": entry.frame,
+                "in_use": entry.in_use,
+                "units": entry.units,
+                "marks": [
+                    {"frame": frame, "strokes": _runs(marks.strokes), "edits": marks.edits.to_content()}
+                    for frame, marks in sorted(entry.marks.items())
+                ],
+                "pixels": [_image_record(image) for image in entry.pixels if fits],
+            }
+        )
+    content = {
+        "preset": project.preset,
+        "settings": project.settings.model_dump(),
+        "classes": [_class_record(kind) for kind in project.classes],
+        "images": images,
+    }
+    write_archive(path, "project", _FORMAT, content)
+    return left_out
+
+
+def load_project(path: PathLike) -> Project:
+    """Read a project of any released version.
+
+    Parameters
+    ----------
+    path
+        The ``.spcrfproj`` file.
+
+    Returns
+    -------
+    Project
+        No image is read yet, so one that is missing does no harm.
+
+    Raises
+    ------
+    InputError
+        If the file is missing, damaged or from a newer release.
+    """
+    content, version = read_with_version(path, "project", _FORMAT)
+    try:
+        shapes = [marks["strokes"]["shape"] for image in content["images"] for marks in image["marks"]]
+        # A few bytes of runs can stand for any number of pixels.
+        if sum(abs(math.prod(map(int, shape))) for shape in shapes) > _MAX_STROKE_BYTES:
+            raise ValueError("too many pixels")
+        entries = [_entry(image, _folder(path)) for image in content["images"]]
+        return Project(
+            tuple(map(_from_version_1, entries) if version == 1 else entries),
+            tuple(map(_paint_class, content["classes"])),
+            content["preset"],
+            PRESETS[content["preset"]].changed(**content["settings"]),
+        )
+    except (AttributeError, KeyError, TypeError, ValueError, OverflowError, RecursionError):
+        raise InputError(f"The project in {path} is incomplete; restore the file from a copy.") from None
+
+
+def _checked(record: dict[str, Any], **types: Any) -> list[Any]:
+    """The values under these keys, each of its type."""
+    return [TypeAdapter(kind).validate_python(record[key]) for key, kind in types.items()]
+
+
+def _entry(record: dict[str, Any], folder: Path) -> Entry:
+    name, path, axes, frame, in_use, units = _checked(
+        record, name=str, path=str | None, axes=str | None, frame=int, in_use=bool, units=_TEXTS
+    )
+    marks = {int(own["frame"]): _marks(own) for own in record["marks"]}
+    if min((frame, *marks)) < 0:
+        raise ValueError("a negative frame")
+    file = Path(os.path.normpath(folder / path)) if path else None
+    return Entry(name, file, axes, marks, frame, tuple(map(_image, record["pixels"])), in_use, units)
+
+
+def _marks(record: dict[str, Any]) -> Marks:
+    return Marks(_from_runs(record["strokes"]), Edits.from_content(record["edits"]))
+
+
+def _class_record(kind: PaintClass) -> dict[str, Any]:
+    return {"value": kind.value, "name": kind.name, "colour": kind.colour, "key": kind.key, "is_object": kind.is_object}
+
+
+def _paint_class(record: dict[str, Any]) -> PaintClass:
+    return PaintClass(*_checked(record, value=int, name=str, colour=str, key=str, is_object=bool))
+
+
+def _image_record(image: Image) -> dict[str, Any]:
+    return {
+        "array": image.data,
+        "geometry": _geometry_record(image.geometry),
+        "spacing": image.spacing,
+        "spacing_unit": image.spacing_unit,
+        "channel_units": image.channel_units,
+        "channel_names": image.channel_names,
+    }
+
+
+def _image(record: dict[str, Any]) -> Image:
+    unit, units, names = _checked(record, spacing_unit=str | None, channel_units=_TEXTS, channel_names=_TEXTS)
+    grid = _geometry(record["geometry"])
+    return Image(record["array"], -1, record["spacing"], units, channel_names=names, spacing_unit=unit, geometry=grid)
+
+
+def _geometry_record(grid: Geometry | None) -> dict[str, Any] | None:
+    if grid is None:
+        return None
+    placement = {"size": grid.size, "spacing": grid.spacing, "origin": grid.origin, "direction": grid.direction}
+    return placement | {"fused": _geometry_record(grid.fused)}
+
+
+def _geometry(record: dict[str, Any] | None) -> Geometry | None:
+    if record is None:
+        return None
+    numbers = tuple[float, ...]
+    size, spacing, origin, direction = _checked(
+        record, size=tuple[int, ...], spacing=numbers, origin=numbers, direction=numbers
+    )
+    return Geometry(size, spacing, origin, direction, _geometry(record["fused"]))
+
+
+def _folder(path: PathLike) -> Path:
+    return Path(path).absolute().parent.resolve()
+
+
+def _relative(path: Path, folder: Path) -> str:
+    """With forward slashes on every system. On Windows, no relative path leads to another drive."""
+    path = path.absolute().parent.resolve() / path.name
+    return Path(os.path.relpath(path, folder) if path.drive == folder.drive else path).as_posix()
+
+
+def _runs(strokes: Array) -> dict[str, Any]:
+    """Run-length coding, so that the file's size follows the strokes and not the image."""
+    flat = strokes.ravel()
+    starts = np.append(0, np.flatnonzero(flat[1:] != flat[:-1]) + 1)
+    return {"shape": strokes.shape, "values": flat[starts], "lengths": np.diff(starts, append=flat.size)}
+
+
+def _from_runs(record: dict[str, Any]) -> Array:
+    shape = record["shape"]
+    lengths = record["lengths"]
+    if len(shape) not in (2, 3) or np.sum(lengths, dtype=float) != math.prod(shape):
+        raise ValueError("the runs do not fill the shape")
+    return np.repeat(record["values"], lengths).reshape(shape)
+
+
+def _from_version_1(entry: Entry) -> Entry:
+    """Its strokes were painted on the first scene of a file, on pictures as they are stored whatever their orientation,
+    and on a layer of one slice as on a volume. It stays as it is if its file cannot be opened.
+    """
     if entry.pixels and all(image.ndim == 3 and image.shape[0] == 1 for image in entry.pixels):
         flat = {frame: _moved(marks, marks.strokes[0], lambda at: at[-2:]) for frame, marks in entry.marks.items()}
         return replace(entry, pixels=tuple(map(_only_slice, entry.pixels)), marks=flat)
@@ -61,117 +238,3 @@ def _moved(marks: Marks, strokes: Array, move: Callable[[tuple[int, ...]], tuple
 def _only_slice(image: Image) -> Image:
     kept = {name: getattr(image, name) for name in ("channel_units", "channel_names", "spacing_unit", "geometry")}
     return Image(image.data[0], -1, image.spacing[1:], **kept)
-
-
-SUFFIX = ".spcrfproj"
-MAX_PIXEL_BYTES = MAX_BYTES // 2
-"""The room for images that have no file. The rest is for strokes, which pixels must never crowd out."""
-_MAX_STROKE_BYTES = 2**33
-_FORMAT = 2
-_IMAGE_FIELDS = ("spacing", "spacing_unit", "channel_units", "channel_names")
-
-
-def save_project(project: Project, path: PathLike) -> list[Entry]:
-    """Write the project atomically, with image paths relative to its folder.
-
-    Returns the entries whose own pixels found no room in the file. Their marks are saved all the same.
-    """
-    folder, room = _folder(path), MAX_PIXEL_BYTES
-    images, left_out = [], []
-    for entry in project.entries:
-        size = sum(image.data.nbytes for image in entry.pixels)
-        if fits := size <= room:
-            room -= size
-        else:
-            left_out.append(entry)
-        images.append(
-            {
-                "name": entry.name,
-                "path": entry.path and _relative(entry.path, folder),
-                "axes": entry.axes,
-                "frame": entry.frame,
-                "in_use": entry.in_use,
-                "units": entry.units,
-                "marks": [
-                    {"frame": frame, "strokes": _runs(marks.strokes), "edits": marks.edits.to_content()}
-                    for frame, marks in sorted(entry.marks.items())
-                ],
-                "pixels": [
-                    {"array": image.data, "geometry": image.geometry and asdict(image.geometry)}
-                    | {name: getattr(image, name) for name in _IMAGE_FIELDS}
-                    for image in (entry.pixels if fits else ())
-                ],
-            }
-        )
-    content = {
-        "preset": project.preset,
-        "settings": project.settings.model_dump(),
-        "classes": [asdict(kind) for kind in project.classes],
-        "images": images,
-    }
-    write_archive(path, "project", _FORMAT, content)
-    return left_out
-
-
-def load_project(path: PathLike) -> Project:
-    """Read a project. An image that is missing does no harm."""
-    content, version = read_with_version(path, "project", _FORMAT)
-    try:
-        shapes = [marks["strokes"]["shape"] for image in content["images"] for marks in image["marks"]]
-        # A few bytes of runs can stand for any number of pixels.
-        if sum(abs(math.prod(map(int, shape))) for shape in shapes) > _MAX_STROKE_BYTES:
-            raise ValueError("too many pixels")
-        entries = [_entry(image, _folder(path)) for image in content["images"]]
-        return Project(
-            tuple(map(migrated, entries) if version == 1 else entries),
-            TypeAdapter(tuple[PaintClass, ...]).validate_python(content["classes"]),
-            content["preset"],
-            PRESETS[content["preset"]].changed(**content["settings"]),
-        )
-    except (AttributeError, KeyError, TypeError, ValueError, OverflowError):
-        raise InputError(f"The project in {path} is incomplete; restore the file from a copy.") from None
-
-
-def _entry(content: dict[str, Any], folder: Path) -> Entry:
-    head = TypeAdapter(tuple[str, str | None, str | None, int, bool, tuple[str, ...] | None])
-    keys = ("name", "path", "axes", "frame", "in_use", "units")
-    name, path, axes, frame, in_use, units = head.validate_python([content[key] for key in keys])
-    marks = {
-        int(marks["frame"]): Marks(_from_runs(**marks["strokes"]), Edits.from_content(marks["edits"]))
-        for marks in content["marks"]
-    }
-    if min((frame, *marks)) < 0:
-        raise ValueError("a negative frame")
-    grids = TypeAdapter(list[Geometry | None]).validate_python([image.pop("geometry") for image in content["pixels"]])
-    pixels = tuple(
-        Image(channel_axis=-1, geometry=grid, **image) for image, grid in zip(content["pixels"], grids, strict=True)
-    )
-    for image in pixels:
-        TypeAdapter(list[str]).validate_python(
-            [image.spacing_unit or "", *(image.channel_units or ()), *(image.channel_names or ())]
-        )
-    file = Path(os.path.normpath(folder / path)) if path else None
-    return Entry(name, file, axes, marks, frame, pixels, in_use, units)
-
-
-def _folder(path: PathLike) -> Path:
-    return Path(path).absolute().parent.resolve()
-
-
-def _relative(path: Path, folder: Path) -> str:
-    """With forward slashes on every system. On Windows, no relative path leads to another drive."""
-    path = path.absolute().parent.resolve() / path.name
-    return Path(os.path.relpath(path, folder) if path.drive == folder.drive else path).as_posix()
-
-
-def _runs(strokes: Array) -> dict[str, Any]:
-    """Run-length coding, so that the file's size follows the strokes and not the image."""
-    flat = strokes.ravel()
-    starts = np.append(0, np.flatnonzero(flat[1:] != flat[:-1]) + 1)
-    return {"shape": strokes.shape, "values": flat[starts], "lengths": np.diff(starts, append=flat.size)}
-
-
-def _from_runs(shape: list[int], values: Array, lengths: Array) -> Array:
-    if len(shape) not in (2, 3) or np.sum(lengths, dtype=float) != math.prod(shape):
-        raise ValueError("the runs do not fill the shape")
-    return np.repeat(values, lengths).reshape(shape)

@@ -1,0 +1,1 @@
+"""What the "Localize" dock does, with no Qt. `plugin.controller.Controller` holds these parts."""

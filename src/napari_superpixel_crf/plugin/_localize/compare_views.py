@@ -1,0 +1,182 @@
+"""A comparison in the viewer, as a difference layer or as linked panes, and the way back to the user's own view."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+from napari import layers
+from napari.components import LayerList, ViewerModel
+
+from ...comparison import DIFFERENCE_COLOURS, Comparison
+from .._results import STYLES, label_colours, set_visible
+from .open_project import OpenEntry
+
+_CAMERA = {"center", "zoom", "angles"}
+_LOOK = ("colormap", "contrast_limits", "gamma", "opacity", "blending", "rendering")
+
+
+class ComparisonView:
+    """Remembers the viewer as it is, for `close` to put back."""
+
+    def __init__(self, viewer: ViewerModel, entry: OpenEntry) -> None:
+        self.entry = entry
+        self._viewer = viewer
+        self._stack = viewer.layers
+        self._roles: set[str] = set()
+        self._camera = viewer.scene.camera.model_dump(include=_CAMERA)
+        self._grid = viewer.canvas.grid.model_dump()
+        self._order = list(self._stack)
+        self._visible = {layer: layer.visible for layer in self._stack}
+        self._modes = {layer: layer.mode for layer in self._stack.selection}
+
+    def show(self, comparison: Comparison) -> None:
+        raise NotImplementedError
+
+    def tidy(self) -> bool:
+        """Take in layers that have come or gone. False if the user has deleted one that the view needs."""
+        return all(self.entry.layers.is_shown(role) for role in self._roles)
+
+    def close(self) -> None:
+        stack = self._stack
+        with stack.batched_update():  # or the canvas is rebuilt for each layer
+            self._viewer.canvas.grid.update(self._grid)
+            for role in self._roles:
+                self.entry.layers.remove(role)
+            known = iter([layer for layer in self._order if layer in stack])
+            _reorder(stack, [next(known) if layer in self._order else layer for layer in stack])
+            for layer, visible in self._visible.items():
+                set_visible(layer, visible)
+        _select(stack, self._modes)
+        self._viewer.scene.camera.update(self._camera)
+
+    def _hide(self, layer: layers.Layer) -> None:
+        if layer.visible:
+            self._visible.setdefault(layer, True)
+            layer.visible = False
+
+
+class DifferenceView(ComparisonView):
+    """One layer of gained, lost and agreed pixels, in place of the mask."""
+
+    def __init__(self, viewer: ViewerModel, entry: OpenEntry) -> None:
+        super().__init__(viewer, entry)
+        self._roles = {"difference"}
+
+    def show(self, comparison: Comparison) -> None:
+        self.entry.layers.show(
+            "difference", comparison.difference, colormap=label_colours(DIFFERENCE_COLOURS), opacity=0.9
+        )
+        self.tidy()
+
+    def tidy(self) -> bool:
+        for role in ("mask", "objects", "outlines"):
+            if self.entry.layers.is_shown(role):
+                self._hide(self.entry.layers[role])
+        return super().tidy()
+
+
+class PanesView(ComparisonView):
+    """A pane of napari's grid for each variant.
+
+    A layer sits in one pane only. So the first pane has the user's own images and strokes, and the others copies.
+    """
+
+    def __init__(self, viewer: ViewerModel, entry: OpenEntry, images: Sequence[layers.Image]) -> None:
+        super().__init__(viewer, entry)
+        self._images = _in_sight(images) or [entry.image]
+        self._panes: list[list[layers.Layer]] = []
+        self._copies: list[tuple[layers.Image, layers.Image]] = []
+        for image in self._images:
+            for name in _LOOK:
+                image.events[name].connect(self._match_images)
+
+    def show(self, comparison: Comparison) -> None:
+        if self._panes:
+            self._fill(comparison)
+            return
+        with self._stack.batched_update():
+            self._fill(comparison)
+            for layer in self._panes[0]:
+                set_visible(layer, True)
+            self.tidy()
+            # A negative stride counts from the top of the stack, so the hidden layers below need no padding.
+            grid = {"stride": -len(self._panes[0]), "shape": (-1, -1), "spacing": 6, "enabled": True}
+            self._viewer.canvas.grid.update(grid)
+        self._viewer.scene.camera.zoom = self._camera["zoom"] / 2  # a pane is half as wide as the canvas
+
+    def _fill(self, comparison: Comparison) -> None:
+        self._panes = []
+        self._copies = []
+        for variant, result in comparison.results.items():
+            self._roles.add(variant)
+            mask = self.entry.layers.show(variant, result.mask.view(np.uint8), **STYLES["mask"])
+            mask.name = comparison.caption(variant)
+            mask.name_overlay.update({"visible": True, "color": "white", "box": True, "box_color": "black"})
+            *images, strokes = self._copy(variant) if self._panes else (*self._images, self.entry.strokes)
+            self._panes.append([*images, mask, strokes])
+        self._match_images()
+
+    def tidy(self) -> bool:
+        own = [layer for pane in reversed(self._panes) for layer in pane]
+        if not all(layer in self._stack for layer in own):
+            return False
+        others = [layer for layer in self._stack if layer not in own]
+        for layer in others:
+            self._hide(layer)
+        _reorder(self._stack, others + own)
+        return True
+
+    def close(self) -> None:
+        for image in self._images:
+            for name in _LOOK:
+                image.events[name].disconnect(self._match_images)
+        super().close()
+
+    def _copy(self, variant: str) -> list[layers.Layer]:
+        copies = []
+        for number, image in enumerate(self._images, start=1):
+            self._roles.add(role := f"{variant} image {number}")
+            make = partial(
+                layers.Image,
+                image.data,
+                rgb=image.rgb,
+                multiscale=image.multiscale,
+                contrast_limits=image.contrast_limits,
+            )
+            copies.append(copy := self.entry.layers.place(role, image.ndim, make))
+            if copy.data is not image.data and not image.multiscale:
+                copy.data = image.data
+            self._copies.append((image, copy))
+        self._roles.add(role := f"{variant} painted")
+        strokes = self.entry.strokes
+        painted = self.entry.read_strokes()
+        assert painted is not None
+        return [*copies, self.entry.layers.show(role, painted, colormap=strokes.colormap, opacity=strokes.opacity)]
+
+    def _match_images(self) -> None:
+        for image, copy in self._copies:
+            for name in _LOOK:
+                if getattr(copy, name) != getattr(image, name):
+                    setattr(copy, name, getattr(image, name))
+
+
+def _in_sight(images: Sequence[layers.Image]) -> list[layers.Image]:
+    """The visible images, from the top one that covers the rest upwards."""
+    visible = [image for image in images if image.visible]
+    covering = [index for index, image in enumerate(visible) if image.blending != "additive"]
+    return visible[max(covering, default=0) :]
+
+
+def _reorder(stack: LayerList, order: list[layers.Layer]) -> None:
+    if list(stack) != order:
+        modes = {layer: layer.mode for layer in stack.selection}
+        for position, layer in enumerate(order):  # move_multiple fails on indices that are not in order
+            if stack[position] is not layer:
+                stack.move(stack.index(layer), position)
+        _select(stack, modes)
+
+
+def _select(stack: LayerList, modes: dict[layers.Layer, str]) -> None:
+    stack.selection = [layer for layer in modes if layer in stack]
+    for layer, mode in modes.items():
+        layer.mode = mode

@@ -1,0 +1,222 @@
+"""What the "Objects" tab does, with no Qt: the table, the selection and the edits."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from napari import layers
+
+from ...errors import InputError
+from ...image import Array
+from ...io.exports import object_table, with_units
+from ...objects.edits import Edits, Point, anchors
+from ...objects.measure import Columns
+from .._jobs import command
+from .._results import label_colours
+from .._view import click_position, look_at, pixel_at, units_per_world
+from .analysis import Outcome
+from .live import LiveLoop
+
+_ROLE = "selection"
+_SELECTED = 1
+_CLICKED = 2
+_STYLE: dict[str, Any] = {"colormap": label_colours({_SELECTED: "#ffee00a0", _CLICKED: "#ff0033"}), "opacity": 1.0}
+_TABLE_LANE = "object table"
+_SELECTION_LANE = "object selection"
+_EDIT_LANE = "object edit"
+_VISIBLE_WIDTH = 40  # screen pixels
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """A table with the objects that its ids stand for."""
+
+    outcome: Outcome
+    objects: Array
+    table: Columns
+
+    @classmethod
+    def of(cls, outcome: Outcome) -> "Measurement":
+        result = outcome.edited
+        assert result is not None
+        table = object_table(outcome.image, result, outcome.options.classes)
+        return cls(outcome, result.objects, with_units(table, outcome.image))
+
+
+class ObjectTools:
+    """Ids always refer to `measured`, so an edit hits the chosen place even if a newer result has renumbered it."""
+
+    def __init__(self, loop: LiveLoop) -> None:
+        self._loop = loop
+        self.jobs = loop.jobs
+        self.measured: Measurement | None = None
+        self.selected: tuple[int, ...] = ()
+        self.clicks: tuple[Point, ...] = ()
+        """The pixels that were clicked in the image, which a split parts."""
+        self._layer: layers.Layer | None = None
+        self._is_awaited = False
+        loop.events.result.connect(self._result_changed)
+        loop.events.paused.connect(self._measure)
+        loop.events.entry.connect(self._forget)
+        loop.workspace.closing.connect(self._forget)
+
+    @property
+    def edits(self) -> Edits:
+        entry = self._loop.entry
+        return (entry.edits if entry else None) or Edits()
+
+    @property
+    def is_picking(self) -> bool:
+        """Whether a click in the image selects, in place of painting."""
+        return self._layer is not None and self._loop.viewer.layers.selection.active is self._layer
+
+    @property
+    def can_split(self) -> bool:
+        return len(self.clicks) > len(self.selected)
+
+    @command
+    def set_picking(self, picking: bool) -> None:
+        if picking:
+            self._show(self._picture(self._measured(), (), ()))
+            self._loop.viewer.layers.selection.active = self._layer
+            self._choose(self.selected, self.clicks)
+        elif self.is_picking and self._loop.entry is not None:
+            self._loop.entry.take_brush()
+
+    @command
+    def select(self, ids: Iterable[int], go_to: int | None = None) -> None:
+        """Highlight these objects, and bring the object `go_to` to the middle of the view."""
+        self._choose(tuple(ids), (), go_to)
+
+    @command
+    def pick(self, point: Point) -> None:
+        """Select the objects under this pixel and the earlier clicks. A pixel with no object clears them all."""
+        objects = self._measured().objects
+        if all(0 <= at < length for at, length in zip(point, objects.shape, strict=True)) and objects[point]:
+            self._select_at((*self.clicks, point))
+        else:
+            self._select_at(())
+
+    @command
+    def set_edits(self, edits: Edits | None) -> None:
+        self._loop.paintable().edits = edits
+        self._loop.input_changed()
+        self._loop.events.edits.emit()
+
+    def delete(self) -> None:
+        self._edit_selected(Edits.delete)
+
+    def merge(self) -> None:
+        self._edit_selected(Edits.merge)
+
+    @command
+    def split(self) -> None:
+        if not self.can_split:
+            raise InputError('A split needs two clicks in one object; press "Pick in image" and click each part.')
+        self._commit(self.edits.split(self.clicks))
+
+    @command
+    def undo(self) -> None:
+        self._commit(self.edits.undo())
+
+    @command
+    def _edit_selected(self, edit: Callable[[Edits, list[Point]], Edits]) -> None:
+        objects = self._measured().objects
+        ids = self.selected
+        self.jobs.run(
+            _EDIT_LANE, lambda _: anchors(objects, ids), lambda points: self._commit(edit(self.edits, points))
+        )
+
+    def _commit(self, edits: Edits) -> None:
+        self._is_awaited = True  # the user is not painting, so the table need not wait for a pause
+        self.set_edits(edits)
+        self.select(())
+
+    def _measured(self) -> Measurement:
+        if self.measured is None:
+            raise InputError("There are no objects yet; paint a stroke of background and one of object.")
+        return self.measured
+
+    def _result_changed(self) -> None:
+        outcome = self._loop.outcome
+        self.jobs.drop(_TABLE_LANE)
+        if outcome is None or outcome.result is None:
+            self._forget()
+        elif self._is_awaited:
+            self._is_awaited = False
+            self._measure()
+
+    def _measure(self) -> None:
+        outcome = self._loop.outcome
+        if outcome and outcome.result and not (self.measured and self.measured.outcome is outcome):
+            self.jobs.run(_TABLE_LANE, lambda _: Measurement.of(outcome), self._receive, cancellable=False)
+
+    def _receive(self, measured: Measurement) -> None:
+        self.measured = measured
+        self.jobs.drop(_SELECTION_LANE)
+        if self.selected:
+            self._select_at(tuple(point for point in self.clicks if measured.objects[point]))
+
+    def _forget(self) -> None:
+        self.jobs.drop(_TABLE_LANE, _SELECTION_LANE, _EDIT_LANE)
+        self.measured = None
+        self.selected = ()
+        self.clicks = ()
+        if self._layer is not None:
+            self.set_picking(False)
+            layer = self._layer
+            self._layer = None
+            layer.mouse_drag_callbacks.remove(self._clicked)
+            layer.data = np.zeros_like(layer.data)
+
+    def _select_at(self, points: tuple[Point, ...]) -> None:
+        objects = self._measured().objects
+        self._choose(tuple(dict.fromkeys(int(objects[point]) for point in points)), tuple(dict.fromkeys(points)))
+
+    def _choose(self, ids: tuple[int, ...], clicks: tuple[Point, ...], go_to: int | None = None) -> None:
+        if (measured := self.measured) is None:
+            return
+        self.selected = ids
+        self.clicks = clicks
+
+        def receive(answer: tuple[Array, list[Point]]) -> None:
+            picture, targets = answer
+            self._show(picture)
+            for point in targets:
+                self._look_at(point, measured.table["pixels"][measured.table["id"] == go_to][0])
+
+        def work(_: object) -> tuple[Array, list[Point]]:
+            return self._picture(measured, ids, clicks), anchors(measured.objects, [go_to]) if go_to else []
+
+        self.jobs.run(_SELECTION_LANE, work, receive)
+
+    @staticmethod
+    def _picture(measured: Measurement, ids: tuple[int, ...], clicks: tuple[Point, ...]) -> Array:
+        picture = np.isin(measured.objects, ids).view(np.uint8)
+        for *depth, y, x in clicks:
+            picture[tuple(depth)][max(y - 1, 0) : y + 2, max(x - 1, 0) : x + 2] = _CLICKED
+        return picture
+
+    def _show(self, picture: Array) -> None:
+        assert self._loop.entry is not None  # leaving an image drops the measured and its jobs
+        self._layer = layer = self._loop.entry.layers.show(_ROLE, picture, **_STYLE)
+        layer.visible = True
+        if self._clicked not in layer.mouse_drag_callbacks:
+            layer.mouse_drag_callbacks.append(self._clicked)
+
+    def _look_at(self, point: Point, pixels: int) -> None:
+        assert self._layer is not None
+        look_at(self._loop.viewer, self._layer, point)
+        camera = self._loop.viewer.scene.camera
+        step = abs(self._layer.scale[-1]) / units_per_world(self._loop.viewer, self._layer)[-1]
+        width = pixels ** (1 / len(point)) * step
+        camera.zoom = max(camera.zoom, _VISIBLE_WIDTH / width)
+
+    def _clicked(self, layer: layers.Layer, event: Any) -> Iterator[None]:
+        if (position := (yield from click_position(event))) is None:
+            return
+        if self._loop.viewer.dims.ndisplay == 3:
+            self.jobs.say("A click in the 3D view has no depth; switch to the 2D view to pick.", failed=True)
+        else:
+            self.pick(tuple(round(at) for at in pixel_at(self._loop.viewer, layer, position)))

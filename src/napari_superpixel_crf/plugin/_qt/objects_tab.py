@@ -1,0 +1,77 @@
+"""The "Objects" tab: the table, the edits and the exports."""
+
+from functools import partial
+
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import QWidget
+
+from ...io.exports import EXPORTS
+from ..controller import Controller
+from .dialogs import ask_new_file, extension
+from .parts import Choice, button, column, note, row, tooltip
+from .tables import ObjectsTable
+
+
+class ObjectsPanel(QWidget):
+    def __init__(self, controller: Controller) -> None:
+        super().__init__()
+        self._tools = tools = controller.objects
+        self.summary = note()
+        self.table = ObjectsTable(tools.select)
+        self.pick = button(
+            "Pick in image",
+            "Put the brush down, and click objects to select them. A click on the background starts again.",
+            lambda: tools.set_picking(not tools.is_picking),
+            checkable=True,
+        )
+        self.undo = button("Undo edit", "Take back the last delete, merge or split in this image.", tools.undo)
+        self.delete = button("Delete", "Remove the selected objects. They stay removed as you paint on.", tools.delete)
+        self.merge = button("Merge", "Make one object of the selected ones.", tools.merge)
+        self.split = button("Split", "Divide an object. First pick in the image, once in each part.", tools.split)
+        self.export = ExportRow(controller)
+
+        edits = (row(self.pick, self.undo), row(self.delete, self.merge, self.split))
+        self.setLayout(column(self.summary, self.table, *edits, self.export, stretch=self.table))
+
+    def refresh(self) -> None:
+        tools = self._tools
+        self.table.follow(None if tools.measured is None else tools.measured.table, tools.selected)
+        objects = self.table.rows.rowCount()
+        edits = len(tools.edits)
+        self.summary.setText(
+            "The table fills when there is a mask."
+            if tools.measured is None
+            else f"{objects:,} object{'s' * (objects != 1)}, {len(tools.selected):,} selected, "
+            f"{edits:,} edit{'s' * (edits != 1)}"
+        )
+        self.pick.setEnabled(tools.measured is not None)
+        self.pick.setChecked(tools.is_picking)
+        self.undo.setEnabled(edits > 0)
+        self.delete.setEnabled(len(tools.selected) > 0)
+        self.merge.setEnabled(len(tools.selected) > 1)
+        self.split.setEnabled(tools.can_split)
+        self.export.refresh()
+
+
+class ExportRow(QWidget):
+    def __init__(self, controller: Controller) -> None:
+        super().__init__()
+        self._controller = controller
+        self.kind = Choice("What to export.")
+        self.kind.offer(EXPORTS, "table", lambda kind: EXPORTS[kind].title)
+        for index, export in enumerate(EXPORTS.values()):
+            self.kind.setItemData(index, tooltip(export.help), Qt.ItemDataRole.ToolTipRole)
+        self.button = button(
+            "Export…",
+            "Write the chosen file, with your edits.",
+            lambda: ask_to_export(self, controller, self.kind.value),
+        )
+        self.setLayout(row(self.kind, self.button, stretch=self.kind))
+
+    def refresh(self) -> None:
+        self.button.setEnabled(self._controller.loop.has_result)
+
+
+def ask_to_export(parent: QWidget, controller: Controller, kind: str) -> None:
+    kinds = f"{EXPORTS[kind].title} (*{extension(EXPORTS[kind].ending)})"
+    ask_new_file(parent, controller.export_name(kind), kinds, partial(controller.export, kind))

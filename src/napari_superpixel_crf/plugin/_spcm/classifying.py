@@ -1,0 +1,225 @@
+"""The texture classifier, its maps, and the evaluation of a collection."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+from napari import layers
+
+from ..._progress import Progress
+from ...batch._spcm import Run, classification_table, validation_table
+from ...errors import InputError
+from ...image import Array
+from ...io._tables import Table, write_table
+from ...spcm.classifier import TextureClassifier
+from ...spcm.classifier_validation import CrossValidation, cross_validate
+from .._jobs import command
+from .._subject import Subject
+from .._workspace import Workspace
+from .collection import Collection, CollectionChooser, OpenLayers, skipped
+from .describing import DictionarySettings
+from .pictures import AGAINST, FOR, HEAT_COLOURS, class_colour, heat_reach, narrowed, show_classes
+
+if TYPE_CHECKING:
+    from ...spcm.evaluation import GridResult
+
+_CLASS = "evidence for"
+
+
+@dataclass
+class ClassifyingState:
+    """What outlives the dock."""
+
+    classifier: TextureClassifier | None = None
+    predictions: Table = field(default_factory=dict)
+    is_about_one_image: bool = False
+    evaluation: "GridResult | CrossValidation | None" = None
+    scores: Table = field(default_factory=dict)
+
+
+class Classifying:
+    def __init__(self, workspace: Workspace, subject: Subject, collection: CollectionChooser) -> None:
+        self.jobs = workspace.jobs
+        self.state = workspace.kept(ClassifyingState, ClassifyingState)
+        self._subject = subject
+        self._collection = collection
+        subject.changed.connect(self._forget_image)
+
+    @property
+    def legend(self) -> list[tuple[str, str]]:
+        """The colours of the maps on show, each with its meaning."""
+        entries = []
+        if self.state.classifier is not None and self._subject.in_sight("class map") is not None:
+            entries += [(class_colour(index), str(name)) for index, name in enumerate(self.state.classifier.classes)]
+        if (heat := self._subject.in_sight("heat map")) is not None:
+            entries += [(FOR, f"for {heat.metadata[_CLASS]}"), (AGAINST, "against it")]
+        return entries
+
+    @command
+    def train(self) -> None:
+        files, labels = self._collection.labelled()
+        fit = partial(TextureClassifier().fit, files.images(), labels, patients=files.listed.patients)
+        self.jobs.run("classifier", fit, self._use, "Training")
+
+    @command
+    def load_classifier(self, path: Path) -> None:
+        self.jobs.run("classifier", lambda _: TextureClassifier.load(path), self._use, "Loading the classifier")
+
+    @command
+    def save_classifier(self, path: Path) -> None:
+        classifier = self._trained()
+        self.jobs.write(path, lambda _: classifier.save(path))
+
+    @command
+    def classify_image(self) -> None:
+        """Classify the whole image, whatever the region."""
+        layer = self._subject.chosen()
+        self._classify("classify", OpenLayers(layer.name, {layer.name: self._subject.loader(layer)}))
+
+    @command
+    def classify_collection(self) -> None:
+        self._classify("classify all", self._collection.chosen())
+
+    @command
+    def export_predictions(self, path: Path) -> None:
+        self._export(self.state.predictions, path)
+
+    @command
+    def show_heat_map(self, name: Hashable | None = None) -> None:
+        """The evidence for this class, or else for the predicted one. It is blank outside the region."""
+        classifier = self._trained()
+        load = self._subject.loader(self._subject.chosen())
+        load_regions = self._subject.region_loader()
+
+        def work(_: Progress) -> tuple[Hashable, Array, float]:
+            image = load()
+            regions = load_regions()
+            target = classifier.predict([image])[0] if name is None else name
+            evidence = _within(classifier.evidence_map(image, target), regions)
+            return target, evidence, heat_reach(evidence)
+
+        def receive(answer: tuple[Hashable, Array, float]) -> None:
+            target, evidence, reach = answer
+            style = {"colormap": HEAT_COLOURS, "opacity": 0.7, "rgb": False, "contrast_limits": (-reach, reach)}
+            layer = self._subject.show("heat map", evidence, layers.Image, **style)
+            layer.contrast_limits_range = layer.contrast_limits = (-reach, reach)
+            layer.metadata[_CLASS] = target
+            self._hide("class map")
+            self.jobs.say(f"Yellow speaks for {target}{', the predicted class' * (name is None)}, and cyan against it.")
+
+        self.jobs.run("heat map", work, receive, "Making the heat map")
+
+    @command
+    def show_class_map(self, window: int | None = None) -> None:
+        classifier = self._trained()
+        load = self._subject.loader(self._subject.chosen())
+        load_regions = self._subject.region_loader()
+
+        def work(progress: Progress) -> Array:
+            regions = load_regions()
+            return narrowed(_within(classifier.class_map(load(), window, progress=progress), regions))
+
+        def receive(picture: Array) -> None:
+            names = list(classifier.classes)
+            layer = show_classes(self._subject, "class map", picture, len(names), opacity=0.5)
+            self._hide("heat map")
+            layer.features = {"index": np.arange(len(names)) + 1, "class": names}
+            self.jobs.say("Class map: " + ", ".join(f"{k} is {name}" for k, name in enumerate(names, 1)) + ".")
+
+        self.jobs.run("class map", work, receive, "Making the class map")
+
+    @command
+    def evaluate(self, settings: DictionarySettings | None) -> None:
+        """The paper's evaluation at these settings, or with None on its whole grid."""
+        files, labels = self._collection.labelled()
+
+        def work(progress: Progress) -> "tuple[GridResult, Table]":
+            from ...spcm.evaluation import evaluate_grid
+
+            run = partial(evaluate_grid, files.images(), labels, files.listed.patients, progress=progress)
+            if settings is not None:
+                run = partial(run, grid=[(settings.size, settings.regularization)], n_classes=[settings.n_classes])
+            result = run()
+            table = result.table()
+            return result, {name: table[name] for name in ("method", "accuracy", "protocol", *table)}
+
+        def receive(answer: "tuple[GridResult, Table]") -> None:
+            self.state.evaluation, self.state.scores = answer
+            self.jobs.say(f"Evaluated {files.summary}.")
+
+        self.jobs.run("evaluate", work, receive, "Evaluating")
+
+    @command
+    def validate_classifier(self) -> None:
+        """Score what Train would make of the collection. The classifier in use plays no part, and stays."""
+        files, labels = self._collection.labelled()
+
+        def receive(validation: CrossValidation) -> None:
+            self.state.evaluation = validation
+            self.state.scores = validation_table(validation, files.listed.names)
+            self.jobs.say(f"Cross-validated the classifier on {files.summary}.")
+
+        work = partial(cross_validate, files.images(), labels, files.listed.patients)
+        self.jobs.run("evaluate", work, receive, "Cross-validating")
+
+    @command
+    def export_evaluation(self, path: Path) -> None:
+        """As CSV, or as the plot of accuracy against N under any other extension."""
+        if (result := self.state.evaluation) is None:
+            raise InputError("There is no evaluation yet; press Evaluate.")
+
+        def plot(_: Progress) -> None:
+            from ...spcm.plots import save_accuracy_plot
+
+            if isinstance(result, CrossValidation):
+                raise InputError("The classifier has no N to plot against; give a name that ends in .csv.")
+            save_accuracy_plot(result, path)
+
+        if path.suffix.lower() == ".csv":
+            self._export(self.state.scores, path)
+        else:
+            self.jobs.write(path, plot)
+
+    def _export(self, table: Table, path: Path) -> None:
+        self.jobs.write(path, lambda _: write_table(path, table))
+
+    def _forget_image(self) -> None:
+        self.jobs.drop("classify", "heat map", "class map")
+        if self.state.is_about_one_image:
+            self.state.predictions = {}
+
+    def _hide(self, role: str) -> None:
+        """One map over the other gives colours that are in neither legend."""
+        if (layer := self._subject.in_sight(role)) is not None:
+            layer.visible = False
+
+    def _trained(self) -> TextureClassifier:
+        if self.state.classifier is None:
+            raise InputError("There is no classifier; train or load one.")
+        return self.state.classifier
+
+    def _use(self, classifier: TextureClassifier) -> None:
+        self.jobs.drop("classify", "classify all", "heat map", "class map")
+        self._subject.blank("heat map", "class map")
+        self.state.classifier = classifier
+        self.state.predictions = {}
+        self.jobs.say(f"The classifier knows {', '.join(map(str, classifier.classes))}.")
+
+    def _classify(self, lane: str, images: Collection) -> None:
+        classifier = self._trained()
+
+        def receive(run: Run[Array]) -> None:
+            self.state.predictions = classification_table(classifier, run)
+            self.state.is_about_one_image = lane == "classify"
+            (name, proba), *others = run.results.items()
+            verdict = f"{name} is {classifier.classes[proba.argmax()]}, with probability {proba.max():.2f}."
+            self.jobs.say((f"Classified {len(run.results)} images." if others else verdict) + skipped(run))
+
+        self.jobs.run(lane, partial(images.classify, classifier), receive, "Classifying")
+
+
+def _within(picture: Array, regions: Array | None) -> Array:
+    return picture if regions is None else picture * (regions > 0)

@@ -1,1 +1,0 @@
-"""What the "Lesions" dock does, with no Qt."""

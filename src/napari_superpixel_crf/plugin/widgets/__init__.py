@@ -1,1 +1,0 @@
-"""Qt widgets. Each one passes input to the controller, and shows its state in `refresh`."""
