@@ -5,12 +5,8 @@ from scipy import ndimage
 from napari_superpixel_crf import Image, InputError, TextureClassifier
 from napari_superpixel_crf._archive import read_archive, write_archive
 from napari_superpixel_crf.errors import Cancelled
-from napari_superpixel_crf.spcm import _maps as maps
-from napari_superpixel_crf.spcm import _svm as classifier_svm
-from napari_superpixel_crf.spcm._encoding import Coded
-from napari_superpixel_crf.spcm._model import pair_evidence
+from napari_superpixel_crf.spcm import _maps
 from napari_superpixel_crf.spcm.classifier_validation import cross_validate
-from napari_superpixel_crf.spcm.descriptor import cooccurrence_matrix
 
 GRAIN = {"coarse": 2.5, "fine": 0.8}
 
@@ -64,7 +60,8 @@ def as_rgb(grey):
 
 @pytest.mark.parametrize("saved_as_rgb", [(), (0, 3), range(4)])
 def test_grey_saved_as_rgb_is_grey(saved_as_rgb):
-    (images, names), new = examples(2, shape=(32, 32)), texture("fine", 9, (32, 32))
+    (images, names) = examples(2, shape=(32, 32))
+    new = texture("fine", 9, (32, 32))
     plain = TextureClassifier().fit(images, names)
     model = TextureClassifier().fit([as_rgb(a) if i in saved_as_rgb else a for i, a in enumerate(images)], names)
     np.testing.assert_array_equal(model.predict_proba([new, as_rgb(new)]), plain.predict_proba([new, new]))
@@ -97,9 +94,9 @@ def test_the_absolute_level_counts():
 
 def test_probabilities_follow_the_evidence(model):
     images, names = examples(6, 100, (64, 80))
-    chances = model.predict_proba(images)
-    np.testing.assert_allclose(chances.sum(axis=1), 1)
-    assert chances[np.arange(12), [0, 1] * 6].min() > 0.75
+    proba = model.predict_proba(images)
+    np.testing.assert_allclose(proba.sum(axis=1), 1)
+    assert proba[np.arange(12), [0, 1] * 6].min() > 0.75
     assert model.predict([]) == []
     guessing = TextureClassifier().fit([texture("fine", seed) for seed in range(12)], names)
     assert guessing.predict_proba([texture("fine", seed) for seed in range(50, 60)]).max(axis=1).mean() < 0.7
@@ -137,11 +134,12 @@ def test_a_damaged_file_is_named(model, tmp_path, change):
 
 
 def test_maps_find_the_halves_whatever_the_tiles(model, halves, monkeypatch):
-    labels, heat = model.class_map(halves), model.evidence_map(halves, "fine")
+    labels = model.class_map(halves)
+    heat = model.evidence_map(halves, "fine")
     assert (labels[:, :90] == 1).all()
     assert (labels[:, 130:] == 2).all()
     assert heat[:, :100].mean() < -1 < 1 < heat[:, 120:].mean()
-    monkeypatch.setitem(maps.TILE, 2, 64)
+    monkeypatch.setitem(_maps._TILE_SIDES, 2, 64)
     assert (model.class_map(halves) == labels).mean() > 0.99
     assert np.abs(model.evidence_map(halves, "fine") - heat).mean() < 0.05
 
@@ -193,37 +191,13 @@ def test_bad_input_is_explained(model, call, message):
         call(model, texture("fine", 0))
 
 
-@pytest.mark.parametrize("seed", range(5))
-def test_whole_shares_give_the_papers_matrix_on_any_subset(seed):
-    random = np.random.default_rng(seed)
-    words, edges, keep = random.integers(0, 4, 30), random.integers(0, 30, (80, 2)), random.random(30) < 0.7
-    matrix = Coded(np.zeros((30, 1)), np.eye(4)[words], edges).subset(keep).matrix()
-    np.testing.assert_allclose(matrix, cooccurrence_matrix(np.where(keep, words, -1)[edges.T], 4))
-
-
-def test_a_pair_that_two_classes_share_is_evidence_for_neither():
-    matrices = np.array([np.diag([0.5, 0.5]), np.diag([0.5, 0.5]), np.diag([0.0, 1.0])])
-    floor = 0.1 / 4
-    expected = [0, 0, np.log(floor / (0.5 + floor))]
-    np.testing.assert_allclose(pair_evidence(matrices, np.arange(3))[:, 0, 0], expected)
-
-
-def test_left_out_decisions_equal_refitting():
-    from sklearn.linear_model import Ridge
-
-    random = np.random.default_rng(0)
-    design, targets, groups = random.normal(size=(20, 8)), random.normal(size=(20, 3)), random.integers(0, 6, 20)
-    _, unseen = classifier_svm.ridge_with_left_out(design, targets, groups, 0.1)
-    for group in np.unique(groups):
-        out = groups == group
-        refit = Ridge(0.1, fit_intercept=False).fit(design[~out], targets[~out])
-        np.testing.assert_allclose(unseen[out], refit.predict(design[out]))
-
-
-def test_the_model_stops_growing_with_the_training_set(monkeypatch):
-    monkeypatch.setattr(classifier_svm, "MAX_CENTRES", 10)
-    classes = (np.arange(100) < 5).astype(int)
-    rows = np.random.default_rng(0).normal(size=(100, 3)) + 8 * classes[:, None]
-    svm = classifier_svm.DescriptorSVM.fit(rows, np.zeros(3, int), classes, np.arange(100))
-    assert len(svm.centres) == 10
-    assert (svm.probability(rows).argmax(axis=1) == classes).all()
+def test_the_files_keys_stay_as_released(model, tmp_path):
+    model.save(tmp_path / "a.spcmclf")
+    content = read_archive(tmp_path / "a.spcmclf", "texture classifier", 2)
+    assert list(content) == ["classes", "encoder", "svm", "evidence"]
+    assert list(content["svm"]) == ["mean", "scale", "centres", "weights"]
+    encoder = content["encoder"]
+    assert list(encoder) == ["palette", "dictionaries", "window", "channel_names"]
+    assert list(encoder["palette"]) == ["low", "high", "axes", "depth"]
+    assert list(encoder["palette"]["depth"]) == ["type", "white", "medians", "tops"]
+    assert [list(one) for one in encoder["dictionaries"]] == [["mean", "transform", "words", "softness"]] * 2

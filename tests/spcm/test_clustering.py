@@ -7,7 +7,8 @@ from napari_superpixel_crf.spcm.clustering import Centroids
 
 def test_clusters_are_as_tight_as_scikit_learns_and_rows_take_the_nearest():
     features = (np.random.default_rng(0).gamma(2, size=(9000, 6)) * [1, 100, 0.01, 1, 1, 1]).astype(np.float32)
-    centroids, scaled = Centroids.fit(features, 12), features / features.std(axis=0, dtype=float)
+    centroids = Centroids.fit(features, 12)
+    scaled = features / features.std(axis=0, dtype=float)
     squares = cdist(scaled, centroids.centres, "sqeuclidean")
     np.testing.assert_allclose(squares[np.arange(9000), centroids.assign(features)], squares.min(axis=1), rtol=1e-4)
     assert squares.min(axis=1).sum() < 1.04 * KMeans(12, random_state=0).fit(scaled).inertia_

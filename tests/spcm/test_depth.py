@@ -9,7 +9,8 @@ from skimage import data
 
 from napari_superpixel_crf import Image, InputError, SuperpixelDictionary, TextureClassifier
 
-BRICK, GRASS = data.brick()[:96, :96], data.grass()[:96, :96]
+BRICK = data.brick()[:96, :96]
+GRASS = data.grass()[:96, :96]
 DEPTHS = (8, 10, 12, 14, 16)
 
 
@@ -59,7 +60,8 @@ def test_channels_go_by_name(tmp_path):
     SuperpixelDictionary(8, 0.1, 4).fit(images).save(tmp_path / "dictionary")
     TextureClassifier().fit(images, list("aabb")).save(tmp_path / "classifier")
     dictionary = SuperpixelDictionary.load(tmp_path / "dictionary")
-    classifier, other = TextureClassifier.load(tmp_path / "classifier"), stains(BRICK, (2, 0, 1))
+    classifier = TextureClassifier.load(tmp_path / "classifier")
+    other = stains(BRICK, (2, 0, 1))
     assert dictionary.describe(other).distance(dictionary.describe(images[0])) == 0
     np.testing.assert_array_equal(classifier.predict_proba([other]), classifier.predict_proba(images[:1]))
     with pytest.raises(InputError, match=r"DAPI, GFP, Cy5, but .* DAPI, GFP, RFP"):

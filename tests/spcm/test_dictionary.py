@@ -4,10 +4,10 @@ from skimage import color, data
 
 from napari_superpixel_crf import Image, InputError, SuperpixelDictionary
 from napari_superpixel_crf._archive import read_archive, write_archive
-from napari_superpixel_crf.spcm.descriptor import class_histogram, cooccurrence_matrix
 from napari_superpixel_crf.spcm.search import DescriptorSet
 
-GRAVEL, BRICK = data.gravel()[:96, :96], data.brick()[:96, :96]
+GRAVEL = data.gravel()[:96, :96]
+BRICK = data.brick()[:96, :96]
 VOLUME = Image(np.random.default_rng(0).normal(size=(8, 24, 24)), spacing=(2, 0.5, 0.5))
 
 
@@ -15,20 +15,13 @@ def fitted(*images, **options):
     return SuperpixelDictionary(8, 0.1, 6, **options).fit(images or [GRAVEL, BRICK])
 
 
-def test_a_worked_matrix():
-    """A chain of five superpixels, the last outside the mask."""
-    classes = np.array([0, 0, 1, 2, -1])
-    assert class_histogram(classes, 3).tolist() == [0.5, 0.25, 0.25]
-    matrix = cooccurrence_matrix(np.array([classes[:-1], classes[1:]]), 3)
-    np.testing.assert_allclose(6 * matrix, [[2, 1, 0], [1, 0, 1], [0, 1, 0]])
-
-
 @pytest.mark.parametrize("image", [Image(GRAVEL), VOLUME])
 @pytest.mark.parametrize("masked", [False, True])
 def test_the_matrix_equals_a_count_pixel_by_pixel(image, masked):
     mask = np.indices(image.shape)[-1] < image.shape[-1] * 0.6 if masked else None
     found = fitted(image).classify(image, mask)
-    labels, classes = found.graph.labels.reshape(image.shape), found.classes
+    labels = found.graph.labels.reshape(image.shape)
+    classes = found.classes
     kept = {region for region in np.unique(labels) if not masked or mask[labels == region].mean() > 0.5}
     pairs = set()
     for axis in range(labels.ndim):
@@ -49,8 +42,11 @@ def test_the_matrix_equals_a_count_pixel_by_pixel(image, masked):
 
 
 def test_each_object_is_described_as_its_mask_would_be():
-    dictionary, objects = fitted(), np.zeros((96, 96), np.uint32)
-    objects[:40, :50], objects[40:, 20:], objects[3, 90] = 1, 4_000_000, 7
+    dictionary = fitted()
+    objects = np.zeros((96, 96), np.uint32)
+    objects[:40, :50] = 1
+    objects[40:, 20:] = 4_000_000
+    objects[3, 90] = 7
     described = dictionary.describe_objects(GRAVEL, objects)
     assert list(described) == [1, 7, 4_000_000]
     for number, descriptor in described.items():
@@ -78,7 +74,8 @@ def test_another_bit_depth_gives_the_same_grey(pair):
 
 
 def test_depths_may_be_mixed_in_a_fit():
-    mixed, plain = fitted(GRAVEL, DEPTHS["16"], GRAVEL), fitted(GRAVEL, GRAVEL, GRAVEL)
+    mixed = fitted(GRAVEL, DEPTHS["16"], GRAVEL)
+    plain = fitted(GRAVEL, GRAVEL, GRAVEL)
     np.testing.assert_allclose(mixed.classify(GRAVEL).grey, plain.classify(GRAVEL).grey)
 
 
@@ -97,7 +94,8 @@ def test_the_window_is_shared_and_calibrated_levels_are_never_rescaled():
 
 
 def test_colour_goes_to_grey():
-    rgb, dictionary = data.immunohistochemistry()[:64, :64], fitted()
+    rgb = data.immunohistochemistry()[:64, :64]
+    dictionary = fitted()
     expected = dictionary.classify(color.rgb2gray(rgb)).grey
     for pixels in (rgb, np.dstack([rgb, np.full((64, 64), 255, np.uint8)])):
         np.testing.assert_allclose(dictionary.classify(Image(pixels, -1)).grey, expected, atol=1e-5)
@@ -109,7 +107,8 @@ def test_odd_pixels_give_a_proper_descriptor(pixels):
 
 
 def test_masks_limit_what_is_fitted():
-    pixels, mask = np.hstack([GRAVEL // 4, GRAVEL]), np.indices((96, 192))[1] < 96
+    pixels = np.hstack([GRAVEL // 4, GRAVEL])
+    mask = np.indices((96, 192))[1] < 96
     assert SuperpixelDictionary(8, 0.1, 6).fit([pixels], [mask]).classify(pixels).grey[mask].max() == 1
 
 
@@ -122,7 +121,8 @@ def test_a_saved_dictionary_is_the_same_dictionary(tmp_path):
 
 @pytest.mark.parametrize("change", [{"n_classes": 7}, {"window": {}}, {"centroids": None}, {"size": "x"}, {"ndim": 5}])
 def test_a_damaged_dictionary_is_refused(tmp_path, change):
-    path, kind = tmp_path / "a.spcmdict", "superpixel dictionary"
+    path = tmp_path / "a.spcmdict"
+    kind = "superpixel dictionary"
     fitted().save(path)
     write_archive(path, kind, 1, read_archive(path, kind, 2) | change)
     with pytest.raises(InputError, match="damaged"):
@@ -155,3 +155,12 @@ def test_descriptors_of_different_dictionaries_are_refused_by_name():
     for action in (a.distance, DescriptorSet(["a"], [a]).nearest, lambda other: DescriptorSet("ab", [a, other])):
         with pytest.raises(InputError, match=r"'ovary'.*'thyroid'"):
             action(b)
+
+
+def test_the_files_keys_stay_as_released(tmp_path):
+    fitted().save(tmp_path / "a.spcmdict")
+    content = read_archive(tmp_path / "a.spcmdict", "superpixel dictionary", 2)
+    assert list(content) == ["name", "size", "regularization", "n_classes", "window", "ndim", "centroids", "fitted_on"]
+    assert list(content["window"]) == ["low", "high", "depth", "channel_names"]
+    assert list(content["window"]["depth"]) == ["type", "white", "medians", "tops"]
+    assert list(content["centroids"]) == ["centres", "scales"]

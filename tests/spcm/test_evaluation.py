@@ -1,18 +1,12 @@
 import numpy as np
 import pytest
 from scipy import ndimage
-from scipy.spatial.distance import cdist
-from sklearn.model_selection import LeaveOneGroupOut, cross_val_predict
-from sklearn.neighbors import KNeighborsClassifier
 
 from napari_superpixel_crf import InputError
 from napari_superpixel_crf.io._tables import write_table
-from napari_superpixel_crf.spcm.baselines import glcm, lbp_histogram
 from napari_superpixel_crf.spcm.clustering import Centroids
-from napari_superpixel_crf.spcm.descriptor import Descriptor
 from napari_superpixel_crf.spcm.evaluation import evaluate_grid
-from napari_superpixel_crf.spcm.neighbours import Neighbours, city_block
-from napari_superpixel_crf.spcm.plots import draw_accuracy, save_descriptor_plot
+from napari_superpixel_crf.spcm.plots import draw_accuracy
 
 SMALL = {"grid": [(6, 0.1), (8, 0.3)], "n_classes": (4, 8), "subsets": 5}
 
@@ -20,27 +14,6 @@ SMALL = {"grid": [(6, 0.1), (8, 0.3)], "n_classes": (4, 8), "subsets": 5}
 def textures(sigmas):
     random = np.random.default_rng(0)
     return [ndimage.gaussian_filter(random.normal(size=(48, 48)), sigma) for sigma in sigmas]
-
-
-@pytest.mark.parametrize("group", [1, 4])
-def test_votes_equal_scikit_learns(group):
-    random = np.random.default_rng(0)
-    rows, classes, patients = random.random((60, 37)), random.integers(2, size=60), np.arange(60) // group
-    np.testing.assert_allclose(city_block(rows), cdist(rows, rows, "cityblock"), rtol=1e-5)
-    subset, model = random.permutation(60)[:48], KNeighborsClassifier(5, p=1)
-    guesses = cross_val_predict(model, rows[subset], classes[subset], groups=patients[subset], cv=LeaveOneGroupOut())
-    assert Neighbours(rows, classes, patients).hits(subset, subset) == (guesses == classes[subset]).sum()
-
-
-def test_a_tied_vote_goes_to_the_nearest():
-    neighbours = Neighbours(np.arange(6)[:, None], np.array([2, 2, 0, 0, 1, 2]), np.arange(6))
-    assert neighbours.hits(np.arange(1, 6), np.array([0])) == 1
-
-
-def test_worked_baselines():
-    stripes = np.tile(np.float32([0, 1]), (1, 2, 1))
-    assert glcm(stripes).reshape(16, 16)[np.ix_([0, 15], [0, 15])].tolist() == [[0.25, 0.25], [0.25, 0.25]]
-    assert lbp_histogram(np.zeros((2, 4, 4)))[255] == 1
 
 
 def test_distinct_textures_are_told_apart_and_reported_honestly(tmp_path):
@@ -63,7 +36,8 @@ def test_patients_stop_copies_from_classifying_each_other():
 
 
 def test_held_out_dictionaries_see_only_their_training_fold(monkeypatch):
-    sizes, fit = [], Centroids.fit
+    sizes = []
+    fit = Centroids.fit
     monkeypatch.setattr(Centroids, "fit", lambda features, count: sizes.append(len(features)) or fit(features, count))
     evaluate_grid(textures([1]) * 10, [0, 1] * 5, grid=[(8, 0.1)], n_classes=[4], subsets=1)
     assert [size / sizes[-1] for size in sizes] == [0.8] * 5 + [1]
@@ -81,11 +55,3 @@ def test_held_out_dictionaries_see_only_their_training_fold(monkeypatch):
 def test_unusable_labels_are_explained(labels, patients, message):
     with pytest.raises(InputError, match=message):
         evaluate_grid(textures([1] * 10), list(labels), patients and list(patients))
-
-
-def test_a_descriptor_is_plotted_whatever_its_dictionary_is_called(tmp_path):
-    descriptor = Descriptor(np.full(2, 0.5), np.eye(2) / 2, "id", r"$\bad$")
-    save_descriptor_plot(descriptor, tmp_path / "plot.svg")
-    assert r"$\bad$" in (tmp_path / "plot.svg").read_text()
-    with pytest.raises(InputError, match="figure format"):
-        save_descriptor_plot(descriptor, tmp_path / "plot.doc")

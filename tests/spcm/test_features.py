@@ -10,10 +10,12 @@ from napari_superpixel_crf.spcm.features import superpixel_features, superpixels
 def slow_features(grey, labels, spacing):
     """One region at a time, from the definitions."""
     slope = np.linalg.norm(np.gradient(grey.astype(float), *spacing), axis=0)
-    cell, rows = np.prod(spacing), []
+    cell = np.prod(spacing)
+    rows = []
     for region in range(labels.max() + 1):
         inside = labels == region
-        values, padded = grey[inside].astype(float), np.pad(inside, 1)
+        values = grey[inside].astype(float)
+        padded = np.pad(inside, 1)
         border = sum(np.diff(padded, axis=axis).sum() * cell / step for axis, step in enumerate(spacing))
         size = inside.sum() * cell
         rows.append(

@@ -36,3 +36,9 @@ def test_a_damaged_or_pickled_set_is_refused(tmp_path, change):
         np.savez(tmp_path / "bad.npz", **{**saved, **change})
     with pytest.raises(InputError, match="damaged"):
         DescriptorSet.load(tmp_path / "bad.npz")
+
+
+def test_the_files_keys_stay_as_released(tmp_path):
+    SET.save(tmp_path / "set.npz")
+    with np.load(tmp_path / "set.npz") as saved:
+        assert list(saved) == ["names", "histograms", "matrices", "dictionary_id", "dictionary_name"]

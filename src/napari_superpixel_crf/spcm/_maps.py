@@ -7,54 +7,62 @@ import numpy as np
 from .._parallel import thread_map
 from .._progress import Progress
 from ..image import Array, Box, Image
-from ._encoding import Coded
+from ._encoding import SoftAssignment
 from ._model import TextureModel
 
-TILE = {2: 1024, 3: 128}
-"""The side of a tile, by the number of axes."""
+_TILE_SIDES = {2: 1024, 3: 128}  # by the number of axes
 _MARGIN = 32  # covers the filters' reach, and keeps tiles on the image's grid of superpixels
 _STEPS_PER_WINDOW = 4
 
 
-def evidence_map(model: TextureModel, image: Image, number: int) -> Array:
+def evidence_map(model: TextureModel, image: Image, class_number: int) -> Array:
     """Each superpixel's mean evidence for a class over its adjacent pairs, averaged over the sizes."""
-    heat = np.zeros(image.shape, np.float32)
-    side, limits = TILE[image.ndim], model.encoder.palette.window_for(image)
+    evidence_image = np.zeros(image.shape, np.float32)
+    side = _TILE_SIDES[image.ndim]
+    intensity_window = model.encoder.projection.window_for(image)
     for corner in itertools.product(*(range(0, length, side) for length in image.shape)):
         core = tuple(slice(start, start + side) for start in corner)
         tile, origin = _with_margin(image, core)
         inside = tuple(slice(start - low, start - low + side) for start, low in zip(corner, origin, strict=True))
-        levels = model.encoder.palette.measure(tile, limits)
-        for level, coded, evidence in zip(levels, model.encoder.code(levels), model.evidence, strict=True):
-            painted = level.graph.paint(region_evidence(coded, evidence[number]))
-            heat[core] += painted.reshape(tile.shape)[inside] / len(levels)
-    return heat
-
-
-def region_evidence(coded: Coded, evidence: Array) -> Array:
-    """The mean of a (words, words) table over each superpixel's pairs."""
-    pairs = np.einsum("ij,ij->i", (coded.shares @ evidence)[coded.edges[:, 0]], coded.shares[coded.edges[:, 1]])
-    ends, count = coded.edges.ravel(), len(coded.shares)
-    sums = np.bincount(ends, pairs.repeat(2), count)
-    return (sums / np.maximum(np.bincount(ends, minlength=count), 1)).astype(np.float32)
+        levels = model.encoder.projection.extract_features(tile, intensity_window)
+        for level, assignment, evidence in zip(levels, model.encoder.assign(levels), model.evidence, strict=True):
+            painted = level.graph.paint(_region_evidence(assignment, evidence[class_number]))
+            evidence_image[core] += painted.reshape(tile.shape)[inside] / len(levels)
+    return evidence_image
 
 
 def class_map(model: TextureModel, image: Image, window: Array, progress: Progress) -> Array:
     """Class numbers from 1, by probabilities that are interpolated between the centres of overlapping windows."""
     window = np.minimum(window, image.shape)
     starts = [_window_starts(length, side) for length, side in zip(image.shape, window, strict=True)]
-    chances = np.empty((*map(len, starts), model.svm.weights.shape[1]), np.float32)
-    runs = [np.split(np.arange(len(axis)), np.flatnonzero(np.diff(axis // TILE[image.ndim])) + 1) for axis in starts]
-    tiles, limits = list(itertools.product(*runs)), model.encoder.palette.window_for(image)
+    proba = np.empty((*map(len, starts), model.svm.weights.shape[1]), np.float32)
+    runs = [
+        np.split(np.arange(len(axis)), np.flatnonzero(np.diff(axis // _TILE_SIDES[image.ndim])) + 1) for axis in starts
+    ]
+    tiles = list(itertools.product(*runs))
+    intensity_window = model.encoder.projection.window_for(image)
     for done, tile in enumerate(tiles):
         corners = np.array(list(itertools.product(*(axis[run] for axis, run in zip(starts, tile, strict=True)))))
         progress(done / len(tiles), "Classifying windows")
-        found = _classify_windows(model, image, limits, corners, window)
-        chances[np.ix_(*tile)] = found.reshape(*map(len, tile), -1)
+        found = _classify_windows(model, image, intensity_window, corners, window)
+        proba[np.ix_(*tile)] = found.reshape(*map(len, tile), -1)
     centres = [axis + (side - 1) / 2 for axis, side in zip(starts, window, strict=True)]
-    labels = _likeliest(chances, centres, image.shape)
+    labels = _likeliest(proba, centres, image.shape)
     progress(1, "Classifying windows")
     return labels
+
+
+def _region_evidence(assignment: SoftAssignment, evidence: Array) -> Array:
+    """The mean of a (words, words) table over each superpixel's pairs."""
+    pairs = np.einsum(
+        "ij,ij->i",
+        (assignment.memberships @ evidence)[assignment.edges[:, 0]],
+        assignment.memberships[assignment.edges[:, 1]],
+    )
+    ends = assignment.edges.ravel()
+    count = len(assignment.memberships)
+    sums = np.bincount(ends, pairs.repeat(2), count)
+    return (sums / np.maximum(np.bincount(ends, minlength=count), 1)).astype(np.float32)
 
 
 def _window_starts(length: int, side: int) -> Array:
@@ -63,12 +71,12 @@ def _window_starts(length: int, side: int) -> Array:
 
 
 def _classify_windows(
-    model: TextureModel, image: Image, limits: tuple[Array, Array], corners: Array, window: Array
+    model: TextureModel, image: Image, intensity_window: tuple[Array, Array], corners: Array, window: Array
 ) -> Array:
     """The windows share one set of superpixels, and each takes those whose centroid it holds."""
     tile, origin = _with_margin(image, tuple(map(slice, corners[0], corners[-1] + window)))
-    levels = model.encoder.palette.measure(tile, limits)
-    coded = model.encoder.code(levels)
+    levels = model.encoder.projection.extract_features(tile, intensity_window)
+    assignments = model.encoder.assign(levels)
     places = [level.graph.centroids[:, -image.ndim :] + origin + 0.5 for level in levels]
 
     def within(low: Array, high: Array, points: Array) -> Array:
@@ -77,27 +85,29 @@ def _classify_windows(
     def classify(line: Array) -> Array:
         """Cutting out a line of windows first spares each of them a pass over the whole tile."""
         keeps = [within(line[0], line[-1] + window, points) for points in places]
-        strips = [(level.subset(keep), points[keep]) for level, points, keep in zip(coded, places, keeps, strict=True)]
+        strips = [
+            (level.subset(keep), points[keep]) for level, points, keep in zip(assignments, places, keeps, strict=True)
+        ]
         windows = ([level.subset(within(low, low + window, points)) for level, points in strips] for low in line)
-        return model.svm.probability(np.array([np.concatenate(model.encoder.parts(found)) for found in windows]))
+        return model.svm.predict_proba(np.array([model.encoder.describe(found) for found in windows]))
 
     lines = corners.reshape(-1, len(np.unique(corners[:, -1])), image.ndim)
     return np.vstack(thread_map(classify, lines))
 
 
-def _likeliest(chances: Array, centres: list[Array], shape: tuple[int, ...]) -> Array:
+def _likeliest(proba: Array, centres: list[Array], shape: tuple[int, ...]) -> Array:
     """The likeliest class at each pixel, worked out for one row or slice at a time."""
-    labels = np.empty(shape, np.min_scalar_type(chances.shape[-1]))
+    labels = np.empty(shape, np.min_scalar_type(proba.shape[-1]))
     places = [np.interp(np.arange(n), axis, np.arange(len(axis))) for n, axis in zip(shape, centres, strict=True)]
     for index, place in enumerate(places[0]):
-        layer = _between(chances, np.array([place]), 0)[0]
+        layer = _interpolate(proba, np.array([place]), 0)[0]
         for axis, others in enumerate(places[1:]):
-            layer = _between(layer, others, axis)
+            layer = _interpolate(layer, others, axis)
         labels[index] = layer.argmax(axis=-1) + 1
     return labels
 
 
-def _between(values: Array, places: Array, axis: int) -> Array:
+def _interpolate(values: Array, places: Array, axis: int) -> Array:
     below = places.astype(int)
     share = (places - below).reshape(-1, *[1] * (values.ndim - axis - 1))
     return values.take(below, axis) * (1 - share) + values.take(below + 1, axis, mode="clip") * share

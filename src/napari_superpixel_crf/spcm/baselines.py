@@ -9,13 +9,35 @@ _GLCM_LEVELS = 16
 
 
 def lbp_histogram(grey: Array) -> Array:
-    """The shares of the 256 local binary patterns (8 neighbours, radius 1) of a (Z, Y, X) volume from 0 to 1."""
+    """The shares of the 256 local binary patterns, with 8 neighbours at radius 1.
+
+    Parameters
+    ----------
+    grey
+        Shape (z, y, x): grey levels from 0 to 1. A 2D image is one slice.
+
+    Returns
+    -------
+    histogram : ndarray
+        Shape (256,), float64. It sums to 1.
+    """
     patterns = np.array([local_binary_pattern(plane, 8, 1) for plane in _bytes(grey)], np.uint8)
     return np.bincount(patterns.ravel(), minlength=256) / grey.size
 
 
 def glcm(grey: Array) -> Array:
-    """The flattened co-occurrence matrix of 16 grey levels, for pixels that share a side. It sums to 1."""
+    """The co-occurrence matrix of 16 grey levels, for pixels of a slice that share a side.
+
+    Parameters
+    ----------
+    grey
+        Shape (z, y, x): grey levels from 0 to 1. A 2D image is one slice.
+
+    Returns
+    -------
+    matrix : ndarray
+        The 16 × 16 matrix flattened to shape (256,), float64. It sums to 1.
+    """
     levels = _bytes(grey) // (256 // _GLCM_LEVELS)
     counts = np.sum([graycomatrix(plane, [1], [0, np.pi / 2], _GLCM_LEVELS, True) for plane in levels], (0, 3, 4))
     return counts.ravel() / counts.sum()
@@ -26,3 +48,4 @@ def _bytes(grey: Array) -> Array:
 
 
 BASELINES = {"LBP": lbp_histogram, "GLCM": glcm}
+"""Each baseline under its name in an evaluation."""

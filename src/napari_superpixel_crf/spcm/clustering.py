@@ -9,33 +9,64 @@ from ..errors import InputError
 from ..image import Array
 
 MAX_SAMPLES = 20_000
+"""The most superpixels that are clustered."""
+
 _ITERATIONS = 30
-_SPAN, _CHUNK = 8192, 256
+_SPAN = 8192  # points for one thread at a time
+_CHUNK = 256  # points whose sums stay in the cache
 
 
 @dataclass(frozen=True, eq=False)
 class Centroids:
-    """The typical superpixels: (N, features) `centres`, in units of each feature's standard deviation, `scales`."""
+    """The typical superpixels: one centre for each of N classes.
+
+    Attributes
+    ----------
+    centres
+        Shape (N, features), float32, in units of `scales`.
+    scales
+        Shape (features,), float32: each feature's standard deviation, or 1 where it is constant.
+    """
 
     centres: Array
     scales: Array
 
     @classmethod
     def fit(cls, features: Array, n_classes: int) -> "Centroids":
-        """Cluster a seeded sample of the (n, features) rows. Classes are numbered by rising first feature."""
+        """Cluster a seeded sample of up to `MAX_SAMPLES` superpixels.
+
+        Parameters
+        ----------
+        features
+            Shape (n, features): a row for each superpixel.
+        n_classes
+            N, the number of clusters.
+
+        Returns
+        -------
+        centroids : Centroids
+            The classes, numbered by rising first feature.
+
+        Raises
+        ------
+        InputError
+            If there are fewer superpixels than classes.
+        """
         if len(features) < n_classes:
             raise InputError(
                 f"There are only {len(features)} superpixels for {n_classes} classes; "
                 "add images, or choose fewer classes or a smaller superpixel size."
             )
-        random = np.random.default_rng(0)
-        features = features[random.choice(len(features), min(len(features), MAX_SAMPLES), replace=False)]
+        rng = np.random.default_rng(0)
+        features = features[rng.choice(len(features), min(len(features), MAX_SAMPLES), replace=False)]
         spread = features.std(axis=0, dtype=float)
         scales = np.where(spread > 1e-6, spread, 1).astype(np.float32)
         points = _columns(features, scales)
-        centres, classes = _seeds(points, n_classes, random), np.full(len(features), -1)
+        centres = _seeds(points, n_classes, rng)
+        classes = np.full(len(features), -1)
         for _ in range(_ITERATIONS):
-            classes, before = _nearest(points, centres)[0], classes
+            before = classes
+            classes = _nearest(points, centres)[0]
             if np.array_equal(classes, before):
                 break
             sizes = np.bincount(classes, minlength=n_classes)[:, None]
@@ -44,7 +75,18 @@ class Centroids:
         return cls(centres[np.argsort(centres[:, 0], kind="stable")], scales)
 
     def assign(self, features: Array) -> Array:
-        """The int32 class of each row: that of the nearest centre."""
+        """Give each superpixel the class of the nearest centre.
+
+        Parameters
+        ----------
+        features
+            Shape (n, features): a row for each superpixel, not scaled.
+
+        Returns
+        -------
+        classes : ndarray
+            Shape (n,), int32, from 0 to N − 1.
+        """
         return _nearest(_columns(features, self.scales), self.centres)[0]
 
 
@@ -52,41 +94,48 @@ def _columns(features: Array, scales: Array) -> Array:
     return np.ascontiguousarray((features / scales).T, np.float32)
 
 
-def _seeds(points: Array, count: int, random: np.random.Generator) -> Array:
+def _seeds(points: Array, count: int, rng: np.random.Generator) -> Array:
     """k-means++: a point is drawn in proportion to its squared distance from the seeds so far."""
-    seeds, gaps = np.empty((count, len(points)), np.float32), np.ones(points.shape[1], np.float32)
+    seeds = np.empty((count, len(points)), np.float32)
+    distances = np.ones(points.shape[1], np.float32)
     for index in range(count):
-        totals = np.cumsum(gaps, dtype=float)
-        seeds[index] = points[:, np.searchsorted(totals, random.random() * totals[-1])]
+        totals = np.cumsum(distances, dtype=float)
+        seeds[index] = points[:, np.searchsorted(totals, rng.random() * totals[-1])]
         latest = _nearest(points, seeds[index : index + 1])[1]
-        gaps = np.minimum(gaps, latest) if index else latest
+        distances = np.minimum(distances, latest) if index else latest
     return seeds
 
 
 def _nearest(points: Array, centres: Array) -> tuple[Array, Array]:
-    classes, gaps = np.zeros(points.shape[1], np.int32), np.full(points.shape[1], np.inf, np.float32)
+    classes = np.zeros(points.shape[1], np.int32)
+    distances = np.full(points.shape[1], np.inf, np.float32)
     over_spans(
-        lambda start, stop: _search(points, centres, start, stop, classes, gaps, np.empty(_CHUNK, np.float32)),
+        lambda start, stop: _search(points, centres, start, stop, classes, distances, np.empty(_CHUNK, np.float32)),
         len(classes),
         _SPAN,
     )
-    return classes, gaps
+    return classes, distances
 
 
 @kernel
-def _search(points: Array, centres: Array, start: int, stop: int, classes: Array, gaps: Array, sums: Array) -> None:
+def _search(
+    points: Array, centres: Array, start: int, stop: int, classes: Array, distances: Array, sums: Array
+) -> None:
     """Points are the inner loop, with unsigned indices, so that it becomes vector code."""
     for first in range(start, stop, _CHUNK):
-        count, origin = np.uint64(_CHUNK if first + _CHUNK < stop else stop - first), np.uint64(first)
+        count = np.uint64(_CHUNK if first + _CHUNK < stop else stop - first)
+        origin = np.uint64(first)
         for centre in range(len(centres)):
             for i in range(count):
                 sums[i] = 0
             for feature in range(len(points)):
                 value = centres[centre, feature]
                 for i in range(count):
-                    gap = points[feature, origin + i] - value
-                    sums[i] += gap * gap
+                    difference = points[feature, origin + i] - value
+                    sums[i] += difference * difference
             for i in range(count):
-                distance, best, choice = sums[i], gaps[origin + i], classes[origin + i]
-                gaps[origin + i] = distance if distance < best else best
+                distance = sums[i]
+                best = distances[origin + i]
+                choice = classes[origin + i]
+                distances[origin + i] = distance if distance < best else best
                 classes[origin + i] = np.int32(centre) if distance < best else choice

@@ -1,5 +1,7 @@
 """The paper's evaluation over a grid of settings (section 5), with a nested score beside it."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -8,32 +10,82 @@ import numpy as np
 
 from .._progress import Progress, part, silent
 from ..errors import InputError
-from ..image import Array, as_image
+from ..image import Array
+from ._image_sets import Images, common_dimensions, each_image, encode_labels, patient_groups
 from .clustering import Centroids
 from .descriptor import class_histogram, cooccurrence_matrix
-from .dictionary import SuperpixelDictionary, common_dimensions
-from .intensity import Images, Window
-from .neighbours import K, Neighbours
+from .dictionary import SuperpixelDictionary
+from .intensity import Window
+from .neighbours import N_NEIGHBOURS, Neighbours
+
+PAPER_GRID = ((16, 0.1), (32, 0.1), (8, 0.1), (16, 0.3), (16, 0.03), (16, 0.01))
+"""The paper's pairs of Sz and Reg."""
+PAPER_CLASSES = (16, 32, 64, 128)
+"""The paper's values of N."""
+
+_SUBSET_SHARE = 0.8
+_FOLDS = 5
 
 
-class Point(NamedTuple):
-    """A descriptor and its settings. LBP and GLCM have none."""
+def evaluate_grid(
+    images: Images,
+    labels: Sequence[Any] | Array,
+    patients: Sequence[Any] | Array | None = None,
+    grid: Sequence[tuple[float, float]] = PAPER_GRID,
+    n_classes: Sequence[int] = PAPER_CLASSES,
+    subsets: int = 100,
+    progress: Progress = silent,
+) -> GridResult:
+    """Score SP-hist and SPCM at each (Sz, Reg) of `grid` and each N of `n_classes`, beside LBP and GLCM.
 
-    method: str
-    size: float | None = None
-    regularization: float | None = None
-    n_classes: int | None = None
+    Parameters
+    ----------
+    images
+        All 2D or all 3D. A 2D array stands for a grey image. The sequence may read them on access.
+    labels
+        Shape (images,): the class of each image.
+    patients
+        Shape (images,): the patient of each image. A patient's images never classify one another.
+    grid
+        Pairs of Sz, in pixels, and Reg.
+    n_classes
+        The dictionary sizes N.
+    subsets
+        How many random subsets of 80 % of the images the paper's score is averaged over.
+    progress
+        Called with the share that is done, from 0 to 1, and the step's name. It cancels by raising `Cancelled`.
 
-    @property
-    def settings(self) -> str:
-        return "" if self.size is None else f"Sz {self.size:g}, Reg {self.regularization:g}, N {self.n_classes}"
+    Returns
+    -------
+    result : GridResult
+        The paper's score of each point, and each method's held-out accuracy.
 
-
-class Score(NamedTuple):
-    """The mean and standard deviation of the accuracy over the subsets, from 0 to 1."""
-
-    accuracy: float
-    deviation: float
+    Raises
+    ------
+    InputError
+        If the grid is empty, there are fewer than two classes, or a class has fewer than five images or two patients.
+    """
+    if not len(grid) or not len(n_classes) or subsets < 1:
+        raise InputError("There is nothing to evaluate; give at least one superpixel size, class count and subset.")
+    dictionaries = [[SuperpixelDictionary(*settings, count) for count in n_classes] for settings in grid]
+    scorer = _Scorer(*_classes_and_patients(len(images), labels, patients), subsets)
+    window = Window.fit(images, progress=part(progress, 0, 0.03))
+    for method, rows in _baseline_rows(images, window, part(progress, 0.03, 0.1)).items():
+        scorer.add_subsets(GridPoint(method), rows)
+        for fold in range(len(scorer.folds)):
+            scorer.add_fold(GridPoint(method), fold, rows)
+    for index, row in enumerate(dictionaries):
+        share = 0.9 / len(grid)
+        _score_settings(images, window, row, scorer, part(progress, 0.1 + index * share, 0.1 + (index + 1) * share))
+    return GridResult(
+        scorer.scores,
+        scorer.held_out(),
+        n_images=len(images),
+        n_patients=None if patients is None else int(scorer.patients.max()) + 1,
+        majority=float(np.bincount(scorer.classes).max() / len(images)),
+        subsets=subsets,
+        folds=len(scorer.folds),
+    )
 
 
 @dataclass(frozen=True)
@@ -45,12 +97,20 @@ class GridResult:
     scores
         The paper's score of each point of the grid, and of LBP and GLCM.
     held_out
-        Each method's nested accuracy, with dictionaries and settings from the training folds alone.
+        Each method's nested accuracy from 0 to 1, with dictionaries and settings from the training folds alone.
+    n_images
+        The number of images.
     n_patients
-        None if no patients were given.
+        The number of patients, or None if none were given.
+    majority
+        The share of the images that are in the largest class.
+    subsets
+        The number of random subsets behind `scores`.
+    folds
+        The number of folds behind `held_out`.
     """
 
-    scores: dict[Point, Score]
+    scores: dict[GridPoint, Score]
     held_out: dict[str, float]
     n_images: int
     n_patients: int | None
@@ -58,19 +118,38 @@ class GridResult:
     subsets: int
     folds: int
 
-    def best(self, method: str) -> Point:
-        """The point where a method scored highest, whose score is therefore optimistic."""
+    def best(self, method: str) -> GridPoint:
+        """The point where a method scored highest, whose score is therefore optimistic.
+
+        Parameters
+        ----------
+        method
+            ``"SPCM"``, ``"SP-hist"``, ``"LBP"`` or ``"GLCM"``.
+
+        Returns
+        -------
+        point : GridPoint
+            A key of `scores`.
+        """
         return max((point for point in self.scores if point.method == method), key=lambda p: self.scores[p].accuracy)
 
     def table(self) -> dict[str, Any]:
-        """Columns with a row for each point, then a row for each method's held-out accuracy."""
+        """The scores, with a row for each point and then a row for each method's held-out accuracy.
+
+        Returns
+        -------
+        columns : dict
+            Lists under ``method``, ``size``, ``regularization``, ``n_classes``, ``protocol``, ``accuracy`` and
+            ``deviation``. None stands where a value does not apply.
+        """
         rows: list[tuple[Any, ...]] = [(*point, "subsets", *score) for point, score in self.scores.items()]
-        rows += [(*Point(method), "held-out", accuracy, None) for method, accuracy in self.held_out.items()]
-        names = (*Point._fields, "protocol", *Score._fields)
+        rows += [(*GridPoint(method), "held-out", accuracy, None) for method, accuracy in self.held_out.items()]
+        names = ("method", "size", "regularization", "n_classes", "protocol", "accuracy", "deviation")
         return {name: list(column) for name, column in zip(names, zip(*rows, strict=True), strict=True)}
 
     @property
     def summary(self) -> str:
+        """Lines of text: each method's accuracies, and how they were measured."""
         lines = [f"5-NN on {self.n_images} images. Always naming the largest class gives {100 * self.majority:.1f} %."]
         for method, held_out in self.held_out.items():
             point = self.best(method)
@@ -94,149 +173,149 @@ class GridResult:
         return "\n".join(lines)
 
 
-PAPER_GRID = ((16, 0.1), (32, 0.1), (8, 0.1), (16, 0.3), (16, 0.03), (16, 0.01))
-"""The paper's pairs of Sz and Reg."""
-PAPER_CLASSES = (16, 32, 64, 128)
-_SUBSET_SHARE, _FOLDS = 0.8, 5
+class GridPoint(NamedTuple):
+    """A descriptor and its settings. Those of LBP and GLCM are None.
+
+    Attributes
+    ----------
+    method
+        ``"SPCM"``, ``"SP-hist"``, ``"LBP"`` or ``"GLCM"``.
+    size
+        Sz, in pixels.
+    regularization
+        Reg.
+    n_classes
+        N.
+    """
+
+    method: str
+    size: float | None = None
+    regularization: float | None = None
+    n_classes: int | None = None
+
+    @property
+    def settings(self) -> str:
+        """The settings as text, which is empty where there are none."""
+        if self.size is None or self.regularization is None or self.n_classes is None:
+            return ""
+        return SuperpixelDictionary(self.size, self.regularization, self.n_classes).name
 
 
-class _Superpixels(NamedTuple):
+class Score(NamedTuple):
+    """A point's accuracy over the random subsets.
+
+    Attributes
+    ----------
+    accuracy
+        The mean, from 0 to 1.
+    deviation
+        The standard deviation, on the same scale.
+    """
+
+    accuracy: float
+    deviation: float
+
+
+class _FeaturesAndPairs(NamedTuple):
+    """One image's (n, 6) superpixel features, and the (2, E) indices of adjacent superpixels."""
+
     features: Array
     ends: Array
 
 
-def evaluate_grid(
-    images: Images,
-    labels: Sequence[Any] | Array,
-    patients: Sequence[Any] | Array | None = None,
-    grid: Sequence[tuple[float, float]] = PAPER_GRID,
-    n_classes: Sequence[int] = PAPER_CLASSES,
-    subsets: int = 100,
-    progress: Progress = silent,
-) -> GridResult:
-    """Score SP-hist and SPCM at each (Sz, Reg) of `grid` and each N of `n_classes`, beside LBP and GLCM.
-
-    Parameters
-    ----------
-    labels
-        The class of each image.
-    patients
-        The patient of each image. A patient's images never classify one another.
-    subsets
-        How many random subsets of 80 % of the images the paper's score is averaged over.
-    """
-    if not len(grid) or not len(n_classes) or subsets < 1:
-        raise InputError("There is nothing to evaluate; give at least one superpixel size, class count and subset.")
-    dictionaries = [[SuperpixelDictionary(*settings, count) for count in n_classes] for settings in grid]
-    trial = _Trial(*_numbered(len(images), labels, patients), subsets)
-    window = Window.fit(images, progress=part(progress, 0, 0.03))
-    for method, rows in _baseline_rows(images, window, part(progress, 0.03, 0.1)).items():
-        trial.add_subsets(Point(method), rows)
-        for fold in range(len(trial.folds)):
-            trial.add_fold(Point(method), fold, rows)
-    for index, row in enumerate(dictionaries):
-        share = 0.9 / len(grid)
-        _score_settings(images, window, row, trial, part(progress, 0.1 + index * share, 0.1 + (index + 1) * share))
-    return GridResult(
-        trial.scores,
-        trial.held_out(),
-        n_images=len(images),
-        n_patients=None if patients is None else int(trial.patients.max()) + 1,
-        majority=float(np.bincount(trial.classes).max() / len(images)),
-        subsets=subsets,
-        folds=len(trial.folds),
-    )
-
-
-class _Trial:
+class _Scorer:
     """The splits that all descriptors share, and the scores so far."""
 
     def __init__(self, classes: Array, patients: Array, subsets: int) -> None:
         from sklearn.model_selection import StratifiedGroupKFold
 
-        self.classes, self.patients = classes, patients
-        random, count = np.random.default_rng(0), len(classes)
-        self.subsets = [random.permutation(count)[: round(_SUBSET_SHARE * count)] for _ in range(subsets)]
+        self.classes = classes
+        self.patients = patients
+        rng = np.random.default_rng(0)
+        count = len(classes)
+        self.subsets = [rng.permutation(count)[: round(_SUBSET_SHARE * count)] for _ in range(subsets)]
         splitter = StratifiedGroupKFold(min(_FOLDS, patients.max() + 1), shuffle=True, random_state=0)
         self.folds = [(train, test) for train, test in splitter.split(classes, classes, patients) if len(test)]
-        self.scores: dict[Point, Score] = {}
-        # For a method and fold: the training and test hits of the point that did best in training.
+        self.scores: dict[GridPoint, Score] = {}
+        # For a method and fold: the numbers of correct training and test images at the point that did best in training.
         self._chosen: dict[tuple[str, int], tuple[int, int]] = {}
 
-    def add_subsets(self, point: Point, rows: Array) -> None:
+    def add_subsets(self, point: GridPoint, rows: Array) -> None:
+        """Score a point's descriptors, one row for each image, by the paper's protocol."""
         neighbours = Neighbours(rows, self.classes, self.patients)
-        accuracies = [neighbours.hits(subset, subset) / len(subset) for subset in self.subsets]
+        accuracies = [neighbours.count_correct(subset, subset) / len(subset) for subset in self.subsets]
         self.scores[point] = Score(float(np.mean(accuracies)), float(np.std(accuracies)))
 
-    def add_fold(self, point: Point, fold: int, rows: Array) -> None:
-        neighbours, (train, test) = Neighbours(rows, self.classes, self.patients), self.folds[fold]
-        inner = neighbours.hits(train, train)
+    def add_fold(self, point: GridPoint, fold: int, rows: Array) -> None:
+        """Keep a point's score on a fold if it is its method's best on the training images."""
+        neighbours = Neighbours(rows, self.classes, self.patients)
+        (train, test) = self.folds[fold]
+        inner = neighbours.count_correct(train, train)
         if inner > self._chosen.get((point.method, fold), (-1, 0))[0]:
-            self._chosen[point.method, fold] = inner, neighbours.hits(train, test)
+            self._chosen[point.method, fold] = inner, neighbours.count_correct(train, test)
 
     def held_out(self) -> dict[str, float]:
-        hits = dict.fromkeys((method for method, _ in self._chosen), 0)
+        """Each method's accuracy over the test images of all folds."""
+        correct = dict.fromkeys((method for method, _ in self._chosen), 0)
         for (method, _), (_, outer) in self._chosen.items():
-            hits[method] += outer
-        return {method: count / len(self.classes) for method, count in hits.items()}
+            correct[method] += outer
+        return {method: count / len(self.classes) for method, count in correct.items()}
 
 
-def _numbered(count: int, labels: Sequence[Any] | Array, patients: Sequence[Any] | Array | None) -> tuple[Array, Array]:
-    """Each image's class and patient as numbers. Without patients, each image is its own."""
-    for what, values in (("labels", labels), ("patients", patients)):
-        if values is not None and len(values) != count:
-            raise InputError(f"There are {len(values)} {what} for {count} images; give one each.")
-    names, classes = np.unique(np.asarray(labels, str), return_inverse=True)
-    owners = np.arange(count) if patients is None else np.unique(np.asarray(patients, str), return_inverse=True)[1]
+def _classes_and_patients(
+    count: int, labels: Sequence[Any] | Array, patients: Sequence[Any] | Array | None
+) -> tuple[Array, Array]:
+    """Each image's class and patient as numbers, in the order of their names as text."""
+    names, classes = encode_labels(np.asarray(labels, str), count, "labels")
+    groups = patient_groups(None if patients is None else np.asarray(patients, str), count)
     if len(names) < 2:
         raise InputError("The images are all of one class, or there are none; give images of at least two classes.")
     for number, name in enumerate(names):
-        members = owners[classes == number]
-        if len(members) < K:
+        members = groups[classes == number]
+        if len(members) < N_NEIGHBOURS:
             raise InputError(
-                f"The class '{name}' has too few images ({len(members)}) for a vote of {K} neighbours; "
-                f"give it at least {K}, or leave it out."
+                f"The class '{name}' has too few images ({len(members)}) for a vote of {N_NEIGHBOURS} neighbours; "
+                f"give it at least {N_NEIGHBOURS}, or leave it out."
             )
         if len(set(members)) < 2:
             raise InputError(f"The class '{name}' has only one patient, who cannot be held out; add a second one.")
-    return classes, owners
+    return classes, groups
 
 
 def _baseline_rows(images: Images, window: Window, progress: Progress) -> dict[str, Array]:
-    from .baselines import BASELINES
+    from .baselines import BASELINES  # skimage.feature is slow to load
 
-    rows, ndim = [], 0
-    for index in range(len(images)):
-        progress(index / len(images), "Computing LBP and GLCM")
-        image = as_image(images[index])
-        ndim, grey = common_dimensions(image, ndim), window.apply(image)
+    rows = []
+    ndim = 0
+    for image in each_image(images, progress, "Computing LBP and GLCM"):
+        ndim = common_dimensions(image, ndim)
+        grey = window.apply(image)
         rows.append([describe(grey) for describe in BASELINES.values()])
     return dict(zip(BASELINES, map(np.array, zip(*rows, strict=True)), strict=True))
 
 
 def _score_settings(
-    images: Images, window: Window, dictionaries: list[SuperpixelDictionary], trial: _Trial, progress: Progress
+    images: Images, window: Window, dictionaries: list[SuperpixelDictionary], scorer: _Scorer, progress: Progress
 ) -> None:
     """Score dictionaries that differ only in N, and so share their superpixels."""
     found = []
-    for index in range(len(images)):
-        progress(0.4 * index / len(images), f"Finding superpixels of size {dictionaries[0].size:g}")
-        _, graph, features = dictionaries[0].measure(as_image(images[index]), window)
-        found.append(_Superpixels(features, graph.ends.astype(np.int32)))
-    fitting_sets = [*(train for train, _ in trial.folds), np.arange(len(images))]
+    for image in each_image(images, part(progress, 0, 0.4), f"Finding superpixels of size {dictionaries[0].size:g}"):
+        _, graph, features = dictionaries[0].extract_features(image, window)
+        found.append(_FeaturesAndPairs(features, graph.ends.astype(np.int32)))
+    fitting_sets = [*(train for train, _ in scorer.folds), np.arange(len(images))]
     for index, dictionary in enumerate(dictionaries):
         for fold, fitted_on in enumerate(fitting_sets):
             progress(0.4 + 0.6 * (index + fold / len(fitting_sets)) / len(dictionaries), f"Scoring {dictionary.name}")
             centroids = Centroids.fit(np.concatenate([found[i].features for i in fitted_on]), dictionary.n_classes)
             for method, rows in _descriptor_rows(found, centroids).items():
-                point = Point(method, dictionary.size, dictionary.regularization, dictionary.n_classes)
-                if fold < len(trial.folds):
-                    trial.add_fold(point, fold, rows)
+                point = GridPoint(method, dictionary.size, dictionary.regularization, dictionary.n_classes)
+                if fold < len(scorer.folds):
+                    scorer.add_fold(point, fold, rows)
                 else:
-                    trial.add_subsets(point, rows)
+                    scorer.add_subsets(point, rows)
 
 
-def _descriptor_rows(found: list[_Superpixels], centroids: Centroids) -> dict[str, Array]:
+def _descriptor_rows(found: list[_FeaturesAndPairs], centroids: Centroids) -> dict[str, Array]:
     """A matrix's row is its upper triangle, doubled off the diagonal: the same distances for half the work."""
     count = len(centroids.centres)
     upper = np.flatnonzero(np.tri(count).T)

@@ -5,33 +5,74 @@ import numpy as np
 from .._parallel import kernel, kernel_array, over_spans
 from ..image import Array
 
-K = 5
+N_NEIGHBOURS = 5
+"""The number of images that vote."""
+
 _ROWS = 8  # rows that stay in the cache while all the others pass
-
-
-def city_block(rows: Array) -> Array:
-    """The (n, n) float32 distances between the rows."""
-    rows, distances = kernel_array(rows), np.zeros((len(rows), len(rows)), np.float32)
-    over_spans(lambda start, stop: _lower_distances(rows, start, stop, distances), len(rows), _ROWS)
-    return distances + distances.T
 
 
 class Neighbours:
     """Images ranked by distance, once, so that any split of them can be scored at little cost.
 
-    `classes` and `patients` are numbers from 0. An image never gets a vote from its own patient.
+    Parameters
+    ----------
+    rows
+        Shape (n, length): each image's descriptor.
+    classes
+        Shape (n,): each image's class, as an integer from 0.
+    patients
+        Shape (n,): each image's patient, as an integer. An image never gets a vote from its own patient.
+
+    Attributes
+    ----------
+    order
+        Shape (n, n): for each image, the indices of all the images, nearest first.
     """
 
     def __init__(self, rows: Array, classes: Array, patients: Array) -> None:
         self.order = np.argsort(city_block(rows), axis=1, kind="stable")
-        self.classes, self.patients = classes, patients
+        self.classes = classes
+        self.patients = patients
 
-    def hits(self, train: Array, test: Array) -> int:
-        """How many `test` images the `train` images classify rightly. If the two are equal, that is leave-one-out."""
-        may_vote, votes = np.zeros(len(self.order), bool), np.zeros((len(test), self.classes.max() + 1), np.int64)
+    def count_correct(self, train: Array, test: Array) -> int:
+        """Classify images by the vote of their nearest training images.
+
+        Parameters
+        ----------
+        train
+            The indices of the images that may vote.
+        test
+            The indices of the images to classify. If they are those of `train`, this is leave-one-out.
+
+        Returns
+        -------
+        count : int
+            How many of the `test` images get their own class.
+        """
+        may_vote = np.zeros(len(self.order), bool)
+        votes = np.zeros((len(test), self.classes.max() + 1), np.int64)
         may_vote[train] = True
         _vote(self.order, self.classes, self.patients, may_vote, test, votes)
         return int(((votes.argmax(axis=1) == self.classes[test]) & votes.any(axis=1)).sum())
+
+
+def city_block(rows: Array) -> Array:
+    """The sum of absolute differences between each two rows.
+
+    Parameters
+    ----------
+    rows
+        Shape (n, length).
+
+    Returns
+    -------
+    distances : ndarray
+        Shape (n, n), float32, symmetric.
+    """
+    rows = kernel_array(rows)
+    distances = np.zeros((len(rows), len(rows)), np.float32)
+    over_spans(lambda start, stop: _lower_distances(rows, start, stop, distances), len(rows), _ROWS)
+    return distances + distances.T
 
 
 @kernel
@@ -48,10 +89,11 @@ def _lower_distances(rows: Array, start: int, stop: int, distances: Array) -> No
 def _vote(order: Array, classes: Array, patients: Array, may_vote: Array, test: Array, votes: Array) -> None:
     """A vote's low bits hold its rank, so that a tie goes to the class with the nearest image."""
     for index in range(len(test)):
-        image, found = test[index], 0
+        image = test[index]
+        found = 0
         for other in order[image]:
             if may_vote[other] and patients[other] != patients[image]:
                 found += 1
-                votes[index, classes[other]] += (1 << K) + (1 << (K - found))
-                if found == K:
+                votes[index, classes[other]] += (1 << N_NEIGHBOURS) + (1 << (N_NEIGHBOURS - found))
+                if found == N_NEIGHBOURS:
                     break

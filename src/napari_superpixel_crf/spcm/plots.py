@@ -10,21 +10,60 @@ from .evaluation import GridResult
 
 
 def save_accuracy_plot(result: GridResult, path: PathLike) -> None:
-    """Write `draw_accuracy`'s figure as PNG, PDF or SVG."""
+    """Write `draw_accuracy`'s figure atomically.
+
+    Parameters
+    ----------
+    result
+        What `evaluate_grid` returned.
+    path
+        The file. Its ending gives the format: ``.png``, ``.pdf`` or ``.svg``.
+
+    Raises
+    ------
+    InputError
+        If the ending is another, or the file cannot be written.
+    """
     write_figure(draw_accuracy(result), path)
 
 
 def save_descriptor_plot(descriptor: Descriptor, path: PathLike) -> None:
-    """Write `draw_descriptor`'s figure as PNG, PDF or SVG."""
+    """Write `draw_descriptor`'s figure atomically.
+
+    Parameters
+    ----------
+    descriptor
+        The descriptor of an image or a region.
+    path
+        The file. Its ending gives the format: ``.png``, ``.pdf`` or ``.svg``.
+
+    Raises
+    ------
+    InputError
+        If the ending is another, or the file cannot be written.
+    """
     write_figure(draw_descriptor(descriptor), path)
 
 
 def draw_accuracy(result: GridResult) -> Figure:
-    """Accuracy against dictionary size, each method at its best Sz and Reg (Figs. 4 to 6)."""
+    """Accuracy against dictionary size, each method at its best Sz and Reg (Figs. 4 to 6).
+
+    Parameters
+    ----------
+    result
+        What `evaluate_grid` returned.
+
+    Returns
+    -------
+    figure : Figure
+        A matplotlib figure that pyplot does not manage.
+    """
     figure = Figure(figsize=(7, 5.5), layout="constrained")
     axes = figure.add_subplot()
     for index, (method, held_out) in enumerate(result.held_out.items()):
-        best, colour, note = result.best(method), f"C{index}", f"held out {100 * held_out:.1f} %"
+        best = result.best(method)
+        colour = f"C{index}"
+        note = f"held out {100 * held_out:.1f} %"
         if best.size is None:
             axes.axhline(100 * result.scores[best].accuracy, color=colour, linestyle="--", label=f"{method}: {note}")
             continue
@@ -46,9 +85,22 @@ def draw_accuracy(result: GridResult) -> Figure:
 
 
 def draw_descriptor(descriptor: Descriptor) -> Figure:
-    """The histogram beside the matrix. Classes count from 1, as in a class image."""
-    figure, count = Figure(figsize=(10, 4.4), layout="constrained"), len(descriptor.histogram)
-    bars, cells = figure.add_subplot(1, 2, 1), figure.add_subplot(1, 2, 2)
+    """The histogram beside the matrix. Classes count from 1, as in a class image.
+
+    Parameters
+    ----------
+    descriptor
+        The descriptor of an image or a region.
+
+    Returns
+    -------
+    figure : Figure
+        A matplotlib figure that pyplot does not manage.
+    """
+    figure = Figure(figsize=(10, 4.4), layout="constrained")
+    count = len(descriptor.histogram)
+    bars = figure.add_subplot(1, 2, 1)
+    cells = figure.add_subplot(1, 2, 2)
     bars.bar(np.arange(1, count + 1), descriptor.histogram)
     bars.set(title="Histogram", xlabel="Superpixel class", ylabel="Share of superpixels")
     shown = cells.imshow(descriptor.matrix, cmap="magma", vmin=0, extent=(0.5, count + 0.5, count + 0.5, 0.5))

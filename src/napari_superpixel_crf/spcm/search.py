@@ -11,10 +11,31 @@ from .descriptor import Descriptor
 
 
 class DescriptorSet:
-    """Named descriptors, all from one dictionary."""
+    """Named descriptors, all from one dictionary.
+
+    Parameters
+    ----------
+    names
+        A name for each descriptor, such as its image's file. Names may repeat.
+    descriptors
+        At least one.
+
+    Attributes
+    ----------
+    dictionary_id
+        The `id` of the dictionary that gave the classes.
+    dictionary_name
+        Its name, for messages.
+
+    Raises
+    ------
+    InputError
+        If there is no descriptor, the two lengths differ, or the descriptors are from different dictionaries.
+    """
 
     def __init__(self, names: Sequence[str], descriptors: Sequence[Descriptor]) -> None:
-        self.names, self.descriptors = [str(name) for name in names], list(descriptors)
+        self.names = [str(name) for name in names]
+        self.descriptors = list(descriptors)
         if not self.descriptors:
             raise InputError("There are no descriptors; describe at least one image.")
         if len(self.names) != len(self.descriptors):
@@ -28,14 +49,38 @@ class DescriptorSet:
         return len(self.descriptors)
 
     def nearest(self, descriptor: Descriptor, count: int = 5) -> list[tuple[str, float]]:
-        """Up to `count` names with their city-block distances, nearest first. Ties keep the set's order."""
+        """Find the most similar descriptors.
+
+        Parameters
+        ----------
+        descriptor
+            The query, from the set's dictionary.
+        count
+            The most matches to return.
+
+        Returns
+        -------
+        matches : list
+            Pairs of a name and its city-block distance from 0 to 2, nearest first. Ties keep the set's order.
+
+        Raises
+        ------
+        InputError
+            If `count` is below 1, or the query is from another dictionary.
+        """
         if count < 1:
             raise InputError(f"The number of matches is {count}; ask for 1 or more.")
         distances = [own.distance(descriptor) for own in self.descriptors]
         return [(self.names[index], distances[index]) for index in np.argsort(distances, kind="stable")[:count]]
 
     def table(self) -> dict[str, Any]:
-        """Columns with a row for each descriptor. Classes count from 1, and the matrix gives its upper triangle."""
+        """The set as a table, with a row for each descriptor.
+
+        Returns
+        -------
+        columns : dict
+            ``name``, ``dictionary``, ``dictionary_id``, ``hist_a``, and ``spcm_a_b`` for a ≤ b. Classes count from 1.
+        """
         rows, columns = np.triu_indices(len(self.descriptors[0].histogram))
         histograms = np.array([descriptor.histogram for descriptor in self.descriptors])
         cells = np.array([descriptor.matrix[rows, columns] for descriptor in self.descriptors])
@@ -48,7 +93,19 @@ class DescriptorSet:
         }
 
     def save(self, path: PathLike) -> None:
-        """Write an NPZ file, which `numpy.load` reads without pickle."""
+        """Write the set atomically as an NPZ file, which `numpy.load` reads without pickle.
+
+        Parameters
+        ----------
+        path
+            The file. It holds ``names``, ``histograms`` of shape (n, N), ``matrices`` of shape (n, N, N),
+            ``dictionary_id`` and ``dictionary_name``.
+
+        Raises
+        ------
+        InputError
+            If the file cannot be written.
+        """
         with atomic_path(path) as temporary, temporary.open("wb") as file:
             np.savez_compressed(
                 file,
@@ -61,8 +118,27 @@ class DescriptorSet:
 
     @classmethod
     def load(cls, path: PathLike) -> "DescriptorSet":
+        """Read a set. This runs no code from the file.
+
+        Parameters
+        ----------
+        path
+            A file that `save` wrote.
+
+        Returns
+        -------
+        descriptors : DescriptorSet
+            The set, in its order.
+
+        Raises
+        ------
+        InputError
+            If the file is missing or damaged.
+        """
         with reading(path, "descriptor file") as found, found.open("rb") as file, np.load(file) as saved:
-            names, histograms, matrices = saved["names"], saved["histograms"], saved["matrices"]
+            names = saved["names"]
+            histograms = saved["histograms"]
+            matrices = saved["matrices"]
             fits = histograms.ndim == 2 and matrices.shape == (len(names), *histograms.shape[1:] * 2)
             if not (fits and np.isfinite(histograms).all() and np.isfinite(matrices).all()):
                 raise ValueError("the arrays do not fit together")
