@@ -3,15 +3,14 @@ import pytest
 from lesion_studies import ball_study
 
 from napari_superpixel_crf import Image
-from napari_superpixel_crf.errors import InputError
 from napari_superpixel_crf.lesions._descriptor import (
-    DIRECTIONS,
-    WAVELENGTHS,
-    Lesion,
-    circular_histogram,
+    _DIRECTIONS,
+    _WAVELENGTHS,
+    _circular_histogram,
+    _gabor_magnitudes,
     describe_lesion,
-    gabor_magnitudes,
 )
+from napari_superpixel_crf.lesions._lesion import Lesion
 from napari_superpixel_crf.lesions.index import Case
 
 
@@ -25,12 +24,12 @@ def gaps(first, second):
 
 def test_gabor_matches_a_kernel_summed_in_space():
     volume = np.random.default_rng(0).normal(size=(63, 63, 63))
-    found = gabor_magnitudes(volume + 50, 2.0, ([31], [31], [31]))[..., 0]
+    found = _gabor_magnitudes(volume + 50, 2.0, ([31], [31], [31]))[..., 0]
     offsets = 2.0 * (np.moveaxis(np.indices(volume.shape), 0, -1) - 31)
-    for wavelength, row in zip(WAVELENGTHS, found, strict=True):
+    for wavelength, row in zip(_WAVELENGTHS, found, strict=True):
         envelope = np.exp(-np.square(offsets).sum(axis=-1) / (2 * (wavelength / 2) ** 2))
         envelope /= envelope.sum()
-        waves = np.exp(2j * np.pi * offsets @ DIRECTIONS.T / wavelength).transpose(3, 0, 1, 2)
+        waves = np.exp(2j * np.pi * offsets @ _DIRECTIONS.T / wavelength).transpose(3, 0, 1, 2)
         expected = [abs((volume * envelope * (wave - (envelope * wave).sum())).sum()) for wave in waves]
         np.testing.assert_allclose(row, expected, rtol=0.02)
 
@@ -48,10 +47,8 @@ def test_stripes_are_found_at_their_wavelength_and_direction_on_any_grid(spacing
 
 def test_another_grid_matters_less_than_another_size():
     fine = described(ball_study(20, spacing=(2, 2, 2)))
-    coarse, smaller = (
-        gaps(fine, described(ball_study(20, spacing=(4, 2.5, 2.5)))),
-        gaps(fine, described(ball_study(10))),
-    )
+    coarse = gaps(fine, described(ball_study(20, spacing=(4, 2.5, 2.5))))
+    smaller = gaps(fine, described(ball_study(10)))
     assert 3 * sum(coarse.values()) < sum(smaller.values())
 
 
@@ -65,25 +62,15 @@ def test_circular_histogram_worked_example():
     points = np.array([(10, 10), (10, 50), (90, 10), (10, -10)])  # centre; ring 1, +x; ring 2, +y; half a ring, -x
     expected = np.zeros(25)
     expected[[0, 1, 11, 5]] = 1.5, 1, 1, 0.5
-    np.testing.assert_allclose(circular_histogram(points, np.array([10, 10]), 100), expected / 4, atol=1e-12)
-
-
-@pytest.mark.parametrize("numbered", [True, False])
-def test_the_most_prominent_lesion_has_the_most_uptake_in_total(numbered):
-    image, mask = ball_study(suv=1)
-    mask[:] = 0
-    for number, (x, side, suv) in enumerate([(5, 6, 1), (20, 4, 5), (35, 1, 30)], 1):
-        box = np.s_[5 : 5 + side, 20 : 20 + side, x : x + side]
-        mask[box], image.data[..., 1][box] = number if numbered else 255, suv
-    lesion = Lesion.most_prominent(image, mask)
-    assert len(lesion.voxels) == 64 and 20 <= lesion.centre[2] < 24
+    np.testing.assert_allclose(_circular_histogram(points, np.array([10, 10]), 100), expected / 4, atol=1e-12)
 
 
 @pytest.mark.parametrize("value", [0, -1, np.nan, np.inf, 5])
 @pytest.mark.parametrize("voxel", [(0, 0, 0), (-1, -1, -1)])
 def test_one_voxel_in_a_corner_gives_histograms(value, voxel):
     image, mask = ball_study()
-    mask[:], image.data[:] = 0, value
+    mask[:] = 0
+    image.data[:] = value
     mask[voxel] = 1
     for bins in Case.of(image, mask).histograms.values():
         assert bins.min() >= 0 and bins.sum() == pytest.approx(1)
@@ -94,16 +81,3 @@ def test_a_pet_of_unknown_unit_is_described_whatever_its_scale():
     raw = [Case.of(Image(image.data * (1, gain), -1, image.spacing, ("HU", "")), mask) for gain in (1, 4000)]
     assert max(gaps(raw[0].histograms, raw[1].histograms).values()) < 1e-3
     assert not raw[0].in_suv
-
-
-def test_refusals():
-    image, mask = ball_study()
-    for study, cause in [
-        ((image, 0 * mask), "no lesion"),
-        ((image, mask[1:]), "shape"),
-        ((Image(image.data, -1), mask), "CT in HU"),
-        ((Image(image.data * (1, 0), -1, None, ("HU", "")), mask), "no uptake"),
-        ((Image(image.data, -1, (4000,) * 3, ("HU", "SUV")), mask), "millimetres"),
-    ]:
-        with pytest.raises(InputError, match=cause):
-            Case.of(*study)

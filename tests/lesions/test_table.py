@@ -12,9 +12,12 @@ def pet(suv, spacing=(2, 2, 2), unit="mm"):
 
 @pytest.mark.parametrize(("step", "unit"), [(2, "mm"), (0.2, "cm")])
 def test_worked_example(step, unit):
-    suv, objects = np.ones((30, 30, 30)), np.zeros((30, 30, 30), int)
-    suv[:10, :10, :10], objects[:10, :10, :10] = 5, 7
-    suv[20, 20, 20], objects[20, 20, 20:22] = 126, 3
+    suv = np.ones((30, 30, 30))
+    objects = np.zeros((30, 30, 30), int)
+    suv[:10, :10, :10] = 5
+    objects[:10, :10, :10] = 7
+    suv[20, 20, 20] = 126
+    objects[20, 20, 20:22] = 3
     table = lesion_table(objects, pet(suv, (step,) * 3, unit))
     assert table["id"].tolist() == [3, 7]
     np.testing.assert_allclose(table["volume_ml"], [0.016, 8])

@@ -1,5 +1,7 @@
 """A searchable collection of studies, each represented by its most prominent lesion."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -12,31 +14,15 @@ from .._archive import read_archive, write_archive
 from .._files import PathLike, reading
 from ..errors import InputError
 from ..image import Array, Image
-from ._descriptor import THUMBNAIL_SIDE, Lesion, describe_lesion, key_slices, thumbnail
-from ._distance import Histograms, Judgements, find_queries, learn_weights, pair, relations
+from ._descriptor import describe_lesion
+from ._distance import Histograms, Judgements, find_queries, learn_weights, pair, relation_matrix
+from ._lesion import THUMBNAIL_SIDE, Lesion, key_slices, thumbnail
 from .table import has_suv
 
 SUFFIX = ".lesions"
-_KIND, _VERSION = "lesion index", 1
-
-
-@dataclass(frozen=True, eq=False)
-class Case:
-    """What is kept of a study. Only pixels go into it, and nothing from a file's header."""
-
-    histograms: dict[str, Array]
-    centre: tuple[int, ...]
-    thumbnail: Array
-    slices: Array
-    in_suv: bool
-
-    @classmethod
-    def of(cls, image: Image, objects: Array, position: bool = True) -> "Case":
-        """Describe the most prominent lesion among `objects`, which is a mask or numbered objects."""
-        lesion = Lesion.most_prominent(image, np.asarray(objects))
-        centre = tuple(lesion.centre.tolist())
-        pictures = thumbnail(lesion), key_slices(lesion, position)
-        return cls(describe_lesion(lesion, position), centre, *pictures, has_suv(image))
+"""The ending of an index file."""
+_KIND = "lesion index"
+_VERSION = 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,12 +31,16 @@ class LesionIndex:
 
     Attributes
     ----------
+    cases
+        Each study's case, by name.
     paths
         Where each case's study is.
     position
         Whether the place of a lesion in the body counts.
+    judgements
+        Whether two cases are similar, under their names in sorted order.
     learned
-        The weight of each bin, or None for uniform weights.
+        Shape (bins,): the learned weight of each bin, or None for uniform weights.
     """
 
     cases: Mapping[str, Case]
@@ -61,45 +51,151 @@ class LesionIndex:
 
     @property
     def names(self) -> list[str]:
+        """The names of the cases, in order."""
         return list(self.cases)
 
     @cached_property
     def histograms(self) -> Histograms:
+        """All cases' histograms, with a row of bins for each case."""
         return Histograms.stack([list(case.histograms.values()) for case in self.cases.values()])
 
     @property
     def weights(self) -> Array:
+        """Shape (bins,): the weights that a query uses, learned or uniform. Their mean is 1."""
         return np.ones(len(self.histograms.groups)) if self.learned is None else self.learned
 
     @property
     def importance(self) -> dict[str, float]:
-        """The mean weight of each histogram."""
+        """The mean weight of each histogram, by its name."""
         groups = self.histograms.groups
         means = np.bincount(groups, self.weights) / np.bincount(groups)
         return dict(zip(self.case(self.names[0]).histograms, means.tolist(), strict=True))
 
     def case(self, name: str) -> Case:
+        """Look up a case.
+
+        Parameters
+        ----------
+        name
+            One of `names`.
+
+        Returns
+        -------
+        case : Case
+            What is kept of that study.
+
+        Raises
+        ------
+        InputError
+            If the index has no such case.
+        """
         if name not in self.cases:
             raise InputError(f"The index has no case {name!r}; use a study's folder name, such as {self.names[0]!r}.")
         return self.cases[name]
 
     def path(self, name: str) -> Path:
+        """Look up where a case's study is.
+
+        Parameters
+        ----------
+        name
+            One of `names`.
+
+        Returns
+        -------
+        path : Path
+            The study's folder or file, which may no longer exist.
+
+        Raises
+        ------
+        KeyError
+            If the index has no such case.
+        """
         return self.paths[name]
 
     def thumbnail(self, name: str) -> Array:
-        """An RGB picture of the lesion."""
+        """Look up the picture of a case's lesion.
+
+        Parameters
+        ----------
+        name
+            One of `names`.
+
+        Returns
+        -------
+        picture : ndarray
+            Shape (128, 128, 3), uint8 RGB.
+
+        Raises
+        ------
+        InputError
+            If the index has no such case.
+        """
         return self.case(name).thumbnail
 
     def centre(self, name: str) -> tuple[int, ...]:
-        """The (z, y, x) voxel at the middle of the lesion."""
+        """Look up the middle of a case's lesion.
+
+        Parameters
+        ----------
+        name
+            One of `names`.
+
+        Returns
+        -------
+        centre : tuple
+            The (z, y, x) index of a voxel of the lesion.
+
+        Raises
+        ------
+        InputError
+            If the index has no such case.
+        """
         return self.case(name).centre
 
     def describe(self, image: Image, objects: Array) -> Case:
-        """A query from a study that need not be in the index."""
+        """Make a query from a study that need not be in the index.
+
+        Parameters
+        ----------
+        image
+            The study: a volume with a CT channel in HU and a PET channel. A spacing without a unit is taken as mm.
+        objects
+            A mask or numbered lesions, in the study's (z, y, x) shape. The one with the largest total uptake is
+            described.
+
+        Returns
+        -------
+        case : Case
+            Described with this index's `position`.
+
+        Raises
+        ------
+        InputError
+            If the study lacks a CT or a PET, or the mask is empty or does not fit.
+        """
         return Case.of(image, objects, self.position)
 
     def query(self, query: str | Case, count: int = 10) -> list[tuple[str, float]]:
-        """The nearest cases with their distances, nearest first. A case given by name does not find itself."""
+        """Rank the cases by their weighted histogram intersection distance from a query.
+
+        Parameters
+        ----------
+        query
+            One of `names`, or a case from `describe`. A case given by name does not find itself.
+        count
+            The most cases to return.
+
+        Returns
+        -------
+        hits : list
+            Pairs of a name and its distance, nearest first. With uniform weights, distances go from 0 to 1.
+
+        Raises
+        ------
+        InputError
+            If the index has no such case, or the query was described with another `position`.
+        """
         case = self.case(query) if isinstance(query, str) else query
         if list(case.histograms) != list(self.case(self.names[0]).histograms):
             raise InputError("The query was described with other settings; describe it with this index.")
@@ -107,46 +203,122 @@ class LesionIndex:
         ranked = sorted(zip(self.names, distances.tolist(), strict=True), key=lambda hit: hit[1])
         return [hit for hit in ranked if hit[0] != query][: max(count, 0)]
 
-    def judged(self, query_name: str, hit_name: str, similar: bool | None) -> "LesionIndex":
-        """With this judgement in place of any on the same pair; None withdraws it. The weights stay as they are."""
+    def judged(self, query_name: str, hit_name: str, similar: bool | None) -> LesionIndex:
+        """Make or withdraw one judgement. It holds both ways, and replaces any on the same pair.
+
+        Parameters
+        ----------
+        query_name
+            One of `names`.
+        hit_name
+            Another.
+        similar
+            Whether the two are similar. None withdraws the judgement.
+
+        Returns
+        -------
+        index : LesionIndex
+            A new index. Its weights stay as they are until `relearned`.
+
+        Raises
+        ------
+        InputError
+            If a judgement names an unknown case, or one case twice.
+        """
         key = pair(query_name, hit_name)
         if similar is None:
             return replace(self, judgements={other: value for other, value in self.judgements.items() if other != key})
         return self.with_judgements({key: similar})
 
-    def with_judgements(self, judgements: Judgements) -> "LesionIndex":
-        """Like `judged`, for many pairs."""
+    def with_judgements(self, judgements: Judgements) -> LesionIndex:
+        """Like `judged`, for many pairs.
+
+        Parameters
+        ----------
+        judgements
+            Whether two cases are similar, under their names in either order.
+
+        Returns
+        -------
+        index : LesionIndex
+            A new index. Its weights stay as they are until `relearned`.
+
+        Raises
+        ------
+        InputError
+            If a judgement names an unknown case, or one case twice.
+        """
         for first, second in judgements:
-            self.case(first), self.case(second)
+            for name in (first, second):
+                self.case(name)  # refuses an unknown name
             if first == second:
                 raise InputError(f"{first!r} is compared with itself; judge two different cases.")
         added = {pair(*names): bool(similar) for names, similar in judgements.items()}
         return replace(self, judgements={**self.judgements, **added})
 
-    def relearned(self) -> "LesionIndex":
-        """With weights learned from all its judgements: uniform until a case has a similar and a dissimilar one."""
-        related = relations(self.names, self.judgements)
-        return replace(self, learned=learn_weights(self.histograms, related) if len(find_queries(related)) else None)
+    def relearned(self) -> LesionIndex:
+        """Learn the weights from all the judgements.
+
+        Returns
+        -------
+        index : LesionIndex
+            A new index. Its weights are uniform until some case has both a similar and a dissimilar one.
+        """
+        relations = relation_matrix(self.names, self.judgements)
+        return replace(
+            self, learned=learn_weights(self.histograms, relations) if len(find_queries(relations)) else None
+        )
 
     def save(self, path: PathLike) -> None:
-        """Write the index atomically. Studies in or below its folder are found again after that folder has moved."""
+        """Write the index atomically. Studies in or below its folder are found again after that folder has moved.
+
+        Parameters
+        ----------
+        path
+            The file, by convention ending in ``.lesions``.
+
+        Raises
+        ------
+        InputError
+            If the index is too large for one file, or the file cannot be written.
+        """
         folder = Path(path).resolve().parent
         cases = [
-            {"name": name, "path": _portable(self.paths[name], folder), **vars(case)}
+            {"name": name, "path": _portable_path(self.paths[name], folder), **_case_to_content(case)}
             for name, case in self.cases.items()
         ]
-        related = relations(self.names, self.judgements)
-        content = {"position": self.position, "cases": cases, "relations": related, "weights": self.learned}
+        relations = relation_matrix(self.names, self.judgements)
+        content = {"position": self.position, "cases": cases, "relations": relations, "weights": self.learned}
         write_archive(path, _KIND, _VERSION, content)
 
     @classmethod
-    def load(cls, path: PathLike) -> "LesionIndex":
+    def load(cls, path: PathLike) -> LesionIndex:
+        """Read an index. This runs no code from the file.
+
+        Parameters
+        ----------
+        path
+            A file that `save` wrote, in this release or an earlier one.
+
+        Returns
+        -------
+        index : LesionIndex
+            With its judgements and weights.
+
+        Raises
+        ------
+        InputError
+            If the file is missing, damaged, of another kind or from a newer release.
+        """
         content = read_archive(path, _KIND, _VERSION)
         with reading(path, f"{_KIND} file") as file:
-            cases = {str(entry["name"]): _read_case(entry) for entry in content["cases"]}
-            paths = {str(entry["name"]): file.resolve().parent / entry["path"] for entry in content["cases"]}
-            names, related = list(cases), content["relations"]
-            judged = {pair(names[a], names[b]): bool(related[a, b] > 0) for a, b in np.argwhere(np.triu(related, 1))}
+            cases = {str(stored["name"]): _case_from_content(stored) for stored in content["cases"]}
+            paths = {str(stored["name"]): file.resolve().parent / stored["path"] for stored in content["cases"]}
+            names = list(cases)
+            relations = content["relations"]
+            judged = {
+                pair(names[a], names[b]): bool(relations[a, b] > 0) for a, b in np.argwhere(np.triu(relations, 1))
+            }
             index = cls(cases, paths, bool(content["position"]), judged, content["weights"])
             layouts = {tuple((name, bins.shape) for name, bins in case.histograms.items()) for case in cases.values()}
             numbers = np.vstack([index.histograms.bins, index.weights])
@@ -155,14 +327,81 @@ class LesionIndex:
             return index
 
 
-def _portable(study: Path, folder: Path) -> str:
+@dataclass(frozen=True, eq=False)
+class Case:
+    """What is kept of a study. Only pixels go into it, and nothing from a file's header.
+
+    Attributes
+    ----------
+    histograms
+        1D arrays by name, which each sum to 1.
+    centre
+        The (z, y, x) index of the lesion's voxel that is nearest its centroid.
+    thumbnail
+        Shape (128, 128, 3), uint8 RGB: the lesion's central slice.
+    slices
+        Shape (5, 2, y, x), uint8: CT and PET on axial slices through the lesion, in pixels of 2.5 mm. The baselines
+        read them.
+    in_suv
+        Whether the PET was in SUV. If not, it was divided by its mean over the body.
+    """
+
+    histograms: dict[str, Array]
+    centre: tuple[int, ...]
+    thumbnail: Array
+    slices: Array
+    in_suv: bool
+
+    @classmethod
+    def of(cls, image: Image, objects: Array, position: bool = True) -> Case:
+        """Describe a study by its most prominent lesion.
+
+        Parameters
+        ----------
+        image
+            The study: a volume with a CT channel in HU and a PET channel. A spacing without a unit is taken as mm.
+        objects
+            A mask or numbered lesions, in the study's (z, y, x) shape. The one with the largest total uptake is
+            described.
+        position
+            Whether the lesion's place in the body counts.
+
+        Returns
+        -------
+        case : Case
+            The lesion's histograms and pictures.
+
+        Raises
+        ------
+        InputError
+            If the study lacks a CT or a PET, or the mask is empty or does not fit.
+        """
+        lesion = Lesion.most_prominent(image, np.asarray(objects))
+        centre = tuple(lesion.centre.tolist())
+        histograms = describe_lesion(lesion, position)
+        return cls(histograms, centre, thumbnail(lesion), key_slices(lesion, position), has_suv(image))
+
+
+def _portable_path(study: Path, folder: Path) -> str:
     study = study.resolve()
     return (study.relative_to(folder) if study.is_relative_to(folder) else study).as_posix()
 
 
-def _read_case(entry: dict[str, Any]) -> Case:
-    z, y, x = map(int, entry["centre"])
-    picture, slices = entry["thumbnail"].reshape(THUMBNAIL_SIDE, THUMBNAIL_SIDE, 3), entry["slices"]
+def _case_to_content(case: Case) -> dict[str, Any]:
+    """The keys, here and in `LesionIndex.save`, are the file format."""
+    return {
+        "histograms": case.histograms,
+        "centre": case.centre,
+        "thumbnail": case.thumbnail,
+        "slices": case.slices,
+        "in_suv": case.in_suv,
+    }
+
+
+def _case_from_content(stored: dict[str, Any]) -> Case:
+    z, y, x = map(int, stored["centre"])
+    picture = stored["thumbnail"].reshape(THUMBNAIL_SIDE, THUMBNAIL_SIDE, 3)
+    slices = stored["slices"]
     if slices.ndim != 4 or slices.shape[1] != 2 or not slices.size or not picture.dtype == slices.dtype == np.uint8:
         raise ValueError("the pictures have the wrong shape or type")
-    return Case(dict(entry["histograms"]), (z, y, x), picture, slices, bool(entry["in_suv"]))
+    return Case(dict(stored["histograms"]), (z, y, x), picture, slices, bool(stored["in_suv"]))

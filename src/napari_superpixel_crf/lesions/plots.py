@@ -8,16 +8,41 @@ from .._files import PathLike, write_figure
 from ..image import Array
 from ._evaluation import RECALLS, Curves
 
-_COLUMNS, _DPI = 6, 150
+_COLUMNS = 6
+_DPI = 150
 
 
 def save_precision_recall(curves: Curves, path: PathLike) -> None:
-    """Write `draw_precision_recall`'s figure as PNG, PDF or SVG."""
+    """Write `draw_precision_recall`'s figure atomically.
+
+    Parameters
+    ----------
+    curves
+        Each method's scores on held-out queries.
+    path
+        The file. Its ending gives the format: ``.png``, ``.pdf`` or ``.svg``.
+
+    Raises
+    ------
+    InputError
+        If the ending is another, or the file cannot be written.
+    """
     write_figure(draw_precision_recall(curves), path, _DPI)
 
 
 def draw_precision_recall(curves: Curves) -> Figure:
-    """Fig. 3, with each method's mean average precision."""
+    """Precision against recall (Fig. 3), with each method's mean average precision.
+
+    Parameters
+    ----------
+    curves
+        Each method's scores on held-out queries.
+
+    Returns
+    -------
+    figure : Figure
+        A matplotlib figure that pyplot does not manage.
+    """
     figure = Figure(figsize=(6.4, 5), layout="constrained")
     axes = figure.add_subplot()
     for (method, precision), marker in zip(curves.precision.items(), "os^D", strict=True):
@@ -33,8 +58,22 @@ def draw_precision_recall(curves: Curves) -> Figure:
 
 
 def save_sheet(pictures: Sequence[tuple[str, Array]], path: PathLike) -> None:
-    """Write captioned thumbnails in rows as PNG, PDF or SVG."""
-    rows, columns = -(-len(pictures) // _COLUMNS), min(len(pictures), _COLUMNS)
+    """Write captioned thumbnails atomically, in rows of six.
+
+    Parameters
+    ----------
+    pictures
+        At least one pair of a caption and a uint8 RGB picture of shape (y, x, 3).
+    path
+        The file. Its ending gives the format: ``.png``, ``.pdf`` or ``.svg``.
+
+    Raises
+    ------
+    InputError
+        If the ending is another, or the file cannot be written.
+    """
+    rows = -(-len(pictures) // _COLUMNS)
+    columns = min(len(pictures), _COLUMNS)
     figure = Figure(figsize=(1.6 * columns, 2.1 * rows), layout="constrained")
     for place, (caption, picture) in enumerate(pictures, 1):
         axes = figure.add_subplot(rows, columns, place)

@@ -10,29 +10,43 @@ from ..image import Array, Box, Image
 from ..objects.measure import Columns
 
 LESION_UNITS = {"volume_ml": "mL", "suv_max": "SUV", "suv_mean": "SUV", "suv_peak": "SUV", "tlg": "g"}
+"""The unit of each measurement of `lesion_table`."""
+
 _PEAK_RADIUS = (3000 / (4 * math.pi)) ** (1 / 3)  # mm, of a sphere of 1 mL
 _SAMPLING = 0.25  # mm between the points that find each voxel's share of it
-
-
-def has_suv(image: Image) -> bool:
-    return "SUV" in (image.channel_units or ())
 
 
 def lesion_table(objects: Array, image: Image) -> Columns:
     """Measure numbered lesions in the image's first SUV channel.
 
+    SUVpeak is the highest mean of a 1 mL sphere centred on a voxel of the lesion, and TLG is the volume times SUVmean.
+    These two and the volume are NaN unless the image is a volume with a known spacing.
+
+    Parameters
+    ----------
+    objects
+        Whole-number ids in the image's spatial shape, with 0 outside the lesions.
+    image
+        An image with a channel in SUV.
+
     Returns
     -------
-    dict
-        The columns ``id``, ``volume_ml``, ``suv_max``, ``suv_mean``, ``suv_peak`` and ``tlg``, in order of ``id``.
-        SUVpeak is the highest mean of a 1 mL sphere centred on a voxel of the lesion, and TLG is the volume times
-        SUVmean. These two and the volume are NaN unless the image is a volume with a known spacing.
+    columns : dict
+        Arrays of shape (lesions,), in order of id: ``id`` as int64, and ``volume_ml``, ``suv_max``, ``suv_mean``,
+        ``suv_peak`` and ``tlg`` as float64 in `LESION_UNITS`.
+
+    Raises
+    ------
+    UnitsError
+        If no channel is in SUV.
+    InputError
+        If the shapes differ.
     """
     if not has_suv(image):
         raise UnitsError("No channel is in SUV; open a PET that can be converted, or give channel_units.")
     if objects.shape != image.shape:
         raise InputError(f"The objects have shape {objects.shape} but the image has {image.shape}; use their image.")
-    suv = image.data[..., (image.channel_units or ()).index("SUV")]
+    suv = image.data[..., image.units.index("SUV")]
     spacing = image.spacing_mm if image.ndim == 3 else None
     inside = np.nonzero(objects > 0)
     ids, rows = np.unique(objects[inside], return_inverse=True)
@@ -43,7 +57,8 @@ def lesion_table(objects: Array, image: Image) -> Columns:
     for row, box in enumerate(ndimage.find_objects(numbered)):
         own = numbered[box] == row + 1
         values = suv[box][own].astype(float)
-        highest[row], mean[row] = values.max(), values.mean()
+        highest[row] = values.max()
+        mean[row] = values.mean()
         if spacing and sphere is not None:
             volume[row] = values.size * math.prod(spacing) / 1000
             peak[row] = _sphere_means(suv, box, sphere)[own].max()
@@ -51,11 +66,28 @@ def lesion_table(objects: Array, image: Image) -> Columns:
     return {"id": ids.astype(np.int64), **columns}
 
 
+def has_suv(image: Image) -> bool:
+    """Tell whether `lesion_table` can measure an image.
+
+    Parameters
+    ----------
+    image
+        Any image.
+
+    Returns
+    -------
+    found : bool
+        Whether one of its channels is in SUV.
+    """
+    return "SUV" in image.units
+
+
 def _sphere(spacing: tuple[float, ...], shape: tuple[int, ...]) -> Array:
     """The share of each voxel around the sphere's centre that lies in it."""
     squares = []
     for step, length in zip(spacing, shape, strict=True):
-        reach, samples = min(round(_PEAK_RADIUS / step), length), math.ceil(min(step, 4 * _PEAK_RADIUS) / _SAMPLING)
+        reach = min(round(_PEAK_RADIUS / step), length)
+        samples = math.ceil(min(step, 4 * _PEAK_RADIUS) / _SAMPLING)
         within = (np.arange(samples) + 0.5) / samples - 0.5
         squares.append(((np.arange(-reach, reach + 1)[:, np.newaxis] + within) * step) ** 2)
     return (np.add.outer(np.add.outer(*squares[:2]), squares[2]) <= _PEAK_RADIUS**2).mean(axis=(1, 3, 5))
