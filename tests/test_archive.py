@@ -81,7 +81,9 @@ def test_every_truncation_is_refused(path):
 
 
 def test_an_altered_byte_is_refused_or_harmless(path):
-    whole, rng, refused = path.read_bytes(), np.random.default_rng(0), 0
+    whole = path.read_bytes()
+    rng = np.random.default_rng(0)
+    refused = 0
     for position in range(len(whole)):
         altered = bytearray(whole)
         altered[position] ^= int(rng.integers(1, 256))
@@ -119,7 +121,7 @@ def test_a_malformed_document_is_refused(path, document):
         read_archive(path, "model", 2)
 
 
-@pytest.mark.parametrize("limit", ["MAX_BYTES", "MAX_DOCUMENT_BYTES"])
+@pytest.mark.parametrize("limit", ["MAX_BYTES", "_MAX_DOCUMENT_BYTES"])
 def test_the_size_limits_hold_both_ways(path, monkeypatch, limit):
     monkeypatch.setattr(archive, limit, 100)
     with pytest.raises(InputError, match="past the limit"):

@@ -22,7 +22,8 @@ pytestmark = pytest.mark.parametrize(
     ("preset", "pixels", "objects"), [("auto", 0.93, 0.9), ("cells", 0.88, 0.7), ("pet-ct", 0.88, 0.9)]
 )
 def test_a_model_finds_the_objects_of_a_new_image(folder, preset, pixels, objects):
-    model, new = Localizer.load(folder / f"{preset}.spcrf"), made.sample(preset, 1)
+    model = Localizer.load(folder / f"{preset}.spcrf")
+    new = made.sample(preset, 1)
     found = model.predict(new.image).objects
     assert model.preset == preset
     assert count_pixels(found, new.instances).accuracy > pixels
@@ -30,7 +31,8 @@ def test_a_model_finds_the_objects_of_a_new_image(folder, preset, pixels, object
 
 
 def test_a_project_keeps_all_its_work_and_trains(folder):
-    project, nuclei = load_project(folder / "a.spcrfproj"), made.small_nuclei()
+    project = load_project(folder / "a.spcrfproj")
+    nuclei = made.small_nuclei()
     assert (project.classes, project.preset, project.settings.smooth_weight) == (made.CLASSES, "auto", 1.5)
     on_disk, held = project.entries
     assert (on_disk.name, on_disk.path, on_disk.axes) == ("nuclei", folder / "nuclei.tif", "YX")
@@ -53,7 +55,8 @@ def test_a_dictionary_still_searches_its_descriptors(folder):
 
 
 def test_a_texture_classifier_names_new_images(folder):
-    classifier, names = TextureClassifier.load(folder / "a.spcmclf"), [*made.GRAINS] * 3
+    classifier = TextureClassifier.load(folder / "a.spcmclf")
+    names = [*made.GRAINS] * 3
     assert classifier.predict([made.texture(name, 10 + seed) for seed, name in enumerate(names)]) == names
 
 

@@ -14,9 +14,8 @@ from .image import Array
 
 MAX_BYTES = 2**30
 """The limit on an archive's unpacked size."""
-MAX_DOCUMENT_BYTES = 2**24
-"""The limit on its JSON document, which takes many times its size once parsed."""
 
+_MAX_DOCUMENT_BYTES = 2**24  # the JSON document takes many times its size once parsed
 _DOCUMENT = "content.json"
 _ARRAY_KEY = "$array"
 _NUMERIC_KINDS = "buif"
@@ -27,6 +26,8 @@ def write_archive(path: PathLike, kind: str, version: int, content: dict[str, An
 
     Parameters
     ----------
+    path
+        The file.
     kind
         What the file holds, as a noun that suits an error message, such as ``"model"``.
     version
@@ -91,9 +92,9 @@ def read_with_version(path: PathLike, kind: str, version: int) -> tuple[dict[str
 
 
 def _check_size(path: PathLike, total: int, document: int) -> None:
-    if total > MAX_BYTES or document > MAX_DOCUMENT_BYTES:
+    if total > MAX_BYTES or document > _MAX_DOCUMENT_BYTES:
         raise InputError(
-            f"{path} is past the limit of {MAX_BYTES >> 20} MB unpacked, or {MAX_DOCUMENT_BYTES >> 20} MB of JSON; "
+            f"{path} is past the limit of {MAX_BYTES >> 20} MB unpacked, or {_MAX_DOCUMENT_BYTES >> 20} MB of JSON; "
             "make it from less data."
         )
 

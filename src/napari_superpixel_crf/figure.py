@@ -16,39 +16,77 @@ from .errors import InputError
 from .image import Array, Image, as_volume
 from .regions._window import robust_range, scaled_planes
 
-_COLUMNS, _PANE_INCHES = 3, 3.6
-_FOUND, _TRUE = "#19e68c", "#2f9bff"
+_COLUMNS = 3
+_PANE_INCHES = 3.6
+_FOUND_COLOUR = "#19e68c"
+_TRUTH_COLOUR = "#2f9bff"
 
 
 def save_figure(comparison: Comparison, path: PathLike, title: str = "", plane: int | None = None) -> None:
-    """Write `draw_figure`'s figure atomically, in the format that the name's ending gives."""
+    """Write `draw_figure`'s figure atomically.
+
+    Parameters
+    ----------
+    comparison
+        What `compare` returned.
+    path
+        The file. Its ending gives the format: ``.png``, ``.pdf`` or ``.svg``.
+    title
+        Text above the panes.
+    plane
+        The slice of a volume to show, from 0. The default is the one where L+S and the full CRF differ most.
+
+    Raises
+    ------
+    InputError
+        If the image has no such slice, the ending is another, or the file cannot be written.
+    """
     write_figure(draw_figure(comparison, title, plane), path)
 
 
 def draw_figure(comparison: Comparison, title: str = "", plane: int | None = None) -> Figure:
     """A pane for each variant, the difference and any ground truth, with the scores and the verdict.
 
-    Of a volume it shows slice `plane`, or else the slice where L+S and the full CRF differ most.
+    Parameters
+    ----------
+    comparison
+        What `compare` returned.
+    title
+        Text above the panes.
+    plane
+        The slice of a volume to show, from 0. The default is the one where L+S and the full CRF differ most.
+
+    Returns
+    -------
+    figure : Figure
+        A matplotlib figure that pyplot does not manage.
+
+    Raises
+    ------
+    InputError
+        If the image has no such slice.
     """
-    image, difference = comparison.image, as_volume(comparison.difference)
+    image = comparison.image
+    difference = as_volume(comparison.difference)
     if plane is None:
         plane = int(np.isin(difference, (GAINED, LOST)).sum(axis=(1, 2)).argmax())
     if not 0 <= plane < len(difference):
         raise InputError(f"The image has no slice {plane}; choose one from 0 to {len(difference) - 1}.")
     panes = {
-        _heading(comparison, name): _outlined(as_volume(result.objects)[plane], _FOUND)
+        _heading(comparison, name): _outlined(as_volume(result.objects)[plane], _FOUND_COLOUR)
         for name, result in comparison.results.items()
     }
     colours = to_rgba_array(["none", *(DIFFERENCE_COLOURS[value] for value in (LOST, GAINED, AGREED))])
     panes["full against L+S"] = colours.astype(np.float32)[difference[plane]]
     if comparison.truth is not None:
-        panes["ground truth"] = _outlined(as_volume(comparison.truth)[plane], _TRUE)
+        panes["ground truth"] = _outlined(as_volume(comparison.truth)[plane], _TRUTH_COLOUR)
 
     notes = [comparison.summary, comparison.verdict, comparison.scores.protocol if comparison.scores else ""]
     if image.ndim == 3:
         notes.append(f"Slice {plane} is shown; the numbers are for the whole volume.")
     columns = 2 if len(panes) == 4 else _COLUMNS
-    rows, aspect = math.ceil(len(panes) / columns), image.spacing[-2] / image.spacing[-1]
+    rows = math.ceil(len(panes) / columns)
+    aspect = image.spacing[-2] / image.spacing[-1]
     height = _PANE_INCHES * np.clip(aspect * image.shape[-2] / image.shape[-1], 0.3, 2) + 0.7
     figure = Figure(figsize=(columns * _PANE_INCHES, rows * height + 1), layout="constrained")
     backdrop = _backdrop(image, plane)
@@ -67,7 +105,8 @@ def draw_figure(comparison: Comparison, title: str = "", plane: int | None = Non
 def _heading(comparison: Comparison, variant: str) -> str:
     if (scores := comparison.scores) is None:
         return comparison.caption(variant)
-    pixels, objects = percent(scores.pixels[variant]), percent(scores.objects[variant])
+    pixels = percent(scores.pixels[variant])
+    objects = percent(scores.objects[variant])
     return f"{comparison.caption(variant)}\npixel accuracy {pixels} %, object accuracy {objects} %"
 
 

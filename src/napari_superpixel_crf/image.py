@@ -11,7 +11,15 @@ from numpy.typing import ArrayLike, NDArray
 
 from .errors import InputError, UnitsError
 
+Array = NDArray[Any]
+"""A NumPy array of any type."""
+Box = tuple[slice, ...]
+"""A slice for each spatial axis."""
+
+MAX_CHANNELS = 128
+"""The most channels that an image may have."""
 MICROMETRE = "µm"
+"""The standard symbol, with the micro sign and not the Greek letter."""
 MICROMETRES = {
     "pm": 1e-6,
     "Å": 1e-4,
@@ -24,7 +32,7 @@ MICROMETRES = {
     "km": 1e9,
     "inch": 25_400.0,
 }
-"""The length of each unit, under its standard symbol."""
+"""The length of each unit in micrometres, under its standard symbol."""
 
 _PREFIXES = {"pico": "p", "nano": "n", "micro": "µ", "milli": "m", "centi": "c", "deci": "d", "": "", "kilo": "k"}
 _SPELLINGS = {
@@ -33,102 +41,8 @@ _SPELLINGS = {
     **dict.fromkeys(("angstrom", "å"), "Å"),
     **dict.fromkeys(("in", "inch", "inche"), "inch"),
 }
-
-
-def standard_unit(unit: str | None) -> str | None:
-    """The symbol of a known unit, any other as it is, and None for pixels."""
-    word = (unit or "").strip().lower().removesuffix("s")
-    return None if not unit or word == "pixel" else _SPELLINGS.get(word, unit)
-
-
-def millimetres(unit: str | None) -> float | None:
-    """The length of a unit, or None if it is unknown."""
-    length = MICROMETRES.get(standard_unit(unit) or "")
-    return length and length / 1e3
-
-
 _SAME_PLACE = 0.1  # of a voxel: headers round their numbers
 _LEAST_SQUARE = 0.9999  # of a voxel's volume that is left when its axes are not at right angles
-
-
-@dataclass(frozen=True)
-class Geometry:
-    """A scan's grid as its file stores it. Every field is in ITK's order, (x, y, z), and in DICOM's LPS millimetres.
-
-    In the standard order, which an `Image` has, z runs to the head, y to the back and x to the patient's left.
-
-    Attributes
-    ----------
-    direction
-        A 3 by 3 matrix, row by row, whose columns are the directions of the stored axes.
-    fused
-        The grid of the PET that was resampled onto this one, if any.
-    """
-
-    size: tuple[int, ...]
-    spacing: tuple[float, ...]
-    origin: tuple[float, ...] = (0.0, 0.0, 0.0)
-    direction: tuple[float, ...] = (1.0, 0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 1.0)
-    fused: "Geometry | None" = None
-
-    @classmethod
-    def from_steps(cls, size: tuple[int, ...], steps: NDArray[Any], origin: NDArray[Any]) -> "Geometry":
-        """From a 3 by 3 matrix whose columns lead from one voxel to the next along each stored axis."""
-        spacing = np.linalg.norm(steps, axis=0)
-        return cls(size, tuple(spacing.tolist()), tuple(origin.tolist()), tuple((steps / spacing).ravel().tolist()))
-
-    @property
-    def standard_spacing(self) -> tuple[float, ...]:
-        """The (z, y, x) spacing in the standard order. Sheared slices are as far apart as their planes are."""
-        x, y, z = self.spacing
-        stored = (z * self._squareness() if self.is_sheared else z, y, x)
-        return tuple(stored[axis] for axis in self._turn()[0])
-
-    @property
-    def is_sheared(self) -> bool:
-        """Whether the axes are not at right angles, as with a tilted gantry."""
-        return self._squareness() < _LEAST_SQUARE
-
-    @property
-    def standard_origin(self) -> tuple[float, ...]:
-        """The (z, y, x) position of the first voxel in the standard order."""
-        return tuple(self.to_standard(self._corners())[0, 0, 0, ::-1].tolist())
-
-    def to_standard(self, stored: NDArray[Any]) -> NDArray[Any]:
-        """Swap and flip the first three axes. Nothing is interpolated, so an oblique scan stays oblique."""
-        order, flips = self._turn()
-        return np.flip(np.moveaxis(stored, order, (0, 1, 2)), flips)
-
-    def to_stored(self, standard: NDArray[Any]) -> NDArray[Any]:
-        """Undo `to_standard`. A single slice may come as a 2D array."""
-        order, flips = self._turn()
-        volume = standard.reshape([self.size[2 - axis] for axis in order])
-        return np.moveaxis(np.flip(volume, flips), (0, 1, 2), order)
-
-    def matches(self, other: "Geometry") -> bool:
-        """Whether both have the same voxels in the same places, in whatever order they store them."""
-        own, theirs = ([grid.size[2 - axis] for axis in grid._turn()[0]] for grid in (self, other))
-        apart = self.to_standard(self._corners()) - other.to_standard(other._corners())
-        return own == theirs and bool(np.abs(apart).max() <= _SAME_PLACE * min(self.spacing))
-
-    def _squareness(self) -> float:
-        return abs(float(np.linalg.det(np.reshape(self.direction, (3, 3)))))
-
-    def _corners(self) -> NDArray[Any]:
-        """The (x, y, z) positions of the corner voxels, as a stored array of 2 by 2 by 2."""
-        indices = np.array(list(product(*[(0, n - 1) for n in self.size[::-1]])))[:, ::-1]
-        return (self.origin + (indices * self.spacing) @ np.reshape(self.direction, (3, 3)).T).reshape(2, 2, 2, 3)
-
-    def _turn(self) -> tuple[tuple[int, ...], tuple[int, ...]]:
-        """The stored array's axis that lies closest to each of z, y and x, and those of them that run backwards."""
-        cosines = np.reshape(self.direction, (3, 3))[::-1, ::-1]
-        order = max(permutations(range(3)), key=lambda axes: np.abs(cosines[range(3), axes]).sum())
-        return order, tuple(axis for axis in range(3) if cosines[axis, order[axis]] < 0)
-
-
-Array = NDArray[Any]
-Box = tuple[slice, ...]
-MAX_CHANNELS = 128
 
 
 class Image:
@@ -155,6 +69,12 @@ class Image:
     ----------
     data
         The pixels, always with a channel axis, which comes last.
+
+    Raises
+    ------
+    InputError
+        If the pixels are not real numbers, there are not two or three spatial axes, or the spacing, units or names do
+        not fit them.
     """
 
     def __init__(
@@ -166,13 +86,13 @@ class Image:
         *,
         channel_names: Sequence[str] | None = None,
         spacing_unit: str | None = None,
-        geometry: Geometry | None = None,
+        geometry: "Geometry | None" = None,
     ) -> None:
         self.data = _channels_last(np.asarray(array), channel_axis)
         self.spacing = (1.0,) * self.ndim if spacing is None else tuple(float(step) for step in spacing)
         if len(self.spacing) != self.ndim or not all(0 < step < np.inf for step in self.spacing):
             raise InputError(f"The spacing is {self.spacing}; give {self.ndim} positive numbers, one for each axis.")
-        self.spacing_unit = "µm" if spacing_unit == "\N{GREEK SMALL LETTER MU}m" else spacing_unit
+        self.spacing_unit = MICROMETRE if spacing_unit == "\N{GREEK SMALL LETTER MU}m" else spacing_unit
         self.geometry = geometry
         self.channel_units = self._per_channel(channel_units, "units")
         self.channel_names = self._per_channel(channel_names, "names")
@@ -189,6 +109,7 @@ class Image:
 
     @property
     def n_channels(self) -> int:
+        """The number of channels, which is 1 for a grey image."""
         return int(self.data.shape[-1])
 
     @property
@@ -210,21 +131,54 @@ class Image:
         return tuple(factor * step for step in self.spacing) if factor else None
 
     def cropped(self, box: Box) -> "Image":
-        """A view of the pixels in a box."""
+        """Cut out a box, without copying pixels.
+
+        Parameters
+        ----------
+        box
+            A slice for each spatial axis, in pixels.
+
+        Returns
+        -------
+        image : Image
+            A view with the same spacing, channels and `geometry`, which still describes the whole scan.
+        """
         image = copy(self)
         image.data = self.data[box]
         return image
 
     def with_units(self, units: Sequence[str] | None) -> "Image":
-        """The same pixels, stated to be in these units. None keeps the units that they have."""
+        """State the channels' units. No value is converted.
+
+        Parameters
+        ----------
+        units
+            One for each channel. None keeps the units that they have.
+
+        Returns
+        -------
+        image : Image
+            A view of the same pixels.
+
+        Raises
+        ------
+        InputError
+            If there is not one unit for each channel.
+        """
         image = copy(self)
         image.channel_units = self._per_channel(units, "units") or self.channel_units
         return image
 
     def as_grey(self) -> "Image":
-        """One channel if this is grey saved as three equal ones, or else the image itself."""
+        """Undo the saving of grey as three equal channels.
+
+        Returns
+        -------
+        image : Image
+            A view of one channel if there are three equal ones without units, or else the image itself.
+        """
         first = self.data[..., :1]
-        is_plain_rgb = self.n_channels == 3 and not any(self.channel_units or ())
+        is_plain_rgb = self.n_channels == 3 and not any(self.units)
         # The first row settles it for nearly every colour image.
         if not is_plain_rgb or not all(
             np.array_equal(self.data[rows, ..., channel], first[rows, ..., 0], equal_nan=True)
@@ -235,13 +189,25 @@ class Image:
         return Image(first, -1, self.spacing, spacing_unit=self.spacing_unit, geometry=self.geometry)
 
     def with_channel_order(self, names: Sequence[str] | None) -> "Image":
-        """With its channels in the order of these names, if it has just the same ones. Otherwise the image itself."""
+        """Sort the channels by name.
+
+        Parameters
+        ----------
+        names
+            The channel names in the wanted order.
+
+        Returns
+        -------
+        image : Image
+            A reordered copy if the image has just these names in another order, or else the image itself.
+        """
         own = self.channel_names
         if not own or not names or own == tuple(names) or sorted(own) != sorted(set(names)):
             return self
         order = [own.index(name) for name in names]
         image = copy(self)
-        image.data, image.channel_names = self.data[..., order], tuple(names)
+        image.data = self.data[..., order]
+        image.channel_names = tuple(names)
         image.channel_units = self.channel_units and tuple(self.channel_units[index] for index in order)
         return image
 
@@ -258,7 +224,23 @@ class Image:
 
 
 def as_image(image: "Image | ArrayLike") -> Image:
-    """Take a bare 2D array as a grey image. Any other array is ambiguous."""
+    """Take a bare 2D array as a grey image. Any other array is ambiguous.
+
+    Parameters
+    ----------
+    image
+        An `Image`, or an array of shape (y, x).
+
+    Returns
+    -------
+    image : Image
+        The image itself, or the array wrapped without a copy.
+
+    Raises
+    ------
+    InputError
+        If an array is not 2D.
+    """
     if isinstance(image, Image):
         return image
     array = np.asarray(image)
@@ -270,8 +252,45 @@ def as_image(image: "Image | ArrayLike") -> Image:
     return Image(array)
 
 
+def as_volume(array: Array) -> Array:
+    """View a 2D or 3D spatial array as (z, y, x), the only layout that kernels know.
+
+    Parameters
+    ----------
+    array
+        Shape (y, x) or (z, y, x).
+
+    Returns
+    -------
+    volume : ndarray
+        Shape (1, y, x), or the array itself.
+    """
+    return array if array.ndim == 3 else array[np.newaxis]
+
+
 def check_kind(image: Image, ndim: int, units: tuple[str, ...], subject: str, name: str) -> None:
-    """Refuse other axes, channels or units than these. `subject` starts the sentence, and `name` is the image's."""
+    """Refuse an image with other axes, channels or units than these.
+
+    Parameters
+    ----------
+    image
+        The image to check.
+    ndim
+        The wanted number of spatial axes.
+    units
+        The wanted unit of each channel. An empty one accepts any.
+    subject
+        The words that start the message, such as ``"a.tif has"``.
+    name
+        What the message calls the image.
+
+    Raises
+    ------
+    InputError
+        If the number of axes or of channels differs.
+    UnitsError
+        If a unit differs.
+    """
     if (image.ndim, image.n_channels) != (ndim, len(units)):
         raise InputError(
             f"{subject} {len(units)} channel(s) in {ndim}D, but {name} has {image.n_channels} in {image.ndim}D; "
@@ -280,11 +299,6 @@ def check_kind(image: Image, ndim: int, units: tuple[str, ...], subject: str, na
     if any(wanted and wanted != unit for wanted, unit in zip(units, image.units, strict=True)):
         known, given = (", ".join(unit or "no unit" for unit in part) for part in (units, image.units))
         raise UnitsError(f"{subject} values in {known}, but {name} has {given}; give channels in the same units.")
-
-
-def as_volume(array: Array) -> Array:
-    """View a 2D or 3D spatial array as (z, y, x), the only layout that kernels know."""
-    return array if array.ndim == 3 else array[np.newaxis]
 
 
 def _channels_last(array: Array, channel_axis: int | None) -> Array:
@@ -303,3 +317,166 @@ def _channels_last(array: Array, channel_axis: int | None) -> Array:
     if data.shape[-1] > MAX_CHANNELS:
         raise InputError(f"The image has {data.shape[-1]} channels; give at most {MAX_CHANNELS}, or correct its axes.")
     return data
+
+
+@dataclass(frozen=True)
+class Geometry:
+    """A scan's grid as its file stores it. Every field is in ITK's order, (x, y, z), and in DICOM's LPS millimetres.
+
+    In the standard order, which an `Image` has, z runs to the head, y to the back and x to the patient's left.
+
+    Attributes
+    ----------
+    size
+        The number of voxels along each stored axis.
+    spacing
+        The step along each stored axis, in mm.
+    origin
+        The position of the first stored voxel, in mm.
+    direction
+        A 3 by 3 matrix, row by row, whose columns are the directions of the stored axes.
+    fused
+        The grid of the PET that was resampled onto this one, if any.
+    """
+
+    size: tuple[int, ...]
+    spacing: tuple[float, ...]
+    origin: tuple[float, ...] = (0.0, 0.0, 0.0)
+    direction: tuple[float, ...] = (1.0, 0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 1.0)
+    fused: "Geometry | None" = None
+
+    @classmethod
+    def from_steps(cls, size: tuple[int, ...], steps: Array, origin: Array) -> "Geometry":
+        """Make a grid from the parts of an affine transform.
+
+        Parameters
+        ----------
+        size
+            The number of voxels along each stored axis, as (x, y, z).
+        steps
+            Shape (3, 3), in mm. Its columns lead from one voxel to the next along each stored axis.
+        origin
+            Shape (3,): the position of the first voxel, in mm.
+
+        Returns
+        -------
+        geometry : Geometry
+            The grid, with the steps split into spacing and direction.
+        """
+        spacing = np.linalg.norm(steps, axis=0)
+        return cls(size, tuple(spacing.tolist()), tuple(origin.tolist()), tuple((steps / spacing).ravel().tolist()))
+
+    @property
+    def standard_spacing(self) -> tuple[float, ...]:
+        """The (z, y, x) spacing in mm, in the standard order. Sheared slices are as far apart as their planes are."""
+        x, y, z = self.spacing
+        stored = (z * self._squareness() if self.is_sheared else z, y, x)
+        return tuple(stored[axis] for axis in self._orientation()[0])
+
+    @property
+    def is_sheared(self) -> bool:
+        """Whether the axes are not at right angles, as with a tilted gantry."""
+        return self._squareness() < _LEAST_SQUARE
+
+    @property
+    def standard_origin(self) -> tuple[float, ...]:
+        """The (z, y, x) position in mm of the first voxel in the standard order."""
+        return tuple(self.to_standard(self._corners())[0, 0, 0, ::-1].tolist())
+
+    def to_standard(self, stored: Array) -> Array:
+        """Swap and flip the first three axes. Nothing is interpolated, so an oblique scan stays oblique.
+
+        Parameters
+        ----------
+        stored
+            Voxels in the file's order, whose shape starts with `size` reversed. Further axes stay as they are.
+
+        Returns
+        -------
+        standard : ndarray
+            A view in the standard order.
+        """
+        order, flips = self._orientation()
+        return np.flip(np.moveaxis(stored, order, (0, 1, 2)), flips)
+
+    def to_stored(self, standard: Array) -> Array:
+        """Undo `to_standard`.
+
+        Parameters
+        ----------
+        standard
+            Shape (z, y, x), in the standard order. A single slice may come as a 2D array.
+
+        Returns
+        -------
+        stored : ndarray
+            The voxels in the file's order, with the shape of `size` reversed.
+        """
+        order, flips = self._orientation()
+        volume = standard.reshape([self.size[2 - axis] for axis in order])
+        return np.moveaxis(np.flip(volume, flips), (0, 1, 2), order)
+
+    def matches(self, other: "Geometry") -> bool:
+        """Compare two grids, in whatever order they store their voxels.
+
+        Parameters
+        ----------
+        other
+            The other grid.
+
+        Returns
+        -------
+        same : bool
+            Whether both have the same voxels in the same places, to a tenth of a voxel.
+        """
+        own, theirs = ([grid.size[2 - axis] for axis in grid._orientation()[0]] for grid in (self, other))
+        apart = self.to_standard(self._corners()) - other.to_standard(other._corners())
+        return own == theirs and bool(np.abs(apart).max() <= _SAME_PLACE * min(self.spacing))
+
+    def _squareness(self) -> float:
+        return abs(float(np.linalg.det(np.reshape(self.direction, (3, 3)))))
+
+    def _corners(self) -> Array:
+        """The (x, y, z) positions of the corner voxels, as a stored array of 2 by 2 by 2."""
+        indices = np.array(list(product(*[(0, n - 1) for n in self.size[::-1]])))[:, ::-1]
+        return (self.origin + (indices * self.spacing) @ np.reshape(self.direction, (3, 3)).T).reshape(2, 2, 2, 3)
+
+    def _orientation(self) -> tuple[tuple[int, ...], tuple[int, ...]]:
+        """The stored array's axis that lies closest to each of z, y and x, and those of them that run backwards."""
+        cosines = np.reshape(self.direction, (3, 3))[::-1, ::-1]
+        order = max(permutations(range(3)), key=lambda axes: np.abs(cosines[range(3), axes]).sum())
+        return order, tuple(axis for axis in range(3) if cosines[axis, order[axis]] < 0)
+
+
+def standard_unit(unit: str | None) -> str | None:
+    """Spell a unit of length in one way.
+
+    Parameters
+    ----------
+    unit
+        A symbol or a name, such as ``"um"`` or ``"microns"``.
+
+    Returns
+    -------
+    symbol : str or None
+        The key in `MICROMETRES` of a known unit, any other unit as it is, and None for pixels or no unit.
+    """
+    word = (unit or "").strip().lower().removesuffix("s")
+    return None if not unit or word == "pixel" else _SPELLINGS.get(word, unit)
+
+
+def millimetres(unit: str | None) -> float | None:
+    """Look up the length of a unit.
+
+    Parameters
+    ----------
+    unit
+        A symbol or a name, as for `standard_unit`.
+
+    Returns
+    -------
+    length : float or None
+        In mm, or None if the unit is unknown.
+    """
+    length = MICROMETRES.get(standard_unit(unit) or "")
+    return length and length / 1e3

@@ -12,11 +12,11 @@ from scipy import ndimage
 from .image import Array, Image
 from .labels import BACKGROUND, OBJECT
 
-Line = tuple[tuple[int, int], ...]
+_Line = tuple[tuple[int, int], ...]
 """The (y, x) corners of a stroke."""
 
 # Model-labelled: these show where a user might paint, and are not ground truth.
-_IHC_NUCLEI: tuple[Line, ...] = (
+_IHC_NUCLEI: tuple[_Line, ...] = (
     ((32, 445), (43, 449)),
     ((35, 484), (46, 485)),
     ((112, 421), (108, 428)),
@@ -34,7 +34,7 @@ _IHC_NUCLEI: tuple[Line, ...] = (
     ((408, 357), (411, 361)),
     ((421, 213), (430, 220)),
 )
-_IHC_BACKGROUND: tuple[Line, ...] = (
+_IHC_BACKGROUND: tuple[_Line, ...] = (
     ((20, 215), (60, 245), (100, 262)),
     ((40, 30), (40, 62)),
     ((100, 325), (150, 352)),
@@ -65,7 +65,19 @@ _THORAX = (
 
 @dataclass(frozen=True)
 class Sample:
-    """An image with strokes (0 unpainted, 1 background, 2 object), and its true object ids if they are known."""
+    """An image with strokes to train on.
+
+    Attributes
+    ----------
+    name
+        What menus and layers call it.
+    image
+        The pixels, with their spacing and channels.
+    strokes
+        uint8, in the image's spatial shape: 0 unpainted, 1 background, 2 object, 3 and up further classes.
+    instances
+        The true object ids as int32 in the same shape, or None if they are unknown.
+    """
 
     name: str
     image: Image
@@ -74,7 +86,13 @@ class Sample:
 
 
 def immunohistochemistry() -> Sample:
-    """scikit-image's stained colon glands, with strokes on nuclei and on the cytoplasm, stroma and slide."""
+    """scikit-image's stained colon glands, with strokes on nuclei and on the cytoplasm, stroma and slide.
+
+    Returns
+    -------
+    sample : Sample
+        512 × 512 pixels of uint8 RGB. The strokes are model-labelled, and there are no true objects.
+    """
     image = Image(skimage.data.immunohistochemistry(), channel_axis=-1, channel_names=("red", "green", "blue"))
     strokes = np.zeros(image.shape, np.uint8)
     strokes[_brush(image.shape, _IHC_BACKGROUND)] = BACKGROUND
@@ -103,6 +121,11 @@ def synthetic_nuclei(
         The typical radius in pixels.
     brightness
         The exposure. It changes the signal and its noise, and leaves the nuclei where they are.
+
+    Returns
+    -------
+    sample : Sample
+        One uint16 channel with pixels of 0.5 µm, strokes in up to eight nuclei and on the background, and the true ids.
     """
     rng = np.random.default_rng(seed)
     instances = _place_ellipsoids(rng, shape, n_nuclei, radius)
@@ -129,6 +152,11 @@ def thorax_phantom(seed: int = 0, shape: tuple[int, int, int] = (40, 128, 128), 
         The (z, y, x) voxel counts.
     n_lesions
         From 0 to 2: one in each lung.
+
+    Returns
+    -------
+    sample : Sample
+        Two float32 channels, CT in HU and PET in SUV, with a spacing in mm, strokes and the true ids.
     """
     rng = np.random.default_rng(seed)
     spacing = np.array([160, 384, 384]) / shape
@@ -138,15 +166,19 @@ def thorax_phantom(seed: int = 0, shape: tuple[int, int, int] = (40, 128, 128), 
         (cz, cy, cx), (rz, ry, rx) = np.asarray(centre, np.float32), np.asarray(radii, np.float32)
         return ((z - cz) / rz) ** 2 + ((y - cy) / ry) ** 2 + ((x - cx) / rx) ** 2 < 1
 
-    ct, pet = np.full(shape, -1000, np.float32), np.zeros(shape, np.float32)
+    ct = np.full(shape, -1000, np.float32)
+    pet = np.zeros(shape, np.float32)
     for centre, radii, density, uptake in _THORAX:
         inside = ellipsoid(centre, radii)
-        ct[inside], pet[inside] = density, uptake
+        ct[inside] = density
+        pet[inside] = uptake
     instances = np.zeros(shape, np.int32)
     for number, side in enumerate(rng.permutation([-1, 1])[:n_lesions], start=1):
         place = rng.uniform(-40, 40), rng.uniform(-25, 35), side * rng.uniform(72, 90)
         inside = ellipsoid(place, rng.uniform(13, 24) / number**0.3 * rng.uniform(0.85, 1.15, 3))
-        ct[inside], pet[inside], instances[inside] = 35, rng.uniform(6, 12), number
+        ct[inside] = 35
+        pet[inside] = rng.uniform(6, 12)
+        instances[inside] = number
     is_air = ct < -500
     ct = ndimage.gaussian_filter(ct, 1 / spacing) + 12 * rng.standard_normal(shape, np.float32)
     pet *= 1 + 0.4 * rng.standard_normal(shape, np.float32)
@@ -162,22 +194,7 @@ def thorax_phantom(seed: int = 0, shape: tuple[int, int, int] = (40, 128, 128), 
     return Sample("synthetic thorax", image, _thorax_strokes(instances, is_air), instances)
 
 
-def _thorax_strokes(instances: Array, is_air: Array) -> Array:
-    """Each lesion's middle slice has a dab in it, and three lines across the chest that stop short of every edge."""
-    strokes = np.zeros(instances.shape, np.uint8)
-    boxes = ndimage.find_objects(instances)
-    for z in [(box[0].start + box[0].stop) // 2 for box in boxes] or [len(instances) // 2]:
-        rows = (np.array([0.38, 0.5, 0.62]) * instances.shape[1]).astype(int)
-        clear = ~ndimage.binary_dilation(instances[z] > 0, iterations=3)
-        for value, side in ((BACKGROUND, ~is_air[z]), (_LUNG_FIELD, is_air[z])):
-            strokes[z, rows] += np.uint8(value) * (
-                (ndimage.binary_erosion(side) & clear)[rows] & (strokes[z, rows] == 0)
-            )
-        strokes[z][ndimage.binary_erosion(instances[z] > 0)] = OBJECT
-    return strokes
-
-
-def _brush(shape: tuple[int, ...], lines: tuple[Line, ...]) -> Array:
+def _brush(shape: tuple[int, ...], lines: tuple[_Line, ...]) -> Array:
     painted = np.zeros(shape, bool)
     for line in lines:
         for start, end in itertools.pairwise(line):
@@ -223,4 +240,19 @@ def _strokes_from_truth(instances: Array) -> Array:
         if box is not None:
             depth = ndimage.distance_transform_edt(np.pad(instances[box] == number, 1))[(slice(1, -1),) * len(box)]
             strokes[box][depth > 0.5 * depth.max()] = OBJECT
+    return strokes
+
+
+def _thorax_strokes(instances: Array, is_air: Array) -> Array:
+    """Each lesion's middle slice has a dab in it, and three lines across the chest that stop short of every edge."""
+    strokes = np.zeros(instances.shape, np.uint8)
+    boxes = ndimage.find_objects(instances)
+    for z in [(box[0].start + box[0].stop) // 2 for box in boxes] or [len(instances) // 2]:
+        rows = (np.array([0.38, 0.5, 0.62]) * instances.shape[1]).astype(int)
+        clear = ~ndimage.binary_dilation(instances[z] > 0, iterations=3)
+        for value, side in ((BACKGROUND, ~is_air[z]), (_LUNG_FIELD, is_air[z])):
+            strokes[z, rows] += np.uint8(value) * (
+                (ndimage.binary_erosion(side) & clear)[rows] & (strokes[z, rows] == 0)
+            )
+        strokes[z][ndimage.binary_erosion(instances[z] > 0)] = OBJECT
     return strokes
