@@ -12,10 +12,16 @@ from typing import TYPE_CHECKING
 
 from .errors import InputError
 
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
 PathLike = str | os.PathLike[str]
 
 _PARTIAL = ".partial-"
 _NOT_IN_FILE_NAMES = re.compile(r'[<>:"/\\|?*\x00-\x1f]')  # on Windows, which forbids the most
+
+_FIGURE_FORMATS = (".png", ".pdf", ".svg")
 
 
 def safe_name(text: str) -> str:
@@ -117,15 +123,12 @@ def _why_unreadable(path: PathLike, what: str, error: Exception) -> str:
     return f"{path} is damaged or is not a readable {what}; restore it or save it again."
 
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
-_FORMATS = (".png", ".pdf", ".svg")
-
-
 def check_format(path: PathLike) -> None:
-    if Path(path).suffix.lower() not in _FORMATS:
-        raise InputError(f"Cannot tell a figure format from {path}; end the name with one of {', '.join(_FORMATS)}.")
+    """Refuse a name that gives no figure format."""
+    if Path(path).suffix.lower() not in _FIGURE_FORMATS:
+        raise InputError(
+            f"Cannot tell a figure format from {path}; end the name with one of {', '.join(_FIGURE_FORMATS)}."
+        )
 
 
 def write_figure(figure: "Figure", path: PathLike, dpi: int = 200) -> None:

@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ._files import PathLike
-from ._progress import Progress, part, silent
+from ._progress import Progress, silent
+from .batch import run_each
 from .errors import InputError
 from .image import Array, Image
 from .io._folders import find_images, pair_with_labels, stem
@@ -18,6 +19,7 @@ from .lesions.index import Case, LesionIndex
 
 if TYPE_CHECKING:
     from .crf.localizer import Localizer
+
 
 _COLUMNS = {
     "query": ("case", "first", "case 1", "case a", "study"),
@@ -36,48 +38,100 @@ def index_folder(
     position: bool = True,
     units: Sequence[str] | None = None,
 ) -> tuple[LesionIndex, dict[Path, str]]:
-    """Index the studies in a folder, and give the reason for each that was left out.
+    """Index the most prominent lesion of each study in a folder, and go on past those that fail.
 
-    Lesions are found by `model`, or without one read from each study's mask file. Turn `position` off for studies that
-    are cropped round their lesion. `units` are those of `read_image`.
+    Parameters
+    ----------
+    folder
+        A folder with a subfolder for each PET-CT study.
+    model
+        Finds the lesions. Without one they are read from each study's mask file.
+    progress
+        Called with the share of the work that is done and the current step. It cancels by raising `Cancelled`.
+    position
+        Whether the lesion's place in the body counts. Turn it off for studies that are cropped round their lesion.
+    units
+        The unit of each channel, such as ``("HU", "SUV")``, for files that do not say. No value is changed.
+
+    Returns
+    -------
+    index : LesionIndex
+        A case for each study, named after its folder.
+    failures : dict[Path, str]
+        The reason for each study that was left out.
+
+    Raises
+    ------
+    InputError
+        If no study could be indexed.
     """
     studies = find_images(Path(folder))
-    cases, paths, failures = {}, {}, {}
-    for done, study in enumerate(studies):
-        progress(done / len(studies), study.name)
-        share = part(progress, done / len(studies), (done + 1) / len(studies))
-        try:
-            cases[stem(study)] = Case.of(*read_study(study, model, share, units), position)
-            paths[stem(study)] = study.resolve()
-        except InputError as error:
-            failures[study] = str(error)
-    if not cases:
-        raise InputError(f"No study in {folder} could be indexed. {studies[0].name}: {failures[studies[0]]}")
-    return LesionIndex(cases, paths, position), failures
+
+    def describe(study: Path, progress: Progress) -> Case:
+        return Case.of(*read_study(study, model, progress, units), position)
+
+    run = run_each(describe, {study: study for study in studies}, progress, name=lambda study: study.name)
+    if not run.results:
+        raise InputError(f"No study in {folder} could be indexed. {studies[0].name}: {run.failures[studies[0]]}")
+    cases = {stem(study): case for study, case in run.results.items()}
+    paths = {stem(study): study.resolve() for study in run.results}
+    return LesionIndex(cases, paths, position), run.failures
 
 
 def read_study(
     study: Path, model: "Localizer | None" = None, progress: Progress = silent, units: Sequence[str] | None = None
 ) -> tuple[Image, Array]:
-    """A study and its lesions: those that `model` finds, or else those of its mask file."""
+    """Read a PET-CT study and its lesions.
+
+    Parameters
+    ----------
+    study
+        The study's folder.
+    model
+        Finds the lesions. Without one they are read from the study's mask file.
+    progress
+        Called with the share of the work that is done and the current step. It cancels by raising `Cancelled`.
+    units
+        The unit of each channel, such as ``("HU", "SUV")``, for files that do not say. No value is changed.
+
+    Returns
+    -------
+    image : Image
+        The CT and the PET, on the CT's grid.
+    lesions : Array
+        Whole numbers of shape (z, y, x), with 0 outside the lesions.
+
+    Raises
+    ------
+    InputError
+        If the study cannot be read, or there is neither a model nor one mask file.
+    """
     image = read_image(study, units=units)
     if model:
         return image, model.predict(image, progress=progress).objects
     return image, read_labels(_mask_file(study.absolute()), image.geometry)
 
 
-def _mask_file(study: Path) -> Path:
-    try:
-        found = pair_with_labels([study], study.parent, "mask")[study]
-    except InputError as error:
-        raise InputError(f"Put one mask.nii.gz in {study}, or give a model to find its lesions. {error}") from None
-    if stem(found).lower().endswith("strokes"):  # their background would pass for a lesion
-        raise InputError(f"{found} holds strokes; put a mask.nii.gz in {study}, or give a model to find its lesions.")
-    return found
-
-
 def read_judgements(path: PathLike, index: LesionIndex) -> LesionIndex:
-    """The index with the judgements of a CSV table added. Call `relearned` on it to update the weights."""
+    """Add the judgements of a CSV table to an index.
+
+    Parameters
+    ----------
+    path
+        A table with the columns ``query``, ``hit`` and ``similar``.
+    index
+        The index whose cases the table names. It is not changed.
+
+    Returns
+    -------
+    LesionIndex
+        The index with these judgements too. Call `relearned` on it to update the weights.
+
+    Raises
+    ------
+    InputError
+        If a row names an unknown case, gives no clear answer, or contradicts another.
+    """
     names = {unicodedata.normalize("NFC", name): name for name in index.names}
 
     def case(row: Row, column: str) -> str:
@@ -88,7 +142,8 @@ def read_judgements(path: PathLike, index: LesionIndex) -> LesionIndex:
     judgements: dict[tuple[str, str], bool] = {}
     lines: dict[tuple[str, str], int] = {}
     for row in read_rows(path, _COLUMNS, list(_COLUMNS)):
-        key, similar = pair(case(row, "query"), case(row, "hit")), _ANSWERS.get(row.text("similar").casefold())
+        key = pair(case(row, "query"), case(row, "hit"))
+        similar = _ANSWERS.get(row.text("similar").casefold())
         if similar is None:
             raise row.error(f"{row.cells['similar']!r} does not say whether the cases are similar; write yes or no.")
         if key[0] == key[1]:
@@ -98,3 +153,13 @@ def read_judgements(path: PathLike, index: LesionIndex) -> LesionIndex:
             raise row.error(f"line {lines[key]} says the opposite of {key[0]!r} and {key[1]!r}; keep one of the two.")
         lines.setdefault(key, row.line)
     return index.with_judgements(judgements)
+
+
+def _mask_file(study: Path) -> Path:
+    try:
+        found = pair_with_labels([study], study.parent, "mask")[study]
+    except InputError as error:
+        raise InputError(f"Put one mask.nii.gz in {study}, or give a model to find its lesions. {error}") from None
+    if stem(found).lower().endswith("strokes"):  # their background would pass for a lesion
+        raise InputError(f"{found} holds strokes; put a mask.nii.gz in {study}, or give a model to find its lesions.")
+    return found

@@ -11,16 +11,15 @@ from batch.runs import PIXELS, SAMPLES, TABLES, command, resumed, rows_of
 
 from napari_superpixel_crf import Image, Localizer
 from napari_superpixel_crf.batch import predict_files
-from napari_superpixel_crf.io import _memory as limits
-from napari_superpixel_crf.io import _memory as memory
-from napari_superpixel_crf.io import _sizes as sizes
+from napari_superpixel_crf.io import _memory
+from napari_superpixel_crf.io.lazy import needs_tiles, try_open
 from napari_superpixel_crf.project import Entry, Project
 
 
 @pytest.mark.parametrize("options", ["", "--tiles", "--tiles --format ome-zarr", "--format ome-zarr"])
 def test_tiles_and_pyramids(model, images, monkeypatch, options):
     if not options:
-        monkeypatch.setattr(limits, "MAX_WHOLE_PLANE", 1000)
+        monkeypatch.setattr(_memory, "MAX_WHOLE_PLANE", 1000)
     assert command(f"predict model images/0.tif -o out --class-name 2=nucleus {options}") == 0
     ending = ".ome.zarr" if "zarr" in options else ".ome.tif"
     assert set(os.listdir("out")) == {".resume", *TABLES, f"0_mask{ending}", f"0_objects{ending}"}  # noqa: PTH208
@@ -40,10 +39,10 @@ def test_many_channels_go_into_tiles_that_fit_the_memory_and_keep_their_names(im
     large = np.tile(stack, (1, 5, 5))
     tifffile.imwrite("large.ome.tif", large, metadata={"axes": "CYX", "Channel": {"Name": names}})
     tifffile.imwrite("grey.tif", large[0])
-    room = memory.working_bytes(large[0].size, len(names)) * 3 // 4
-    monkeypatch.setattr(memory, "_ALWAYS_THERE", 0)
-    monkeypatch.setattr(memory, "_limit", lambda: 2 * room)
-    assert not sizes.needs_tiles(sizes.read_header(Path("grey.tif"), None))
+    room = _memory.working_bytes(large[0].size, len(names)) * 3 // 4
+    monkeypatch.setattr(_memory, "_ALWAYS_THERE", 0)
+    monkeypatch.setattr(_memory, "_limit", lambda: 2 * room)
+    assert not needs_tiles(try_open(Path("grey.tif"), None))
     seen = []
 
     def predict(self, prepared, *rest, run=Localizer.predict, **options):
@@ -53,7 +52,7 @@ def test_many_channels_go_into_tiles_that_fit_the_memory_and_keep_their_names(im
     monkeypatch.setattr(Localizer, "predict", predict)
     assert resumed(model, [Path("large.ome.tif")]).counts and Path("out/large_mask.ome.tif").exists()
     assert len(seen) > 2 and {image.channel_names for image in seen} == {tuple(names)}
-    assert max(memory.working_bytes(image.data[..., 0].size, len(names)) for image in seen) <= room
+    assert max(_memory.working_bytes(image.data[..., 0].size, len(names)) for image in seen) <= room
 
 
 @pytest.mark.parametrize("declared", ["option", "project"])

@@ -112,7 +112,7 @@ def test_an_item_that_kills_its_worker_fails_alone_and_a_run_ends_when_the_worke
         time.sleep(0.2)  # so that it shares the worker's fate
         return item
 
-    monkeypatch.setattr("napari_superpixel_crf.cluster._remote._WORKER_SECONDS", 1)
+    monkeypatch.setattr("napari_superpixel_crf.cluster._WORKER_SECONDS", 1)
     with running_cluster(tmp_path, n_workers=3, n_threads=2) as (address, workers, _), open_pool(address) as pool:
         answers = dict(pool.map(work, range(8)))
         assert "killed two workers" in str(answers.pop(0)) and answers == {item: item for item in range(1, 8)}

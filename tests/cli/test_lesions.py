@@ -53,3 +53,13 @@ def test_learn_then_query_and_evaluate(tmp_path):
     assert run("evaluate", index, "--plot", tmp_path / "plot.gif") == 1
     assert run("evaluate", index, "--folds", 2, "-o", tmp_path / "curves.csv", "--plot", tmp_path / "plot.svg") == 0
     assert len(rows(tmp_path / "curves.csv")) == 10 and "SIFT" in (tmp_path / "plot.svg").read_text()
+
+
+def test_index_names_what_it_skips_and_what_fails(tmp_path, capsys):
+    write_study(tmp_path / "studies/a")
+    write_study(tmp_path / "studies/b").unlink()
+    (tmp_path / "studies/notes.doc").touch()
+    assert run("index", tmp_path / "studies", "-o", tmp_path / "a.lesions") == 1
+    skipped, failed = capsys.readouterr().err.splitlines()
+    assert skipped.startswith("Skipped 1") and "notes.doc" in skipped and failed.startswith("Failed on b: ")
+    assert LesionIndex.load(tmp_path / "a.lesions").names == ["a"]

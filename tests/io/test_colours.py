@@ -7,7 +7,7 @@ import tifffile
 from PIL import ExifTags, ImageOps
 
 from napari_superpixel_crf import InputError, read_image
-from napari_superpixel_crf.io import _memory as limits
+from napari_superpixel_crf.io import _memory
 from napari_superpixel_crf.io.lazy import open_lazily
 from napari_superpixel_crf.io.masks import read_labels
 
@@ -124,7 +124,7 @@ def test_a_palette_that_was_cut_off_is_missed(tmp_path):
 
 @pytest.mark.parametrize("is_stain", [False, True])
 def test_a_slide_keeps_a_stain_that_is_marked_as_alpha(tmp_path, monkeypatch, is_stain):
-    monkeypatch.setattr(limits, "MAX_WHOLE_PLANE", 100)
+    monkeypatch.setattr(_memory, "MAX_WHOLE_PLANE", 100)
     pixels = np.tile(np.dstack([RGB, RGB[..., 0] if is_stain else np.full_like(RGB[..., 0], 255)]), (20, 20, 1))
     tifffile.imwrite(tmp_path / "a.tif", pixels, tile=(64, 64))
     assert open_lazily(tmp_path / "a.tif").n_channels == 3 + is_stain

@@ -2,7 +2,7 @@ import pytest
 
 from napari_superpixel_crf import InputError
 from napari_superpixel_crf.crf.result import VARIANTS
-from napari_superpixel_crf.io._folders import find_images, list_images, pair_with_labels
+from napari_superpixel_crf.io._folders import find_images, list_folder, pair_with_labels
 
 
 def make(folder, *names):
@@ -71,4 +71,4 @@ def test_an_untidy_folder_pairs_whatever_the_case_and_the_form_of_accents(tmp_pa
 def test_a_mask_named_after_its_variant_is_no_image(tmp_path, variant):
     for name in ("a.tif", f"a_{variant}_mask.tif"):
         (tmp_path / name).touch()
-    assert list_images(tmp_path) == [tmp_path / "a.tif"]
+    assert list_folder(tmp_path).images == [tmp_path / "a.tif"]

@@ -71,3 +71,8 @@ def test_studies_are_images_and_not_classes(tmp_path):
     touch(tmp_path, "a/ct.nii.gz", "a/pet.nii.gz", "b/ct.nrrd", "b/suv.nrrd", "masks/a.nii.gz")
     images = read_image_list(tmp_path)
     assert (images.names, images.labels) == (["a", "b"], None)
+
+
+def test_what_lies_beside_class_folders_is_named(tmp_path):
+    touch(tmp_path, "a/1.png", "b/1.png", "c/1.webp", "notes.doc")
+    assert [path.name for path in read_image_list(tmp_path).skipped] == ["c", "notes.doc"]

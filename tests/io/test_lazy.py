@@ -10,7 +10,7 @@ import tifffile
 import zarr
 
 from napari_superpixel_crf import InputError, read_image
-from napari_superpixel_crf.io import _memory as limits
+from napari_superpixel_crf.io import _memory
 from napari_superpixel_crf.io.images import read_frames
 from napari_superpixel_crf.io.lazy import fits_in_memory, open_lazily
 from napari_superpixel_crf.io.masks import read_labels
@@ -146,7 +146,7 @@ def test_input_past_the_limits_is_refused_before_memory_is_taken(tmp_path, name,
     TOO_LARGE[name](tmp_path / name)
     tracemalloc.start()
     try:
-        with pytest.raises(InputError, match=f"at most {limits.MAX_PIXELS:,} pixels"):
+        with pytest.raises(InputError, match=f"at most {_memory.MAX_PIXELS:,} pixels"):
             read(tmp_path / name)
         assert tracemalloc.get_traced_memory()[1] < 2**24
     finally:

@@ -73,3 +73,10 @@ def test_only_damage_is_called_damage(tmp_path, monkeypatch, error, cause):
     monkeypatch.setattr(nibabel, "load", load)
     with pytest.raises(InputError, match=cause):
         read_image(tmp_path / "a.nii")
+
+
+@pytest.mark.parametrize("name", ["ct_mask", "ct_masks", "pet_masks"])
+def test_labels_named_after_a_scan_are_no_second_scan(tmp_path, name):
+    for stem in ("ct", "pet", name):
+        save(tmp_path / f"{stem}.nii.gz")
+    assert read_image(tmp_path).channel_names == ("CT", "PET")

@@ -1,6 +1,7 @@
-from ._one_file import predict_frames
-from ._predict import COUNTS_NAME, SKIPPED_NAME, TABLE_NAME, Report, output_paths, predict_files
-from ._resume import InTheWayError
+from ._loop import Run, run_each
+from ._outputs import COUNTS_NAME, SKIPPED_NAME, TABLE_NAME, output_paths
+from ._overwrite import InTheWayError, check_outputs
+from ._predict import Report, predict_files, predict_frames
 
 __all__ = [
     "COUNTS_NAME",
@@ -8,7 +9,10 @@ __all__ = [
     "TABLE_NAME",
     "InTheWayError",
     "Report",
+    "Run",
+    "check_outputs",
     "output_paths",
     "predict_files",
     "predict_frames",
+    "run_each",
 ]

@@ -9,9 +9,9 @@ import rich.table
 import rich.text
 import typer
 
+from .._files import check_format
 from ..errors import InputError
-from . import _options as options
-from ._options import progress_bar
+from ._options import Overwrite, Units, exit_if_failed, name_skipped, parse_units, progress_bar
 
 if TYPE_CHECKING:
     from ..crf.localizer import Localizer
@@ -35,26 +35,26 @@ def index(
     studies: Annotated[Path, typer.Argument(help="A folder with a subfolder for each study.")],
     output: Annotated[Path, typer.Option("--output", "-o", help="The index to write (.lesions).")],
     model: Model = None,
-    units: options.Units = None,
+    units: Units = None,
     position: Annotated[
         bool, typer.Option(help="Count the lesion's place in the body. Turn it off for crops round the lesion.")
     ] = True,
-    overwrite: options.Overwrite = False,
+    overwrite: Overwrite = False,
 ) -> None:
     """Describe the most prominent lesion of each study."""
+    from ..batch import check_outputs
+    from ..io._folders import list_folder
     from ..lesion_runs import index_folder
 
-    options.check_outputs([output], [studies, model], overwrite)
+    check_outputs([output], [studies, model], overwrite)
     localizer = _load_model(model)
+    name_skipped(list_folder(studies).unexpected)
     with progress_bar() as progress:
-        made, failures = index_folder(studies, localizer, progress, position, options.parse_units(units))
+        made, failures = index_folder(studies, localizer, progress, position, parse_units(units))
     made.save(output)
     _note_unknown_units(made.cases.values())
-    for study, reason in failures.items():
-        typer.echo(f"Left out {study.name}: {reason}", err=True)
     typer.echo(f"Indexed {len(made.names)} of {len(made.names) + len(failures)} studies, and saved {output}.")
-    if failures:
-        raise typer.Exit(1)
+    exit_if_failed(failures)
 
 
 @lesions.command()
@@ -63,10 +63,10 @@ def query(
     study: Annotated[str, typer.Argument(help="The name of a case in the index, or the path of any study.")],
     count: Annotated[int, typer.Option(min=1, help="The number of hits.")] = 10,
     model: Model = None,
-    units: options.Units = None,
+    units: Units = None,
     output: Csv = None,
     sheet: Annotated[Path | None, typer.Option(help="Draw the thumbnails here (.png, .svg or .pdf).")] = None,
-    overwrite: options.Overwrite = False,
+    overwrite: Overwrite = False,
 ) -> None:
     """Rank the indexed cases by how like one study's lesion theirs is."""
     from ..io._tables import write_table
@@ -75,11 +75,12 @@ def query(
     _check_outputs(output, sheet, [index_file, model], overwrite)
     known = _load_index(index_file)
     if study not in known.cases and Path(study).exists():
-        case = known.describe(*read_study(Path(study), _load_model(model), units=options.parse_units(units)))
+        case = known.describe(*read_study(Path(study), _load_model(model), units=parse_units(units)))
         hits = known.query(case, count)
         _note_unknown_units([case])
     else:
-        case, hits = known.case(study), known.query(study, count)
+        case = known.case(study)
+        hits = known.query(study, count)
         if model:
             raise InputError(f"{study} is already described in the index; leave out --model, or give the study's path.")
     rows = [(str(rank), name, f"{distance:.4f}") for rank, (name, distance) in enumerate(hits, 1)]
@@ -100,16 +101,19 @@ def learn(
     index_file: IndexFile,
     judgements: Pairs = None,
     output: Annotated[Path | None, typer.Option("--output", "-o", help="Save here, and leave INDEX as it is.")] = None,
-    overwrite: options.Overwrite = False,
+    overwrite: Overwrite = False,
 ) -> None:
     """Learn the weights from similar and dissimilar cases, and save both in the index."""
-    options.check_outputs([output], [judgements], overwrite)
+    from ..batch import check_outputs
+
+    check_outputs([output], [judgements], overwrite)
     learned = _load_index(index_file, judgements).relearned()
     if learned.learned is None:
         raise InputError("No case has both a similar and a dissimilar case; judge more pairs.")
     learned.save(output or index_file)
     _print(("Histogram", "Mean weight"), [(name, f"{weight:.2f}") for name, weight in learned.importance.items()])
-    similar, total = sum(learned.judgements.values()), len(learned.judgements)
+    similar = sum(learned.judgements.values())
+    total = len(learned.judgements)
     typer.echo(
         f"Learned from {similar} similar and {total - similar} dissimilar pairs, and saved {output or index_file}."
     )
@@ -122,7 +126,7 @@ def evaluate(
     folds: Annotated[int, typer.Option(min=2, help="The number of groups of queries, held out in turn.")] = 5,
     output: Csv = None,
     plot: Annotated[Path | None, typer.Option(help="Plot precision against recall here (.png, .svg or .pdf).")] = None,
-    overwrite: options.Overwrite = False,
+    overwrite: Overwrite = False,
 ) -> None:
     """Score learned and uniform weights, and two bag-of-words baselines, on held-out queries."""
     from ..io._tables import write_table
@@ -166,10 +170,10 @@ def _note_unknown_units(cases: "Iterable[Case]") -> None:
 
 
 def _check_outputs(table: Path | None, figure: Path | None, inputs: Sequence[Path | None], overwrite: bool) -> None:
-    options.check_outputs([table, figure], inputs, overwrite)
-    if figure:
-        from .._files import check_format
+    from ..batch import check_outputs
 
+    check_outputs([table, figure], inputs, overwrite)
+    if figure:
         check_format(figure)
 
 

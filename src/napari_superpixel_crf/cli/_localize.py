@@ -12,8 +12,33 @@ import rich.table
 import typer
 
 from ..errors import InputError
-from . import _options as options
-from ._options import progress_bar
+from . import _options
+from ._options import (
+    Axes,
+    Changes,
+    Images,
+    Kind,
+    Labels,
+    ObjectClasses,
+    ObjectValues,
+    Overwrite,
+    Preset,
+    Relink,
+    Scheduler,
+    Units,
+    exit_if_failed,
+    label_reading,
+    name_skipped,
+    new_model,
+    parse_changes,
+    parse_units,
+    progress_bar,
+    read_examples,
+    read_project,
+)
+
+_DEMO_FILES = ("demo.png", "demo_strokes.tif", "demo.spcrf", "demo_outlines.png")
+_OUTLINE_COLOUR = (255, 255, 0)
 
 
 def train(
@@ -23,24 +48,25 @@ def train(
     ] = None,
     *,
     output: Annotated[Path, typer.Option("--output", "-o", help="The model file to write, such as nuclei.spcrf.")],
-    label_kind: options.Kind = None,
-    object_values: options.ObjectValues = None,
-    preset: options.Preset = "auto",
-    changes: options.Changes = None,
-    object_classes: options.ObjectClasses = None,
-    axes: options.Axes = None,
-    units: options.Units = None,
-    relink: options.Relink = None,
-    overwrite: options.Overwrite = False,
+    label_kind: Kind = None,
+    object_values: ObjectValues = None,
+    preset: Preset = "auto",
+    changes: Changes = None,
+    object_classes: ObjectClasses = None,
+    axes: Axes = None,
+    units: Units = None,
+    relink: Relink = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Train a model on strokes, masks or a project, and save it."""
     import numpy as np
 
     from .. import evaluation
+    from ..batch import check_outputs
     from ..project import SUFFIX
 
-    options.check_outputs([output], [images, labels], overwrite)
-    kind = options.label_kind(label_kind, object_values, "strokes")
+    check_outputs([output], [images, labels], overwrite)
+    kind = _options.label_kind(label_kind, object_values, "strokes")
     if labels is None:
         if units:
             raise InputError("A project's images are read as in napari; leave out --units.")
@@ -54,8 +80,8 @@ def train(
         return
     if relink:
         raise InputError("Only a project's images can be relinked; leave out --relink.")
-    model = options.new_model(preset, changes, object_classes)
-    examples, _ = options.read_examples(images, labels, kind, axes, units, object_values)
+    model = new_model(preset, changes, object_classes)
+    examples, _ = read_examples(images, labels, kind, axes, units, object_values)
     classes = sorted({int(value) for _, annotation in examples for value in np.unique(annotation.strokes)} - {0})
     if kind == "strokes" and len(classes) == 1:
         raise InputError(
@@ -65,35 +91,28 @@ def train(
     with progress_bar() as progress:
         evaluation.train(model, examples, progress).save(output)
     typer.echo(f"Trained on {len(examples)} image(s) with classes {', '.join(map(str, classes))}, and saved {output}.")
-    typer.echo(options.label_reading(kind, object_values))
-
-
-def _train_on_project(path: Path, output: Path, changes: list[str] | None, relink: Path | None) -> None:
-    project = options.read_project(path, relink)
-    project = replace(project, settings=project.settings.changed(**options.parse_changes(changes)))
-    with progress_bar() as progress:
-        project.train(progress).save(output)
-    typer.echo(f"Trained on {len(project.painted)} image(s) of {path}, and saved {output}.")
+    typer.echo(label_reading(kind, object_values))
 
 
 def predict(
     model: Annotated[Path, typer.Argument(help="A model saved by train or from napari.")],
-    images: options.Images,
+    images: Images,
     output: Annotated[Path, typer.Option("--output", "-o", help="The folder for the results.")],
     variant: Annotated[
         Literal["L+S", "L+S+C", "L+S+R", "full"] | None,
         typer.Option(help="The potentials to use, if not all of the model's. L+S leaves out contrast and interest."),
     ] = None,
-    axes: options.Axes = None,
-    units: options.Units = None,
+    axes: Axes = None,
+    units: Units = None,
     file_format: Annotated[
         Literal["tiff", "ome-tiff", "ome-zarr", "nifti", "nrrd"],
         typer.Option("--format", help="The format of masks and objects. nifti and nrrd lie on the scan's own grid."),
     ] = "tiff",
-    project: Annotated[
-        Path | None, typer.Option(help="A project that names the classes, and whose strokes and edits are binding.")
+    project_file: Annotated[
+        Path | None,
+        typer.Option("--project", help="A project that names the classes, and whose strokes and edits are binding."),
     ] = None,
-    relink: options.Relink = None,
+    relink: Relink = None,
     class_names: Annotated[
         list[str] | None,
         typer.Option("--class-name", metavar="N=NAME", help="A class's name in the table. May be repeated."),
@@ -101,8 +120,8 @@ def predict(
     tiles: Annotated[
         bool, typer.Option("--tiles", help="Predict every image in tiles, not only those too large for memory.")
     ] = False,
-    scheduler: options.Scheduler = None,
-    overwrite: options.Overwrite = False,
+    scheduler: Scheduler = None,
+    overwrite: Overwrite = False,
 ) -> None:
     """Write each image's mask and numbered objects, and tables of objects and counts. Run it again to resume."""
     from ..batch import predict_files
@@ -116,15 +135,16 @@ def predict(
 
     if tiles and file_format in ("nifti", "nrrd"):
         raise InputError(f"Tiles cannot be saved as {file_format}; pass --format ome-tiff or --format ome-zarr.")
-    study = options.read_project(project, relink) if project else Project()
-    classes = {kind.value: kind for kind in study.classes}
+    project = read_project(project_file, relink) if project_file else Project()
+    classes = {kind.value: kind for kind in project.classes}
     for naming in class_names or []:
         number, _, name = naming.partition("=")
         if not number.isdecimal():
             raise InputError(f"{naming!r} does not start with a class number; write it like 2=nucleus.")
         classes[int(number)] = replace(numbered_class(int(number)), name=name)
-    study = replace(study, classes=tuple(classes.values()))
-    listing, localizer = list_folder(images), Localizer.load(model)
+    project = replace(project, classes=tuple(classes.values()))
+    listing = list_folder(images)
+    localizer = Localizer.load(model)
     if variant and (off := lacks(variant, switched_off(localizer.settings))):
         raise InputError(
             f"{model} was saved with {' and '.join(off)} switched off, so it cannot give {variant}; "
@@ -138,8 +158,8 @@ def predict(
             output,
             axes,
             progress,
-            study,
-            units=options.parse_units(units),
+            project,
+            units=parse_units(units),
             file_format=file_format,
             pool=pool,
             tiles=tiles,
@@ -147,11 +167,9 @@ def predict(
             overwrite=overwrite,
             **switches,
         )
-    options.name_skipped(report.skipped)
+    name_skipped(report.skipped)
     for path, notices in report.notices.items():
         typer.echo(f"{path.name}: {' '.join(notices)}", err=True)
-    for path, reason in report.failures.items():
-        typer.echo(f"Failed on {path.name}: {reason}", err=True)
     if len(listing.images) > 1:
         for path, count in report.counts.items():
             typer.echo(f"{count:>7}  {path.name}")
@@ -160,22 +178,21 @@ def predict(
     if report.counts:
         total = sum(report.counts.values())
         typer.echo(f"Found {total} object(s) in {len(report.counts)} image(s), and saved them in {output}.")
-    if report.failures:
-        raise typer.Exit(1)
+    exit_if_failed(report.failures)
 
 
 def evaluate(
-    images: options.Images,
-    labels: options.Labels,
+    images: Images,
+    labels: Labels,
     model: Annotated[Path | None, typer.Option(help="Test this saved model instead of cross-validating.")] = None,
     folds: Annotated[int | None, typer.Option(help="The number of cross-validation folds, if not 2.")] = None,
-    label_kind: options.Kind = None,
-    object_values: options.ObjectValues = None,
-    preset: options.Preset = "auto",
-    changes: options.Changes = None,
-    object_classes: options.ObjectClasses = None,
-    axes: options.Axes = None,
-    units: options.Units = None,
+    label_kind: Kind = None,
+    object_values: ObjectValues = None,
+    preset: Preset = "auto",
+    changes: Changes = None,
+    object_classes: ObjectClasses = None,
+    axes: Axes = None,
+    units: Units = None,
 ) -> None:
     """Print the pixel and object accuracy of L+S, L+S+C, L+S+R and the full CRF against your masks.
 
@@ -188,9 +205,9 @@ def evaluate(
 
     if model and (folds is not None or preset != "auto" or changes or object_classes):
         raise InputError("A saved model is tested as it is; leave out --folds, --preset, --set and --object-class.")
-    localizer = Localizer.load(model) if model else options.new_model(preset, changes, object_classes)
-    kind = options.label_kind(label_kind, object_values, "mask")
-    examples, series = options.read_examples(images, labels, kind, axes, units, object_values, for_training=not model)
+    localizer = Localizer.load(model) if model else new_model(preset, changes, object_classes)
+    kind = _options.label_kind(label_kind, object_values, "mask")
+    examples, series = read_examples(images, labels, kind, axes, units, object_values, for_training=not model)
     if model and kind == "mask":  # its objects count whatever class numbers the model was painted with
         examples = [(image, replace(own, instances=evaluation.true_objects(own, [OBJECT]))) for image, own in examples]
     with progress_bar() as progress:
@@ -215,27 +232,31 @@ def evaluate(
     if scores.off:
         cure = f" To score {', '.join(lacking)}, use a model with every potential on." if lacking else ""
         typer.echo(scores.caveat + cure)
-    typer.echo(options.label_reading(kind, object_values))
+    typer.echo(label_reading(kind, object_values))
     typer.echo("L local, S smooth, C contrast, R interest region. Accuracy is TP / (TP + FN + FP) over all images.")
     if has_lesions:
         typer.echo("A lesion is found if over half of its volume is. An object that touches no lesion is false.")
-
-
-_SAVED = ("demo.png", "demo_strokes.tif", "demo.spcrf", "demo_outlines.png")
-_OUTLINE_COLOUR = (255, 255, 0)
 
 
 def demo(
     save: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Write the sample and its results here, with no window.")
     ] = None,
-    overwrite: options.Overwrite = False,
+    overwrite: Overwrite = False,
 ) -> None:
     """Open napari with a sample image, example strokes and the objects found from them."""
     if save is None:
         _open_window()
     else:
-        _save(save, overwrite)
+        _save_demo(save, overwrite)
+
+
+def _train_on_project(path: Path, output: Path, changes: list[str] | None, relink: Path | None) -> None:
+    project = read_project(path, relink)
+    project = replace(project, settings=project.settings.changed(**parse_changes(changes)))
+    with progress_bar() as progress:
+        project.train(progress).save(output)
+    typer.echo(f"Trained on {len(project.painted)} image(s) of {path}, and saved {output}.")
 
 
 def _open_window() -> None:
@@ -249,21 +270,21 @@ def _open_window() -> None:
     open_demo()
 
 
-def _save(folder: Path, overwrite: bool) -> None:
+def _save_demo(folder: Path, overwrite: bool) -> None:
     """Train on the sample, and then predict as `superpixel-crf predict` would."""
     import PIL.Image
     from skimage.segmentation import find_boundaries
 
     from .._files import atomic_path
     from .._progress import part
-    from ..batch import output_paths, predict_files
+    from ..batch import check_outputs, output_paths, predict_files
     from ..crf.localizer import Localizer
     from ..io.masks import read_labels, write_labels
     from ..samples import immunohistochemistry
 
-    image_path, strokes_path, model_path, picture_path = inputs = [folder / name for name in _SAVED]
+    image_path, strokes_path, model_path, picture_path = inputs = [folder / name for name in _DEMO_FILES]
     _, objects_path, *_ = results = output_paths([image_path], folder)
-    options.check_outputs([*inputs, *results], [], overwrite)
+    check_outputs([*inputs, *results], [], overwrite)
     sample = immunohistochemistry()
     with atomic_path(image_path) as temporary:
         PIL.Image.fromarray(sample.image.data).save(temporary)

@@ -1,7 +1,6 @@
-"""What several commands share: their arguments, and the progress bar."""
+"""What several commands share: their arguments, reading what those name, and reporting on a run."""
 
-import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -72,9 +71,10 @@ def parse_changes(changes: list[str] | None) -> dict[str, str]:
 
     settings: dict[str, str] = {}
     for change in changes or []:
-        name, _, settings[name] = change.partition("=")
+        name, _, value = change.partition("=")
         if name not in Settings.model_fields:
             raise InputError(f"There is no setting {name!r}; choose from {', '.join(Settings.model_fields)}.")
+        settings[name] = value
     return settings
 
 
@@ -126,11 +126,13 @@ def read_examples(
     from ..io.masks import read_annotation
     from ..labels import OBJECT, Annotation
 
-    listing, object_values = list_folder(images), object_values or None
+    listing = list_folder(images)
+    object_values = object_values or None
     paths = with_own_stems(listing.images)
     pairs = pair_with_labels(paths, labels, kind)
     name_skipped(listing.unexpected)
-    examples, named = [], []
+    examples = []
+    named = []
     numbers: list[int] = []
     for path in paths:
         if path not in pairs:
@@ -160,16 +162,12 @@ def name_skipped(skipped: Mapping[Path, str]) -> None:
         typer.echo(line, err=True)
 
 
-def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None], overwrite: bool) -> None:
-    """Refuse before any work is done. Not even `--overwrite` replaces an input."""
-    from ..io.scenes import file_of
-
-    read = {os.path.realpath(file_of(path)) for path in inputs if path}
-    for path in filter(None, outputs):
-        if os.path.realpath(path) in read:
-            raise InputError(f"{path} is also an input; choose another name for the result.")
-        if os.path.lexists(path) and not overwrite:
-            raise InputError(f"{path} exists; choose another place, or pass --overwrite to replace it.")
+def exit_if_failed(failures: Mapping[Path, str] | Mapping[str, str]) -> None:
+    """Name each image that a run failed on, and then exit with status 1."""
+    for image, reason in failures.items():
+        typer.echo(f"Failed on {image.name if isinstance(image, Path) else image}: {reason}", err=True)
+    if failures:
+        raise typer.Exit(1)
 
 
 @contextmanager

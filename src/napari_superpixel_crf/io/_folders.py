@@ -17,7 +17,156 @@ from .records import is_own_output
 from .scenes import FORMAT_NAMES, SUFFIXES, each_image_once, file_of, list_scenes, split_scene
 
 _KIND_ENDINGS = {"strokes": ("_strokes",), "mask": ("_mask", "_masks"), "instances": ("_objects", "_instances")}
-LABEL_ENDINGS = ("_labels", *(ending for endings in _KIND_ENDINGS.values() for ending in endings))
+_LABEL_ENDINGS = ("_labels", *(ending for endings in _KIND_ENDINGS.values() for ending in endings))
+
+_NOT_READ = f"not a {FORMAT_NAMES} file"
+_SUBFOLDER = "a subfolder, which needs a run of its own"
+_IS_LABELS = "named as the labels of another image"
+_OWN_OUTPUT = "a result of this program"
+_BESIDE_SCAN = "no part of the study that this folder is read as"
+
+_VARIANT_ENDINGS = ("", "_l+s", "_l+s+c", "_l+s+r")  # the dock names a result that lacks a potential
+_DERIVED_ENDINGS = ["".join(parts) for parts in product(_VARIANT_ENDINGS, (*_LABEL_ENDINGS, "_outlines"))]
+
+
+@dataclass(frozen=True)
+class Listing:
+    """The path of each image, and the reason for each file or folder that is passed over."""
+
+    images: list[Path]
+    skipped: dict[Path, str] = field(default_factory=dict)
+
+    @property
+    def unexpected(self) -> dict[Path, str]:
+        """What is passed over, apart from labels and results."""
+        return {path: reason for path, reason in self.skipped.items() if reason not in (_IS_LABELS, _OWN_OUTPUT)}
+
+
+def list_folder(source: Path) -> Listing:
+    """The scenes of the one file, the one study, or a folder's scenes and studies in order of name."""
+    with opening(source):
+        if _is_one_file(source):
+            return list_files([source])
+        if is_study(source):
+            return Listing([source], _beside_scan(source))
+        reasons = {path: why_no_image(path) for path in list_entries(source)}
+    found = list_files([path for path, reason in reasons.items() if not reason])
+    owners = {_name_key(path) for path in (*found.images, *reasons) if not reasons.get(path)}
+    derived = {owner + ending for owner in owners for ending in _DERIVED_ENDINGS}
+    labels = {path: _IS_LABELS for path, reason in reasons.items() if not reason and _name_key(path) in derived}
+    if labels:
+        found = list_files([path for path, reason in reasons.items() if not reason and path not in labels])
+    skipped = {path: reason for path, reason in (reasons | labels | found.skipped).items() if reason}
+    if not found.images:
+        raise InputError(" ".join([str(_no_images_error(source)), *skipped_lines(skipped)]))
+    return Listing(found.images, skipped)
+
+
+def list_files(paths: list[Path]) -> Listing:
+    """The images in these files, each of them once."""
+    images, parts = each_image_once(paths)
+    return Listing(images, {path: f"part of the image in {first.name}" for path, first in parts.items()})
+
+
+def find_images(source: Path) -> list[Path]:
+    """The images of `list_folder`, for work that knows an image by its stem alone, such as finding its labels."""
+    return with_own_stems(list_folder(source).images)
+
+
+def with_own_stems(images: list[Path]) -> list[Path]:
+    """The same images, unless two share a stem."""
+    seen: dict[str, Path] = {}
+    for path in images:  # some file systems ignore case, so files named after these two would collide
+        if (twin := seen.setdefault(_name_key(path), path)) != path:
+            raise InputError(f"{twin} and {path} differ only in extension or case; rename one.")
+    return images
+
+
+def skipped_lines(skipped: Mapping[Path, str]) -> list[str]:
+    """A sentence for each reason, with the names."""
+    names: dict[str, list[str]] = {}
+    for path, reason in skipped.items():
+        names.setdefault(reason, []).append(path.name)
+    return [f"Skipped {len(own)} ({reason}): {', '.join(own)}." for reason, own in names.items()]
+
+
+def why_no_image(path: Path) -> str:
+    """The reason to pass over an entry of a folder, or "" for an image or a study."""
+    if is_folder(path):
+        return "" if os.access(path, os.R_OK | os.X_OK) and holds_scans(path) else _SUBFOLDER
+    if is_own_output(path):
+        return _OWN_OUTPUT
+    return "" if _is_image_file(path) else _NOT_READ
+
+
+def _beside_scan(study: Path) -> dict[Path, str]:
+    ct, pet = scan_files(study)
+    used = ct + pet if len(ct) == len(pet) == 1 else []
+    others = [path for path in list_entries(study) if is_input(path) and path not in used]
+    is_label = {path: is_volume_name(path) and f"_{_name_key(path)}".endswith(_LABEL_ENDINGS) for path in others}
+    return {path: _IS_LABELS if is_label[path] else _BESIDE_SCAN for path in others}
+
+
+def pair_with_labels(images: list[Path], source: Path, kind: LabelKind) -> dict[Path, Path]:
+    """The label file of each image that has one: the same stem, with or without an ending such as ``_mask``.
+
+    A study folder in `source` may instead hold its own, named by the ending alone, such as ``mask.nii.gz``.
+    One image and one label file belong together whatever their names. The scenes of a file each have their own label
+    file, or the scenes of one that is named after that file, in the same order.
+    """
+    if len(set(map(file_of, images))) == 1 and _is_one_file(source):
+        return {image: _scene_for(image, source) if len(images) > 1 else source for image in images}
+    taken = {file_of(path).resolve() for path in images}
+    by_stem: dict[str, list[Path]] = {}
+    files = _image_files(source)
+    for path in files:
+        if path.resolve() not in taken:
+            by_stem.setdefault(_name_key(path), []).append(path)
+
+    def named(image: Path, endings: Sequence[str]) -> list[Path]:
+        beside = [path for ending in endings for path in by_stem.get(_name_key(image) + ending, [])]
+        own = source if source.resolve() == image.resolve() else source / stem(image)
+        return beside or (_named_inside(own, endings) if is_folder(image) and own.is_dir() else [])
+
+    def best(image: Path) -> list[Path]:
+        return named(image, _KIND_ENDINGS[kind]) or named(image, ("", *_LABEL_ENDINGS))
+
+    pairs = {}
+    for image in images:
+        own = best(image)
+        matches = own or best(file_of(image))
+        if len(matches) > 1:
+            raise InputError(f"Both {matches[0]} and {matches[1]} could label {image.name}; move one away.")
+        if matches:
+            pairs[image] = matches[0] if own else _scene_for(image, matches[0])
+    if not pairs and not files and not is_folder(images[0]):
+        raise _no_images_error(source)
+    if not pairs:
+        name = stem(images[0]) + _KIND_ENDINGS[kind][0]
+        raise InputError(f"No file in {source} is named after an image; name them like {name}.tif.")
+    return pairs
+
+
+def _scene_for(image: Path, labels: Path) -> Path:
+    scenes = list_scenes(file_of(image))
+    own = list_scenes(labels)
+    if len(own) != len(scenes) or image not in scenes:
+        raise InputError(
+            f"{labels} holds {len(own)} image(s), but {file_of(image)} has {len(scenes)} scenes; "
+            f'name the scene that it labels, as in "{image.name}", or name the labels like {stem(image)}_mask.tif.'
+        )
+    return own[scenes.index(image)]
+
+
+def _named_inside(study: Path, endings: Sequence[str]) -> list[Path]:
+    return [path for path in _image_files(study) if f"_{stem(path).lower()}" in endings]
+
+
+def _image_files(source: Path) -> list[Path]:
+    with opening(source):
+        if _is_one_file(source):
+            return [source]
+        return list(filter(_is_image_file, list_entries(source)))
 
 
 def stem(path: Path) -> str:
@@ -33,78 +182,17 @@ def stem(path: Path) -> str:
     return path.stem[:-4] if path.stem.lower().endswith((".ome", ".nii")) else path.stem
 
 
-def pair_with_labels(images: list[Path], source: Path, kind: LabelKind) -> dict[Path, Path]:
-    """The label file of each image that has one: the same stem, with or without an ending such as ``_mask``.
-
-    A study folder in `source` may instead hold its own, named by the ending alone, such as ``mask.nii.gz``.
-    One image and one label file belong together whatever their names. The scenes of a file each have their own label
-    file, or the scenes of one that is named after that file, in the same order.
-    """
-    if len(set(map(file_of, images))) == 1 and is_one_file(source):
-        return {image: _scene_for(image, source) if len(images) > 1 else source for image in images}
-    taken = {file_of(path).resolve() for path in images}
-    by_stem: dict[str, list[Path]] = {}
-    files = _list_files(source)
-    for path in files:
-        if path.resolve() not in taken:
-            by_stem.setdefault(name_key(path), []).append(path)
-
-    def named(image: Path, endings: Sequence[str]) -> list[Path]:
-        beside = [path for ending in endings for path in by_stem.get(name_key(image) + ending, [])]
-        own = source if source.resolve() == image.resolve() else source / stem(image)
-        return beside or (_named_inside(own, endings) if is_folder(image) and own.is_dir() else [])
-
-    def best(image: Path) -> list[Path]:
-        return named(image, _KIND_ENDINGS[kind]) or named(image, ("", *LABEL_ENDINGS))
-
-    pairs = {}
-    for image in images:
-        own = best(image)
-        matches = own or best(file_of(image))
-        if len(matches) > 1:
-            raise InputError(f"Both {matches[0]} and {matches[1]} could label {image.name}; move one away.")
-        if matches:
-            pairs[image] = matches[0] if own else _scene_for(image, matches[0])
-    if not pairs and not files and not is_folder(images[0]):
-        raise nothing_in(source)
-    if not pairs:
-        name = stem(images[0]) + _KIND_ENDINGS[kind][0]
-        raise InputError(f"No file in {source} is named after an image; name them like {name}.tif.")
-    return pairs
-
-
-def is_image_file(path: Path) -> bool:
-    """Whether it is one image by its name: a picture, a NIfTI or NRRD volume, or an OME-Zarr folder."""
-    return (path.suffix.lower() in SUFFIXES or is_volume_name(path) or is_zarr(path)) and is_one_file(path)
-
-
-def _scene_for(image: Path, labels: Path) -> Path:
-    scenes, own = list_scenes(file_of(image)), list_scenes(labels)
-    if len(own) != len(scenes) or image not in scenes:
-        raise InputError(
-            f"{labels} holds {len(own)} image(s), but {file_of(image)} has {len(scenes)} scenes; "
-            f'name the scene that it labels, as in "{image.name}", or name the labels like {stem(image)}_mask.tif.'
-        )
-    return own[scenes.index(image)]
-
-
-def _named_inside(study: Path, endings: Sequence[str]) -> list[Path]:
-    return [path for path in _list_files(study) if f"_{stem(path).lower()}" in endings]
-
-
-def _list_files(source: Path) -> list[Path]:
-    with opening(source):
-        if is_one_file(source):
-            return [source]
-        return list(filter(is_image_file, list_entries(source)))
-
-
-def name_key(path: Path) -> str:
+def _name_key(path: Path) -> str:
     """The stem in a form that ignores case, and the two ways in which systems store an accent."""
     return unicodedata.normalize("NFC", stem(path)).casefold()
 
 
-def is_one_file(path: Path) -> bool:
+def _is_image_file(path: Path) -> bool:
+    """Whether it is one image by its name: a picture, a NIfTI or NRRD volume, or an OME-Zarr folder."""
+    return (path.suffix.lower() in SUFFIXES or is_volume_name(path) or is_zarr(path)) and _is_one_file(path)
+
+
+def _is_one_file(path: Path) -> bool:
     """An OME-Zarr folder counts as a file, and so does a scene."""
     file = file_of(path)
     return file.is_dir() if is_zarr(file) else file.is_file()
@@ -120,102 +208,10 @@ def list_entries(folder: Path) -> list[Path]:
         return sorted(path for path in folder.iterdir() if not path.name.startswith("."))
 
 
-def nothing_in(source: Path) -> InputError:
+def _no_images_error(source: Path) -> InputError:
     return InputError(f"{source} holds no {FORMAT_NAMES} file; give the folder that they lie in.")
-
-
-NOT_READ = f"not a {FORMAT_NAMES} file"
-SUBFOLDER = "a subfolder, which needs a run of its own"
-LABELS = "named as the labels of another image"
-OWN_OUTPUT = "a result of this program"
-BESIDE_SCAN = "no part of the study that this folder is read as"
-
-_VARIANT_ENDINGS = ("", "_l+s", "_l+s+c", "_l+s+r")  # the dock names a result that lacks a potential
-_DERIVED_ENDINGS = ["".join(parts) for parts in product(_VARIANT_ENDINGS, (*LABEL_ENDINGS, "_outlines"))]
-
-
-@dataclass(frozen=True)
-class Listing:
-    """The path of each image, and the reason for each file or folder that is passed over."""
-
-    images: list[Path]
-    skipped: dict[Path, str] = field(default_factory=dict)
-
-    @property
-    def unexpected(self) -> dict[Path, str]:
-        """What is passed over, apart from labels and results."""
-        return {path: reason for path, reason in self.skipped.items() if reason not in (LABELS, OWN_OUTPUT)}
-
-
-def list_folder(source: Path) -> Listing:
-    """The scenes of the one file, the one study, or a folder's scenes and studies in order of name."""
-    with opening(source):
-        if is_one_file(source):
-            return list_files([source])
-        if is_study(source):
-            return Listing([source], _beside_scan(source))
-        reasons = {path: _why_no_image(path) for path in list_entries(source)}
-    found = list_files([path for path, reason in reasons.items() if not reason])
-    owners = {name_key(path) for path in (*found.images, *reasons) if not reasons.get(path)}
-    derived = {owner + ending for owner in owners for ending in _DERIVED_ENDINGS}
-    labels = {path: LABELS for path, reason in reasons.items() if not reason and name_key(path) in derived}
-    if labels:
-        found = list_files([path for path, reason in reasons.items() if not reason and path not in labels])
-    skipped = {path: reason for path, reason in (reasons | labels | found.skipped).items() if reason}
-    if not found.images:
-        raise InputError(" ".join([str(nothing_in(source)), *skipped_lines(skipped)]))
-    return Listing(found.images, skipped)
-
-
-def list_files(paths: list[Path]) -> Listing:
-    """The images in these files, each of them once."""
-    images, parts = each_image_once(paths)
-    return Listing(images, {path: f"part of the image in {first.name}" for path, first in parts.items()})
-
-
-def list_images(source: Path) -> list[Path]:
-    """The images of `list_folder`."""
-    return list_folder(source).images
-
-
-def find_images(source: Path) -> list[Path]:
-    """`list_images`, for work that knows an image by its stem alone, such as pairing it with a label file."""
-    return with_own_stems(list_images(source))
-
-
-def with_own_stems(images: list[Path]) -> list[Path]:
-    """The same images, unless two share a stem."""
-    seen: dict[str, Path] = {}
-    for path in images:  # some file systems ignore case, so files named after these two would collide
-        if (twin := seen.setdefault(name_key(path), path)) != path:
-            raise InputError(f"{twin} and {path} differ only in extension or case; rename one.")
-    return images
 
 
 def is_input(path: Path) -> bool:
     """Whether it is an image file that no earlier run wrote."""
-    return is_image_file(path) and not is_own_output(path)
-
-
-def skipped_lines(skipped: Mapping[Path, str]) -> list[str]:
-    """A sentence for each reason, with the names."""
-    names: dict[str, list[str]] = {}
-    for path, reason in skipped.items():
-        names.setdefault(reason, []).append(path.name)
-    return [f"Skipped {len(own)} ({reason}): {', '.join(own)}." for reason, own in names.items()]
-
-
-def _why_no_image(path: Path) -> str:
-    if is_folder(path):
-        return "" if os.access(path, os.R_OK | os.X_OK) and holds_scans(path) else SUBFOLDER
-    if is_own_output(path):
-        return OWN_OUTPUT
-    return "" if is_image_file(path) else NOT_READ
-
-
-def _beside_scan(study: Path) -> dict[Path, str]:
-    ct, pet = scan_files(study)
-    used = ct + pet if len(ct) == len(pet) == 1 else []
-    others = [path for path in list_entries(study) if is_input(path) and path not in used]
-    is_label = {path: is_volume_name(path) and f"_{name_key(path)}".endswith(LABEL_ENDINGS) for path in others}
-    return {path: LABELS if is_label[path] else BESIDE_SCAN for path in others}
+    return _is_image_file(path) and not is_own_output(path)

@@ -7,7 +7,7 @@ from pathlib import Path
 from .._files import PathLike, opening
 from ..errors import InputError
 from ..labels import LabelKind
-from ._folders import is_folder, is_input, list_entries, list_folder, pair_with_labels
+from ._folders import Listing, is_folder, is_input, list_entries, list_folder, pair_with_labels, why_no_image
 from ._formats.ome_zarr import is_zarr
 from ._medical.studies import holds_scans
 from ._medical.volumes import is_volume_name
@@ -15,6 +15,7 @@ from ._tables import Row, check_one_spelling, read_rows
 from .scenes import file_of
 
 _TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
+_NO_CLASS = "a subfolder with no image"
 _COLUMNS = {
     "image": ("images", "path", "file", "file name", "file path", "image name", "image path", "image file"),
     "class": ("label", "class name", "class label", "category", "diagnosis"),
@@ -58,7 +59,9 @@ def read_image_list(path: PathLike, complete: bool = True) -> ImageList:
     listings = list(map(list_folder, folders))
     paths = [image for found in listings for image in found.images]
     names = [image.relative_to(path).as_posix() for image in paths]
-    skipped = {file: reason for found in listings for file, reason in found.unexpected.items()}
+    loose = (entry for entry in list_entries(path) if entry not in folders)
+    beside = Listing([], {entry: _NO_CLASS if is_folder(entry) else why_no_image(entry) for entry in loose})
+    skipped = {file: reason for found in (beside, *listings) for file, reason in found.unexpected.items()}
     return ImageList(paths, names, [image.parent.name for image in paths], skipped=skipped)
 
 

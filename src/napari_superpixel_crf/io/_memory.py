@@ -12,8 +12,16 @@ MAX_BYTES = 2**32
 MAX_FRAMES = 100_000
 MAX_WHOLE_PLANE = 2**25  # a larger 2D image can be read, but is better predicted in tiles
 
+_BYTES_PER_PIXEL = 200
+_BYTES_PER_CHANNEL = 40
+"""With `_BYTES_PER_PIXEL`, the estimate from which every choice of tiles and of parallel work follows."""
+
+_SHARE = 0.5  # the rest is for the libraries, the pixels as they are read, and other programs
+_ALWAYS_THERE = 2**29
+
 
 def is_within(n_pixels: int, n_bytes: int) -> bool:
+    """Whether so much may be read at once."""
     return n_pixels <= MAX_PIXELS and n_bytes <= MAX_BYTES
 
 
@@ -28,17 +36,9 @@ def check_size(subject: object, shape: tuple[int, ...], pixel_bytes: int) -> Non
         )
 
 
-BYTES_PER_PIXEL = 200
-BYTES_PER_CHANNEL = 40
-"""With `BYTES_PER_PIXEL`, the estimate from which every choice of tiles and of parallel work follows."""
-
-_SHARE = 0.5  # the rest is for the libraries, the pixels as they are read, and other programs
-_ALWAYS_THERE = 2**29
-
-
 def working_bytes(n_pixels: int, n_channels: int) -> int:
     """What a model takes at its peak on so many pixels."""
-    return n_pixels * (BYTES_PER_PIXEL + BYTES_PER_CHANNEL * n_channels)
+    return n_pixels * (_BYTES_PER_PIXEL + _BYTES_PER_CHANNEL * n_channels)
 
 
 def granted(n_bytes: int) -> int:

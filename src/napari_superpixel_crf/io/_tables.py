@@ -21,6 +21,10 @@ Table = Mapping[str, ArrayLike]
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 
+_DELIMITERS = ",;\t|"
+_Line = tuple[int, list[str]]
+"""The line on which a row starts, and its cells."""
+
 
 def write_table(path: PathLike, *tables: Table) -> None:
     """Save the rows of one or more tables atomically, as UTF-8 CSV under one header.
@@ -47,11 +51,6 @@ def _cell(value: Any) -> Any:
     if isinstance(value, str) and value.startswith(_FORMULA_STARTS):
         return f"'{value}"
     return value
-
-
-_DELIMITERS = ",;\t|"
-_Record = tuple[int, list[str]]
-"""The line on which a row starts, and its cells."""
 
 
 @dataclass(frozen=True)
@@ -85,6 +84,8 @@ def read_rows(path: PathLike, columns: Mapping[str, Sequence[str]], required: Se
 
     Parameters
     ----------
+    path
+        The file.
     columns
         The wanted columns, each with the other headings that stand for it. Headings match whatever their case,
         spaces and punctuation. Other columns are ignored.
@@ -104,7 +105,7 @@ def read_rows(path: PathLike, columns: Mapping[str, Sequence[str]], required: Se
         return {known[heading] for heading in map(_heading, cells) if heading in known}
 
     with reading(path, "CSV table"):
-        tables = [list(_records(text, delimiter)) for delimiter in _DELIMITERS]
+        tables = [list(_lines(text, delimiter)) for delimiter in _DELIMITERS]
     headers = [(table, at) for table in tables for at, (_, cells) in enumerate(table) if named(cells) >= set(required)]
     if not headers:
         raise InputError(
@@ -118,7 +119,7 @@ def read_rows(path: PathLike, columns: Mapping[str, Sequence[str]], required: Se
         if (name := known.get(_heading(cell))) and places.setdefault(name, place) != place:
             message = f"both {header[places[name]]!r} and {cell!r} could be the {name} column; rename one."
             raise _error(path, header_line, message)
-    rows = [_row(path, record, len(header), places) for record in table[at + 1 :] if record[1] != header]
+    rows = [_row(path, entry, len(header), places) for entry in table[at + 1 :] if entry[1] != header]
     if not rows:
         raise _error(path, header_line, "there are no rows below the header; add some.")
     return rows
@@ -154,7 +155,7 @@ def _read_text(path: Path) -> str:
             raise _error(path, line, 'this is not UTF-8 text; save the table as "CSV UTF-8".') from None
 
 
-def _records(text: str, delimiter: str) -> Iterator[_Record]:
+def _lines(text: str, delimiter: str) -> Iterator[_Line]:
     """The rows that are not empty."""
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
     line = 1
@@ -164,8 +165,8 @@ def _records(text: str, delimiter: str) -> Iterator[_Record]:
         line = reader.line_num + 1
 
 
-def _row(path: Path, record: _Record, width: int, places: dict[str, int]) -> Row:
-    line, cells = record
+def _row(path: Path, entry: _Line, width: int, places: dict[str, int]) -> Row:
+    line, cells = entry
     if any(cells[width:]):
         raise _error(path, line, "there are more cells than headings; quote any text that holds the separator.")
     wanted = {name: cells[place] if place < len(cells) else "" for name, place in places.items()}

@@ -31,6 +31,11 @@ def read_image(
     units
         The unit of each channel, such as ``("HU", "SUV")``, for files that do not say. No value is changed.
 
+    Returns
+    -------
+    Image
+        Its `data` has shape (y, x, channel) or (z, y, x, channel).
+
     Raises
     ------
     InputError
@@ -43,12 +48,45 @@ def read_image(
 
 
 def read_frames(path: PathLike, axes: str | None = None, units: Sequence[str] | None = None) -> list[Image]:
-    """Like `read_image`, with one image for each time point. A file with no time axis gives a list of one."""
+    """Read every time point of an image.
+
+    Parameters
+    ----------
+    path
+        A file, scene or study folder, as for `read_image`.
+    axes
+        A letter of T, Z, Y, X and C for each axis that is longer than 1, as for `read_image`.
+    units
+        The unit of each channel, such as ``("HU", "SUV")``, for files that do not say. No value is changed.
+
+    Returns
+    -------
+    list[Image]
+        One image for each time point. A file with no time axis gives a list of one.
+
+    Raises
+    ------
+    InputError
+        As `read_image` does. The size limits hold for all frames together.
+    """
     return [frame.with_units(units).read() for frame in open_frames(path, axes, load=True)]
 
 
 def check_one_kind(images: Sequence[tuple[str, Image]], units: bool = True) -> None:
-    """Refuse named images that cannot train one model, and say which. `Localizer.fit` knows no names."""
+    """Refuse images that cannot train one model, and say which. `Localizer.fit` knows no names.
+
+    Parameters
+    ----------
+    images
+        Each image after its name.
+    units
+        Whether their channels' units must agree too.
+
+    Raises
+    ------
+    InputError
+        If an image differs from the first in its number of axes or channels, or in its units.
+    """
     is_grey = all(image.as_grey().n_channels == 1 for _, image in images)
     kinds = [(name, image.as_grey() if is_grey else image) for name, image in images]
     for (first, wanted), (name, image) in product(kinds[:1], kinds[1:]):

@@ -1,7 +1,8 @@
 """Images of any size, whose pixels are read one box at a time."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from copy import copy
 from itertools import product
 from pathlib import Path
@@ -12,33 +13,203 @@ import numpy as np
 from .._files import PathLike
 from ..errors import InputError
 from ..image import Array, Box, Image
-from . import _memory as limits
-from ._formats.raster import COLOURS, Raster, Stored, real_names, shape_of
+from . import _memory
+from ._formats.raster import COLOURS, Raster, StoredArray, real_names, shape_of
 from ._medical.studies import is_medical, read_medical
 from .scenes import open_raster
 
+_PATCH = 256  # pixels a side
+_PATCH_PLACES = (0.2, 0.4, 0.6, 0.8)
 
-class ChannelsLast:
-    """An array-like over `stored`, whose `axes` are letters of TZYXCS, or 1 for an axis of that length.
 
-    It takes whole numbers and slices as indices.
+def open_lazily(path: PathLike, axes: str | None = None, frame: int = 0) -> "LazyImage":
+    """Open one frame of anything that `read_image` takes.
+
+    Only the header is read, except for a medical scan, a palette picture, and a sample of an alpha channel.
 
     Parameters
     ----------
+    path
+        A file, scene or study folder, as for `read_image`.
+    axes
+        A letter of T, Z, Y, X and C for each axis that is longer than 1, as for `read_image`.
+    frame
+        The time point, counted from 0.
+
+    Returns
+    -------
+    LazyImage
+        The image, of any size.
+
+    Raises
+    ------
+    InputError
+        If the header cannot be read, its axes are unclear, or there is no such frame.
+    """
+    frames = open_frames(path, axes)
+    if frame not in range(len(frames)):
+        raise InputError(f"{path} has no frame {frame}; choose one from 0 to {len(frames) - 1}.")
+    return frames[frame]
+
+
+def open_frames(path: PathLike, axes: str | None = None, *, load: bool = False) -> list["LazyImage"]:
+    """Open every time point, as `open_lazily` opens one.
+
+    Parameters
+    ----------
+    path
+        A file, scene or study folder, as for `read_image`.
+    axes
+        A letter of T, Z, Y, X and C for each axis that is longer than 1, as for `read_image`.
+    load
+        Decode them all now, which is quicker than one by one.
+
+    Returns
+    -------
+    list[LazyImage]
+        One image for each time point.
+
+    Raises
+    ------
+    UnnamedAxesError
+        If neither the file nor `axes` says what an axis is.
+    InputError
+        If the file cannot be read, or with `load` is past the size limits.
+    """
+    frames = [_open_scan(Path(path))] if is_medical(Path(path)) else _open_raster_frames(path, axes, load)
+    for index, frame in enumerate(frames):
+        frame.opened_as = Path(path).absolute(), axes, index
+    return frames
+
+
+class LazyImage:
+    """One 2D or 3D image that stays where it is stored. One from a file is pickled as its path.
+
+    Parameters
+    ----------
+    levels
+        Array-likes of shape ([z,] y, x, channel), finest first.
+    name
+        What messages call it.
+    n_frames
+        The length of the time series that this is one frame of.
+    **metadata
+        Keyword arguments of `Image`, such as `spacing`.
+
+    Attributes
+    ----------
+    header : Image
+        One with the same shape, type and metadata, whose pixels are all 0 and take no memory. `shape`, `ndim`,
+        `n_channels`, `spacing`, `spacing_unit` and `voxel` repeat its values.
+    dtype : numpy.dtype
+        The type of the pixels.
+    opened_as : tuple or None
+        The arguments of `open_lazily` that give it again, or None if it has no file.
+    """
+
+    def __init__(self, levels: Sequence[Any], name: str = "The image", n_frames: int = 1, **metadata: Any) -> None:
+        self.levels = list(levels)
+        self.name = name
+        self.n_frames = n_frames
+        self.header = Image(np.broadcast_to(np.zeros((), levels[0].dtype), levels[0].shape), -1, **metadata)
+        self.shape = self.header.shape
+        self.ndim = self.header.ndim
+        self.n_channels = self.header.n_channels
+        self.spacing = self.header.spacing
+        self.spacing_unit = self.header.spacing_unit
+        self.voxel = self.header.voxel
+        self.dtype = self.header.data.dtype
+        self.opened_as: tuple[Path, str | None, int] | None = None
+
+    def with_units(self, units: Sequence[str] | None) -> "LazyImage":
+        """State the channels' units. No value is changed.
+
+        Parameters
+        ----------
+        units
+            One for each channel. None keeps those that it has.
+
+        Returns
+        -------
+        LazyImage
+            The same pixels in these units.
+
+        Raises
+        ------
+        InputError
+            If there is not one unit for each channel.
+        """
+        other = object.__new__(LazyImage)  # `copy` would open the file again
+        vars(other).update(vars(self))
+        try:
+            other.header = self.header.with_units(units)
+        except InputError as error:
+            raise InputError(f"{self.name}: {error}") from None
+        return other
+
+    def read(self, box: Box | None = None) -> Image:
+        """Read pixels at full resolution.
+
+        Parameters
+        ----------
+        box
+            One slice for each spatial axis. By default all pixels are read.
+
+        Returns
+        -------
+        Image
+            That part, with the metadata. Only the whole keeps a scan's geometry.
+
+        Raises
+        ------
+        InputError
+            If the part is past the size limits, or the file is damaged.
+        """
+        whole = (slice(None),) * self.ndim
+        shape = shape_of(box or whole, self.shape)
+        _memory.check_size(self.name, shape, self.n_channels * self.dtype.itemsize)
+        image = copy(self.header)
+        image.data = self.levels[0][box or whole]
+        image.geometry = image.geometry if shape == self.shape else None
+        return image
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        if self.opened_as is None:
+            return super().__reduce_ex__(protocol)
+        return _reopen, (self.opened_as, self.header.channel_units)
+
+
+class UnnamedAxesError(InputError):
+    """The file does not say what one of its axes is."""
+
+
+class ChannelsLast:
+    """A view of shape ([z,] y, x, channel) on pixels stored in any order. It takes whole numbers and slices as indices.
+
+    Parameters
+    ----------
+    stored
+        Any array that can be sliced.
+    axes
+        A letter of TZYXCS for each of its axes, or 1 for an axis of that length.
     fixed
         What is taken of the axes T and S: one frame, and the colour samples without alpha.
     palette
-        The row of values that each stored number stands for.
+        Shape (n, channel): the row of values that each stored number stands for.
     """
 
     def __init__(self, stored: Any, axes: str, fixed: dict[str, slice], palette: Array | None = None) -> None:
-        self._stored, self._axes, self._fixed, self._palette = stored, axes, fixed, palette
+        self._stored = stored
+        self._axes = axes
+        self._fixed = fixed
+        self._palette = palette
         self._spatial = [axis for axis in "ZYX" if axis in axes]
         sizes = {axis: len(range(n)[fixed.get(axis, slice(None))]) for axis, n in zip(axes, stored.shape, strict=True)}
         n_channels = math.prod(sizes.get(axis, 1) for axis in "CS") if palette is None else palette.shape[1]
         self.shape = (*(sizes[axis] for axis in self._spatial), n_channels)
         self.dtype = np.dtype(stored.dtype if palette is None else palette.dtype)
-        self.ndim, self.size = len(self.shape), math.prod(self.shape)
+        self.ndim = len(self.shape)
+        self.size = math.prod(self.shape)
 
     def __getitem__(self, key: Any) -> Array:
         key = key if isinstance(key, tuple) else (key,)
@@ -56,91 +227,89 @@ class ChannelsLast:
         return pixels.reshape(*shape, self.shape[-1])
 
 
-_PATCH = 256  # pixels a side
-_PATCH_PLACES = (0.2, 0.4, 0.6, 0.8)
+def try_open(path: Path, axes: str | None) -> LazyImage | None:
+    """Open a file's header for planning, and leave any fault to whoever reads it.
 
-
-class UnnamedAxesError(InputError):
-    """The file does not say what one of its axes is."""
-
-
-class LazyImage:
-    """One 2D or 3D image that stays where it is stored. One from a file is pickled as its path.
-
-    Attributes
+    Parameters
     ----------
-    levels
-        Array-likes with channels last, finest first.
-    header
-        An `Image` with the same shape, type and metadata, whose pixels are all 0 and take no memory.
-    n_frames
-        The length of the time series that this is one frame of.
-    opened_as
-        The arguments of `open_lazily` that give it again, or None if it has no file.
+    path
+        A file or scene.
+    axes
+        A letter of T, Z, Y, X and C for each axis that is longer than 1, as for `read_image`.
+
+    Returns
+    -------
+    LazyImage or None
+        Its first frame. None for a faulty file, and for a scan, whose size is known only once it is read.
     """
+    with suppress(Exception):
+        return None if _is_scan(path) else open_lazily(path, axes)
+    return None
 
-    def __init__(self, levels: Sequence[Any], name: str = "The image", n_frames: int = 1, **metadata: Any) -> None:
-        self.levels, self.name, self.n_frames = list(levels), name, n_frames
-        self.header = Image(np.broadcast_to(np.zeros((), levels[0].dtype), levels[0].shape), -1, **metadata)
-        self.shape, self.ndim, self.n_channels = self.header.shape, self.header.ndim, self.header.n_channels
-        self.spacing, self.spacing_unit, self.voxel = self.header.spacing, self.header.spacing_unit, self.header.voxel
-        self.dtype = self.header.data.dtype
-        self.opened_as: tuple[Path, str | None, int] | None = None
 
-    def with_units(self, units: Sequence[str] | None) -> "LazyImage":
-        """As `Image.with_units`."""
-        other = object.__new__(LazyImage)  # `copy` would open the file again
-        vars(other).update(vars(self))
-        try:
-            other.header = self.header.with_units(units)
-        except InputError as error:
-            raise InputError(f"{self.name}: {error}") from None
-        return other
+def fits_in_memory(image: LazyImage, count: int = 1) -> bool:
+    """Tell whether to read images whole, rather than in parts.
 
-    def read(self, box: Box | None = None) -> Image:
-        """The pixels at full resolution within one slice for each spatial axis, or all of them."""
-        whole = (slice(None),) * self.ndim
-        shape = shape_of(box or whole, self.shape)
-        limits.check_size(self.name, shape, self.n_channels * self.dtype.itemsize)
-        image = copy(self.header)
-        image.data = self.levels[0][box or whole]
-        image.geometry = image.geometry if shape == self.shape else None
-        return image
+    Parameters
+    ----------
+    image
+        One of them. All frames of its series count.
+    count
+        The number of such images.
 
-    def __reduce_ex__(self, protocol: Any) -> Any:
-        if self.opened_as is None:
-            return super().__reduce_ex__(protocol)
-        return _reopen, (self.opened_as, self.header.channel_units)
+    Returns
+    -------
+    bool
+        True if they are within the size limits.
+    """
+    n_pixels = math.prod(image.shape)
+    n_bytes = count * image.n_frames * image.header.data.nbytes
+    return _memory.is_within(n_pixels, n_bytes) and (image.ndim == 3 or n_pixels <= _memory.MAX_WHOLE_PLANE)
+
+
+def needs_tiles(image: LazyImage) -> bool:
+    """Tell whether an image is too large to be predicted whole on this machine.
+
+    Parameters
+    ----------
+    image
+        The image. All frames of its series count.
+
+    Returns
+    -------
+    bool
+        True if it cannot be read whole, or a model would need too much memory for it.
+    """
+    return not fits_in_memory(image) or _memory.granted(_peak_bytes(image)) < _peak_bytes(image)
+
+
+def most_at_once(files: Iterable[tuple[Path, str | None]]) -> int:
+    """Count how many files there is memory to predict at a time.
+
+    Parameters
+    ----------
+    files
+        Each file with its axes, or with None if it states them.
+
+    Returns
+    -------
+    int
+        At least 1, and 1 if any is a scan.
+    """
+    largest = 1
+    count = 0
+    for path, axes in files:
+        count += 1
+        if image := try_open(path, axes):
+            largest = max(largest, _peak_bytes(image))
+        elif _is_scan(path):
+            return 1
+    wanted = min(count * largest, _memory.working_bytes(_memory.MAX_WHOLE_PLANE, 1))
+    return max(1, _memory.granted(wanted) // largest)
 
 
 def _reopen(opened_as: tuple[Path, str | None, int], units: Sequence[str] | None) -> LazyImage:
     return open_lazily(*opened_as).with_units(units)
-
-
-def fits_in_memory(image: LazyImage, count: int = 1) -> bool:
-    """Whether to read `count` such images whole, each with all other frames of its series, rather than in parts."""
-    n_pixels = math.prod(image.shape)
-    n_bytes = count * image.n_frames * image.header.data.nbytes
-    return limits.is_within(n_pixels, n_bytes) and (image.ndim == 3 or n_pixels <= limits.MAX_WHOLE_PLANE)
-
-
-def open_lazily(path: PathLike, axes: str | None = None, frame: int = 0) -> LazyImage:
-    """Open one frame of anything that `read_image` takes.
-
-    Only the header is read, except for a medical scan, a palette picture, and a sample of an alpha channel.
-    """
-    frames = open_frames(path, axes)
-    if frame not in range(len(frames)):
-        raise InputError(f"{path} has no frame {frame}; choose one from 0 to {len(frames) - 1}.")
-    return frames[frame]
-
-
-def open_frames(path: PathLike, axes: str | None = None, *, load: bool = False) -> list[LazyImage]:
-    """Like `open_lazily`, for each time point. `load` decodes them all now, which is quicker than one by one."""
-    frames = [_open_scan(Path(path))] if is_medical(Path(path)) else _open_raster_frames(path, axes, load)
-    for index, frame in enumerate(frames):
-        frame.opened_as = Path(path).absolute(), axes, index
-    return frames
 
 
 def _open_scan(path: Path) -> LazyImage:
@@ -155,8 +324,8 @@ def _open_raster_frames(path: PathLike, given: str | None, load: bool) -> list[L
     axes = _checked_axes(path, finest.axes, finest.shape, given)
     levels = [level for level in raster.levels if level.axes == finest.axes]
     n_frames = finest.shape[axes.index("T")] if "T" in axes else 1
-    if not 0 < n_frames <= limits.MAX_FRAMES:
-        raise InputError(f"{path} has {n_frames:,} frames; give 1 to {limits.MAX_FRAMES:,}, or correct its axes.")
+    if not 0 < n_frames <= _memory.MAX_FRAMES:
+        raise InputError(f"{path} has {n_frames:,} frames; give 1 to {_memory.MAX_FRAMES:,}, or correct its axes.")
     palette = raster.palette if not set(axes) & set("CS") else None
     if palette is not None and (palette == palette[:, :1]).all():
         palette = palette[:, :1]
@@ -176,7 +345,7 @@ def _open_raster_frames(path: PathLike, given: str | None, load: bool) -> list[L
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
     if load:
-        limits.check_size(path, frames[0].shape, n_frames * frames[0].n_channels * frames[0].dtype.itemsize)
+        _memory.check_size(path, frames[0].shape, n_frames * frames[0].n_channels * frames[0].dtype.itemsize)
         finest.keep()
     return frames
 
@@ -201,7 +370,7 @@ def _ends_in_opacity(raster: Raster) -> bool:
     level = raster.levels[-1]
     if not raster.has_alpha or "S" not in level.axes:
         return False
-    is_large = math.prod(level.shape) > limits.MAX_WHOLE_PLANE
+    is_large = math.prod(level.shape) > _memory.MAX_WHOLE_PLANE
     parts = [level[box] for box in _patches(level)] if is_large else [level.read()]
     alpha = np.concatenate([part.take(-1, axis=level.axes.index("S")).ravel() for part in parts])
     is_full = alpha == alpha.max()
@@ -209,7 +378,7 @@ def _ends_in_opacity(raster: Raster) -> bool:
     return bool(is_full.all() or (is_top and 2 * is_full.sum() > np.count_nonzero(alpha)))
 
 
-def _patches(level: Stored) -> Iterator[Box]:
+def _patches(level: StoredArray) -> Iterator[Box]:
     """Small boxes on a grid over the middle plane."""
     sizes = dict(zip(level.axes, level.shape, strict=True))
     middle = {axis: slice(size // 2, size // 2 + 1) for axis, size in sizes.items()} | {"S": slice(None)}
@@ -217,3 +386,15 @@ def _patches(level: Stored) -> Iterator[Box]:
         starts = {axis: int(share * sizes[axis]) for axis, share in zip("YX", shares, strict=True)}
         spans = middle | {axis: slice(start, start + _PATCH) for axis, start in starts.items()}
         yield tuple(spans[axis] for axis in level.axes)
+
+
+def _peak_bytes(image: LazyImage) -> int:
+    """The frames of a series are read together, and predicted one by one."""
+    other_frames = (image.n_frames - 1) * image.header.data.nbytes
+    return _memory.working_bytes(math.prod(image.shape), image.n_channels) + other_frames
+
+
+def _is_scan(path: Path) -> bool:
+    with suppress(Exception):  # the job that reads the file reports its fault
+        return is_medical(path)
+    return False

@@ -20,20 +20,40 @@ from .scenes import open_raster
 
 _MAX_LABEL = 2**32 - 1
 
+_COLOUR_MAP = 320  # the TIFF tag
+_GOLDEN_TURN = (5**0.5 - 1) / 2  # consecutive ids get distant hues
+
 
 def read_labels(path: PathLike, geometry: Geometry | None = None) -> Array:
-    """Read a 2D or 3D array of whole numbers. Grey gives its level, also as a palette or as RGB.
+    """Read strokes, a mask or numbered objects.
 
-    A palette of colours gives its indices, with 0 for a black background.
-    NIfTI and NRRD come in the order of `read_image`. Given the image's `geometry`, they must lie on its CT's or PET's
-    grid.
+    Grey gives its level, also as a palette or as RGB. A palette of colours gives its indices, with 0 for a black
+    background. NIfTI and NRRD come in the order of `read_image`.
+
+    Parameters
+    ----------
+    path
+        A file or scene in any format of `read_image`, except JPEG and DICOM.
+    geometry
+        That of the image. A NIfTI or NRRD file must then lie on its CT's or PET's grid, and is given on the CT's.
+
+    Returns
+    -------
+    Array
+        Shape (y, x) or (z, y, x), in the smallest unsigned type that holds the values.
+
+    Raises
+    ------
+    InputError
+        If the file cannot be read, is not one channel of whole numbers from 0, or lies on another grid.
     """
     if is_volume_name(path):
-        return _read_placed(path, geometry)
+        return _read_on_grid(path, geometry)
     if Path(path).suffix.lower() in (".jpg", ".jpeg"):
         raise InputError(f"{path} is a JPEG, which alters values; save labels as PNG or TIFF.")
     raster = open_raster(path)
-    labels, axes = raster.levels[0].read(), raster.levels[0].axes
+    labels = raster.levels[0].read()
+    axes = raster.levels[0].axes
     if set(axes) <= set("TZYXS"):  # in the order that an image with these axes is given
         labels = labels.transpose([axes.index(axis) for axis in "TZYXS" if axis in axes])
         axes = "".join(axis for axis in "TZYXS" if axis in axes)
@@ -57,7 +77,31 @@ def read_annotation(
     geometry: Geometry | None = None,
     object_values: Sequence[int] | None = None,
 ) -> Annotation:
-    """Read the strokes, mask or instance ids that belong to an image of this spatial `shape`."""
+    """Read the labels that belong to an image, as strokes to train on.
+
+    Parameters
+    ----------
+    path
+        The label file, as for `read_labels`.
+    kind
+        ``"strokes"``, ``"mask"`` or ``"instances"``.
+    shape
+        The image's spatial shape.
+    geometry
+        The image's grid, if it is a scan.
+    object_values
+        For a mask of several classes, the values that are the object. All others are background.
+
+    Returns
+    -------
+    Annotation
+        Strokes of this `shape`, and for instances the objects' ids.
+
+    Raises
+    ------
+    InputError
+        If the labels cannot be read, have another shape, or are not of this `kind`.
+    """
     labels = read_labels(path, geometry)
     if labels.shape != shape:
         raise InputError(f"{path} has shape {labels.shape} but its image has {shape}; give labels of the same shape.")
@@ -67,8 +111,131 @@ def read_annotation(
         raise InputError(f"{path}: {error}") from None
 
 
+def write_labels(
+    path: PathLike,
+    labels: Array,
+    spacing: Sequence[float] | None = None,
+    spacing_unit: str | None = None,
+    geometry: Geometry | None = None,
+    record: Record | None = None,
+) -> None:
+    """Save labels atomically, as a compressed ImageJ TIFF in the smallest type that holds them.
+
+    Parameters
+    ----------
+    path
+        The file to write. A name that ends in .nii, .nii.gz or .nrrd gives that format, and any other gives TIFF.
+    labels
+        Whole numbers from 0, of shape (y, x) or (z, y, x). A boolean mask is saved as 0 and 1.
+    spacing
+        The pixel size along each axis, in `spacing_unit`. By default 1.
+    spacing_unit
+        A unit of length, such as ``"µm"``.
+    geometry
+        The scan's grid, on which a NIfTI or NRRD file is saved.
+    record
+        JSON values that a TIFF keeps with the version. `read_record` returns them.
+
+    Raises
+    ------
+    InputError
+        If the labels are not such numbers, or the file cannot be written.
+    """
+    labels = compact(np.asarray(labels), "The labels")
+    # A range up to the largest id would show the smallest ids black, and ImageJ's tables have only 256 colours.
+    display = _Display(LABELS, 0, 255, _id_colours()) if 1 < int(labels.max()) <= 255 else _Display(LABELS, 0, 1)
+    _write(path, labels, display, spacing, spacing_unit, geometry, record)
+
+
+def write_probability(
+    path: PathLike,
+    probability: Array,
+    spacing: Sequence[float] | None = None,
+    spacing_unit: str | None = None,
+    geometry: Geometry | None = None,
+    record: Record | None = None,
+) -> None:
+    """Save probabilities atomically, as 32-bit floats.
+
+    Parameters
+    ----------
+    path
+        The file to write. A name that ends in .nii, .nii.gz or .nrrd gives that format, and any other gives TIFF.
+    probability
+        Values from 0 to 1, of shape (y, x) or (z, y, x).
+    spacing
+        The pixel size along each axis, in `spacing_unit`. By default 1.
+    spacing_unit
+        A unit of length, such as ``"µm"``.
+    geometry
+        The scan's grid, on which a NIfTI or NRRD file is saved.
+    record
+        JSON values that a TIFF keeps with the version. `read_record` returns them.
+
+    Raises
+    ------
+    InputError
+        If the file cannot be written.
+    """
+    display = _Display("probability", 0, 1)
+    _write(path, np.asarray(probability, np.float32), display, spacing, spacing_unit, geometry, record)
+
+
+def write_signed_map(
+    path: PathLike,
+    values: Array,
+    spacing: Sequence[float] | None = None,
+    spacing_unit: str | None = None,
+    geometry: Geometry | None = None,
+    record: Record | None = None,
+) -> None:
+    """Save values of either sign atomically, as 32-bit floats whose display range has zero at mid-grey.
+
+    Parameters
+    ----------
+    path
+        The file to write. A name that ends in .nii, .nii.gz or .nrrd gives that format, and any other gives TIFF.
+    values
+        Shape (y, x) or (z, y, x).
+    spacing
+        The pixel size along each axis, in `spacing_unit`. By default 1.
+    spacing_unit
+        A unit of length, such as ``"µm"``.
+    geometry
+        The scan's grid, on which a NIfTI or NRRD file is saved.
+    record
+        JSON values that a TIFF keeps with the version. `read_record` returns them.
+
+    Raises
+    ------
+    InputError
+        If the file cannot be written.
+    """
+    values = np.asarray(values, np.float32)
+    reach = float(np.abs(values).max(where=np.isfinite(values), initial=0)) or 1.0
+    _write(path, values, _Display("signed map", -reach, reach), spacing, spacing_unit, geometry, record)
+
+
 def compact(labels: Array, subject: str) -> Array:
-    """The same values in the smallest unsigned type."""
+    """Convert labels to the smallest unsigned type that holds them.
+
+    Parameters
+    ----------
+    labels
+        Whole numbers of any shape and type.
+    subject
+        What an error calls them, such as ``"The labels"``.
+
+    Returns
+    -------
+    Array
+        The same values as uint8, uint16 or uint32.
+
+    Raises
+    ------
+    InputError
+        If a value is negative, too large or not whole.
+    """
     is_whole = labels.dtype.kind in "bui" or (labels.dtype.kind == "f" and (labels == np.floor(labels)).all())
     if not is_whole or labels.min(initial=0) < 0 or float(labels.max(initial=0)) > _MAX_LABEL:
         raise InputError(f"{subject} are not all whole numbers from 0 to {_MAX_LABEL}; round or renumber them.")
@@ -90,7 +257,7 @@ def _from_palette(indices: Array, palette: Array) -> Array:
     return values[indices]
 
 
-def _read_placed(path: PathLike, geometry: Geometry | None) -> Array:
+def _read_on_grid(path: PathLike, geometry: Geometry | None) -> Array:
     volume = read_volume(path)
     if volume.voxels.ndim > 3:
         raise InputError(f"{path} has several values in each voxel; save labels as one channel of whole numbers.")
@@ -103,11 +270,7 @@ def _read_placed(path: PathLike, geometry: Geometry | None) -> Array:
     return standard_array(resample(volume, geometry, nearest=True), geometry)
 
 
-_COLOUR_MAP = 320  # the TIFF tag
-_GOLDEN_TURN = (5**0.5 - 1) / 2  # consecutive ids get distant hues
-
-
-class _Look(NamedTuple):
+class _Display(NamedTuple):
     """What the pixels are, and how ImageJ shows them. `colours` is a (3, 256) table for 8-bit pixels."""
 
     content: str
@@ -116,57 +279,10 @@ class _Look(NamedTuple):
     colours: Array | None = None
 
 
-def write_labels(
-    path: PathLike,
-    labels: Array,
-    spacing: Sequence[float] | None = None,
-    spacing_unit: str | None = None,
-    geometry: Geometry | None = None,
-    record: Record | None = None,
-) -> None:
-    """Save 2D or 3D labels atomically, as a compressed ImageJ TIFF in the smallest type that holds them.
-
-    `spacing` is the pixel size along each axis, in `spacing_unit`. A boolean mask is saved as 0 and 1. The TIFF holds
-    `record` with the version. A name that ends in .nii, .nii.gz or .nrrd gives that format, on the grid of `geometry`
-    if there is one.
-    """
-    labels = compact(np.asarray(labels), "The labels")
-    # A range up to the largest id would show the smallest ids black, and ImageJ's tables have only 256 colours.
-    look = _Look(LABELS, 0, 255, _id_colours()) if 1 < int(labels.max()) <= 255 else _Look(LABELS, 0, 1)
-    _write(path, labels, look, spacing, spacing_unit, geometry, record)
-
-
-def write_probability(
-    path: PathLike,
-    probability: Array,
-    spacing: Sequence[float] | None = None,
-    spacing_unit: str | None = None,
-    geometry: Geometry | None = None,
-    record: Record | None = None,
-) -> None:
-    """Save 2D or 3D values from 0 to 1 atomically, as 32-bit floats in the formats of `write_labels`."""
-    look = _Look("probability", 0, 1)
-    _write(path, np.asarray(probability, np.float32), look, spacing, spacing_unit, geometry, record)
-
-
-def write_signed_map(
-    path: PathLike,
-    values: Array,
-    spacing: Sequence[float] | None = None,
-    spacing_unit: str | None = None,
-    geometry: Geometry | None = None,
-    record: Record | None = None,
-) -> None:
-    """Like `write_probability`, for values of either sign. The display range has zero at mid-grey."""
-    values = np.asarray(values, np.float32)
-    reach = float(np.abs(values).max(where=np.isfinite(values), initial=0)) or 1.0
-    _write(path, values, _Look("signed map", -reach, reach), spacing, spacing_unit, geometry, record)
-
-
 def _write(
     path: PathLike,
     pixels: Array,
-    look: _Look,
+    display: _Display,
     spacing: Sequence[float] | None,
     unit: str | None,
     geometry: Geometry | None,
@@ -179,24 +295,26 @@ def _write(
         write_volume(path, pixels, grid, software())
     else:
         place = {"placement": {"translate": list(geometry.standard_origin[-pixels.ndim :])}} if geometry else {}
-        _write_tiff(path, pixels, look, spacing, unit, {**place, **(record or {})})
+        _write_tiff(path, pixels, display, spacing, unit, {**place, **(record or {})})
 
 
 def _write_tiff(
-    path: PathLike, pixels: Array, look: _Look, spacing: Sequence[float], unit: str | None, record: Record
+    path: PathLike, pixels: Array, display: _Display, spacing: Sequence[float], unit: str | None, record: Record
 ) -> None:
     *depth, height, width = spacing
     # Written as a description, because tifffile's own ImageJ mode refuses the 32-bit integers that ImageJ can read.
     description = tifffile.imagej_description(
         pixels.shape,
         axes="ZYX"[-pixels.ndim :],
-        min=look.black,
-        max=look.white,
+        min=display.black,
+        max=display.white,
         spacing=depth[0] if depth else 1.0,
     )
     description += f"unit={imagej_unit(unit)}\n"  # some tifffile versions would escape it again, and some not at all
-    info: Any = tifffile.imagej_metadata_tag({"Info": record_text(look.content, record)}, "<")
-    table = [] if look.colours is None else [(_COLOUR_MAP, "H", look.colours.size, look.colours.ravel(), False)]
+    info: Any = tifffile.imagej_metadata_tag({"Info": record_text(display.content, record)}, "<")
+    table = (
+        [] if display.colours is None else [(_COLOUR_MAP, "H", display.colours.size, display.colours.ravel(), False)]
+    )
     with atomic_path(path) as temporary:
         tifffile.imwrite(
             temporary,

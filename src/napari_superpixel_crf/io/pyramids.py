@@ -19,9 +19,13 @@ from .records import LABELS, Record, record_text, software
 if TYPE_CHECKING:
     import zarr
 
+
 TIFF_ENDINGS = (".ome.tif", ".ome.tiff")
+"""The endings that choose OME-TIFF."""
 ZARR_ENDING = ".ome.zarr"
+"""The ending that chooses OME-Zarr."""
 TILE = 512
+"""The side of a stored tile or chunk, in pixels."""
 _BLOCK = 4 * TILE
 _ZLIB: dict[str, Any] = {"id": "zlib", "level": 1}
 # Each unit of length in OME-TIFF's spelling and in OME-Zarr's. Neither takes a unit from outside its list.
@@ -39,10 +43,6 @@ _UNITS = {
 }
 
 
-def is_pyramid_name(path: PathLike) -> bool:
-    return Path(path).name.lower().endswith((*TIFF_ENDINGS, ZARR_ENDING))
-
-
 def write_pyramid(
     path: PathLike,
     labels: Any,
@@ -50,10 +50,27 @@ def write_pyramid(
     spacing_unit: str | None = None,
     description: Record | None = None,
 ) -> None:
-    """Save 2D or 3D labels atomically, in the smallest type that holds them. The ending of `path` chooses the format.
+    """Save labels of any size atomically, as a tiled pyramid in the smallest type that holds them.
 
-    `labels` is any array that can be sliced, and is read in blocks. Each coarser level keeps every second row and
-    column, so it holds only real ids. `description` is recorded with the version.
+    Each coarser level keeps every second row and column, so it holds only real ids.
+
+    Parameters
+    ----------
+    path
+        A name that ends in .ome.tif, .ome.tiff or .ome.zarr, which chooses the format.
+    labels
+        Whole numbers from 0, of shape (y, x) or (z, y, x), in any array that can be sliced. It is read in blocks.
+    spacing
+        The pixel size along each axis, in `spacing_unit`. By default 1.
+    spacing_unit
+        A unit of length, such as ``"µm"``.
+    description
+        JSON values to record with the version. `read_record` returns them.
+
+    Raises
+    ------
+    InputError
+        If the name or the labels are not of that kind, or the file cannot be written.
     """
     if not is_pyramid_name(path):
         raise InputError(f"{path} is not the name of a pyramid; end it in {TIFF_ENDINGS[0]} or {ZARR_ENDING}.")
@@ -65,8 +82,25 @@ def write_pyramid(
     write(Path(path), labels, largest, steps, spacing_unit, record_text(LABELS, description))
 
 
+def is_pyramid_name(path: PathLike) -> bool:
+    """Tell whether `write_pyramid` takes a name.
+
+    Parameters
+    ----------
+    path
+        Any path.
+
+    Returns
+    -------
+    bool
+        True if it ends as an OME-TIFF or OME-Zarr does.
+    """
+    return Path(path).name.lower().endswith((*TIFF_ENDINGS, ZARR_ENDING))
+
+
 def _write_tiff(path: Path, labels: Any, largest: int, spacing: Sequence[float], unit: str | None, note: str) -> None:
-    axes, dtype = "ZYX"[-len(spacing) :], np.min_scalar_type(largest)
+    axes = "ZYX"[-len(spacing) :]
+    dtype = np.min_scalar_type(largest)
     metadata: dict[str, Any] = {"axes": axes, "Description": note, "Creator": software()}
     if unit in _UNITS or any(step != 1 for step in spacing):
         for axis, step in zip(axes, spacing, strict=True):

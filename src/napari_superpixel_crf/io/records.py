@@ -15,11 +15,14 @@ import tifffile
 
 from .._files import PathLike, reading
 from ..errors import InputError
+from ._formats.tiff import TIFF_SUFFIXES
 from ._medical.volumes import is_volume_name, volume_note
-from .scenes import TIFF_SUFFIXES, file_of, files_of
+from .scenes import file_of, files_of
 
 PRODUCT = "napari-superpixel-crf"
+"""The name by which outputs know this program."""
 LABELS = "labels"
+"""The ``content`` of a record for masks and numbered objects."""
 # How the tables of a batch begin.
 _HEADERS = (b"image,id,class,", b"image,frame,id,class,", b"image,objects", b"image,frame,objects", b"file,outcome,")
 
@@ -27,27 +30,25 @@ Record = Mapping[str, Any]
 """JSON values by name, such as the preset and the settings."""
 
 
-def software() -> str:
-    return f"{PRODUCT} {version(PRODUCT)}"
-
-
-def record_text(content: str, record: Record | None) -> str:
-    """One line of ASCII JSON. `content` says what the pixels are, such as ``"labels"``."""
-    return json.dumps({"software": PRODUCT, "version": version(PRODUCT), "content": content, **(record or {})})
-
-
-def is_own_output(path: Path) -> bool:
-    """Whether the file says that this program wrote it. Saving it in another program takes that away."""
-    with suppress(InputError, OSError):
-        if path.suffix.lower() == ".csv" and path.is_file():
-            with path.open("rb") as file:
-                return file.read(max(map(len, _HEADERS))).startswith(_HEADERS)
-        return volume_note(path).startswith(PRODUCT) if is_volume_name(path) else bool(read_record(path))
-    return False
-
-
 def read_record(path: PathLike) -> dict[str, Any]:
-    """The record in a TIFF or OME-Zarr. It is empty if another program wrote the file, or saved it again."""
+    """Read the note that says what made an output.
+
+    Parameters
+    ----------
+    path
+        A TIFF file or an OME-Zarr folder.
+
+    Returns
+    -------
+    dict
+        ``software``, ``version``, ``content`` and whatever else was recorded, such as ``settings``. It is empty if
+        another program wrote the file or saved it again, and for other formats.
+
+    Raises
+    ------
+    InputError
+        If the file cannot be read.
+    """
     path = file_of(Path(path))
     if (attributes := path / ".zattrs").is_file():
         with reading(attributes, "OME-Zarr"):
@@ -63,20 +64,105 @@ def read_record(path: PathLike) -> dict[str, Any]:
         return dict(json.loads((tiff.imagej_metadata or {}).get("Info", "{}")))
 
 
+def is_own_output(path: Path) -> bool:
+    """Tell whether a file says that this program wrote it. Saving it in another program takes that away.
+
+    Parameters
+    ----------
+    path
+        Any file or folder.
+
+    Returns
+    -------
+    bool
+        False also if it cannot be read.
+    """
+    with suppress(InputError, OSError):
+        if path.suffix.lower() == ".csv" and path.is_file():
+            with path.open("rb") as file:
+                return file.read(max(map(len, _HEADERS))).startswith(_HEADERS)
+        return volume_note(path).startswith(PRODUCT) if is_volume_name(path) else bool(read_record(path))
+    return False
+
+
+def record_text(content: str, record: Record | None) -> str:
+    """Make the note for an output.
+
+    Parameters
+    ----------
+    content
+        What the pixels are, such as ``"labels"``.
+    record
+        Further JSON values.
+
+    Returns
+    -------
+    str
+        One line of ASCII JSON, with the program's name and version.
+    """
+    return json.dumps({"software": PRODUCT, "version": version(PRODUCT), "content": content, **(record or {})})
+
+
+def software() -> str:
+    """Name this program.
+
+    Returns
+    -------
+    str
+        Its name and version, as outputs state them.
+    """
+    return f"{PRODUCT} {version(PRODUCT)}"
+
+
 def digest(*parts: Any) -> str:
-    """A fingerprint of plain values and of this release."""
+    """Fingerprint plain values, together with this release.
+
+    Parameters
+    ----------
+    *parts
+        JSON values. Any other counts by its text.
+
+    Returns
+    -------
+    str
+        A SHA-256 in hexadecimal.
+    """
     return hashlib.sha256(json.dumps([software(), *parts], default=str).encode()).hexdigest()
 
 
 def model_stamp(model: Any) -> str:
-    """A fingerprint of the file that the model saves."""
+    """Fingerprint the file that a model saves.
+
+    Parameters
+    ----------
+    model
+        Anything with a method ``save(path)``.
+
+    Returns
+    -------
+    str
+        A SHA-256 in hexadecimal.
+    """
     with tempfile.TemporaryDirectory() as folder:
         model.save(path := Path(folder, "model"))
         return hashlib.sha256(path.read_bytes()).hexdigest()
 
 
 def input_stamp(path: Path | None) -> Any:
-    """Changes with the image's files. The time of last status change shows even a copy that kept size and date."""
+    """Note the state of an image's files, without reading their pixels.
+
+    The time of last status change shows even a copy that kept size and date.
+
+    Parameters
+    ----------
+    path
+        A file, scene or folder, or None.
+
+    Returns
+    -------
+    Any
+        Plain values that change with the files, or None for None.
+    """
     if path is None:
         return None
     stats = [(name, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for file in files_of(path) for name, s in _stats(file)]
@@ -84,13 +170,35 @@ def input_stamp(path: Path | None) -> Any:
 
 
 def output_stamp(path: Path) -> str | None:
-    """Survives a rename."""
+    """Fingerprint an output's size and date, which survive a rename.
+
+    Parameters
+    ----------
+    path
+        A file or folder.
+
+    Returns
+    -------
+    str or None
+        None if it does not exist.
+    """
     stats = [(name, status.st_size, status.st_mtime_ns) for name, status in _stats(path)]
     return digest(stats) if os.path.lexists(path) else None
 
 
 def content_stamp(path: Path) -> str:
-    """A fingerprint of the bytes of a file or folder, which survives a copy. What cannot be read is left out."""
+    """Fingerprint an output's bytes, which survive a copy.
+
+    Parameters
+    ----------
+    path
+        A file or folder. What cannot be read is left out.
+
+    Returns
+    -------
+    str
+        A SHA-256 in hexadecimal.
+    """
     stamp = hashlib.sha256()
     for name, _ in _stats(path):
         with suppress(OSError), (path / name).open("rb") as file:

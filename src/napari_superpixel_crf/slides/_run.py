@@ -20,40 +20,19 @@ from ..io.pyramids import TIFF_ENDINGS, TILE, ZARR_ENDING, write_pyramid
 from ..labels import DEFAULT_CLASSES, PaintClass
 from ..objects.measure import Columns
 from ._stitch import slide_table, stitch
+from ._survey import SURVEY_PIXELS, survey_sample
 from ._tiles import (
-    SURVEY_PIXELS,
-    Job,
+    SlideContext,
     TileStore,
     cut_tiles,
     pixels_at_once,
     pixels_in,
     predict_tile,
-    survey_sample,
     tile_size,
 )
 
 FORMATS = {"tiff": TIFF_ENDINGS[0], "zarr": ZARR_ENDING}
-
-
-def slide_paths(folder: Path, stem: str, fmt: str = "tiff") -> tuple[Path, Path]:
-    """The mask and the numbered objects that `predict_slide` writes."""
-    if fmt not in FORMATS:
-        raise InputError(f"An image in tiles cannot be written as {fmt}; choose {' or '.join(FORMATS)}.")
-    return folder / f"{stem}_mask{FORMATS[fmt]}", folder / f"{stem}_objects{FORMATS[fmt]}"
-
-
-def is_tileable(model: Localizer) -> bool:
-    """Whether the reach of its settings is bounded."""
-    settings = model.settings
-    return "pet-ct" not in (settings.superpixels, settings.features) and settings.search_area == "everywhere"
-
-
-def check_tileable(model: Localizer) -> None:
-    if not is_tileable(model):
-        raise InputError(
-            'The "pet-ct" settings need the whole thorax at once and cannot run in tiles; '
-            'crop the scan so that it fits in memory, or train with the preset "auto".'
-        )
+"""The ending of the files for each `fmt` of `predict_slide`."""
 
 
 def predict_slide(
@@ -69,11 +48,42 @@ def predict_slide(
     tile_pixels: int | None = None,
     **switches: bool,
 ) -> Columns:
-    """Find the objects tile by tile, replace the files of `slide_paths`, and return the table of objects.
+    """Find the objects of an image of any size tile by tile, and replace the files of `slide_paths`.
 
     Finished tiles wait in a hidden folder beside the output, so a run that was cancelled or killed goes on from there.
-    `fmt` is a key of `FORMATS`, `classes` name the class numbers, and `switches` are those of `Localizer.predict`.
-    `tile_pixels` sets the size of a tile with its margin.
+
+    Parameters
+    ----------
+    model
+        A fitted model.
+    lazy
+        The slide, from `io.lazy.open_lazily`. Workers must see its file at the same path.
+    folder
+        Where the results go.
+    stem
+        How their names start.
+    pool
+        From `cluster.open_pool`.
+    fmt
+        ``"tiff"`` for OME-TIFF, or ``"zarr"`` for OME-Zarr.
+    progress
+        Called with the share of the work that is done and the current step. It cancels by raising `Cancelled`.
+    classes
+        The name and colour of each class number.
+    tile_pixels
+        The number of pixels in a tile with its margin. By default it follows from the memory.
+    **switches
+        Those of `Localizer.predict`, such as ``contrast=False``.
+
+    Returns
+    -------
+    Columns
+        The columns of `io.exports.object_table`, with a row for each object.
+
+    Raises
+    ------
+    InputError
+        If the model cannot run in tiles, a tile fails, or the files cannot be written.
     """
     check_tileable(model)
     mask_path, objects_path = slide_paths(folder, stem, fmt)
@@ -81,15 +91,15 @@ def predict_slide(
     steps, margins = (lengths[-ndim:] for lengths in model.tile_grid(lazy.header))
     progress(0.0, "Surveying the slide")
     room = pixels_at_once(lazy.n_channels)
-    job = Job(model, lazy, model.survey(survey_sample(lazy, min(SURVEY_PIXELS, room // 2))), switches)
+    context = SlideContext(model, lazy, model.survey(survey_sample(lazy, min(SURVEY_PIXELS, room // 2))), switches)
     tiles = cut_tiles(lazy.shape, steps, margins, tile_pixels or tile_size(margins, room))
     at_once = max(1, room // max(pixels_in(tile.box) for tile in tiles))
 
-    store = TileStore(folder / f".{stem}.tiles", job, tiles)
+    store = TileStore(folder / f".{stem}.tiles", context, tiles)
     missing = [tile for tile in tiles if not store.has(tile)]
     done = len(tiles) - len(missing)
     progress(0.05 + 0.75 * done / len(tiles), f"{done} of {len(tiles)} tiles are done")
-    with closing(pool.map(predict_tile, missing, pool.share(job), limit=at_once)) as outcomes:
+    with closing(pool.map(predict_tile, missing, pool.share(context), limit=at_once)) as outcomes:
         for tile, content in outcomes:
             if isinstance(content, InputError):
                 raise content
@@ -98,8 +108,9 @@ def predict_slide(
             progress(0.05 + 0.75 * done / len(tiles), f"{done} of {len(tiles)} tiles are done")
 
     with scratch_folder(store.folder) as scratch:
-        chunks, quick = (1, TILE, 4 * TILE)[-ndim:], BloscCodec(cname="lz4", shuffle="noshuffle")
-        objects = zarr.create_array(scratch, shape=lazy.shape, chunks=chunks, dtype=np.uint32, compressors=quick)
+        chunks = (1, TILE, 4 * TILE)[-ndim:]
+        codec = BloscCodec(cname="lz4", shuffle="noshuffle")
+        objects = zarr.create_array(scratch, shape=lazy.shape, chunks=chunks, dtype=np.uint32, compressors=codec)
         found = stitch(tiles, store.get, objects, part(progress, 0.8, 0.85))
         table = slide_table(objects, found, lazy, classes, part(progress, 0.85, 0.9))
         record = {"preset": model.preset, "settings": model.settings.model_dump(), "switches": switches}
@@ -111,11 +122,78 @@ def predict_slide(
     return table
 
 
+def slide_paths(folder: Path, stem: str, fmt: str = "tiff") -> tuple[Path, Path]:
+    """Name the files that `predict_slide` writes.
+
+    Parameters
+    ----------
+    folder
+        Where the results go.
+    stem
+        How their names start.
+    fmt
+        ``"tiff"`` for OME-TIFF, or ``"zarr"`` for OME-Zarr.
+
+    Returns
+    -------
+    mask : Path
+        The pyramid of 0 and 1.
+    objects : Path
+        The pyramid of numbered objects.
+
+    Raises
+    ------
+    InputError
+        If `fmt` is neither.
+    """
+    if fmt not in FORMATS:
+        raise InputError(f"An image in tiles cannot be written as {fmt}; choose {' or '.join(FORMATS)}.")
+    return folder / f"{stem}_mask{FORMATS[fmt]}", folder / f"{stem}_objects{FORMATS[fmt]}"
+
+
+def is_tileable(model: Localizer) -> bool:
+    """Tell whether a model can run in tiles.
+
+    Parameters
+    ----------
+    model
+        Any model, fitted or not.
+
+    Returns
+    -------
+    bool
+        True if the reach of its settings is bounded. The ``"pet-ct"`` settings need the whole thorax.
+    """
+    settings = model.settings
+    return "pet-ct" not in (settings.superpixels, settings.features) and settings.search_area == "everywhere"
+
+
+def check_tileable(model: Localizer) -> None:
+    """Refuse a model that cannot run in tiles.
+
+    Parameters
+    ----------
+    model
+        Any model, fitted or not.
+
+    Raises
+    ------
+    InputError
+        Unless `is_tileable`.
+    """
+    if not is_tileable(model):
+        raise InputError(
+            'The "pet-ct" settings need the whole thorax at once and cannot run in tiles; '
+            'crop the scan so that it fits in memory, or train with the preset "auto".'
+        )
+
+
 class _Mask:
     """Numbered objects, seen as 0 and 1."""
 
     def __init__(self, objects: Any) -> None:
-        self._objects, self.shape = objects, objects.shape
+        self._objects = objects
+        self.shape = objects.shape
 
     def __getitem__(self, box: Any) -> Array:
         return np.asarray(self._objects[box] > 0)

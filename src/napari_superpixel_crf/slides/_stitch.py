@@ -16,13 +16,18 @@ from ..io.lazy import LazyImage
 from ..labels import PaintClass, classes_by_value
 from ..lesions.table import has_suv
 from ..objects.measure import Columns
-from ._tiles import Tile, blocks, inside, pixels_in, shared
+from ._tiles import Tile, blocks, grown, inside, intersection, pixels_in
 
-ReadTile = Callable[[Tile], tuple[Array, Array]]
+_ReadTile = Callable[[Tile], tuple[Array, Array]]
+
+_MEASURED_PIXELS = 6_000_000
+"""An object with a larger bounding box is measured on a coarser grid."""
+_CELL = {2: 2048, 3: 128}
+_PEAK_REACH = 6.3  # mm; SUVpeak's sphere of 1 mL reaches this far out of a lesion
 
 
 @dataclass(frozen=True)
-class Found:
+class ObjectBoxes:
     """A row for each object, in order of id from 1: its class, and the ends of its bounding box."""
 
     classes: Array
@@ -30,10 +35,13 @@ class Found:
     stops: Array
 
 
-def stitch(tiles: list[Tile], read: ReadTile, target: Any, progress: Progress) -> Found:
+def stitch(tiles: list[Tile], read: _ReadTile, target: Any, progress: Progress) -> ObjectBoxes:
     """Write the slide's numbered objects into the array `target`. `tiles` are in reading order."""
     by_place = {tile.place: tile for tile in tiles}
-    firsts, total, parts, links = {}, 0, [], [np.zeros((2, 0), np.int64)]
+    firsts = {}
+    total = 0
+    parts = []
+    links = [np.zeros((2, 0), np.int64)]
     waiting: dict[tuple[tuple[int, ...], int], tuple[Array, int]] = {}
     for done, tile in enumerate(tiles):
         progress(0.5 * done / len(tiles), "Joining the tiles")
@@ -45,7 +53,7 @@ def stitch(tiles: list[Tile], read: ReadTile, target: Any, progress: Progress) -
                 other = by_place.get(tuple(k + side * (index == axis) for index, k in enumerate(tile.place)))
                 if other is None:
                     continue
-                band = objects[inside(shared(tile.rim, other.rim), tile.rim)]
+                band = objects[inside(intersection(tile.rim, other.rim), tile.rim)]
                 if side > 0:
                     waiting[other.place, axis] = band.copy(), total
                 else:
@@ -83,7 +91,7 @@ def _same_objects(first: Array, second: Array) -> Array:
     return pairs[:, 2 * overlap > np.minimum(*sizes)]
 
 
-def _merge(classes: Array, starts: Array, stops: Array, links: Array) -> tuple[Array, Found]:
+def _merge(classes: Array, starts: Array, stops: Array, links: Array) -> tuple[Array, ObjectBoxes]:
     """The id of every part, or 0 for one in no core, and the objects."""
     first, second = links[:, classes[links[0]] == classes[links[1]]]
     graph = coo_array((np.ones(len(first), bool), (first, second)), (len(classes),) * 2)
@@ -92,29 +100,28 @@ def _merge(classes: Array, starts: Array, stops: Array, links: Array) -> tuple[A
     _, leaders, rows = np.unique(groups[real], return_index=True, return_inverse=True)
     ids = np.zeros(len(classes), np.uint32)
     ids[real] = rows + 1
-    found = Found(classes[real][leaders], starts[real][leaders], stops[real][leaders])
+    found = ObjectBoxes(classes[real][leaders], starts[real][leaders], stops[real][leaders])
     np.minimum.at(found.starts, rows, starts[real])
     np.maximum.at(found.stops, rows, stops[real])
     return ids, found
 
 
-MEASURED_PIXELS = 6_000_000
-"""An object with a larger bounding box is measured on a coarser grid."""
-_CELL = {2: 2048, 3: 128}
-_PEAK_REACH = 6.3  # mm; SUVpeak's sphere of 1 mL reaches this far out of a lesion
-
-
 def slide_table(
-    objects: Any, found: Found, lazy: LazyImage, classes: Sequence[PaintClass], progress: Progress
+    objects: Any, found: ObjectBoxes, lazy: LazyImage, classes: Sequence[PaintClass], progress: Progress
 ) -> Columns:
     """The columns of `io.exports.object_table`, for the numbered `objects` of a whole slide."""
     corner = lazy.read((slice(0, 1),) * len(lazy.shape))
-    tables, groups = [measurements(np.zeros(corner.shape, np.uint32), corner)], list(_groups(found))
+    tables = [measurements(np.zeros(corner.shape, np.uint32), corner)]
+    groups = list(_groups(found))
     for done, rows in enumerate(groups):
         progress(done / len(groups), "Measuring the objects")
         box = tuple(map(slice, found.starts[rows].min(axis=0).tolist(), found.stops[rows].max(axis=0).tolist()))
-        large = pixels_in(box) > MEASURED_PIXELS and len(rows) == 1
-        tables.append(_coarsely(objects, lazy, box, int(rows[0]) + 1) if large else _exactly(objects, lazy, box, rows))
+        large = pixels_in(box) > _MEASURED_PIXELS and len(rows) == 1
+        tables.append(
+            _measure_coarsely(objects, lazy, box, int(rows[0]) + 1)
+            if large
+            else _measure_exactly(objects, lazy, box, rows)
+        )
     order = np.argsort(np.concatenate([table["id"] for table in tables]))
     columns = {name: np.concatenate([table[name] for table in tables])[order] for name in tables[0]}
     columns["touches_edge"] = ((found.starts == 0) | (found.stops == lazy.shape)).any(axis=1)
@@ -123,7 +130,7 @@ def slide_table(
     return {"id": columns["id"], "class": names} | columns
 
 
-def _groups(found: Found) -> Iterator[Array]:
+def _groups(found: ObjectBoxes) -> Iterator[Array]:
     """Rows to measure together: the small objects that start in one cell, and each large object alone."""
     cell = _CELL[found.starts.shape[1]]
     small = ((found.stops - found.starts) <= cell // 4).all(axis=1)
@@ -133,34 +140,36 @@ def _groups(found: Found) -> Iterator[Array]:
         yield from np.split(np.flatnonzero(small)[np.argsort(cells, kind="stable")], np.cumsum(np.bincount(cells))[:-1])
 
 
-def _exactly(objects: Any, lazy: LazyImage, box: Box, rows: Array) -> Columns:
+def _measure_exactly(objects: Any, lazy: LazyImage, box: Box, rows: Array) -> Columns:
     if has_suv(lazy.header) and (spacing := lazy.header.spacing_mm):
         margins = [math.ceil(_PEAK_REACH / step) for step in spacing]
-        spans = zip(box, margins, lazy.shape, strict=True)
-        box = tuple(slice(max(span.start - margin, 0), min(span.stop + margin, end)) for span, margin, end in spans)
+        box = grown(box, margins, lazy.shape)
     labels = np.array(objects[box])
     own = labels > 0
     labels[own] *= np.isin(labels[own], rows + 1)
     return _moved(measurements(labels, lazy.read(box)), [span.start for span in box], lazy.spacing)
 
 
-def _coarsely(objects: Any, lazy: LazyImage, box: Box, number: int) -> Columns:
+def _measure_coarsely(objects: Any, lazy: LazyImage, box: Box, number: int) -> Columns:
     """One object from every nth pixel along each axis, on a grid through one of its pixels."""
     ndim = len(box)
-    step = math.ceil((pixels_in(box) / MEASURED_PIXELS) ** (1 / ndim))
+    step = math.ceil((pixels_in(box) / _MEASURED_PIXELS) ** (1 / ndim))
     sides = [max(_CELL[ndim] // step, 1) * step] * ndim
     own = next(own for own in (objects[piece] == number for piece in blocks(box, sides)) if own.any())
     anchor = np.unravel_index(own.argmax(), own.shape)
     box = tuple(slice(span.start + int(at) % step, span.stop) for span, at in zip(box, anchor, strict=True))
-    shape, every = [len(range(span.start, span.stop, step)) for span in box], (slice(None, None, step),) * ndim
-    labels, pixels = np.zeros(shape, np.uint32), np.zeros((*shape, lazy.n_channels), lazy.dtype)
+    shape = [len(range(span.start, span.stop, step)) for span in box]
+    every = (slice(None, None, step),) * ndim
+    labels = np.zeros(shape, np.uint32)
+    pixels = np.zeros((*shape, lazy.n_channels), lazy.dtype)
     for piece in blocks(box, sides):
         own = objects[piece][every] == number
         if own.any():
             corner = [(span.start - outer.start) // step for span, outer in zip(piece, box, strict=True)]
             place = tuple(slice(start, start + length) for start, length in zip(corner, own.shape, strict=True))
             like = lazy.read(piece)
-            labels[place], pixels[place] = own * number, like.data[every]
+            labels[place] = own * number
+            pixels[place] = like.data[every]
     spacing = [step * length for length in like.spacing]
     coarse = Image(
         pixels, -1, spacing, like.channel_units, channel_names=like.channel_names, spacing_unit=like.spacing_unit

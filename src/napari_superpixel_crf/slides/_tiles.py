@@ -1,4 +1,4 @@
-"""A slide's tiles: their grid, the sample that they share, the work on one, and their store on disk."""
+"""A slide's tiles: their grid, the work on one, and their store on disk."""
 
 import io
 import math
@@ -15,13 +15,13 @@ import numpy as np
 from .._files import atomic_path
 from ..crf._prepared import PreparedImage, WholeImage
 from ..crf.localizer import Localizer
-from ..image import Array, Box, Image
+from ..image import Array, Box
 from ..io._memory import granted, working_bytes
 from ..io.lazy import LazyImage
 from ..io.records import digest, input_stamp, model_stamp
 from ..objects.measure import object_classes
 
-PIXELS_AT_ONCE = 9_000_000
+_PIXELS_AT_ONCE = 9_000_000
 """In all the tiles that one machine works on, for up to three channels, unless one tile's margin needs more."""
 _MARGINS_ACROSS = 20
 
@@ -37,8 +37,8 @@ class Tile:
 
 
 def pixels_at_once(n_channels: int) -> int:
-    """`PIXELS_AT_ONCE`, or fewer with more channels or little memory."""
-    return granted(working_bytes(PIXELS_AT_ONCE, min(n_channels, 3))) // working_bytes(1, n_channels)
+    """`_PIXELS_AT_ONCE`, or fewer with more channels or little memory."""
+    return granted(working_bytes(_PIXELS_AT_ONCE, min(n_channels, 3))) // working_bytes(1, n_channels)
 
 
 def tile_size(margins: Sequence[int], room: int) -> int:
@@ -73,6 +73,7 @@ def cut_tiles(shape: Sequence[int], steps: Sequence[int], margins: Sequence[int]
 
 
 def grown(box: Box, margins: Sequence[int], shape: Sequence[int]) -> Box:
+    """`box` with these margins, as far as they lie within `shape`."""
     return tuple(
         slice(max(span.start - margin, 0), min(span.stop + margin, length))
         for span, margin, length in zip(box, margins, shape, strict=True)
@@ -84,7 +85,7 @@ def inside(box: Box, outer: Box) -> Box:
     return tuple(slice(a.start - b.start, a.stop - b.start) for a, b in zip(box, outer, strict=True))
 
 
-def shared(first: Box, second: Box) -> Box:
+def intersection(first: Box, second: Box) -> Box:
     return tuple(slice(max(a.start, b.start), min(a.stop, b.stop)) for a, b in zip(first, second, strict=True))
 
 
@@ -97,73 +98,8 @@ def blocks(box: Box, sides: Sequence[int]) -> list[Box]:
     return list(product(*spans))
 
 
-SURVEY_PIXELS = 2**22
-_PATCH = {2: (256, 256), 3: (64, 64, 64)}
-_MOST_CANDIDATES = 1024
-_CONTENT = 0.2  # of the way from the flattest patches to the busiest
-_MOST_GLASS = 0.5
-
-
-def survey_sample(lazy: LazyImage, pixels: int = SURVEY_PIXELS) -> Image:
-    """The image itself if it is small. Otherwise a mosaic of about so many `pixels`, which favours content."""
-    if math.prod(lazy.shape) <= 2 * pixels:
-        return lazy.read()
-    sides = [min(side, length) for side, length in zip(_PATCH[len(lazy.shape)], lazy.shape, strict=True)]
-    candidates = _candidates(lazy.shape, sides)
-    across = max(1, math.isqrt(min(pixels // math.prod(sides), len(candidates))))
-    chosen = _choose(np.array([_busyness(lazy.read(box)) for box in candidates]), across**2)
-    patches = [lazy.read(candidates[index]) for index in chosen]
-    rows = [
-        np.concatenate([patch.data for patch in patches[start : start + across]], axis=-2)
-        for start in range(0, len(patches), across)
-    ]
-    mosaic = patches[0]
-    mosaic.data = np.concatenate(rows, axis=-3)
-    return mosaic
-
-
-def _candidates(shape: tuple[int, ...], sides: list[int]) -> list[Box]:
-    """Patches on an even grid."""
-    counts = [length // side for length, side in zip(shape, sides, strict=True)]
-    while math.prod(counts) > _MOST_CANDIDATES:
-        counts[int(np.argmax(counts))] -= 1
-    starts = (
-        [(length - side) * (2 * k + 1) // (2 * count) // side * side for k in range(count)]
-        if count < length // side
-        else range(0, count * side, side)
-        for length, side, count in zip(shape, sides, counts, strict=True)
-    )
-    return [
-        tuple(slice(start, start + side) for start, side in zip(corner, sides, strict=True))
-        for corner in product(*starts)
-    ]
-
-
-def _busyness(patch: Image) -> float:
-    values = patch.data[..., ::2, ::2, :].reshape(-1, patch.n_channels).T.astype(np.float64, order="C")
-    return sum(float(finite.std()) for channel in values if (finite := channel[np.isfinite(channel)]).size)
-
-
-def _choose(busyness: Array, count: int) -> Array:
-    """Indices of `count` patches, evenly spread over the ranks of busyness, with glass held to a minority.
-
-    They come in that order, so that like lies beside like and the mosaic has few false edges.
-    """
-    order = np.argsort(busyness, kind="stable")
-    ranked = busyness[order]
-    flat, busy = ranked[0], ranked[-min(3, len(ranked))]  # a speck or a label's edge is not the measure of content
-    content = ranked > flat + _CONTENT * (busy - flat)
-    n_content = min(int(content.sum()), math.ceil(count * max(content.mean(), 1 - _MOST_GLASS)))
-    picks = [
-        group[(2 * np.arange(wanted) + 1) * len(group) // (2 * wanted)]
-        for group, wanted in ((order[~content], count - n_content), (order[content], n_content))
-        if wanted
-    ]
-    return np.concatenate(picks)
-
-
 @dataclass(frozen=True)
-class Job:
+class SlideContext:
     """What all tiles of a slide share."""
 
     model: Localizer
@@ -172,11 +108,11 @@ class Job:
     switches: dict[str, bool]
 
 
-def predict_tile(tile: Tile, job: Job) -> bytes:
+def predict_tile(tile: Tile, context: SlideContext) -> bytes:
     """An .npz file with the tile's own `objects` up to its rim, and the `classes` of their numbers."""
     origin = (0, *(span.start for span in tile.box))[-3:]
-    prepared = PreparedImage(job.lazy.read(tile.box), job.whole, origin)
-    result = job.model.predict(prepared, **job.switches)  # type: ignore[arg-type]
+    prepared = PreparedImage(context.lazy.read(tile.box), context.whole, origin)
+    result = context.model.predict(prepared, **context.switches)  # type: ignore[arg-type]
     rim = inside(tile.rim, tile.box)
     objects = result.objects[rim].astype(np.min_scalar_type(int(result.objects.max())))
     arrays = {"objects": objects, "classes": object_classes(objects, result.classes[rim])}
@@ -191,9 +127,15 @@ def predict_tile(tile: Tile, job: Job) -> bytes:
 class TileStore:
     """A folder of tiles. Those of another model, file, grid or release are removed when it is opened."""
 
-    def __init__(self, folder: Path, job: Job, tiles: list[Tile]) -> None:
+    def __init__(self, folder: Path, context: SlideContext, tiles: list[Tile]) -> None:
         self.folder = folder
-        facts = model_stamp(job.model), sorted(job.switches.items()), _source(job.lazy), repr(job.whole.values), tiles
+        facts = (
+            model_stamp(context.model),
+            sorted(context.switches.items()),
+            _source(context.lazy),
+            repr(context.whole.values),
+            tiles,
+        )
         self._own = folder / digest(*facts)[:32]
         for other in folder.glob("*"):
             if other.is_dir() and other != self._own:

@@ -11,16 +11,16 @@ import numpy as np
 from ...errors import InputError
 from ...image import Array, Box
 from .raster import (
-    Place,
     Raster,
     Scene,
-    Stored,
-    at_place,
-    cut_short,
+    SceneIndex,
+    StoredArray,
     in_micrometres,
-    microscopy_module,
-    place_name,
-    places,
+    optional_module,
+    scene_at,
+    scene_indices,
+    scene_name,
+    truncation_error,
 )
 
 _SEPARATE = "MAL"  # stage position, rotation and loop
@@ -30,27 +30,27 @@ _CHANNELS = "Data/Image/ImageDescription/Channels/ChannelDescription"
 
 @contextmanager
 def lif_scenes(path: Path) -> Iterator[list[Scene]]:
-    """One for each image of the project, or for each of its stage positions."""
+    """One for each image of the file, or for each of its stage positions."""
     with _open(path) as file:
         yield [
-            Scene(place_name(image.path, place), partial(_raster, path, number, image, place))
+            Scene(scene_name(image.path, position), partial(_raster, path, number, image, position))
             for number, image in enumerate(file.images)
-            for place in places(image.sizes, _SEPARATE)
+            for position in scene_indices(image.sizes, _SEPARATE)
         ]
 
 
 def _open(path: Path) -> Any:
-    return microscopy_module("liffile").LifFile(path)
+    return optional_module("liffile", "microscopy", "LIF").LifFile(path)
 
 
-def _raster(path: Path, number: int, image: Any, place: Place) -> Raster:
+def _raster(path: Path, number: int, image: Any, position: SceneIndex) -> Raster:
     if image.is_flim:
         raise InputError(f"{image.name} in {path} holds photon counts over lifetime; export it as an image.")
     if image.memory_block.offset + image.nbytes > path.stat().st_size or image.memory_block.size < image.nbytes:
-        raise cut_short(path)
+        raise truncation_error(path)
     steps = {axis: float(at[1] - at[0]) for axis, at in image.coords.items() if axis in ("Z", "Y", "X")}
-    level = Stored(path, _letters(image.dims), image.shape, image.dtype, partial(_decode, path, number))
-    return Raster([at_place(level, place)], calibration=in_micrometres(steps, "m"), channel_names=_names(image))
+    level = StoredArray(path, _letters(image.dims), image.shape, image.dtype, partial(_decode, path, number))
+    return Raster([scene_at(level, position)], calibration=in_micrometres(steps, "m"), channel_names=_names(image))
 
 
 def _letters(dims: tuple[str, ...]) -> str:

@@ -11,17 +11,17 @@ import numpy as np
 
 from ...image import Array, Box
 from .raster import (
-    Place,
     Raster,
     Scene,
-    Stored,
-    at_place,
-    cut_short,
+    SceneIndex,
+    StoredArray,
     in_micrometres,
-    microscopy_module,
-    place_name,
-    places,
+    optional_module,
+    scene_at,
+    scene_indices,
+    scene_name,
     shape_of,
+    truncation_error,
 )
 
 _IN_A_FRAME = "CYXS"
@@ -34,21 +34,23 @@ def nd2_scenes(path: Path) -> Iterator[list[Scene]]:
         points = [point for loop in file.experiment if loop.type == "XYPosLoop" for point in loop.parameters.points]
         names = {index: point.name for index, point in enumerate(points)}
         yield [
-            Scene(names.get(place.get("P", 0)) or place_name("", place), partial(_raster, path, file, place))
-            for place in places(file.sizes, "P")
+            Scene(names.get(position.get("P", 0)) or scene_name("", position), partial(_raster, path, file, position))
+            for position in scene_indices(file.sizes, "P")
         ]
 
 
 def _open(path: Path) -> Any:
-    return microscopy_module("nd2").ND2File(path)
+    return optional_module("nd2", "microscopy", "ND2").ND2File(path)
 
 
-def _raster(path: Path, file: Any, place: Place) -> Raster:
-    axes, shape = "".join(file.sizes), tuple(file.sizes.values())
+def _raster(path: Path, file: Any, position: SceneIndex) -> Raster:
+    axes = "".join(file.sizes)
+    shape = tuple(file.sizes.values())
     loops = tuple(size for axis, size in file.sizes.items() if axis not in _IN_A_FRAME)
     if file.attributes.sequenceCount < math.prod(loops):  # the reader would give black for the rest
-        raise cut_short(path)
-    dtype, is_bgr = file.dtype, "S" in axes and not file.is_legacy
+        raise truncation_error(path)
+    dtype = file.dtype
+    is_bgr = "S" in axes and not file.is_legacy
 
     def decode(box: Box) -> Array:
         numbers = np.ravel(np.arange(math.prod(loops)).reshape(loops)[box[: len(loops)]])
@@ -63,7 +65,7 @@ def _raster(path: Path, file: Any, place: Place) -> Raster:
     is_calibrated = channels[0].volume.axesCalibrated if channels else (False,) * 3
     steps = {axis: step for axis, step, known in zip("XYZ", file.voxel_size(), is_calibrated, strict=True) if known}
     return Raster(
-        [at_place(Stored(path, axes, shape, dtype, decode), place)],
+        [scene_at(StoredArray(path, axes, shape, dtype, decode), position)],
         calibration=in_micrometres(steps),
         channel_names=[channel.channel.name for channel in channels],
     )

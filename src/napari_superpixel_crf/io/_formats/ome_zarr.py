@@ -10,7 +10,7 @@ from typing import Any
 from ..._files import decoding
 from ...errors import InputError
 from .._memory import check_size
-from .raster import Raster, Scene, Stored, in_one_unit, is_overview_name
+from .raster import Raster, Scene, StoredArray, in_one_unit, is_overview_name
 
 
 def is_zarr(path: Path) -> bool:
@@ -74,7 +74,7 @@ def _open_image(path: Path, group: Any) -> Raster:
     }
     units = {letter: axis.get("unit") or "" for letter, axis in zip(letters, axes, strict=True)}
     return Raster(
-        [Stored(path, letters, array.shape, array.dtype, array.__getitem__) for array in arrays],
+        [StoredArray(path, letters, array.shape, array.dtype, array.__getitem__) for array in arrays],
         calibration=in_one_unit(steps, units),
         channel_names=[str(channel.get("label") or "") for channel in metadata.get("omero", {}).get("channels", [])],
     )

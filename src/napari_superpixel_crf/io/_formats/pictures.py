@@ -11,7 +11,7 @@ from PIL import BmpImagePlugin, ExifTags, Image, ImageFile, ImageMode, JpegImage
 
 from ...image import Array
 from .._memory import check_size
-from .raster import Raster, Scene, Stored, upright
+from .raster import Raster, Scene, StoredArray, upright
 
 # By their first two bytes. PIL.Image.open would apply a size limit of its own.
 _PICTURES: dict[bytes, type[ImageFile.ImageFile]] = {
@@ -40,7 +40,8 @@ def _open_picture(path: Path, index: int) -> Raster:
         shape = picture.height, picture.width
         deep = _DEEP_PNG_SAMPLES.get(str(picture.tile[0].args))
         mode = ImageMode.getmode("RGB" if picture.mode == "CMYK" else picture.mode)
-        samples, dtype = deep or len(mode.bands), np.dtype(np.uint16 if deep else mode.typestr)
+        samples = deep or len(mode.bands)
+        dtype = np.dtype(np.uint16 if deep else mode.typestr)
         check_size(path, shape, samples * dtype.itemsize)  # these formats can only be decoded whole
         # A PNG's own method would decode every pixel first.
         orientation = Image.Image.getexif(picture).get(ExifTags.Base.Orientation, 1)
@@ -57,5 +58,5 @@ def _open_picture(path: Path, index: int) -> Raster:
             pixels = np.atleast_3d(np.array(picture.convert("RGB") if picture.mode == "CMYK" else picture))
         return pixels.view(np.uint8) > 0 if dtype.kind == "b" else pixels  # Pillow stores True as 255
 
-    level = Stored(path, "YXS", (*shape, samples), dtype, lambda box: decode()[box])
+    level = StoredArray(path, "YXS", (*shape, samples), dtype, lambda box: decode()[box])
     return upright(Raster([level], palette, has_alpha=samples in (2, 4)), orientation)

@@ -16,26 +16,24 @@ from ...errors import InputError
 from ...image import MICROMETRE, MICROMETRES, Array, Box, standard_unit
 from .._memory import check_size
 
-
-def medical_module(name: str) -> Any:
-    return _optional(name, "medical", "NIfTI, NRRD and DICOM")
-
-
-def microscopy_module(name: str) -> Any:
-    return _optional(name, "microscopy", "CZI, ND2 and LIF")
-
-
-def _optional(name: str, extra: str, formats: str) -> Any:
-    try:
-        return import_module(name)
-    except ImportError as error:
-        command = f'pip install "napari-superpixel-crf[{extra}]"'
-        raise InputError(f"{formats} files need {name.partition('.')[0]}; install it with: {command}") from error
-
-
 COLOURS = ("red", "green", "blue")
 # What programs put in place of a name: a position, Bio-Formats' "c:1/3 - title", or the file that a plane came from.
 _MADE_UP = re.compile(r"|channel[ _:]*\d+(:\d+)*|c:\d+(/\d+.*)?|.*\.(tiff?|png|jpe?g|czi|nd2|lif|lsm)\b.*", re.I)
+_OVERVIEWS = ("thumbnail", "preview", "label", "macro", "overview", "map")
+
+SceneIndex = Mapping[str, int]
+"""An index along each axis that counts separate images, such as stage positions."""
+
+# For each EXIF or TIFF orientation: the stored axes that run backwards, and whether rows are then columns.
+ORIENTATIONS = {
+    2: ("X", False),
+    3: ("YX", False),
+    4: ("Y", False),
+    5: ("", True),
+    6: ("Y", True),
+    7: ("YX", True),
+    8: ("X", True),
+}
 
 
 @dataclass(frozen=True)
@@ -55,38 +53,7 @@ class Calibration:
         return Calibration(steps | {first: steps[second], second: steps[first]}, self.unit)
 
 
-def in_one_unit(steps: Mapping[str, float], units: Mapping[str, str]) -> Calibration:
-    """Express every usable step in the unit of X. A sign only tells which way the stage moved."""
-    sizes = {axis: abs(step) for axis, step in steps.items() if 0 < abs(step) < math.inf}
-    if "X" not in sizes:
-        return Calibration()
-    unit = standard_unit(units["X"])
-    for axis in sizes:
-        own = standard_unit(units[axis])
-        if own in MICROMETRES and unit in MICROMETRES:
-            sizes[axis] *= MICROMETRES[own] / MICROMETRES[unit]
-    return Calibration(sizes, unit)
-
-
-def in_micrometres(steps: Mapping[str, float], unit: str = MICROMETRE) -> Calibration:
-    """From steps that are all in one known `unit`."""
-    scaled = {axis: float(step) * MICROMETRES[unit] for axis, step in steps.items()}
-    return in_one_unit(scaled, dict.fromkeys(steps, MICROMETRE))
-
-
-def real_names(stated: Sequence[str], n_channels: int) -> tuple[str, ...] | None:
-    """The names by which a model may know these channels, or None if none says more than its position."""
-    names = [name.strip() for name in stated]
-    counts = ([str(number) for number in range(first, first + n_channels)] for first in (0, 1))
-    if len(names) != n_channels or names in counts or all(map(_MADE_UP.fullmatch, names)):
-        return None
-    return tuple(f"channel_{number}" if _MADE_UP.fullmatch(name) else name for number, name in enumerate(names, 1))
-
-
-_OVERVIEWS = ("thumbnail", "preview", "label", "macro", "overview", "map")
-
-
-class Stored:
+class StoredArray:
     """One resolution of a file's pixels, without the axes of length 1 other than Y and X.
 
     `decode` is given a slice for every one of the file's own `axes`.
@@ -95,7 +62,8 @@ class Stored:
     def __init__(
         self, path: Path, axes: str, shape: tuple[int, ...], dtype: Any, decode: Callable[[Box], Array]
     ) -> None:
-        self.path, self._decode = path, decode
+        self.path = path
+        self._decode = decode
         self._is_kept = [n != 1 or axis in "YX" for axis, n in zip(axes, shape, strict=True)]
         self.axes = "".join(axis for axis, kept in zip(axes, self._is_kept, strict=True) if kept)
         self.shape = tuple(n for n, kept in zip(shape, self._is_kept, strict=True) if kept)
@@ -137,7 +105,7 @@ class Raster:
         The EXIF orientation by which the levels were turned.
     """
 
-    levels: list[Stored]
+    levels: list[StoredArray]
     palette: Array | None = None
     has_alpha: bool = False
     calibration: Calibration = field(default_factory=Calibration)
@@ -153,19 +121,49 @@ class Scene(NamedTuple):
     files: tuple[Path, ...] = ()
 
 
+def in_one_unit(steps: Mapping[str, float], units: Mapping[str, str]) -> Calibration:
+    """Express every usable step in the unit of X. A sign only tells which way the stage moved."""
+    sizes = {axis: abs(step) for axis, step in steps.items() if 0 < abs(step) < math.inf}
+    if "X" not in sizes:
+        return Calibration()
+    unit = standard_unit(units["X"])
+    for axis in sizes:
+        own = standard_unit(units[axis])
+        if own in MICROMETRES and unit in MICROMETRES:
+            sizes[axis] *= MICROMETRES[own] / MICROMETRES[unit]
+    return Calibration(sizes, unit)
+
+
+def in_micrometres(steps: Mapping[str, float], unit: str = MICROMETRE) -> Calibration:
+    """From steps that are all in one known `unit`."""
+    scaled = {axis: float(step) * MICROMETRES[unit] for axis, step in steps.items()}
+    return in_one_unit(scaled, dict.fromkeys(steps, MICROMETRE))
+
+
+def real_names(stated: Sequence[str], n_channels: int) -> tuple[str, ...] | None:
+    """The names by which a model may know these channels, or None if none says more than its position."""
+    names = [name.strip() for name in stated]
+    counts = ([str(number) for number in range(first, first + n_channels)] for first in (0, 1))
+    if len(names) != n_channels or names in counts or all(map(_MADE_UP.fullmatch, names)):
+        return None
+    return tuple(f"channel_{number}" if _MADE_UP.fullmatch(name) else name for number, name in enumerate(names, 1))
+
+
 def is_overview_name(name: str) -> bool:
     """Whether scanners give this name to a picture of the slide, as against one of the specimen."""
     return name.strip().lower().removesuffix(" image") in _OVERVIEWS
 
 
-def cut_short(path: Path) -> InputError:
+def truncation_error(path: Path) -> InputError:
+    """The error for a file that ends early or lacks planes."""
     return InputError(
         f"{path} is damaged or was cut short, and lacks some of what it should hold; "
         "copy it again with all its files, or export the planes that it has."
     )
 
 
-def lacking(path: Path, missing: Sequence[Path]) -> InputError:
+def missing_files_error(path: Path, missing: Sequence[Path]) -> InputError:
+    """The error for one file of a set whose others are not beside it."""
     more = f" and {len(missing) - 1} more" * (len(missing) > 1)
     return InputError(f"{path} is part of an image that lacks its file {missing[0].name}{more}; put them together.")
 
@@ -175,41 +173,29 @@ def shape_of(box: Box, shape: tuple[int, ...]) -> tuple[int, ...]:
     return tuple(len(range(n)[span]) for span, n in zip(box, shape, strict=True))
 
 
-Place = Mapping[str, int]
-"""An index along each axis that counts separate images, such as stage positions."""
-
-# For each EXIF or TIFF orientation: the stored axes that run backwards, and whether rows are then columns.
-ORIENTATIONS = {
-    2: ("X", False),
-    3: ("YX", False),
-    4: ("Y", False),
-    5: ("", True),
-    6: ("Y", True),
-    7: ("YX", True),
-    8: ("X", True),
-}
-
-
-def places(sizes: Mapping[str, int], letters: str) -> Iterator[Place]:
+def scene_indices(sizes: Mapping[str, int], letters: str) -> Iterator[SceneIndex]:
     """Every combination of indices along those of the axes `letters` that are longer than 1."""
     axes = [axis for axis, size in sizes.items() if axis in letters and size > 1]
     for indices in product(*(range(sizes[axis]) for axis in axes)):
         yield dict(zip(axes, indices, strict=True))
 
 
-def place_name(title: str, place: Place) -> str:
-    return " ".join([title, *(f"{axis}{index + 1}" for axis, index in place.items())]).strip()
+def scene_name(title: str, position: SceneIndex) -> str:
+    """The title, followed by the position counted from 1, such as ``Series M2``."""
+    return " ".join([title, *(f"{axis}{index + 1}" for axis, index in position.items())]).strip()
 
 
-def at_place(level: Stored, place: Place) -> Stored:
-    """The part at one place, without the place's axes."""
+def scene_at(level: StoredArray, position: SceneIndex) -> StoredArray:
+    """The part at one `position`, without its axes."""
 
     def decode(box: Box) -> Array:
         spans = zip(level.axes, box, strict=True)
-        return level[tuple(slice(place[axis], place[axis] + 1) if axis in place else span for axis, span in spans)]
+        return level[
+            tuple(slice(position[axis], position[axis] + 1) if axis in position else span for axis, span in spans)
+        ]
 
-    shape = tuple(1 if axis in place else n for axis, n in zip(level.axes, level.shape, strict=True))
-    return Stored(level.path, level.axes, shape, level.dtype, decode) if place else level
+    shape = tuple(1 if axis in position else n for axis, n in zip(level.axes, level.shape, strict=True))
+    return StoredArray(level.path, level.axes, shape, level.dtype, decode) if position else level
 
 
 def upright(raster: Raster, orientation: int) -> Raster:
@@ -231,14 +217,14 @@ def as_plane(raster: Raster) -> Raster:
     if "Z" not in sizes or sizes.get("Y", 1) > 1:
         return raster
     axes = finest.axes.replace("Y", "Q").replace("Z", "Y")
-    level = Stored(finest.path, axes, finest.shape, finest.dtype, finest.__getitem__)
+    level = StoredArray(finest.path, axes, finest.shape, finest.dtype, finest.__getitem__)
     return replace(raster, levels=[level], calibration=raster.calibration.exchanged("Z", "Y"))
 
 
-def recoloured(level: Stored, convert: Callable[[Array], Array]) -> Stored:
+def recoloured(level: StoredArray, convert: Callable[[Array], Array]) -> StoredArray:
     """Through a function of pixels that have their colour samples last."""
     if "S" not in level.axes:
-        return Stored(level.path, level.axes, level.shape, level.dtype, lambda box: convert(level[box][..., None]))
+        return StoredArray(level.path, level.axes, level.shape, level.dtype, lambda box: convert(level[box][..., None]))
     axis = level.axes.index("S")
     blank = convert(np.zeros((1, level.shape[axis]), level.dtype))
 
@@ -247,17 +233,17 @@ def recoloured(level: Stored, convert: Callable[[Array], Array]) -> Stored:
         return np.moveaxis(convert(samples)[..., box[axis]], -1, axis)
 
     shape = (*level.shape[:axis], blank.shape[-1], *level.shape[axis + 1 :])
-    return Stored(level.path, level.axes, shape, blank.dtype, decode)
+    return StoredArray(level.path, level.axes, shape, blank.dtype, decode)
 
 
-def _flipped(level: Stored, letters: str) -> Stored:
+def _flipped(level: StoredArray, letters: str) -> StoredArray:
     axes = tuple(map(level.axes.index, letters))
 
     def decode(box: Box) -> Array:
         spans = (_mirrored(span, level.shape[axis]) if axis in axes else span for axis, span in enumerate(box))
         return np.flip(level[tuple(spans)], axes)
 
-    return Stored(level.path, level.axes, level.shape, level.dtype, decode)
+    return StoredArray(level.path, level.axes, level.shape, level.dtype, decode)
 
 
 def _mirrored(span: slice, length: int) -> slice:
@@ -265,7 +251,7 @@ def _mirrored(span: slice, length: int) -> slice:
     return slice(length - 1 - indices[-1], length - indices[0], indices.step) if indices else slice(0)
 
 
-def _transposed(level: Stored) -> Stored:
+def _transposed(level: StoredArray) -> StoredArray:
     order = list(range(len(level.axes)))
     rows, columns = map(level.axes.index, "YX")
     order[rows], order[columns] = columns, rows
@@ -273,4 +259,13 @@ def _transposed(level: Stored) -> Stored:
     def decode(box: Box) -> Array:
         return level[tuple(box[axis] for axis in order)].transpose(order)
 
-    return Stored(level.path, level.axes, tuple(level.shape[axis] for axis in order), level.dtype, decode)
+    return StoredArray(level.path, level.axes, tuple(level.shape[axis] for axis in order), level.dtype, decode)
+
+
+def optional_module(name: str, extra: str, formats: str) -> Any:
+    """Import a library that only these `formats` need, or name the `extra` that brings it."""
+    try:
+        return import_module(name)
+    except ImportError as error:
+        command = f'pip install "napari-superpixel-crf[{extra}]"'
+        raise InputError(f"{formats} files need {name.partition('.')[0]}; install it with: {command}") from error

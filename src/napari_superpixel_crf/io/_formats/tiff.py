@@ -7,7 +7,6 @@ from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
-from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, fromstring, tostring
 
 import numpy as np
@@ -17,24 +16,48 @@ from ...errors import InputError
 from ...image import Array, Box
 from .._memory import check_size
 from .raster import (
-    Place,
     Raster,
     Scene,
-    Stored,
-    at_place,
-    cut_short,
+    SceneIndex,
+    StoredArray,
     is_overview_name,
-    lacking,
-    place_name,
-    places,
+    missing_files_error,
     recoloured,
+    scene_at,
+    scene_indices,
+    scene_name,
     shape_of,
+    truncation_error,
     upright,
 )
 from .tiff_tags import colour_conversion, position_labels, read_metadata
 
+TIFF_SUFFIXES = (
+    *(".tif", ".tiff", ".btf", ".tf2", ".tf8", ".ptif", ".ptiff", ".lsm", ".stk", ".gel", ".pcoraw"),
+    *(".svs", ".avs", ".ndpi", ".qptiff", ".qpi", ".scn", ".bif", ".zif"),
+)
+_PLAIN = ("generic", "uniform", "shaped")
+_ONE_SLIDE = ("svs", "qpi", "bif", "philips", "avs")  # all series but this one show its label or its outline
+_BASELINE = "Baseline"
 
-class OmeImage(NamedTuple):
+_PLANNED = {"T": "Frames", "Z": "Slices", "C": "Channels"}  # in Micro-Manager's summary
+
+
+@contextmanager
+def tiff_scenes(path: Path) -> Iterator[list[Scene]]:
+    """One for each OME image, or else for each series and stage position."""
+    with tifffile.TiffFile(path) as tiff:
+        is_stack = tiff.is_mmstack and tiff.series[0].kind == "mmstack"  # whose own index is the surer one
+        images = list(_ome_images(path, tiff.ome_metadata)) if tiff.ome_metadata and not is_stack else []
+        if images:
+            wanted = [image for image in images if not is_overview_name(image.name)] or images
+            yield [Scene(one.name, partial(_open_ome, path, one, len(images) == 1), one.files) for one in wanted]
+        else:
+            _check_pages(path, tiff)
+            yield list(_scenes_of_series(path, tiff))
+
+
+class _OmeImage(NamedTuple):
     """`files` include the one that was opened, and any that is missing."""
 
     name: str
@@ -50,11 +73,12 @@ class OmeImage(NamedTuple):
         return tostring(alone, encoding="unicode")
 
 
-def ome_images(path: Path, xml: str) -> Iterator[OmeImage]:
+def _ome_images(path: Path, xml: str) -> Iterator[_OmeImage]:
     """Those with a plane in this file. Each file of a set describes the whole set, or names the one that does."""
     root = fromstring(xml)
     if (pointer := root.find("{*}BinaryOnly")) is not None:
-        own_id, root = root.get("UUID", ""), _read_description(path, path.parent / pointer.attrib["MetadataFile"])
+        own_id = root.get("UUID", "")
+        root = _read_description(path, path.parent / pointer.attrib["MetadataFile"])
         root.set("UUID", own_id)
     names = {link.text or "": link.get("FileName", "") for link in root.iterfind(".//{*}TiffData/{*}UUID")}
     if root.get("UUID") not in names:  # it is known by its name, or as the only one, which may have been renamed
@@ -64,45 +88,27 @@ def ome_images(path: Path, xml: str) -> Iterator[OmeImage]:
     for image in root.iterfind("{*}Image"):
         files = {paths[planes.findtext("{*}UUID")] for planes in image.iterfind("{*}Pixels/{*}TiffData")}
         if path in files:
-            yield OmeImage(image.get("Name", ""), tuple(sorted(files)), image, root)
+            yield _OmeImage(image.get("Name", ""), tuple(sorted(files)), image, root)
 
 
 def _read_description(path: Path, source: Path) -> Element:
     if not source.is_file():
-        raise lacking(path, [source])
+        raise missing_files_error(path, [source])
     if source.suffix.lower() in (".ome", ".xml"):
         return fromstring(source.read_bytes())
     with tifffile.TiffFile(source) as tiff:
         return fromstring(tiff.ome_metadata or "")
 
 
-_PLAIN = ("generic", "uniform", "shaped")
-_ONE_SLIDE = ("svs", "qpi", "bif", "philips", "avs")  # all series but this one show its label or its outline
-_BASELINE = "Baseline"
-
-
-@contextmanager
-def tiff_scenes(path: Path) -> Iterator[list[Scene]]:
-    with tifffile.TiffFile(path) as tiff:
-        is_stack = tiff.is_mmstack and tiff.series[0].kind == "mmstack"  # whose own index is the surer one
-        images = list(ome_images(path, tiff.ome_metadata)) if tiff.ome_metadata and not is_stack else []
-        if images:
-            wanted = [image for image in images if not is_overview_name(image.name)] or images
-            yield [Scene(one.name, partial(_open_ome, path, one, len(images) == 1), one.files) for one in wanted]
-        else:
-            check_pages(path, tiff)
-            yield list(_scenes_of_series(path, tiff))
-
-
-def _open_ome(path: Path, image: OmeImage, is_only_one: bool) -> Raster:
+def _open_ome(path: Path, image: _OmeImage, is_only_one: bool) -> Raster:
     if missing := [file for file in image.files if not file.is_file()]:
-        raise lacking(path, missing)
+        raise missing_files_error(path, missing)
     reopen = partial(tifffile.TiffFile, path, omexml=image.xml, is_mmstack=False)
     with reopen() as tiff:
         if tiff.series[0].kind != "ome":  # the pages are not those that the metadata describes
             if not is_only_one or len(image.files) > 1:
-                raise cut_short(path)
-            check_pages(path, tiff)
+                raise truncation_error(path)
+            _check_pages(path, tiff)
         return _open_series(path, reopen, tiff, 0, range(len(tiff.series[0].levels)), {})
 
 
@@ -113,21 +119,21 @@ def _scenes_of_series(path: Path, tiff: tifffile.TiffFile) -> Iterator[Scene]:
         series = tiff.series[number].levels[levels[0]]
         # Equal pages may be a stack, but not among pages of other kinds.
         letters = "RM" + "P" * (series.kind == "lsm") + "I" * (series.kind == "generic" and len(pyramids) > 1)
-        for place in places(dict(zip(series.axes, series.shape, strict=True)), letters):
-            pages = _pages_at(series, place) if series.kind == "mmstack" else []
+        for position in scene_indices(dict(zip(series.axes, series.shape, strict=True)), letters):
+            pages = _pages_at(series, position) if series.kind == "mmstack" else []
             files = sorted({path.with_name(page.parent.filename) for page in pages if page is not None})
-            opener = partial(_open_series, path, partial(tifffile.TiffFile, path), tiff, number, levels, place)
+            opener = partial(_open_series, path, partial(tifffile.TiffFile, path), tiff, number, levels, position)
             if series.kind != "mmstack" or path in files:
-                yield Scene(_name(tiff, series, place), opener, tuple(files))
+                yield Scene(_name(tiff, series, position), opener, tuple(files))
 
 
-def _name(tiff: tifffile.TiffFile, series: tifffile.TiffPageSeries, place: Place) -> str:
+def _name(tiff: tifffile.TiffFile, series: tifffile.TiffPageSeries, position: SceneIndex) -> str:
     if series.kind == "generic":
-        return f"page {_pages_at(series, place)[0].index + 1}"
+        return f"page {_pages_at(series, position)[0].index + 1}"
     labels = position_labels(tiff) if series.kind == "mmstack" else []
-    if "R" in place and len(labels) == series.shape[series.axes.index("R")]:
-        return labels[place["R"]]
-    return place_name(series.name, place)
+    if "R" in position and len(labels) == series.shape[series.axes.index("R")]:
+        return labels[position["R"]]
+    return scene_name(series.name, position)
 
 
 def _is_overview(tiff: tifffile.TiffFile, series: tifffile.TiffPageSeries) -> bool:
@@ -143,7 +149,7 @@ def _scn_overviews(xml: str) -> list[str]:
     """Leica's overview is the image whose view spans the whole slide."""
     return [
         image.get("name", "")
-        for slide in ElementTree.fromstring(xml).iterfind("{*}collection")
+        for slide in fromstring(xml).iterfind("{*}collection")
         for image in slide.iterfind("{*}image")
         if image.find(f"{{*}}view[@sizeX='{slide.get('sizeX')}'][@sizeY='{slide.get('sizeY')}']") is not None
     ]
@@ -157,13 +163,13 @@ def _pyramids(series: tifffile.TiffPageSeries) -> list[list[int]]:
     return [list(range(len(pages)))]
 
 
-def _pages_at(series: tifffile.TiffPageSeries, place: Place) -> list[Any]:
-    """The pages that hold one place. That is all of them unless each index of the leading axes has its own."""
+def _pages_at(series: tifffile.TiffPageSeries, position: SceneIndex) -> list[Any]:
+    """The pages that hold one scene. That is all of them unless each index of the leading axes has its own."""
     leading = series.shape[: len(series.shape) - len(series.keyframe.shape)]
     if series.is_truncated or math.prod(leading) != len(series):
         return list(series)
     numbers = np.arange(len(series)).reshape(leading)
-    own = numbers[tuple(place.get(axis, slice(None)) for axis in series.axes[: len(leading)])]
+    own = numbers[tuple(position.get(axis, slice(None)) for axis in series.axes[: len(leading)])]
     return [series[number] for number in np.ravel(own).tolist()]
 
 
@@ -173,16 +179,17 @@ def _open_series(
     tiff: tifffile.TiffFile,
     number: int,
     indices: Sequence[int],
-    place: Place,
+    position: SceneIndex,
 ) -> Raster:
     series = tiff.series[number].levels[indices[0]]
-    check_series(path, tiff, series, _pages_at(series, place))
-    page, levels = series.keyframe, []
+    _check_series(path, tiff, series, _pages_at(series, position))
+    page = series.keyframe
+    levels = []
     convert = colour_conversion(tiff, page)
     for index in indices:
         own = tiff.series[number].levels[index]
-        level = Stored(path, own.axes.upper(), own.shape, own.dtype, partial(_decode, reopen, number, index))
-        level = at_place(level, place)
+        level = StoredArray(path, own.axes.upper(), own.shape, own.dtype, partial(_decode, reopen, number, index))
+        level = scene_at(level, position)
         levels.append(recoloured(level, convert) if convert else level)
     # In a microscope's files a colour map is only for display: the pixels are intensities.
     is_indexed = page.photometric == tifffile.PHOTOMETRIC.PALETTE and series.kind in _PLAIN and not tiff.is_ome
@@ -193,12 +200,13 @@ def _open_series(
 
 def _decode(reopen: Callable[[], tifffile.TiffFile], number: int, index: int, box: Box) -> Array:
     with reopen() as tiff:
-        level, path = tiff.series[number].levels[index], tiff.filehandle.path
+        level = tiff.series[number].levels[index]
+        path = tiff.filehandle.path
         if shape_of(box, level.shape) == level.shape:
             return level.asarray()
         if level.dataoffset is not None:  # uncompressed, and often in one strip that would be read whole
             return np.array(np.memmap(path, tiff.byteorder + level.dtype.char, "r", level.dataoffset, level.shape)[box])
-        from .tiff_store import as_array
+        from .tiff_store import as_array  # apart, because Zarr is slow to import
 
         page = level.keyframe
         samples = page.shaped[-1]
@@ -207,23 +215,20 @@ def _decode(reopen: Callable[[], tifffile.TiffFile], number: int, index: int, bo
             return np.asarray(as_array(store)[box])
 
 
-_PLANNED = {"T": "Frames", "Z": "Slices", "C": "Channels"}  # in Micro-Manager's summary
-
-
-def check_pages(path: Path, tiff: tifffile.TiffFile) -> None:
+def _check_pages(path: Path, tiff: tifffile.TiffFile) -> None:
     """Refuse a file whose pages end early, or that has lost the description which gives them their axes."""
     kinds = {series.kind for series in tiff.series}
     if tiff.is_imagej and not kinds & {"imagej", "mmstack", "ome", "shaped"}:
-        raise cut_short(path)
-    if not kinds <= {"generic", "uniform", "shaped", "svs", "qpi"}:  # the others state how many planes they have
+        raise truncation_error(path)
+    if not kinds <= {*_PLAIN, "svs", "qpi"}:  # the others state how many planes they have
         return
     if ".ome." in path.name.lower() and not tiff.pages.first.description and _has_lost_tags(tiff):
-        raise cut_short(path)
+        raise truncation_error(path)
     if _number_at(tiff, tiff.pages.next_page_offset, tiff.tiff.offsetformat):  # 0 ends the chain of pages
-        raise cut_short(path)
+        raise truncation_error(path)
 
 
-def check_series(path: Path, tiff: tifffile.TiffFile, series: tifffile.TiffPageSeries, pages: Sequence[Any]) -> None:
+def _check_series(path: Path, tiff: tifffile.TiffFile, series: tifffile.TiffPageSeries, pages: Sequence[Any]) -> None:
     """Refuse a series if any of these `pages` of it is missing, or cannot be decoded."""
     keyframe = series.keyframe
     if keyframe.compression not in tifffile.TIFF.DECOMPRESSORS:
@@ -231,18 +236,18 @@ def check_series(path: Path, tiff: tifffile.TiffFile, series: tifffile.TiffPageS
         raise InputError(f"{path} has a compression ({name}) that cannot be decoded; save it with Deflate or LZW.")
     lacks_palette = keyframe.photometric == tifffile.PHOTOMETRIC.PALETTE and keyframe.colormap is None
     if (lacks_palette and _has_lost_tags(tiff)) or not all(page is not None and page.offset for page in pages):
-        raise cut_short(path)
+        raise truncation_error(path)
     if series.kind == "mmstack":
         summary = (tiff.micromanager_metadata or {})["Summary"]
         sizes = dict(zip(series.axes, series.shape, strict=True))
         if any(sizes.get(axis, 1) < int(summary.get(key, 1)) for axis, key in _PLANNED.items()):
-            raise cut_short(path)
+            raise truncation_error(path)
     if series.dataoffset is not None:
         is_whole = series.dataoffset + series.nbytes <= keyframe.parent.filehandle.size
     else:
         is_whole = len(series) * keyframe.size >= series.size and all(map(_lies_in_its_file, pages))
     if not is_whole:
-        raise cut_short(path)
+        raise truncation_error(path)
 
 
 def _has_lost_tags(tiff: tifffile.TiffFile) -> bool:

@@ -19,11 +19,21 @@ _RESOLUTION_UNITS: dict[int, str] = {tifffile.RESUNIT.INCH: "inch", tifffile.RES
 # Graphics programs stamp 72 to 1200 dpi on every file, which says nothing about the specimen.
 _LARGEST_PLAIN_PIXEL = 20.0  # µm
 
-Metadata = tuple[Calibration, list[str]]
+_Metadata = tuple[Calibration, list[str]]
 """The names are empty if the file has none."""
 
+_JPEG = (COMPRESSION.OJPEG, COMPRESSION.JPEG, COMPRESSION.ALT_JPEG, COMPRESSION.JPEG_LOSSY)
+_AS_STORED = (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.RGB, PHOTOMETRIC.PALETTE, PHOTOMETRIC.MASK, PHOTOMETRIC.CFA)
+_LUMA = (0.299, 0.587, 0.114)
+_CMYK = 1  # the ink set
+# From XYZ, in units of the D50 white, to linear sRGB with Bradford's adaptation.
+_TO_SRGB = np.array([[3.13386, -1.61687, -0.49061], [-0.97877, 1.91614, 0.03345], [0.07195, -0.22899, 1.40524]])
+_D50 = np.array([0.96422, 1.0, 0.82521])
+_LAB_KNEE = 6 / 29
 
-def read_metadata(tiff: tifffile.TiffFile, series: tifffile.TiffPageSeries) -> Metadata:
+
+def read_metadata(tiff: tifffile.TiffFile, series: tifffile.TiffPageSeries) -> _Metadata:
+    """The calibration and channel names of a series, from whichever dialect the file has."""
     page = series.keyframe
     pixels = ElementTree.fromstring(tiff.ome_metadata).find(".//{*}Pixels") if tiff.ome_metadata else None
     if pixels is not None:
@@ -53,21 +63,22 @@ def imagej_unit(unit: str | None) -> str:
     return re.sub(r"[^ -~]", lambda match: f"\\u{ord(match[0]):04X}", standard_unit(unit) or "pixel")
 
 
-def _from_ome(pixels: ElementTree.Element) -> Metadata:
+def _from_ome(pixels: ElementTree.Element) -> _Metadata:
     steps = {axis: float(pixels.get(f"PhysicalSize{axis}", "nan")) for axis in "ZYX"}
     units = {axis: pixels.get(f"PhysicalSize{axis}Unit", MICROMETRE) for axis in steps}
     return in_one_unit(steps, units), [channel.get("Name", "") for channel in pixels.findall("{*}Channel")]
 
 
-def _from_micro_manager(summary: dict[str, Any]) -> Metadata:
+def _from_micro_manager(summary: dict[str, Any]) -> _Metadata:
     steps = dict.fromkeys("YX", summary.get("PixelSize_um", 0)) | {"Z": summary.get("z-step_um", 0)}
     return in_micrometres(steps), summary.get("ChNames", [])
 
 
-def _from_imagej(imagej: dict[str, Any], page: tifffile.TiffPage) -> Metadata:
+def _from_imagej(imagej: dict[str, Any], page: tifffile.TiffPage) -> _Metadata:
     steps = _steps(page) | {"Z": float(imagej.get("spacing", 1.0))}  # ImageJ leaves out a spacing of 1
     units = {axis: _unescape(str(imagej.get(f"{axis.lower()}unit", imagej.get("unit", "")))) for axis in steps}
-    labels, n_channels = imagej.get("Labels", []), imagej.get("channels", 1)
+    labels = imagej.get("Labels", [])
+    n_channels = imagej.get("channels", 1)
     titles = [label.partition("\n")[0] for label in labels] if n_channels > 1 and isinstance(labels, list) else []
     # Each plane has a label, so they name the channels only if they repeat with them.
     names = titles[:n_channels]
@@ -93,16 +104,6 @@ def _steps(page: tifffile.TiffPage) -> dict[str, float]:
 
 def _unescape(text: str) -> str:
     return re.sub(r"\\u([0-9A-Fa-f]{4})", lambda match: chr(int(match[1], 16)), text)
-
-
-_JPEG = (COMPRESSION.OJPEG, COMPRESSION.JPEG, COMPRESSION.ALT_JPEG, COMPRESSION.JPEG_LOSSY)
-_AS_STORED = (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.RGB, PHOTOMETRIC.PALETTE, PHOTOMETRIC.MASK, PHOTOMETRIC.CFA)
-_LUMA = (0.299, 0.587, 0.114)
-_CMYK = 1  # the ink set
-# From XYZ, in units of the D50 white, to linear sRGB with Bradford's adaptation.
-_TO_SRGB = np.array([[3.13386, -1.61687, -0.49061], [-0.97877, 1.91614, 0.03345], [0.07195, -0.22899, 1.40524]])
-_D50 = np.array([0.96422, 1.0, 0.82521])
-_LAB_KNEE = 6 / 29
 
 
 def colour_conversion(tiff: tifffile.TiffFile, page: tifffile.TiffPage) -> Callable[[Array], Array] | None:
@@ -171,7 +172,8 @@ def _from_ycbcr(weights: tuple[float, ...], codes: tuple[float, ...], samples: A
 
 def _from_lab(is_signed: bool, samples: Array) -> Array:
     if samples.dtype.kind == "f":
-        lightness, opponents = samples[..., 0], samples[..., 1:]
+        lightness = samples[..., 0]
+        opponents = samples[..., 1:]
     else:
         count = np.float32(_white(samples) + 1)
         lightness = samples[..., 0] * (100 / (count - 1))

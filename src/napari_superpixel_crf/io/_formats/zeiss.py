@@ -12,16 +12,16 @@ import numpy as np
 
 from ...image import Array, Box
 from .raster import (
-    Place,
     Raster,
     Scene,
-    Stored,
-    cut_short,
+    SceneIndex,
+    StoredArray,
     in_micrometres,
-    microscopy_module,
-    place_name,
-    places,
+    optional_module,
+    scene_indices,
+    scene_name,
     shape_of,
+    truncation_error,
 )
 
 _SEPARATE = "RIHVB"  # rotation, illumination, phase, view and block
@@ -37,23 +37,27 @@ def czi_scenes(path: Path) -> Iterator[list[Scene]]:
         areas = czi.scenes_bounding_rectangle_no_pyramid or {None: czi.total_bounding_rectangle_no_pyramid}
         sizes = {axis: stop - start for axis, (start, stop) in czi.total_bounding_box_no_pyramid.items()}
         yield [
-            Scene(place_name(names.get(scene, ""), place), partial(_raster, path, czi, metadata, scene, area, place))
+            Scene(
+                scene_name(names.get(scene, ""), position), partial(_raster, path, czi, metadata, scene, area, position)
+            )
             for scene, area in areas.items()
-            for place in places(sizes, _SEPARATE)
+            for position in scene_indices(sizes, _SEPARATE)
         ]
 
 
 def _open(path: Path) -> Any:
-    return microscopy_module("pylibCZIrw.czi").open_czi(str(path))
+    return optional_module("pylibCZIrw.czi", "microscopy", "CZI").open_czi(str(path))
 
 
-def _raster(path: Path, czi: Any, metadata: ElementTree.Element, scene: int | None, area: Any, place: Place) -> Raster:
-    planes = _stored_planes(czi, scene, place)
+def _raster(
+    path: Path, czi: Any, metadata: ElementTree.Element, scene: int | None, area: Any, position: SceneIndex
+) -> Raster:
+    planes = _stored_planes(czi, scene, position)
     indices = [sorted({plane[axis] for plane in planes}) for axis in range(3)]
     # Scenes may differ in depth, but each has all its planes at every time point of the file.
     n_frames, n_channels = (czi.total_bounding_box[axis][1] for axis in "TC")
     if len(planes) < n_frames * len(indices[1]) * n_channels or not planes:
-        raise cut_short(path)
+        raise truncation_error(path)
     kinds = [czi.get_channel_pixel_type(channel) for channel in indices[2]]
     shape = (*map(len, indices), area.h, area.w, 3 if any(kind.startswith("Bgr") for kind in kinds) else 1)
     dtype = np.result_type(*(_TYPES[kind] for kind in kinds))
@@ -67,26 +71,26 @@ def _raster(path: Path, czi: Any, metadata: ElementTree.Element, scene: int | No
         wanted = product(*(own[span] for own, span in zip(indices, box, strict=False)))
         with _open(path) as file:
             for target, plane in zip(pixels.reshape(-1, *pixels.shape[3:]), wanted, strict=True):
-                found = file.read(roi, {**place, **dict(zip("TZC", plane, strict=True))}, scene)
+                found = file.read(roi, {**position, **dict(zip("TZC", plane, strict=True))}, scene)
                 target[:] = found[:: rows.step, :: columns.step, ::-1][..., box[5]]  # colour comes as BGR
         return pixels
 
     steps = {own.get("Id", ""): float(own.findtext("Value") or 0) for own in metadata.iterfind(".//Scaling//Distance")}
     channels = metadata.iterfind("Metadata/Information/Image/Dimensions/Channels/Channel")
     return Raster(
-        [Stored(path, "TZCYXS", shape, dtype, decode)],
+        [StoredArray(path, "TZCYXS", shape, dtype, decode)],
         calibration=in_micrometres(steps, "m"),
         channel_names=[channel.get("Name", "") for channel in channels],
     )
 
 
-def _stored_planes(czi: Any, scene: int | None, place: Place) -> set[tuple[int, ...]]:
+def _stored_planes(czi: Any, scene: int | None, position: SceneIndex) -> set[tuple[int, ...]]:
     """The (T, Z, C) of every plane that the scene has. The reader would give black for any other."""
     planes = set()
 
     def note(_: int, block: Any) -> bool:
         at = block.coordinate.to_dict()
-        if at.get("S", scene) == scene and all(at.get(axis) == index for axis, index in place.items()):
+        if at.get("S", scene) == scene and all(at.get(axis) == index for axis, index in position.items()):
             planes.add(tuple(at.get(axis, 0) for axis in "TZC"))
         return True
 

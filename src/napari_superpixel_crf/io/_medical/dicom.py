@@ -11,8 +11,8 @@ import numpy as np
 from ..._files import reading
 from ...errors import InputError
 from ...image import Array, Geometry
-from .._formats.raster import medical_module
 from .._memory import check_size
+from . import medical_module
 from .suv import SUV_TAGS, NotConvertible, suv_factors
 from .volumes import Volume
 
@@ -31,22 +31,40 @@ Series = list[Any]
 """The headers of a series' slices."""
 
 
-def is_dicom(path: Path) -> bool:
-    """By the file's signature, since DICOM files often have no extension."""
-    try:
-        if path.name.startswith(".") or not path.is_file():
-            return False
-        with path.open("rb") as file:
-            return file.read(132)[128:] == b"DICM"
-    except OSError:
-        return False
+def find_series(source: Path) -> list[Series]:
+    """Every series in and below a folder, or the one to which a file belongs, from the files beside it."""
+    if not source.is_dir():
+        return _series_of(source)
+    found: dict[str, Series] = {}
+    for header in filter(None, map(read_header, sorted(dicom_files(source)))):
+        found.setdefault(header.get("SeriesInstanceUID", ""), []).append(header)
+    return list(found.values())
 
 
-def dicom_files(folder: Path) -> Iterator[Path]:
-    """Those in and below the folder, but for hidden ones."""
-    for path in folder.rglob("*"):
-        if not any(part.startswith(".") for part in path.relative_to(folder).parts) and is_dicom(path):
-            yield path
+def read_series(series: Series) -> Volume:
+    """CT in HU, PET in body-weight SUV if its header allows, and anything else rescaled as its header says."""
+    name = modality(series)
+    subject = f"The {name} series in {Path(series[0].filename).parent}"
+    with reading(series[0].filename, "DICOM series"):
+        series, geometry = _stack(series, subject)
+    check_size(subject, geometry.size, np.float32().itemsize)
+    voxels = np.empty(geometry.size[::-1], np.float32)
+    for plane, header in zip(voxels, series, strict=True):
+        _read_slice(header, plane)
+    unit = "HU" if name == "CT" and series[0].get("RescaleType") in (None, "", "HU") else ""
+    if name == "PET":
+        try:
+            voxels *= np.array(suv_factors(series), np.float32)[:, np.newaxis, np.newaxis]
+            unit = "SUV"
+        except NotConvertible as reason:
+            _logger.warning("%s is not converted to SUV, because %s.", subject, reason)
+    return Volume(voxels, geometry, name, unit)
+
+
+def modality(series: Series) -> str:
+    """DICOM's code, but "PET" for PT."""
+    code = str(series[0].get("Modality", ""))
+    return "PET" if code == "PT" else code
 
 
 def read_header(path: Path) -> Any:
@@ -62,21 +80,30 @@ def read_header(path: Path) -> Any:
         return header if placed else None
 
 
-def find_series(source: Path) -> list[Series]:
-    """Every series in and below a folder, or the one to which a file belongs, from the files beside it."""
-    if not source.is_dir():
-        return _series_of(source)
-    found: dict[str, Series] = {}
-    for header in filter(None, map(read_header, sorted(dicom_files(source)))):
-        found.setdefault(header.get("SeriesInstanceUID", ""), []).append(header)
-    return list(found.values())
+def dicom_files(folder: Path) -> Iterator[Path]:
+    """Those in and below the folder, but for hidden ones."""
+    for path in folder.rglob("*"):
+        if not any(part.startswith(".") for part in path.relative_to(folder).parts) and is_dicom(path):
+            yield path
+
+
+def is_dicom(path: Path) -> bool:
+    """By the file's signature, since DICOM files often have no extension."""
+    try:
+        if path.name.startswith(".") or not path.is_file():
+            return False
+        with path.open("rb") as file:
+            return file.read(132)[128:] == b"DICM"
+    except OSError:
+        return False
 
 
 def _series_of(file: Path) -> list[Series]:
     """A fault in a file beside it matters only if that is of the same series."""
     if not is_dicom(file) or (own := read_header(file)) is None:
         return []
-    wanted, series = own.get("SeriesInstanceUID", ""), []
+    wanted = own.get("SeriesInstanceUID", "")
+    series = []
     for path in sorted(filter(is_dicom, file.parent.iterdir())):
         try:
             header = read_header(path)
@@ -98,31 +125,6 @@ def _series_uid(path: Path) -> str | None:
         uid = reader.read_partial(file, lambda tag, *_: tag > _SERIES_UID_TAG).get("SeriesInstanceUID")
         return str(uid) if uid else None
     return None
-
-
-def modality(series: Series) -> str:
-    code = str(series[0].get("Modality", ""))
-    return "PET" if code == "PT" else code
-
-
-def read_series(series: Series) -> Volume:
-    """CT in HU, PET in body-weight SUV if its header allows, and anything else rescaled as its header says."""
-    name = modality(series)
-    subject = f"The {name} series in {Path(series[0].filename).parent}"
-    with reading(series[0].filename, "DICOM series"):
-        series, geometry = _stack(series, subject)
-    check_size(subject, geometry.size, np.float32().itemsize)
-    voxels = np.empty(geometry.size[::-1], np.float32)
-    for plane, header in zip(voxels, series, strict=True):
-        _read_slice(header, plane)
-    unit = "HU" if name == "CT" and series[0].get("RescaleType") in (None, "", "HU") else ""
-    if name == "PET":
-        try:
-            voxels *= np.array(suv_factors(series), np.float32)[:, np.newaxis, np.newaxis]
-            unit = "SUV"
-        except NotConvertible as reason:
-            _logger.warning("%s is not converted to SUV, because %s.", subject, reason)
-    return Volume(voxels, geometry, name, unit)
 
 
 def _read_slice(header: Any, plane: Array) -> None:

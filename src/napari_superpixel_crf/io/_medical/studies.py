@@ -18,22 +18,32 @@ from .volumes import Volume, is_volume_name, read_volume, resample
 _MOST_NAMED = 6
 _REGISTERED = "registered.txt"
 
-
-def is_medical(path: Path) -> bool:
-    """Whether `read_medical` is the reader for it."""
-    is_folder = os.path.isdir(path) and not is_zarr(path)  # noqa: PTH112 (never raises)
-    return is_folder or is_volume_name(path) or (path.suffix.lower() not in SUFFIXES and is_dicom(path))
+_LABEL_WORDS = {
+    "mask",
+    "masks",
+    "label",
+    "labels",
+    "seg",
+    "segmentation",
+    "strokes",
+    "objects",
+    "instances",
+    "probability",
+}
 
 
 def read_medical(path: Path) -> Image:
     """Read a NIfTI or NRRD file, a folder that holds one series or one study, or the series of a DICOM file."""
     volumes = _read_volumes(path)
     first = volumes[0]
-    geometry, voxels = first.geometry, first.voxels
+    geometry = first.geometry
+    voxels = first.voxels
     if len(volumes) == 2:
-        geometry, voxels = replace(geometry, fused=volumes[1].geometry), _fuse(path, *volumes)
+        geometry = replace(geometry, fused=volumes[1].geometry)
+        voxels = _fuse(path, *volumes)
     data = standard_array(voxels if voxels.ndim == 4 else voxels[..., np.newaxis], geometry)
-    units, names = [volume.unit for volume in volumes], [volume.name for volume in volumes]
+    units = [volume.unit for volume in volumes]
+    names = [volume.name for volume in volumes]
     return Image(
         data,
         -1,
@@ -43,6 +53,41 @@ def read_medical(path: Path) -> Image:
         spacing_unit="mm",
         geometry=geometry,
     )
+
+
+def is_medical(path: Path) -> bool:
+    """Whether `read_medical` is the reader for it."""
+    is_folder = os.path.isdir(path) and not is_zarr(path)  # noqa: PTH112 (never raises)
+    return is_folder or is_volume_name(path) or (path.suffix.lower() not in SUFFIXES and is_dicom(path))
+
+
+def is_study(folder: Path) -> bool:
+    """Whether the folder is one image, as against a folder of images or of studies."""
+    if _has_pair(folder):
+        return True
+    slices = {}  # one of each folder that has any
+    for parent, folders, names in os.walk(folder):
+        folders[:] = [name for name in folders if not name.startswith(".") and not is_zarr(Path(name))]
+        headers = map(read_header, filter(is_dicom, (Path(parent, name) for name in names)))
+        if header := next(filter(None, headers), None):
+            slices[Path(parent).relative_to(folder).parts] = header
+    if () in slices:
+        return True
+    is_pair = sorted(str(header.get("Modality")) for header in slices.values()) == ["CT", "PT"]
+    owners = {header.get("PatientID" if is_pair else "StudyInstanceUID") for header in slices.values()}
+    return len({parts[0] for parts in slices}) > 1 and len(owners) == 1
+
+
+def holds_scans(folder: Path) -> bool:
+    """Whether there is a pair of CT and PET files in the folder, or DICOM in or below it."""
+    return _has_pair(folder) or any(dicom_files(folder))
+
+
+def scan_files(folder: Path) -> tuple[list[Path], list[Path]]:
+    """The NIfTI and NRRD files named as CT, and those named as PET. One in SUV goes before one that is not."""
+    files = sorted(path for path in folder.iterdir() if is_volume_name(path) and not path.name.startswith("."))
+    ct, pet, suv = ([path for path in files if _modality_by_name(path) == kind] for kind in ("CT", "PET", "SUV"))
+    return ct, suv or pet
 
 
 def standard_array(stored: Array, geometry: Geometry) -> Array:
@@ -89,7 +134,8 @@ def _share_coordinates(ct: Series, pet: Series) -> bool:
 
 def _read_named(path: Path) -> Volume:
     """These formats have no units, so the name is all there is to go by."""
-    volume, kind = read_volume(path), named_as(path)
+    volume = read_volume(path)
+    kind = _modality_by_name(path)
     if not kind or volume.voxels.ndim > 3:
         return volume
     if kind == "CT":  # without negative values it was shifted or windowed
@@ -107,45 +153,13 @@ def _fuse(path: Path, ct: Volume, pet: Volume) -> Array:
     return np.stack([ct.voxels, resample(pet, ct.geometry)], axis=-1, dtype=np.float32)
 
 
-_LABEL_WORDS = {"mask", "label", "labels", "seg", "segmentation", "strokes", "objects", "instances", "probability"}
-
-
-def named_as(path: Path) -> str:
+def _modality_by_name(path: Path) -> str:
     """What a file's name says that it holds: "CT", "PET", "SUV", or "" for anything else."""
     words = set(re.findall("[a-z]+", path.name.lower()))
     is_ct, is_pet = "ct" in words, bool(words & {"pet", "pt", "suv"})
     if words & _LABEL_WORDS or is_ct == is_pet:
         return ""
     return "CT" if is_ct else "SUV" if "suv" in words else "PET"
-
-
-def scan_files(folder: Path) -> tuple[list[Path], list[Path]]:
-    """The NIfTI and NRRD files named as CT, and those named as PET. One in SUV goes before one that is not."""
-    files = sorted(path for path in folder.iterdir() if is_volume_name(path) and not path.name.startswith("."))
-    ct, pet, suv = ([path for path in files if named_as(path) == kind] for kind in ("CT", "PET", "SUV"))
-    return ct, suv or pet
-
-
-def holds_scans(folder: Path) -> bool:
-    """Whether there is a pair of CT and PET files in the folder, or DICOM in or below it."""
-    return _has_pair(folder) or any(dicom_files(folder))
-
-
-def is_study(folder: Path) -> bool:
-    """Whether the folder is one image, as against a folder of images or of studies."""
-    if _has_pair(folder):
-        return True
-    slices = {}  # one of each folder that has any
-    for parent, folders, names in os.walk(folder):
-        folders[:] = [name for name in folders if not name.startswith(".") and not is_zarr(Path(name))]
-        headers = map(read_header, filter(is_dicom, (Path(parent, name) for name in names)))
-        if header := next(filter(None, headers), None):
-            slices[Path(parent).relative_to(folder).parts] = header
-    if () in slices:
-        return True
-    is_pair = sorted(str(header.get("Modality")) for header in slices.values()) == ["CT", "PT"]
-    owners = {header.get("PatientID" if is_pair else "StudyInstanceUID") for header in slices.values()}
-    return len({parts[0] for parts in slices}) > 1 and len(owners) == 1
 
 
 def _has_pair(folder: Path) -> bool:

@@ -5,14 +5,16 @@ import re
 from datetime import datetime, timedelta
 from typing import Any
 
-from .._formats.raster import medical_module
+from . import medical_module
 
-PHILIPS_SUV_FACTOR, PHILIPS_ACTIVITY_FACTOR, GE_SCAN_START = 0x70531000, 0x70531009, 0x0009100D
+_PHILIPS_SUV_FACTOR = 0x70531000
+_PHILIPS_ACTIVITY_FACTOR = 0x70531009
+_GE_SCAN_START = 0x0009100D
 SUV_TAGS = (
     *("Units", "SUVType", "DecayCorrection", "CorrectedImage", "Manufacturer", "TimezoneOffsetFromUTC"),
     *("RadiopharmaceuticalInformationSequence", "PatientWeight", "PatientSize", "PatientSex"),
     *("SeriesDate", "SeriesTime", "AcquisitionDate", "AcquisitionTime", "FrameReferenceTime", "ActualFrameDuration"),
-    *(PHILIPS_SUV_FACTOR, PHILIPS_ACTIVITY_FACTOR, GE_SCAN_START),
+    *(_PHILIPS_SUV_FACTOR, _PHILIPS_ACTIVITY_FACTOR, _GE_SCAN_START),
 )
 _LEAST_BECQUERELS = 1e4  # no dose is this small, so a smaller number is in MBq
 _MOST_KILOGRAMS = 1000  # and a larger weight is in grams
@@ -20,6 +22,8 @@ _MOST_METRES = 3  # and a larger height is in centimetres
 _LEAST_LEFT = 2**-10
 _DAY = timedelta(days=1)
 _SOON = timedelta(minutes=1)
+
+_DATE, _HOUR, _MINUTE = 8, 10, 12  # the digits of a date-time that is precise to each
 
 
 class NotConvertible(Exception):
@@ -46,9 +50,9 @@ def _factor(header: Any, first: datetime | None) -> float:
         return 1000 * _weight(header) / (1e4 * area)
     if units == "BQML":
         return _per_activity(header, first)
-    if units == "CNTS" and (factor := float(_private(header, "PHILIPS", PHILIPS_SUV_FACTOR) or 0)):
+    if units == "CNTS" and (factor := float(_private(header, "PHILIPS", _PHILIPS_SUV_FACTOR) or 0)):
         return factor
-    if units == "CNTS" and (factor := float(_private(header, "PHILIPS", PHILIPS_ACTIVITY_FACTOR) or 0)):
+    if units == "CNTS" and (factor := float(_private(header, "PHILIPS", _PHILIPS_ACTIVITY_FACTOR) or 0)):
         return factor * _per_activity(header, first)
     raise NotConvertible("its units are not those of activity or SUV")
 
@@ -75,8 +79,8 @@ def _reference_time(header: Any, first: datetime | None, rate: float) -> datetim
         return _mean_activity_time(header, rate)
     if header.DecayCorrection != "START":
         raise NotConvertible("its kind of decay correction is unknown")
-    if stated := _private(header, "GE", GE_SCAN_START):
-        return local_time(header, stated)
+    if stated := _private(header, "GE", _GE_SCAN_START):
+        return _local_time(header, stated)
     start = _moment(header, "Series")
     if first is None or start - first < timedelta(seconds=1):
         return start
@@ -94,11 +98,11 @@ def _injection(header: Any, drug: Any, scan: datetime, rate: float) -> datetime:
     """A dynamic scan starts before the injection, so that may be as late as the end of the frame."""
     start = _moment(header, "Acquisition") if header.get("AcquisitionTime") else scan
     end = max(scan, start + timedelta(milliseconds=float(header.get("ActualFrameDuration") or 0)))
-    if injection := dated_injection(header, drug):
+    if injection := _dated_injection(header, drug):
         if injection > end:
             raise NotConvertible("its injection is later than its scan")
         return injection
-    injection = joined(f"{scan:%Y%m%d}", _required(drug, "RadiopharmaceuticalStartTime"))
+    injection = _date_time(f"{scan:%Y%m%d}", _required(drug, "RadiopharmaceuticalStartTime"))
     if injection > end:
         return injection - _DAY  # given before midnight
     if injection - scan > _SOON and math.exp(-rate * _DAY.total_seconds()) > _LEAST_LEFT:
@@ -109,7 +113,8 @@ def _injection(header: Any, drug: Any, scan: datetime, rate: float) -> datetime:
 def _reference_mass(header: Any, kind: str) -> float:
     """The kilograms to which another kind of SUV refers (DICOM PS3.3, C.8.9.1.1.3)."""
     weight, height = _weight(header), _height(header)
-    squared, index = (weight / height) ** 2, weight / (height / 100) ** 2
+    squared = (weight / height) ** 2
+    index = weight / (height / 100) ** 2
     female_james = 1.07 * weight - 148 * squared
     masses = {
         "LBM": (1.10 * weight - 120 * squared, female_james),
@@ -136,7 +141,7 @@ def _height(header: Any) -> float:
 
 def _moment(header: Any, event: str) -> datetime:
     date = header.get(f"{event}Date") or _required(header, "SeriesDate")
-    return joined(date, _required(header, f"{event}Time"))
+    return _date_time(date, _required(header, f"{event}Time"))
 
 
 def _private(header: Any, maker: str, tag: int) -> str:
@@ -159,10 +164,7 @@ def _positive(header: Any, keyword: str) -> float:
     return value
 
 
-_DATE, _HOUR, _MINUTE = 8, 10, 12  # the digits of a date-time that is precise to each
-
-
-def local_time(header: Any, text: object) -> datetime:
+def _local_time(header: Any, text: object) -> datetime:
     """A date-time in the header's own time zone. If that is not stated, it is taken to be the value's."""
     moment = medical_module("pydicom.valuerep").DT(str(text).strip())
     clock = datetime.combine(moment.date(), moment.time())
@@ -172,23 +174,24 @@ def local_time(header: Any, text: object) -> datetime:
     return clock - moment.utcoffset() + datetime.strptime(zone, "%z").utcoffset()
 
 
-def joined(date: object, time: object) -> datetime:
+def _date_time(date: object, time: object) -> datetime:
     """From a date and a time of day. Files from before DICOM 3 have dots in one and colons in the other."""
-    return local_time({}, str(date).strip().replace(".", "") + str(time).strip().replace(":", ""))
+    return _local_time({}, str(date).strip().replace(".", "") + str(time).strip().replace(":", ""))
 
 
-def dated_injection(header: Any, drug: Any) -> datetime | None:
+def _dated_injection(header: Any, drug: Any) -> datetime | None:
     """When the injection began, if the header gives its day and its time. A date-time may end after any part."""
     stated = str(drug.get("RadiopharmaceuticalStartDateTime") or "").strip()
-    time, digits = drug.get("RadiopharmaceuticalStartTime"), len(re.split(r"\D", stated)[0])
+    time = drug.get("RadiopharmaceuticalStartTime")
+    digits = len(re.split(r"\D", stated)[0])
     if digits < _DATE or (digits < _HOUR and not time):
         return None
     if digits < _HOUR:
-        return joined(stated[:_DATE], time)
-    moment = local_time(header, stated)
+        return _date_time(stated[:_DATE], time)
+    moment = _local_time(header, stated)
     is_in_unknown_zone = bool(re.search("[+-]", stated)) and not header.get("TimezoneOffsetFromUTC")
     if not time or (digits >= _MINUTE and not is_in_unknown_zone):
         return moment
     # The time of day is always local, so the date-time only has to settle the day.
-    same_day = joined(f"{moment:%Y%m%d}", time)
+    same_day = _date_time(f"{moment:%Y%m%d}", time)
     return same_day + round((moment - same_day) / _DAY) * _DAY

@@ -13,11 +13,14 @@ from numpy.lib.recfunctions import structured_to_unstructured
 from ..._files import PathLike, atomic_path, reading
 from ...errors import InputError
 from ...image import Array, Geometry, millimetres
-from .._formats.raster import medical_module
 from .._memory import check_size
+from . import medical_module
 
-VOLUME_SUFFIXES = (".nii", ".nii.gz", ".nrrd")
+_VOLUME_SUFFIXES = (".nii", ".nii.gz", ".nrrd")
 _NOTE = "software"  # a key of a NRRD header
+
+_RAS_TO_LPS = np.diag([-1.0, -1.0, 1.0, 1.0])  # and back
+_LONGEST_SIDE = 32_767  # of NIfTI-1
 
 
 class Volume(NamedTuple):
@@ -30,18 +33,18 @@ class Volume(NamedTuple):
 
 
 def is_volume_name(path: PathLike) -> bool:
-    return Path(path).name.lower().endswith(VOLUME_SUFFIXES)
+    return Path(path).name.lower().endswith(_VOLUME_SUFFIXES)
 
 
 def read_volume(path: PathLike) -> Volume:
     """Read a 2D or 3D NIfTI or NRRD file. A 2D file gives one slice, and vector voxels a fourth axis."""
     with reading(path, "NIfTI or NRRD file") as file:
-        return _read_nrrd(file) if _is_nrrd(file) else Volume(*read_nifti(file))
+        return _read_nrrd(file) if _is_nrrd(file) else Volume(*_read_nifti(file))
 
 
 def write_volume(path: PathLike, standard: Array, geometry: Geometry, note: str = "") -> None:
     """Save an array in the standard order atomically, on the stored grid. The header holds the grid and `note`."""
-    suffix = next(suffix for suffix in VOLUME_SUFFIXES if Path(path).name.lower().endswith(suffix))
+    suffix = next(suffix for suffix in _VOLUME_SUFFIXES if Path(path).name.lower().endswith(suffix))
     stored = geometry.to_stored(standard)
     # The writers choose the format by the whole extension, which the atomic path does not keep.
     with atomic_path(path) as temporary, TemporaryDirectory() as folder:
@@ -51,7 +54,7 @@ def write_volume(path: PathLike, standard: Array, geometry: Geometry, note: str 
             volume.SetMetaData(_NOTE, note)
             medical_module("SimpleITK").WriteImage(volume, str(named), useCompression=True)
         else:
-            write_nifti(named, stored, geometry, note)
+            _write_nifti(named, stored, geometry, note)
         shutil.copyfile(named, temporary)
 
 
@@ -59,7 +62,7 @@ def volume_note(path: Path) -> str:
     """The `note` of `write_volume`."""
     with reading(path, "NIfTI or NRRD file"):
         if not _is_nrrd(path):
-            return nifti_note(path)
+            return _nifti_note(path)
         reader = _nrrd_reader(path)
         return str(reader.GetMetaData(_NOTE)) if reader.HasMetaDataKey(_NOTE) else ""
 
@@ -102,7 +105,8 @@ def _nrrd_reader(path: Path) -> Any:
 
 
 def _read_nrrd(path: Path) -> Volume:
-    sitk, reader = medical_module("SimpleITK"), _nrrd_reader(path)
+    sitk = medical_module("SimpleITK")
+    reader = _nrrd_reader(path)
     voxel_bytes = reader.GetNumberOfComponents() * sitk.Image(1, 1, reader.GetPixelID()).GetSizeOfPixelComponent()
     check_size(path, reader.GetSize(), voxel_bytes)
     if math.prod(reader.GetSize()[3:]) > 1:
@@ -129,11 +133,7 @@ def _nrrd_millimetres(path: Path) -> Array:
     return np.array((lengths + lengths[-1:] * 2)[:3])
 
 
-_RAS_TO_LPS = np.diag([-1.0, -1.0, 1.0, 1.0])  # and back
-_LONGEST_SIDE = 32_767  # of NIfTI-1
-
-
-def read_nifti(path: Path) -> tuple[Array, Geometry]:
+def _read_nifti(path: Path) -> tuple[Array, Geometry]:
     """The voxels as (z, y, x), with a fourth axis if each has several values, and their grid."""
     volume = medical_module("nibabel").load(path, mmap=False)
     *size, n_frames = (*volume.shape, 1, 1, 1)[:4]
@@ -148,10 +148,10 @@ def read_nifti(path: Path) -> tuple[Array, Geometry]:
     voxels = values.reshape((*size, -1), order="F").transpose(2, 1, 0, 3)
     if voxels.dtype.kind == "f":  # NaN marks what lies outside the scan or the mask
         voxels = np.where(np.isfinite(voxels), voxels, 0)
-    return voxels if voxels.shape[-1] > 1 else voxels[..., 0], _grid(volume.header, tuple(size))
+    return voxels if voxels.shape[-1] > 1 else voxels[..., 0], _nifti_geometry(volume.header, tuple(size))
 
 
-def write_nifti(path: Path, stored: Array, geometry: Geometry, note: str) -> None:
+def _write_nifti(path: Path, stored: Array, geometry: Geometry, note: str) -> None:
     affine = np.eye(4)
     affine[:3, :3] = np.reshape(geometry.direction, (3, 3)) * geometry.spacing
     affine[:3, 3] = geometry.origin
@@ -165,11 +165,11 @@ def write_nifti(path: Path, stored: Array, geometry: Geometry, note: str) -> Non
     nibabel.save(volume, path)
 
 
-def nifti_note(path: Path) -> str:
+def _nifti_note(path: Path) -> str:
     return str(medical_module("nibabel").load(path).header["descrip"].item().decode(errors="replace"))
 
 
-def _grid(header: Any, size: tuple[int, ...]) -> Geometry:
+def _nifti_geometry(header: Any, size: tuple[int, ...]) -> Geometry:
     """By the sform if it has a code, or else by the qform. With neither, only the voxel size is known."""
     scale = millimetres(medical_module("nibabel.nifti1").unit_codes.label.get(header["xyzt_units"] % 8)) or 1.0
     if header["sform_code"] or header["qform_code"]:

@@ -8,9 +8,9 @@ from napari_superpixel_crf._progress import silent
 from napari_superpixel_crf.io.lazy import LazyImage
 from napari_superpixel_crf.lesions.table import lesion_table
 from napari_superpixel_crf.objects.measure import measure
-from napari_superpixel_crf.slides import _stitch as table
+from napari_superpixel_crf.slides import _stitch
 from napari_superpixel_crf.slides._stitch import stitch
-from napari_superpixel_crf.slides._tiles import cut_tiles, survey_sample
+from napari_superpixel_crf.slides._tiles import cut_tiles
 
 
 def stitched(view, shape):
@@ -26,18 +26,6 @@ def stitched(view, shape):
     return objects, stitch(tiles, read, objects, silent)
 
 
-@pytest.mark.parametrize("seed", range(20))
-def test_cores_cover_any_shape_once_from_aligned_origins(seed):
-    rng = np.random.default_rng(seed)
-    shape, steps = rng.integers(1, 120, 2 + seed % 2), rng.integers(1, 5, 2 + seed % 2)
-    cover = np.zeros(shape, int)
-    for tile in cut_tiles(shape, steps, 4 * steps, rng.integers(1, 5000)):
-        cover[tile.core] += 1
-        assert cover[tile.core].size
-        assert not any(span.start % step for span, step in zip(tile.box, steps, strict=True))
-    assert (cover == 1).all()
-
-
 @pytest.mark.parametrize("seed", range(6))
 @pytest.mark.parametrize("shape", [(90, 130), (40, 45, 50)])
 def test_long_and_touching_objects_are_stitched_and_measured_exactly(shape, seed):
@@ -47,7 +35,7 @@ def test_long_and_touching_objects_are_stitched_and_measured_exactly(shape, seed
     objects, found = stitched(lambda tile: kinds, shape)
     truth = label(kinds, connectivity=1)
     assert len(np.unique(truth * 10_000 + objects)) == len(np.unique(truth)) == objects.max() + 1
-    columns = table.slide_table(objects, found, LazyImage([field[..., None]]), (), silent)
+    columns = _stitch.slide_table(objects, found, LazyImage([field[..., None]]), (), silent)
     for name, values in measure(objects, Image(field)).items():
         assert columns[name].tolist() == pytest.approx(values.tolist(), abs=1e-6), name
 
@@ -64,39 +52,30 @@ def test_a_border_that_tiles_draw_a_pixel_apart_joins_nothing():
 
 def test_an_empty_slide_has_an_empty_table():
     objects, found = stitched(lambda tile: np.zeros((60, 60), int), (60, 60))
-    columns = table.slide_table(objects, found, LazyImage([objects[..., None]]), (), silent)
+    columns = _stitch.slide_table(objects, found, LazyImage([objects[..., None]]), (), silent)
     assert {len(values) for values in columns.values()} == {0}
 
 
 def test_a_huge_object_is_measured_closely(monkeypatch):
-    monkeypatch.setattr(table, "MEASURED_PIXELS", 3000)
-    monkeypatch.setitem(table._CELL, 2, 40)
+    monkeypatch.setattr(_stitch, "_MEASURED_PIXELS", 3000)
+    monkeypatch.setitem(_stitch._CELL, 2, 40)
     y, x = np.mgrid[:160, :200]
     objects, found = stitched(lambda tile: np.hypot(y - 80, (x - 110) / 1.2) < 70, y.shape)
-    columns = table.slide_table(objects, found, LazyImage([x[..., None]], spacing=(2, 2)), (), silent)
+    columns = _stitch.slide_table(objects, found, LazyImage([x[..., None]], spacing=(2, 2)), (), silent)
     exact = measure(objects, Image(x, spacing=(2, 2)))
     for name in ("pixels", "area", "perimeter", "major_axis", "x", "y", "mean_channel_1", "sum_channel_1"):
         assert columns[name] == pytest.approx(exact[name], rel=0.02)
 
 
-def test_the_mosaic_is_repeatable_and_favours_content():
-    rng = np.random.default_rng(0)
-    pixels = rng.integers(240, 244, (2048, 2048), np.uint8)
-    pixels[256:1024, 512:1280] = rng.integers(0, 200, (768, 768))
-    first, second = (survey_sample(LazyImage([pixels[..., None]]), 9 * 256**2).data for _ in range(2))
-    assert (first == second).all()
-    assert 0.45 < (first < 200).mean() < 1  # the slide has 0.14
-
-
 @pytest.mark.parametrize("most_pixels", [10**6, 5000])
 def test_lesions_have_the_columns_and_values_of_a_whole_image(monkeypatch, most_pixels):
-    monkeypatch.setattr(table, "MEASURED_PIXELS", most_pixels)
-    monkeypatch.setitem(table._CELL, 3, 16)
+    monkeypatch.setattr(_stitch, "_MEASURED_PIXELS", most_pixels)
+    monkeypatch.setitem(_stitch._CELL, 3, 16)
     hot = np.zeros((40, 45, 50), int)
     hot[:2, 20:22, 30:32] = hot[10:30, 10:30, 10:30] = 1  # one is smaller than SUVpeak's sphere, and at the edge
     suv = (1 + 7 * hot + np.random.default_rng(0).normal(0, 0.1, hot.shape))[..., None]
     scan = {"spacing": (3, 2, 2), "spacing_unit": "mm", "channel_units": ["SUV"]}
     objects, found = stitched(lambda tile: hot, hot.shape)
-    columns = table.slide_table(objects, found, LazyImage([suv], **scan), (), silent)
+    columns = _stitch.slide_table(objects, found, LazyImage([suv], **scan), (), silent)
     for name, values in lesion_table(objects, Image(suv, -1, **scan)).items():
         assert columns[name] == pytest.approx(values, rel=1e-6 if most_pixels > hot.size else 0.03), name

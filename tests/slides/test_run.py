@@ -11,9 +11,9 @@ from napari_superpixel_crf.errors import Cancelled, InputError
 from napari_superpixel_crf.io.exports import object_table
 from napari_superpixel_crf.io.lazy import LazyImage, open_lazily
 from napari_superpixel_crf.samples import synthetic_nuclei
-from napari_superpixel_crf.slides import _run as run
-from napari_superpixel_crf.slides import predict_slide, slide_paths
-from napari_superpixel_crf.slides._tiles import Job, predict_tile, survey_sample
+from napari_superpixel_crf.slides import _run, predict_slide, slide_paths
+from napari_superpixel_crf.slides._survey import survey_sample
+from napari_superpixel_crf.slides._tiles import SlideContext, predict_tile
 
 
 @pytest.fixture(scope="module")
@@ -82,7 +82,7 @@ def test_two_object_classes_keep_their_names(sample, tmp_path):
 def test_a_mosaic_survey_agrees_and_glass_stays_empty(model, sample, tmp_path, monkeypatch):
     pixels = synthetic_nuclei(1, (512, 1800), 0).image.data[..., 0]
     pixels[:, :768] = synthetic_nuclei(2, (512, 768), 160, radius=8).image.data[..., 0]
-    monkeypatch.setattr(run, "survey_sample", lambda lazy, _: survey_sample(lazy, 4 * 256**2))
+    monkeypatch.setattr(_run, "survey_sample", lambda lazy, _: survey_sample(lazy, 4 * 256**2))
     objects, _ = tiled(model, LazyImage([pixels[..., None]]), tmp_path, tile_pixels=300_000)
     whole = model.predict(pixels).objects
     assert ((objects > 0) & (whole > 0)).sum() >= 0.995 * (whole > 0).sum()
@@ -91,8 +91,8 @@ def test_a_mosaic_survey_agrees_and_glass_stays_empty(model, sample, tmp_path, m
 
 def test_a_tile_run_twice_gives_the_same_bytes(model, slide):
     lazy = open_lazily(slide)
-    job = Job(model, lazy, model.survey(lazy.read()), {})
-    tile = run.cut_tiles(lazy.shape, (4, 4), (96, 96), 170_000)[1]
+    job = SlideContext(model, lazy, model.survey(lazy.read()), {})
+    tile = _run.cut_tiles(lazy.shape, (4, 4), (96, 96), 170_000)[1]
     assert predict_tile(tile, job) == predict_tile(tile, job)
 
 

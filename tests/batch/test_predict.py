@@ -12,21 +12,21 @@ import tifffile
 from batch.runs import PIXELS, SKIPPED, TABLES, command, results, resumed, rows_of
 
 from napari_superpixel_crf import SuperpixelDictionary
-from napari_superpixel_crf.batch import _one_file as one_file
-from napari_superpixel_crf.batch import predict_files
+from napari_superpixel_crf.batch import _predict, predict_files
 from napari_superpixel_crf.cluster import Pool
 from napari_superpixel_crf.errors import Cancelled
-from napari_superpixel_crf.io import _sizes as sizes
+from napari_superpixel_crf.io import _memory
+from napari_superpixel_crf.io.lazy import most_at_once
 
 
 def test_any_fault_of_one_file_spares_the_others_and_leaves_no_file(model, images, monkeypatch):
-    def export(kind, path, *rest, write=one_file.export):
+    def export(kind, path, *rest, write=_predict.export):
         if path.name == "1_objects.tif":
             raise KeyError("odd")
         write(kind, path, *rest)
 
     with monkeypatch.context() as patch:
-        patch.setattr(one_file, "export", export)
+        patch.setattr(_predict, "export", export)
         report = resumed(model, images[:3], pool=Pool(2))
     assert list(report.failures) == [images[1]] and "KeyError" in report.failures[images[1]]
     assert set(results("out")) == {"0_mask.tif", "0_objects.tif", "2_mask.tif", "2_objects.tif", *TABLES, SKIPPED}
@@ -73,8 +73,8 @@ def test_inputs_with_one_stem_do_not_collide(model, images):
 
 
 def test_fewer_images_run_at_once_when_they_are_large(images, monkeypatch):
-    monkeypatch.setattr(sizes, "MAX_WHOLE_PLANE", 2 * PIXELS[0].size)
-    assert sizes.most_at_once((path, None) for path in [*images, Path("missing.tif")]) == 2
+    monkeypatch.setattr(_memory, "MAX_WHOLE_PLANE", 2 * PIXELS[0].size)
+    assert most_at_once((path, None) for path in [*images, Path("missing.tif")]) == 2
 
 
 def test_spcm_resumes_with_the_same_table(images, monkeypatch):

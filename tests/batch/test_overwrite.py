@@ -1,6 +1,7 @@
 """A run replaces only what the product wrote, and never reads it as input."""
 
 import os
+import pickle
 import shutil
 from pathlib import Path
 
@@ -9,7 +10,7 @@ import pytest
 import tifffile
 from batch.runs import PIXELS, SAMPLES, TABLES, command, results, resumed, rows_of
 
-from napari_superpixel_crf.batch import InTheWayError, predict_files
+from napari_superpixel_crf.batch import InTheWayError, check_outputs, predict_files
 from napari_superpixel_crf.errors import InputError
 from napari_superpixel_crf.project import Entry, Marks, Project
 
@@ -97,3 +98,15 @@ def test_a_run_into_its_own_folder_never_reads_its_results(images, file_format):
     for _ in range(2):
         assert command(f"predict model images -o images --overwrite --format {file_format}") == 0
         assert [row["image"] for row in rows_of("images/counts.csv")] == ["0.tif", "0.tiff"]
+
+
+def test_a_file_in_the_way_is_named_with_and_without_the_option(tmp_path):
+    (taken := tmp_path / "a.csv").touch()
+    with pytest.raises(InTheWayError) as refusal:
+        check_outputs([None, tmp_path / "new.csv", taken])
+    for error in (refusal.value, pickle.loads(pickle.dumps(refusal.value))):
+        assert (error.path, error.cause) == (taken, f"{taken} exists; choose another place.")
+        assert str(error) == f"{taken} exists; choose another place, or pass --overwrite to replace it."
+    check_outputs([taken], overwrite=True)
+    with pytest.raises(InputError, match="also an input"):
+        check_outputs([taken], [tmp_path / "a.csv [first]"], overwrite=True)
