@@ -43,7 +43,7 @@ def main(folder: Path) -> None:
         controller.library.add(path, sample.strokes if seed < 2 else None)
     controller.open(controller.library.documents[0])
     shoot(window, "Objects", "objects")
-    shoot(window, "Study", "study")
+    shoot(window, "Project", "project")
     window.viewer.close()
 
 

@@ -1,4 +1,4 @@
-"""Make the sheet of thumbnails in lesions.md from synthetic phantoms: python docs/make_lesion_sheet.py."""
+"""Make the sheet of thumbnails in pet-ct.md from synthetic phantoms: python docs/make_lesion_sheet.py."""
 
 from pathlib import Path
 
