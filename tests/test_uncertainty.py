@@ -4,7 +4,7 @@ from crf.scenes import disc_model, discs
 
 from napari_superpixel_crf import Settings
 from napari_superpixel_crf.crf.result import Explanation, Result
-from napari_superpixel_crf.uncertainty import pixel_uncertainty, image_uncertainty, where_to_paint
+from napari_superpixel_crf.uncertainty import image_uncertainty, pixel_uncertainty, where_to_paint
 
 
 def result_of(probability):

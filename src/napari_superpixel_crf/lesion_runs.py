@@ -14,7 +14,7 @@ from .io._folders import find_images, pair_with_labels, stem
 from .io._tables import Row, read_rows
 from .io.images import read_image
 from .io.masks import read_labels
-from .lesions._distance import pair
+from .lesions._distance import judgement_key
 from .lesions.index import Case, LesionIndex
 
 if TYPE_CHECKING:
@@ -142,7 +142,7 @@ def read_judgements(path: PathLike, index: LesionIndex) -> LesionIndex:
     judgements: dict[tuple[str, str], bool] = {}
     lines: dict[tuple[str, str], int] = {}
     for row in read_rows(path, _COLUMNS, list(_COLUMNS)):
-        key = pair(case(row, "query"), case(row, "hit"))
+        key = judgement_key(case(row, "query"), case(row, "hit"))
         similar = _ANSWERS.get(row.text("similar").casefold())
         if similar is None:
             raise row.error(f"{row.cells['similar']!r} does not say whether the cases are similar; write yes or no.")

@@ -8,7 +8,6 @@ from plugin.test_lesions import phantom, write_studies
 from napari_superpixel_crf import Image, read_image
 from napari_superpixel_crf.plugin._contributions import with_strokes
 from napari_superpixel_crf.plugin._layer_data import as_layer_data
-from napari_superpixel_crf.plugin._localize.project_files import ProjectFiles
 from napari_superpixel_crf.plugin._view import add_images
 from napari_superpixel_crf.project import SUFFIX, load_project
 

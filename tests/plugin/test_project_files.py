@@ -236,7 +236,7 @@ def test_strokes_are_offered_after_a_crash_and_not_before(start, tmp_path):
     save_project(WORK, tmp_path / "p")
     code = """
 import sys, time
-from napari_superpixel_crf.plugin.autosave import Autosave, load_project
+from napari_superpixel_crf.plugin._localize.autosave import Autosave, load_project
 Autosave().write(load_project(sys.argv[1]), 1)
 print(flush=True)
 time.sleep(60)

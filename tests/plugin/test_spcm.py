@@ -11,8 +11,6 @@ import numpy as np
 import pytest
 import tifffile
 from napari.components import ViewerModel
-from napari_superpixel_crf.spcm.search import DescriptorSet
-from napari_superpixel_crf.spcm.dictionary import SuperpixelDictionary
 from scipy import ndimage
 
 from napari_superpixel_crf.image import Image
@@ -21,6 +19,8 @@ from napari_superpixel_crf.plugin._source import geometry
 from napari_superpixel_crf.plugin._spcm.controller import SpcmController
 from napari_superpixel_crf.plugin._view import add_images
 from napari_superpixel_crf.spcm.classifier_validation import cross_validate
+from napari_superpixel_crf.spcm.dictionary import SuperpixelDictionary
+from napari_superpixel_crf.spcm.search import DescriptorSet
 
 BLURS = {"coarse": 4, "fine": 0.6}
 
@@ -61,8 +61,8 @@ def spcm(wait):
 
 
 def test_one_click_gives_what_the_api_gives_in_the_images_place(spcm, monkeypatch):
-    threads, measure = set(), SuperpixelDictionary.measure
-    monkeypatch.setattr(SuperpixelDictionary, "measure", lambda *a: threads.add(threading.get_ident()) or measure(*a))
+    threads, measure = set(), SuperpixelDictionary.extract_features
+    monkeypatch.setattr(SuperpixelDictionary, "extract_features", lambda *a: threads.add(threading.get_ident()) or measure(*a))
     spcm.do(spcm.describing.describe)
     assert threads
     assert threading.get_ident() not in threads

@@ -18,8 +18,9 @@ from ..io.images import read_frames
 from ..io.lazy import most_at_once
 from ..io.masks import read_labels, write_labels, write_signed_map
 from ..io.records import digest, input_stamp
+from ..spcm._image_sets import LazySequence
 from ..spcm.classifier import TextureClassifier
-from ..spcm.classifier_validation import CrossValidation, OnDemand
+from ..spcm.classifier_validation import CrossValidation
 from ..spcm.descriptor import Descriptor
 from ..spcm.dictionary import SuperpixelDictionary
 from ._loop import Run
@@ -113,12 +114,12 @@ def map_paths(images: ImageList, folder: Path | None, ending: str) -> list[Path]
 
 def lazy_images(paths: Sequence[Path], axes: str | None = None) -> Sequence[Image]:
     """Images that are read each time they are asked for."""
-    return OnDemand(lambda path: _read_still(path, axes), paths)
+    return LazySequence(lambda path: _read_still(path, axes), paths)
 
 
 def lazy_masks(images: ImageList) -> Sequence[Array | None] | None:
     """The list's masks, read each time they are asked for."""
-    return None if images.masks is None else OnDemand(_read_mask, images.masks)
+    return None if images.masks is None else LazySequence(_read_mask, images.masks)
 
 
 class _Source(NamedTuple):

@@ -200,16 +200,15 @@ def evaluate(
     """
     from .. import evaluation
     from ..crf.localizer import Localizer
-    from ..labels import OBJECT
     from ..lesions.table import has_suv
 
     if model and (folds is not None or preset != "auto" or changes or object_classes):
         raise InputError("A saved model is tested as it is; leave out --folds, --preset, --set and --object-class.")
     localizer = Localizer.load(model) if model else new_model(preset, changes, object_classes)
     kind = _options.label_kind(label_kind, object_values, "mask")
-    examples, series = read_examples(images, labels, kind, axes, units, object_values, for_training=not model)
+    examples, series = read_examples(images, labels, kind, axes, units, object_values, localizer if model else None)
     if model and kind == "mask":  # its objects count whatever class numbers the model was painted with
-        examples = [(image, replace(own, instances=evaluation.true_objects(own, [OBJECT]))) for image, own in examples]
+        examples = [(image, replace(own, instances=own.objects())) for image, own in examples]
     with progress_bar() as progress:
         if model:
             scores = evaluation.evaluate(localizer, examples, progress)

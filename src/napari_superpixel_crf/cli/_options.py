@@ -115,11 +115,11 @@ def read_examples(
     axes: str | None,
     units: str | None = None,
     object_values: list[int] | None = None,
-    for_training: bool = True,
+    scored: "Localizer | None" = None,
 ) -> "tuple[list[Example], list[int]]":
     """Read every image that has labels, and name those that have none. Each frame of a series is an image.
 
-    The second list numbers the series that each image is of.
+    They are for training, unless a trained model is to be `scored`. The second list numbers each image's series.
     """
     from ..io._folders import list_folder, pair_with_labels, with_own_stems
     from ..io.images import check_one_kind, read_frames
@@ -128,6 +128,7 @@ def read_examples(
 
     listing = list_folder(images)
     object_values = object_values or None
+    classes = scored.object_classes if scored else (OBJECT,)
     paths = with_own_stems(listing.images)
     pairs = pair_with_labels(paths, labels, kind)
     name_skipped(listing.unexpected)
@@ -143,12 +144,14 @@ def read_examples(
         named += [(path.name, frame) for frame in frames]
         if len(frames) == 1:
             image = frames[0]
-            examples.append((image, read_annotation(pairs[path], kind, image.shape, image.geometry, object_values)))
+            examples.append(
+                (image, read_annotation(pairs[path], kind, image.shape, image.geometry, object_values, classes))
+            )
         else:
-            series = read_annotation(pairs[path], kind, (len(frames), *frames[0].shape), None, object_values)
+            series = read_annotation(pairs[path], kind, (len(frames), *frames[0].shape), None, object_values, classes)
             instances = [None] * len(frames) if series.instances is None else series.instances
             examples += zip(frames, map(Annotation, series.strokes, instances), strict=True)
-    check_one_kind(named, units=for_training)
+    check_one_kind(named, units=scored is None)
     if object_values and not any(OBJECT in annotation.strokes for _, annotation in examples):
         missing = " or ".join(map(str, object_values))
         raise InputError(f"No label in {labels} has the value {missing}; give --object-value one that they hold.")

@@ -11,7 +11,7 @@ import tifffile
 from .._files import PathLike, atomic_path
 from ..errors import InputError
 from ..image import Array, Geometry, Image, millimetres
-from ..labels import Annotation, LabelKind
+from ..labels import OBJECT, Annotation, LabelKind
 from ._formats.tiff_tags import imagej_unit
 from ._medical.studies import standard_array
 from ._medical.volumes import is_volume_name, read_volume, resample, write_volume
@@ -76,6 +76,7 @@ def read_annotation(
     shape: tuple[int, ...],
     geometry: Geometry | None = None,
     object_values: Sequence[int] | None = None,
+    object_classes: Sequence[int] = (OBJECT,),
 ) -> Annotation:
     """Read the labels that belong to an image, as strokes to train on.
 
@@ -91,6 +92,8 @@ def read_annotation(
         The image's grid, if it is a scan.
     object_values
         For a mask of several classes, the values that are the object. All others are background.
+    object_classes
+        Those of the model that is to be scored, as for `labels.Annotation.from_labels`.
 
     Returns
     -------
@@ -106,7 +109,7 @@ def read_annotation(
     if labels.shape != shape:
         raise InputError(f"{path} has shape {labels.shape} but its image has {shape}; give labels of the same shape.")
     try:
-        return Annotation.from_labels(labels, kind, object_values)
+        return Annotation.from_labels(labels, kind, object_values, object_classes)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
 

@@ -5,42 +5,19 @@ A scene is named by a path such as ``plate.czi [B2]``. No such file exists.
 
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
-from typing import NamedTuple
 
 from .._files import PathLike, reading, safe_name
 from ..errors import InputError
-from ._formats.leica import lif_scenes
-from ._formats.nikon import nd2_scenes
-from ._formats.ome_zarr import is_zarr, zarr_scenes
-from ._formats.pictures import picture_scenes
+from ._formats import find_formats
+from ._formats.ome_zarr import is_zarr
 from ._formats.raster import Raster, Scene, as_plane
-from ._formats.tiff import TIFF_SUFFIXES, tiff_scenes
-from ._formats.zeiss import czi_scenes
 
 _SCENE = re.compile(r"(.+?\.\w+) \[(.+)\]")
 _LONGEST = 60  # characters, which leaves room in the name of a result
-
-
-class _Format(NamedTuple):
-    name: str
-    suffixes: tuple[str, ...]
-    scenes: Callable[[Path], AbstractContextManager[list[Scene]]]
-
-
-# A new format needs its reader in _formats/ and a line here.
-_FORMATS = (
-    _Format("TIFF", TIFF_SUFFIXES, tiff_scenes),
-    _Format("OME-Zarr", (".zarr",), zarr_scenes),
-    _Format("CZI", (".czi",), czi_scenes),
-    _Format("ND2", (".nd2",), nd2_scenes),
-    _Format("LIF", (".lif",), lif_scenes),
-    _Format("PNG", (".png",), picture_scenes),
-    _Format("JPEG", (".jpg", ".jpeg"), picture_scenes),
-    _Format("BMP", (".bmp",), picture_scenes),
-)
+_FORMATS = find_formats()
 _READERS = {suffix: own.scenes for own in _FORMATS for suffix in own.suffixes}
 SUFFIXES = tuple(_READERS)
 """The endings of the files that hold scenes. Scans, which have a patient geometry, are not among them."""

@@ -76,7 +76,7 @@ def learn_weights(histograms: Histograms, relations: Array) -> Array:
     return weights / weights.mean() if weights.any() else np.ones(len(groups))
 
 
-def pair(first: str, second: str) -> tuple[str, str]:
+def judgement_key(first: str, second: str) -> tuple[str, str]:
     """The key of two cases in `Judgements`."""
     return min(first, second), max(first, second)
 

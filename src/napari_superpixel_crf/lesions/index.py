@@ -15,7 +15,7 @@ from .._files import PathLike, reading
 from ..errors import InputError
 from ..image import Array, Image
 from ._descriptor import describe_lesion
-from ._distance import Histograms, Judgements, find_queries, learn_weights, pair, relation_matrix
+from ._distance import Histograms, Judgements, find_queries, judgement_key, learn_weights, relation_matrix
 from ._lesion import THUMBNAIL_SIDE, Lesion, key_slices, thumbnail
 from .table import has_suv
 
@@ -225,7 +225,7 @@ class LesionIndex:
         InputError
             If a judgement names an unknown case, or one case twice.
         """
-        key = pair(query_name, hit_name)
+        key = judgement_key(query_name, hit_name)
         if similar is None:
             return replace(self, judgements={other: value for other, value in self.judgements.items() if other != key})
         return self.with_judgements({key: similar})
@@ -253,7 +253,7 @@ class LesionIndex:
                 self.case(name)  # refuses an unknown name
             if first == second:
                 raise InputError(f"{first!r} is compared with itself; judge two different cases.")
-        added = {pair(*names): bool(similar) for names, similar in judgements.items()}
+        added = {judgement_key(*names): bool(similar) for names, similar in judgements.items()}
         return replace(self, judgements={**self.judgements, **added})
 
     def relearned(self) -> LesionIndex:
@@ -317,7 +317,8 @@ class LesionIndex:
             names = list(cases)
             relations = content["relations"]
             judged = {
-                pair(names[a], names[b]): bool(relations[a, b] > 0) for a, b in np.argwhere(np.triu(relations, 1))
+                judgement_key(names[a], names[b]): bool(relations[a, b] > 0)
+                for a, b in np.argwhere(np.triu(relations, 1))
             }
             index = cls(cases, paths, bool(content["position"]), judged, content["weights"])
             layouts = {tuple((name, bins.shape) for name, bins in case.histograms.items()) for case in cases.values()}

@@ -17,7 +17,7 @@ from ..crf.localizer import Localizer
 from ..errors import InputError
 from ..image import Array, Image
 from ..io.images import read_image
-from ..lesions._distance import pair
+from ..lesions._distance import judgement_key
 from ..lesions.index import Case, LesionIndex
 from ._jobs import command
 from ._layer_data import as_layer_data
@@ -29,7 +29,7 @@ from ._workspace import Workspace, autosave_folder
 
 HITS = 20
 Judgements = dict[tuple[str, str], bool | None]
-"""Whether the two cases of each `pair` are similar. None withdraws a judgement."""
+"""Whether the two cases of each `judgement_key` are similar. None withdraws a judgement."""
 Query = str | Case | None
 
 
@@ -91,7 +91,7 @@ class LesionsController:
         return f"Studies: {len(self.state.index.names)}{skipped}. Judgements: {judged}. Weights: {weights}."
 
     def verdict(self, hit: str) -> bool | None:
-        return self.state.judgements.get(pair(self.case, hit)) if self.case else None
+        return self.state.judgements.get(judgement_key(self.case, hit)) if self.case else None
 
     @command
     def use_model(self, path: Path | None) -> None:
@@ -143,7 +143,7 @@ class LesionsController:
     def judge(self, hit: str, similar: bool | None) -> None:
         if self.case is None:
             raise InputError("Judgements join two indexed studies; search with a case of the index.")
-        self._learn({pair(self.case, hit): similar})
+        self._learn({judgement_key(self.case, hit): similar})
 
     @command
     def load_judgements(self, path: Path) -> None:
@@ -293,7 +293,7 @@ class Journal:
             for line in self.path.read_bytes().splitlines():
                 with suppress(ValueError, TypeError, KeyError):  # cut short by a crash, or about other studies
                     query, hit, similar = json.loads(line)
-                    found[pair(names[query], names[hit])] = None if similar is None else bool(similar)
+                    found[judgement_key(names[query], names[hit])] = None if similar is None else bool(similar)
         return found
 
 

@@ -18,7 +18,7 @@ _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 
 
-class OnDemand(Sequence[_Item]):
+class LazySequence(Sequence[_Item]):
     """A sequence that reads an item from its source each time it is asked for."""
 
     def __init__(self, read: Callable[[Any], _Item], sources: Sequence[Any] | Array) -> None:
@@ -30,7 +30,7 @@ class OnDemand(Sequence[_Item]):
 
     def __getitem__(self, index: Any) -> Any:
         source = self._sources[index]
-        return OnDemand(self._read, source) if isinstance(index, slice) else self._read(source)
+        return LazySequence(self._read, source) if isinstance(index, slice) else self._read(source)
 
 
 def each_image(images: Images, progress: Progress, step: str) -> Iterator[Image]:

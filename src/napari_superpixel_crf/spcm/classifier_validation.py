@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from .._progress import Progress, part, silent
 from ..errors import InputError
 from ..image import Array
-from ._image_sets import Images, OnDemand, check_classes, encode_labels, patient_groups
+from ._image_sets import Images, LazySequence, check_classes, encode_labels, patient_groups
 from .classifier import TextureClassifier
 
 _FOLDS = 5
@@ -55,7 +55,7 @@ def cross_validate(
     splits = list(StratifiedGroupKFold(n_folds, shuffle=True, random_state=0).split(numbers, numbers, groups))
     if any(np.bincount(numbers[train], minlength=len(classes)).min() < 2 for train, _ in splits):
         raise InputError("One fold holds nearly all the images of a class; add images of it from other patients.")
-    subset = partial(OnDemand, lambda index: images[int(index)])
+    subset = partial(LazySequence, lambda index: images[int(index)])
     for fold, (train, test) in enumerate(splits):
         report = part(progress, fold / n_folds, (fold + 1) / n_folds)
         model = TextureClassifier()

@@ -11,6 +11,7 @@ import numpy as np
 from ...errors import InputError
 from ...image import Array, Box
 from .raster import (
+    Format,
     Raster,
     Scene,
     SceneIndex,
@@ -74,3 +75,6 @@ def _decode(path: Path, number: int, box: Box) -> Array:
         image = file.images[number]
         # The reader puts colours in order within the mapped file, so that is mapped as a private copy.
         return np.array(image.asarray(mode="c" if "S" in image.dims else "r", out="memmap")[box])
+
+
+FORMATS = [Format("LIF", (".lif",), lif_scenes)]

@@ -11,6 +11,7 @@ import numpy as np
 
 from ...image import Array, Box
 from .raster import (
+    Format,
     Raster,
     Scene,
     SceneIndex,
@@ -69,3 +70,6 @@ def _raster(path: Path, file: Any, position: SceneIndex) -> Raster:
         calibration=in_micrometres(steps),
         channel_names=[channel.channel.name for channel in channels],
     )
+
+
+FORMATS = [Format("ND2", (".nd2",), nd2_scenes)]

@@ -10,7 +10,7 @@ from typing import Any
 from ..._files import decoding
 from ...errors import InputError
 from .._memory import check_size
-from .raster import Raster, Scene, StoredArray, in_one_unit, is_overview_name
+from .raster import Format, Raster, Scene, StoredArray, in_one_unit, is_overview_name
 
 
 def is_zarr(path: Path) -> bool:
@@ -83,3 +83,6 @@ def _open_image(path: Path, group: Any) -> Raster:
 def _letter(axis: dict[str, str]) -> str:
     name = axis["name"].upper()
     return {"time": "T", "channel": "C"}.get(axis.get("type", ""), name if name in tuple("TCZYX") else "Q")
+
+
+FORMATS = [Format("OME-Zarr", (".zarr",), zarr_scenes)]

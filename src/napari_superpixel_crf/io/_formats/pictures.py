@@ -11,7 +11,7 @@ from PIL import BmpImagePlugin, ExifTags, Image, ImageFile, ImageMode, JpegImage
 
 from ...image import Array
 from .._memory import check_size
-from .raster import Raster, Scene, StoredArray, upright
+from .raster import Format, Raster, Scene, StoredArray, upright
 
 # By their first two bytes. PIL.Image.open would apply a size limit of its own.
 _PICTURES: dict[bytes, type[ImageFile.ImageFile]] = {
@@ -60,3 +60,10 @@ def _open_picture(path: Path, index: int) -> Raster:
 
     level = StoredArray(path, "YXS", (*shape, samples), dtype, lambda box: decode()[box])
     return upright(Raster([level], palette, has_alpha=samples in (2, 4)), orientation)
+
+
+FORMATS = [
+    Format("PNG", (".png",), picture_scenes),
+    Format("JPEG", (".jpg", ".jpeg"), picture_scenes),
+    Format("BMP", (".bmp",), picture_scenes),
+]

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from importlib import import_module
 from itertools import product
@@ -269,3 +270,11 @@ def optional_module(name: str, extra: str, formats: str) -> Any:
     except ImportError as error:
         command = f'pip install "napari-superpixel-crf[{extra}]"'
         raise InputError(f"{formats} files need {name.partition('.')[0]}; install it with: {command}") from error
+
+
+class Format(NamedTuple):
+    """A kind of file: its name in messages, its endings, and a context manager that yields a file's scenes."""
+
+    name: str
+    suffixes: tuple[str, ...]
+    scenes: Callable[[Path], AbstractContextManager[list[Scene]]]

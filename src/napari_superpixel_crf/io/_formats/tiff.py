@@ -16,6 +16,7 @@ from ...errors import InputError
 from ...image import Array, Box
 from .._memory import check_size
 from .raster import (
+    Format,
     Raster,
     Scene,
     SceneIndex,
@@ -206,7 +207,7 @@ def _decode(reopen: Callable[[], tifffile.TiffFile], number: int, index: int, bo
             return level.asarray()
         if level.dataoffset is not None:  # uncompressed, and often in one strip that would be read whole
             return np.array(np.memmap(path, tiff.byteorder + level.dtype.char, "r", level.dataoffset, level.shape)[box])
-        from .tiff_store import as_array  # apart, because Zarr is slow to import
+        from ._tiff_store import as_array  # apart, because Zarr is slow to import
 
         page = level.keyframe
         samples = page.shaped[-1]
@@ -268,3 +269,6 @@ def _number_at(tiff: tifffile.TiffFile, offset: int | None, layout: str) -> int:
         return tiff.filehandle.size
     tiff.filehandle.seek(offset)
     return int(struct.unpack(layout, tiff.filehandle.read(size))[0])
+
+
+FORMATS = [Format("TIFF", TIFF_SUFFIXES, tiff_scenes)]

@@ -12,6 +12,7 @@ import numpy as np
 
 from ...image import Array, Box
 from .raster import (
+    Format,
     Raster,
     Scene,
     SceneIndex,
@@ -96,3 +97,6 @@ def _stored_planes(czi: Any, scene: int | None, position: SceneIndex) -> set[tup
 
     czi.enumerate_subblocks(note)
     return planes
+
+
+FORMATS = [Format("CZI", (".czi",), czi_scenes)]

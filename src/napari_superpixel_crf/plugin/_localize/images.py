@@ -1,13 +1,12 @@
 """The project's images: adding them, stepping through them, and applying the model to a folder."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..._progress import Progress, part
-from ...batch import SKIPPED_NAME, InTheWayError, Report, predict_files, predict_frames
+from ...batch import SKIPPED_NAME, InTheWayError, Report, predict_files, predict_frames, run_each
 from ...cluster import open_pool
 from ...errors import InputError
 from ...image import Array
@@ -57,8 +56,8 @@ class ProjectImages:
         """Whether strokes or options have changed since the images were ranked."""
         if not self.ranks:
             return False
-        (old_options, old) = self._ranked_on
-        (options, new) = self._basis()
+        old_options, old = self._ranked_on
+        options, new = self._basis()
         return options != old_options or list(map(id, new)) != list(map(id, old))
 
     @command
@@ -112,18 +111,18 @@ class ProjectImages:
     def rank(self) -> None:
         """Run the model on every image, order them by its uncertainty, and go to the first."""
         request = self.loop.request()
-        snapshots = list(map(EntrySnapshot, self.project.entries))
+        snapshots = {entry: EntrySnapshot(entry) for entry in self.project.entries}
         basis = self._basis()
 
         def work(progress: Progress) -> dict[OpenEntry, Rank]:
             model = request.fitted(part(progress, 0, 0.1)).model
-            ranks = {}
-            for index, snapshot in enumerate(snapshots):
-                share = part(progress, *(0.1 + 0.9 * (index + end) / len(snapshots) for end in (0, 1)))
-                with suppress(InputError):  # it stays unranked, and the message counts it
-                    found = predict_frames(model, snapshot.entry(), share, **request.options.switches)
-                    ranks[snapshot.open_entry] = max(Rank(image_uncertainty(r), t or 0) for t, _, r in found)
-            return ranks
+
+            def least_certain(snapshot: EntrySnapshot, share: Progress) -> Rank:
+                found = predict_frames(model, snapshot.entry(), share, **request.options.switches)
+                return max(Rank(image_uncertainty(result), time or 0) for time, _, result in found)
+
+            # One that fails stays unranked, and the message counts it.
+            return run_each(least_certain, snapshots, part(progress, 0.1, 1), name=lambda entry: entry.name).results
 
         def receive(ranks: dict[OpenEntry, Rank]) -> None:
             self.ranks = ranks
@@ -158,7 +157,7 @@ class ProjectImages:
                 with open_pool() as pool:
                     return predict_files(model, listing, output, axes, rest, project, pool=pool, **choices)
             except InTheWayError as error:
-                return str(error).replace(", or pass --overwrite to replace it", "")
+                return error.cause
 
         def receive(report: Report | str) -> None:
             if isinstance(report, str):
@@ -190,12 +189,12 @@ class ProjectImages:
 
     def _basis(self) -> tuple[Options, list[Array]]:
         """What the ranks depend on. Strokes stay the same array until they change."""
-        strokes = [example.strokes for open_entry in self.project.entries for example in open_entry.painted_frames()]
+        strokes = [painted.strokes for open_entry in self.project.entries for painted in open_entry.painted_frames()]
         return replace(self.loop.options, superpixels=False), strokes
 
     def _show_wanted_frame(self) -> None:
         if self._wanted is not None and self._wanted[0] is self.loop.entry:
-            (open_entry, frame) = self._wanted
+            open_entry, frame = self._wanted
             self._wanted = None
             if open_entry.image is not None and "T" in open_entry.axes:
                 point = [frame * (axis == "T") for axis in open_entry.axes]

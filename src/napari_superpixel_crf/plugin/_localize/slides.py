@@ -10,12 +10,15 @@ from napari import layers
 from napari.components import ViewerModel
 
 from ..._progress import Progress
+from ...batch import InTheWayError, check_outputs
+from ...cluster import open_pool
 from ...errors import InputError
 from ...image import Image
 from ...io._memory import MAX_WHOLE_PLANE, granted, working_bytes
 from ...io._tables import write_table
 from ...io.lazy import LazyImage, open_lazily
 from ...io.records import PRODUCT
+from ...slides import predict_slide, slide_paths
 from .._axes import UNUSED, layer_shape
 from .._jobs import command
 from .._layer_data import lazy_layer_data
@@ -75,9 +78,6 @@ class SlideTools:
     @command
     def apply(self, path: Path) -> None:
         """Write the slide's objects, mask and table beside `path`, which may be replaced, and show the objects."""
-        from ...cluster import open_pool
-        from ...slides import predict_slide, slide_paths
-
         loop = self._loop
         slide, axes, time = self._chosen()
         if self.jobs.is_pending("slide"):
@@ -86,9 +86,11 @@ class SlideTools:
         stem = path.name.removesuffix(".tif").removesuffix(".ome").removesuffix("_objects")
         mask_path, objects_path = slide_paths(path.parent, stem)
         table_path = path.parent / f"{stem}_objects.csv"
-        taken = [own.name for own in (objects_path, mask_path, table_path) if own.exists()]
-        if taken and taken[0] != path.name:  # the dialog has asked about that name only
-            raise InputError(f"{taken[0]} exists already; choose another name or folder.")
+        if not (path == objects_path and path.exists()):  # the dialog has asked about that name only
+            try:
+                check_outputs([objects_path, mask_path, table_path])
+            except InTheWayError as error:
+                raise InputError(f"{error.path.name} exists already; choose another name or folder.") from None
 
         def work(progress: Progress) -> tuple[Any, int]:
             outcome = request.fitted(progress)

@@ -10,7 +10,8 @@ import numpy as np
 from napari import layers
 
 from ..._progress import Progress
-from ...batch._spcm import Run, classification_table, validation_table
+from ...batch import Run
+from ...batch._spcm import classification_table, validation_table
 from ...errors import InputError
 from ...image import Array
 from ...io._tables import Table, write_table

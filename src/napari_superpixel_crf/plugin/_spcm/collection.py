@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from ..._progress import Progress
-from ...batch._spcm import Run, classify_files, describe_files, lazy_images, lazy_masks
+from ...batch import Run, run_each
+from ...batch._spcm import classify_files, describe_files, lazy_images, lazy_masks
 from ...errors import InputError
 from ...image import Array, Image
 from ...io._image_lists import ImageList, read_image_list
@@ -69,14 +70,7 @@ class OpenLayers:
         return dictionary.fit(self.images(), progress=progress)
 
     def describe(self, dictionary: SuperpixelDictionary, progress: Progress) -> Run[Descriptor]:
-        run: Run[Descriptor] = Run()
-        for index, (name, load) in enumerate(self.loaders.items()):
-            progress(index / len(self.loaders), name)
-            try:
-                run.results[name] = dictionary.describe(load())
-            except InputError as error:
-                run.failures[name] = str(error)
-        return _unless_empty(run)
+        return _unless_empty(run_each(lambda load, _: dictionary.describe(load()), self.loaders, progress))
 
     def classify(self, classifier: TextureClassifier, progress: Progress) -> Run[Array]:
         return Run(dict(zip(self.loaders, classifier.predict_proba(self.images(), progress), strict=True)))

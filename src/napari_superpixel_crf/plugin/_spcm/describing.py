@@ -10,7 +10,7 @@ import numpy as np
 from pydantic import BaseModel, Field
 
 from ..._progress import Progress, part
-from ...batch._spcm import Run
+from ...batch import Run
 from ...errors import InputError
 from ...image import Array, Image
 from ...io._tables import Table, write_table
