@@ -19,8 +19,6 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 from threadpoolctl import ThreadpoolController
 
-from ._collector import postponed
-
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -31,28 +29,26 @@ _OPTIONS: dict[str, Any] = {
     # Everything but "no NaN" and "no infinity", which would make the compiler drop the checks for them.
     "fastmath": {"reassoc", "contract", "arcp", "nsz", "afn"},
     "error_model": "numpy",
-    # These spare the compiler work. With no runtime a kernel cannot allocate, so its caller does.
-    "no_cfunc_wrapper": True,
-    "_nrt": False,
-    "no_rewrites": True,
 }
 _MOST_PARTS = 16
 
 # What a waiting caller hears: None for each finished item, and offers to help with nested calls.
 _Inbox = SimpleQueue[Callable[[], None] | None]
 _callers: ContextVar[tuple[_Inbox, ...]] = ContextVar("callers", default=())
+_pool: ThreadPoolExecutor
+
+_libraries = cache(ThreadpoolController)
+_blas_lock = threading.Lock()
+_blas_limit = ExitStack()
+_blas_users = 0
 
 
 def kernel(function: Function) -> Function:
     """Compile a function on first use, without the GIL. It is cached beside its source, or else in the user's cache."""
-    if numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
-        return function
     try:
         compiled = numba.njit(cache=True, **_OPTIONS)(function)
     except RuntimeError:  # neither place can be written to, so each process compiles for itself
         compiled = numba.njit(**_OPTIONS)(function)
-    # The compiler makes millions of objects, and looking through them for garbage would add a sixth to its time.
-    compiled.compile = postponed()(compiled.compile)
     return cast(Function, compiled)
 
 
@@ -66,7 +62,6 @@ def _start_pool() -> None:
     _pool = ThreadPoolExecutor(max(N_THREADS - 1, 1), "superpixel-crf")
 
 
-_pool: ThreadPoolExecutor
 _start_pool()
 if hasattr(os, "register_at_fork"):  # a forked child inherits the pool but not its threads
     os.register_at_fork(after_in_child=_start_pool)
@@ -134,10 +129,6 @@ def parts(length: int, least: int) -> list[tuple[int, int]]:
     """A few (start, stop) of at least `least`, for work whose every part has a cost of its own to merge."""
     span = max(least, -(-length // _MOST_PARTS), 1)
     return [(start, min(start + span, length)) for start in range(0, length, span)]
-
-
-_libraries = cache(ThreadpoolController)
-_blas_lock, _blas_limit, _blas_users = threading.Lock(), ExitStack(), 0
 
 
 @contextmanager

@@ -1,4 +1,3 @@
-import gc
 import os
 import subprocess
 import sys
@@ -10,8 +9,8 @@ import numpy as np
 import pytest
 from threadpoolctl import threadpool_info
 
-from napari_superpixel_crf import _parallel as threads
-from napari_superpixel_crf._parallel import kernel, over_spans, parts, serial_blas, thread_map, together
+from napari_superpixel_crf import _parallel
+from napari_superpixel_crf._parallel import over_spans, parts, serial_blas, thread_map, together
 
 
 def test_nested_maps_keep_their_order():
@@ -39,8 +38,8 @@ def test_a_busy_pool_delays_nobody():
 
 
 def test_a_waiting_caller_helps_with_the_calls_nested_in_its_own(monkeypatch):
-    monkeypatch.setattr(threads, "N_THREADS", 2)
-    monkeypatch.setattr(threads, "_pool", pool := ThreadPoolExecutor(1))
+    monkeypatch.setattr(_parallel, "N_THREADS", 2)
+    monkeypatch.setattr(_parallel, "_pool", pool := ThreadPoolExecutor(1))
     started, both = threading.Event(), threading.Barrier(2, timeout=30)
 
     def nest():
@@ -64,16 +63,6 @@ def test_parts_are_few_and_cover_the_range(length, least):
     found = parts(length, least)
     assert len(found) <= 16
     assert [index for span in found for index in range(*span)] == list(range(length))
-
-
-@pytest.mark.parametrize("collecting", [True, False])
-def test_compiling_leaves_the_garbage_collector_as_it_was(collecting):
-    (gc.enable if collecting else gc.disable)()
-    try:
-        assert kernel(lambda x: x + 1)(1) == 2
-        assert gc.isenabled() == collecting
-    finally:
-        gc.enable()
 
 
 def test_the_blas_limit_is_lifted_by_the_last_to_leave():
