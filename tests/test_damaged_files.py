@@ -10,7 +10,7 @@ import pytest
 from lesion_studies import ball_index, by_size
 
 from napari_superpixel_crf import Image, InputError, Localizer, SuperpixelDictionary, TextureClassifier
-from napari_superpixel_crf._archive import read_archive, write_archive
+from napari_superpixel_crf._archive import read_archive, read_with_version, write_archive
 from napari_superpixel_crf.lesions.index import LesionIndex
 from napari_superpixel_crf.objects.edits import Edits
 from napari_superpixel_crf.project import Entry, Marks, Project, load_project, save_project
@@ -167,10 +167,10 @@ def test_altered_bytes_are_refused_or_change_nothing(name, path):
 @pytest.mark.parametrize("name", FILES)
 def test_altered_values_in_a_sound_zip_are_refused_or_usable(name, path):
     kind = name.partition(":")[0]
-    content = read_archive(path, kind, 3)
+    content, version = read_with_version(path, kind, 3)
     cases = list(alterations(content))
     for index in np.random.default_rng(0).permutation(len(cases))[:100]:
-        write_archive(path, kind, 1, altered(content, *cases[index]))
+        write_archive(path, kind, version, altered(content, *cases[index]))
         try:
             is_refused(name, path)
         except Exception as error:
@@ -182,5 +182,5 @@ def test_altered_values_in_a_sound_zip_are_refused_or_usable(name, path):
 def test_a_single_number_in_place_of_any_array_is_refused(name, path):
     content = read_archive(path, name, 3)
     for place in dict.fromkeys(place for place, change in alterations(content) if callable(change)):
-        write_archive(path, name, 1, altered(content, place, np.array(1.0)))
+        write_archive(path, name, 3, altered(content, place, np.array(1.0)))
         assert is_refused(name, path), place

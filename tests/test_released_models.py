@@ -1,4 +1,4 @@
-"""Models of version 2 give the masks that they gave when they were released. Never write these files again."""
+"""Saved models give the masks that they gave when they were released. Never write these files again."""
 
 from pathlib import Path
 
@@ -7,9 +7,10 @@ import pytest
 from crf.scenes import overlap
 
 from napari_superpixel_crf import Localizer
+from napari_superpixel_crf._archive import read_archive
 from napari_superpixel_crf.samples import immunohistochemistry, synthetic_nuclei, thorax_phantom
 
-FOLDER = Path(__file__).resolve().with_name("released") / "1d06c65"
+RELEASED = Path(__file__).resolve().with_name("released")
 
 
 def rough_nuclei():
@@ -25,13 +26,22 @@ IMAGES = {
     "cells": lambda: synthetic_nuclei(1, (192, 192), 16).image,
     "pet-ct": lambda: thorax_phantom(1, (32, 96, 96)).image,
 }
+VERSION_2 = [("1d06c65", name) for name in IMAGES]
+VERSION_3 = [("3bb89be", name) for name in ("auto", "auto-scan", "cells", "pet-ct")]
 
 
-@pytest.mark.parametrize("name", IMAGES)
-def test_a_model_gives_its_released_mask_and_keeps_it_when_saved_again(name, tmp_path):
-    model, image = Localizer.load(FOLDER / f"{name}.spcrf"), IMAGES[name]()
+@pytest.mark.parametrize(("release", "name"), VERSION_2 + VERSION_3)
+def test_a_model_gives_its_released_mask_and_keeps_it_when_saved_again(release, name, tmp_path):
+    model, image = Localizer.load(RELEASED / release / f"{name}.spcrf"), IMAGES[name]()
     mask = model.predict(image).mask
-    with np.load(FOLDER / "masks.npz") as masks:
+    with np.load(RELEASED / release / "masks.npz") as masks:
         assert overlap(mask, masks[name]) >= 0.95
     model.save(tmp_path / "again.spcrf")
     np.testing.assert_array_equal(Localizer.load(tmp_path / "again.spcrf").predict(image).mask, mask)
+
+
+@pytest.mark.parametrize(("release", "name"), VERSION_3)
+def test_a_model_of_the_current_version_is_saved_again_as_it_was(release, name, tmp_path):
+    path = RELEASED / release / f"{name}.spcrf"
+    Localizer.load(path).save(tmp_path / "again.spcrf")
+    np.testing.assert_equal(read_archive(tmp_path / "again.spcrf", "model", 3), read_archive(path, "model", 3))

@@ -6,7 +6,7 @@ from crf.scenes import overlap
 from scipy import ndimage
 
 from napari_superpixel_crf import Image, InputError, Localizer
-from napari_superpixel_crf.crf._familiarity import UNFAMILIAR
+from napari_superpixel_crf.crf._channels import UNFAMILIAR
 from napari_superpixel_crf.samples import synthetic_nuclei
 
 PAINTED, NEW = (synthetic_nuclei(seed, (160, 160), 12) for seed in range(2))

@@ -7,7 +7,8 @@ import pytest
 
 from napari_superpixel_crf.crf._cut import minimum_cut
 from napari_superpixel_crf.crf._potentials.contrast import contrast_costs
-from napari_superpixel_crf.crf._potentials.interest import Detection, interest_costs
+from napari_superpixel_crf.crf._potentials.detectors import Detection
+from napari_superpixel_crf.crf._potentials.interest import interest_costs
 from napari_superpixel_crf.crf._potentials.local import local_costs
 
 REGIONS, INTERESTS = 5, 3

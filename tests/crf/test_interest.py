@@ -1,6 +1,7 @@
 import numpy as np
 
-from napari_superpixel_crf.crf._potentials.interest import Detection, pair_features
+from napari_superpixel_crf.crf._potentials.detectors import Detection
+from napari_superpixel_crf.crf._potentials.interest import pair_features
 
 
 def features_of(appearance, areas, pairs):

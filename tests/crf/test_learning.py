@@ -7,7 +7,7 @@ from scipy import ndimage
 from skimage.segmentation import find_boundaries
 
 from napari_superpixel_crf import Image, Localizer
-from napari_superpixel_crf.crf import _painting as painting
+from napari_superpixel_crf.crf import _painting
 from napari_superpixel_crf.crf._prepared import PreparedImage
 from napari_superpixel_crf.objects._scores import count_objects
 from napari_superpixel_crf.samples import synthetic_nuclei
@@ -86,11 +86,11 @@ def test_outlines_mended_pixel_by_pixel_do_not_poison_training(seed):
 
 
 def test_many_masks_are_sampled_and_not_kept(monkeypatch):
-    monkeypatch.setitem(painting._MOST_PIXELS, 2, 30_000)
-    monkeypatch.setitem(painting._LEAST_PIXELS, 2, 10_000)
-    scenes, sizes, level = [discs(seed, grid=(4, 4)) for seed in range(6)], [], PreparedImage.level
+    monkeypatch.setitem(_painting._MOST_PIXELS, 2, 30_000)
+    monkeypatch.setitem(_painting._LEAST_PIXELS, 2, 10_000)
+    scenes, sizes, superpixels = [discs(seed, grid=(4, 4)) for seed in range(6)], [], PreparedImage.superpixels
     monkeypatch.setattr(
-        PreparedImage, "level", lambda self, *rest: sizes.append(np.prod(self.shape)) or level(self, *rest)
+        PreparedImage, "superpixels", lambda self, *rest: sizes.append(np.prod(self.shape)) or superpixels(self, *rest)
     )
     model = Localizer().fit([scene.image for scene in scenes], [scene.classes for scene in scenes])
     assert len(sizes) == 3

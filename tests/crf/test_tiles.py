@@ -2,9 +2,7 @@ import numpy as np
 import pytest
 
 from napari_superpixel_crf import Image, Localizer
-from napari_superpixel_crf.crf import _energy as reading
-from napari_superpixel_crf.crf import _inference as boxes
-from napari_superpixel_crf.crf import _model as model_module
+from napari_superpixel_crf.crf import _energy, _inference, _model
 from napari_superpixel_crf.crf._prepared import PreparedImage
 from napari_superpixel_crf.samples import synthetic_nuclei
 
@@ -30,9 +28,12 @@ def test_skipping_the_empty_bulk_changes_nothing(monkeypatch):
     strokes[0, 479] = 2
     prepared = model.prepare(sample.image)
     expected = model.predict(prepared, strokes)
-    monkeypatch.setattr(boxes, "_FROM_PIXELS", 0)
-    level = model._model.level(prepared, model.settings)
-    assert len(boxes.object_boxes(level, np.zeros(level.graph.n, bool), np.flatnonzero(expected.mask))) > 1
+    monkeypatch.setattr(_inference, "_BOXES_FROM_PIXELS", 0)
+    superpixels = model._model.superpixels(prepared, model.settings)
+    assert (
+        len(_inference.object_boxes(superpixels, np.zeros(superpixels.graph.n, bool), np.flatnonzero(expected.mask)))
+        > 1
+    )
     found = model.predict(prepared, strokes)
     assert (found.mask == expected.mask).all()
     assert found.objects.max() == expected.objects.max() == 5
@@ -47,7 +48,7 @@ def test_a_survey_does_not_depend_on_which_thread_finishes_first(monkeypatch):
         def in_order(function, items, order=order):
             return [function(item) for item in list(items)[::order]][::order]
 
-        for module in (model_module, reading):
+        for module in (_model, _energy):
             monkeypatch.setattr(module, "thread_map", in_order)
         surveys.add(repr(model.survey(sample.image)))
     assert len(surveys) == 1

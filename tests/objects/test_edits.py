@@ -4,7 +4,7 @@ from skimage.measure import label
 
 from napari_superpixel_crf._archive import read_archive, write_archive
 from napari_superpixel_crf.errors import InputError
-from napari_superpixel_crf.objects.edits import Edits, anchors, divide
+from napari_superpixel_crf.objects.edits import Edits, _divide, anchors
 
 ROW = np.array([[1, 1, 0, 2, 2, 2, 2, 0, 3]] * 3)
 
@@ -64,7 +64,7 @@ def test_random_edits_agree_with_editing_the_pixels_one_step_at_a_time(shape, se
 @pytest.mark.parametrize("seeds", [[(25, 22), (25, 48)], [(15, 12), (27, 50)], [(25, 33), (25, 52)]])
 def test_a_split_falls_at_the_waist(seeds):
     large, small = ball((50, 64), (25, 22), 20), ball((50, 64), (25, 48), 10)
-    parts = divide(large | small, np.array(seeds), (1, 1))
+    parts = _divide(large | small, np.array(seeds), (1, 1))
     assert (parts[large & ~small] == 1).mean() > 0.99
     assert (parts[small & ~large] == 2).mean() > 0.97
 
@@ -79,7 +79,7 @@ def test_a_split_of_thick_slices_falls_at_the_waist():
 
 def test_without_a_waist_a_split_falls_midway():
     disc = ball((41, 41), (20, 20), 18)
-    parts = divide(disc, np.array([(20, 18), (20, 33)]), (1, 1))
+    parts = _divide(disc, np.array([(20, 18), (20, 33)]), (1, 1))
     assert np.array_equal(parts, disc * np.where(np.arange(41) <= 25, 1, 2))
 
 

@@ -3,7 +3,7 @@ import pytest
 from sklearn.metrics import jaccard_score
 
 from napari_superpixel_crf import InputError
-from napari_superpixel_crf.objects._scores import Counts, count_objects, object_accuracy, pixel_accuracy
+from napari_superpixel_crf.objects._scores import Counts, count_lesions, count_objects, object_accuracy, pixel_accuracy
 
 
 def test_exactly_half_of_the_union_is_not_a_hit():
@@ -35,3 +35,18 @@ def test_empty_and_mismatched_arrays(score):
 
 def test_counts_add_up():
     assert Counts(1, 2, 3) + Counts(4, 0, 1) == Counts(5, 2, 4)
+
+
+def test_a_lesion_is_found_above_half_of_its_volume():
+    truth = np.array([1, 1, 1, 1, 0, 2, 2, 0, 3, 3, 3, 0, 0, 0])
+    found = np.array([5, 0, 6, 6, 0, 7, 0, 0, 0, 0, 0, 0, 8, 8])
+    counts = count_lesions(found, truth)
+    assert counts == Counts(1, 2, 1)
+    assert (counts.recall, counts.precision, counts.f_score) == (1 / 3, 1 / 2, 0.4)
+
+
+def test_empty_arrays():
+    nothing, one = np.zeros(3, int), np.ones(3, int)
+    assert count_lesions(nothing, nothing) == Counts()
+    assert count_lesions(one, nothing) == Counts(0, 0, 1)
+    assert count_lesions(nothing, one) == Counts(0, 1, 0)

@@ -3,7 +3,7 @@ import pytest
 from scipy import ndimage
 from skimage.filters import gabor
 
-from napari_superpixel_crf.regions._filters import correlate, despike, gabor_magnitude, gaussian
+from napari_superpixel_crf.regions._filters import CoarseGrid, correlate, despike, gabor_magnitude, gaussian, whole_box
 
 # The last is larger than one task, and its lines are longer than one piece.
 SHAPES = [(1, 1, 1), (1, 1, 9), (1, 9, 1), (2, 3, 4), (5, 23, 31), (3, 21, 2311)]
@@ -68,3 +68,19 @@ def test_despiking_clips_to_the_third_lowest_and_highest_of_nine(levels):
     planes = np.random.default_rng(0).integers(0, levels, (2, 3, 40, 50)).astype(np.float32)
     low, high = (ndimage.rank_filter(planes, rank, (1, 1, 3, 3)) for rank in (2, 6))
     np.testing.assert_array_equal(despike(planes)[..., 1:-1, 1:-1], planes.clip(low, high)[..., 1:-1, 1:-1])
+
+
+@pytest.mark.parametrize(("shape", "steps"), [((1, 9, 14), (1, 2, 2)), ((7, 13, 5), (2, 4, 1)), ((1, 1, 1), (1, 8, 8))])
+def test_cells_are_interpolated_as_scipy_does(shape, steps):
+    values = np.random.default_rng(0).random(-(-np.array(shape) // steps), np.float32)
+    places = np.indices(shape) / np.reshape(steps, (3, 1, 1, 1))
+    expected = ndimage.map_coordinates(values, places, order=1, mode="nearest")
+    np.testing.assert_allclose(CoarseGrid(values, steps).at(whole_box(shape)), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("start", [1, 6, 8])
+def test_a_tile_has_the_coarse_cells_of_the_whole_image(start):
+    pixels = np.random.default_rng(0).random((1, 1, 64), np.float32)
+    whole = CoarseGrid(pixels, (1, 1, 1)).coarser((0, 0, 1), (1, 1, 4), (0, 0, 0)).at(whole_box(pixels.shape))
+    tile = CoarseGrid(pixels[..., start:], (1, 1, 1)).coarser((0, 0, 1), (1, 1, 4), (0, 0, start))
+    np.testing.assert_allclose(tile.at(whole_box((1, 1, 64 - start)))[..., 12:], whole[..., start + 12 :], atol=1e-5)

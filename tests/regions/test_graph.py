@@ -5,7 +5,8 @@ import pytest
 from scipy import ndimage
 from skimage import measure
 
-from napari_superpixel_crf.regions._graph import RegionGraph
+from napari_superpixel_crf.objects._morphology import link_nodes
+from napari_superpixel_crf.regions._graph import RegionGraph, diffused, flooded
 
 SHAPES = [(1, 1, 1), (1, 1, 9), (1, 9, 1), (9, 1, 1), (1, 23, 31), (5, 11, 7)]
 
@@ -83,3 +84,10 @@ def test_arrays_that_do_not_fit_are_refused():
         graph.means(np.zeros((1, 1, 1, 1)))
     with pytest.raises(ValueError, match="1 values"):
         graph.paint(np.zeros(1))
+
+
+def test_values_travel_along_a_chain_as_far_as_its_edges_let_them():
+    ends = np.array([[0, 1, 2, 3], [1, 2, 3, 4]], np.int32)
+    np.testing.assert_allclose(flooded([0, 0, 1, 0, 0], ends, np.array([0.5, 0.8, 0, 1]), 2), [0.4, 0.8, 1, 0, 0])
+    np.testing.assert_allclose(diffused([3, 0, 3, 7, 7], ends, np.array([1, 1, 0, 1]), 60)[2:], [1.5, 7, 7], atol=0.05)
+    assert link_nodes(ends, np.array([True, True, False, True, True])).tolist() == [0, 0, 1, 2, 2]

@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 from skimage import data, measure, metrics
 
-from napari_superpixel_crf import Image, quickshift, slic
-from napari_superpixel_crf import _parallel as threads
+from napari_superpixel_crf import Image, _parallel, quickshift, slic
 
 TISSUE = data.immunohistochemistry()
 pytestmark = pytest.mark.parametrize("method", [slic, quickshift])
@@ -60,5 +59,5 @@ def test_tiny_and_constant_images_give_few_regions(method, shape, value):
 
 def test_the_thread_count_does_not_matter(method, monkeypatch):
     pooled = regions_of(method, TISSUE)
-    monkeypatch.setattr(threads, "N_THREADS", 1)
+    monkeypatch.setattr(_parallel, "N_THREADS", 1)
     np.testing.assert_array_equal(regions_of(method, TISSUE), pooled)

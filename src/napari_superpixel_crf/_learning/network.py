@@ -3,10 +3,14 @@
 So every example has a member that never saw it, and the held-out answers cost no further training.
 """
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Annotated
 
 import numpy as np
+from pydantic import Field
 
 from .._parallel import kernel, kernel_array, over_spans, thread_map
 from ..errors import InputError
@@ -24,26 +28,18 @@ _UNLABELLED = 1.0
 
 
 @dataclass(frozen=True)
-class Schedule:
-    """Each member has `hidden` units and takes `steps` steps. `noise` is added to its inputs, in their deviations."""
-
-    hidden: int
-    steps: int
-    noise: float
-
-
-@dataclass(frozen=True)
 class Committee:
     """One layer of rectifiers. `first` is (members, hidden, features + 1), and `second` (members, outputs, hidden + 1).
 
     The last column of each is the bias.
     """
 
-    first: Array
-    second: Array
+    first: Annotated[Array, Field(alias="first")]
+    second: Annotated[Array, Field(alias="second")]
 
     def __post_init__(self) -> None:
-        (members, hidden, _), (others, _, inputs) = self.first.shape, self.second.shape
+        members, hidden, _ = self.first.shape
+        others, _, inputs = self.second.shape
         if (
             (members, hidden + 1) != (others, inputs)
             or not self.first.size
@@ -62,7 +58,7 @@ class Committee:
         scales: Array,
         schedule: Schedule,
         unlabelled: Array,
-    ) -> "Committee":
+    ) -> Committee:
         """Learn (n, k) `targets` from 0 to 1, by the logistic loss. A negative target is unknown.
 
         Member i leaves out the rows of fold i. Each feature is standardized and multiplied by its entry in `scales`,
@@ -94,7 +90,8 @@ class Committee:
         first = self.first.reshape(members * hidden, -1)
         second = np.hstack(list(self.second[..., :-1])) / np.float32(members)
         # max(a + bias, 0) is max(a, -bias) + bias, which spares a pass.
-        weights, floor = kernel_array(first[:, :-1]), -first[:, -1:]
+        weights = kernel_array(first[:, :-1])
+        floor = -first[:, -1:]
         odds = np.empty((len(second), table.shape[1]), np.float32)
 
         def span(start: int, stop: int) -> None:
@@ -113,6 +110,15 @@ class Committee:
         return (self.second[..., :-1] @ units + self.second[..., -1:]).transpose(0, 2, 1)
 
 
+@dataclass(frozen=True)
+class Schedule:
+    """Each member has `hidden` units and takes `steps` steps. `noise` is added to its inputs, in their deviations."""
+
+    hidden: int
+    steps: int
+    noise: float
+
+
 @lru_cache(4)
 def _noise(width: int, deviation: float) -> Array:
     """Rows to add to the examples in turn. The last column is the constant's."""
@@ -124,7 +130,8 @@ def _noise(width: int, deviation: float) -> Array:
 def _trained(
     rows: Array, targets: Array, weights: Array, noise: Array, schedule: Schedule, seed: int
 ) -> tuple[Array, Array]:
-    rng, hidden = np.random.default_rng(seed), schedule.hidden
+    rng = np.random.default_rng(seed)
+    hidden = schedule.hidden
     # The first index is for the weights, their gradient, and Adam's two moments.
     first = np.zeros((4, hidden, rows.shape[1]), np.float32)
     second = np.zeros((4, targets.shape[1], hidden + 1), np.float32)
@@ -135,8 +142,10 @@ def _trained(
     times = np.arange(1, schedule.steps + 1)
     rates = _RATE * (100 / schedule.steps) ** 0.3 * np.minimum(1, 2 * (1 - (times - 1) / schedule.steps))
     rates *= np.sqrt(1 - 0.99**times) / (1 - 0.9**times)
-    batch, units = np.empty((_BATCH, rows.shape[1]), np.float32), np.ones((2, hidden + 1), np.float32)
-    half, others = schedule.steps // 2, rows[len(targets) :]
+    batch = np.empty((_BATCH, rows.shape[1]), np.float32)
+    units = np.ones((2, hidden + 1), np.float32)
+    half = schedule.steps // 2
+    others = rows[len(targets) :]
     for part in (rates[:half], rates[half:]):
         _descend(rows, targets, _draws(weights, len(part), rng), noise, kernel_array(part), first, second, batch, units)
         if len(targets) < len(rows):
@@ -148,7 +157,8 @@ def _trained(
 
 def _draws(weights: Array, steps: int, rng: np.random.Generator) -> Array:
     """A batch of rows for each step. Evenly spaced draws follow the weights exactly, and a small change moves few."""
-    cumulative, count = np.cumsum(weights), steps * _BATCH
+    cumulative = np.cumsum(weights)
+    count = steps * _BATCH
     repeats = np.diff(np.rint(cumulative * (count / cumulative[-1])).astype(np.intp), prepend=0)
     return rng.permutation(np.repeat(np.arange(len(weights)), repeats)).reshape(steps, _BATCH)
 
@@ -166,14 +176,21 @@ def _descend(
     units: Array,
 ) -> None:
     """Adam (Kingma and Ba 2015). `units` holds one example's activations, and the errors that reach them."""
-    zero, one, hidden, width = np.float32(0), np.float32(1), first.shape[1], rows.shape[1]
+    zero = np.float32(0)
+    one = np.float32(1)
+    hidden = first.shape[1]
+    width = rows.shape[1]
     for step in range(len(order)):
         for place in range(order.shape[1]):
-            row, shake = np.uint64(order[step, place]), np.uint64((step * order.shape[1] + place) % len(noise))
+            row = np.uint64(order[step, place])
+            shake = np.uint64((step * order.shape[1] + place) % len(noise))
             for feature in range(width):
                 batch[place, feature] = rows[row, feature] + noise[shake, feature]
             for pair in range(hidden // 2):
-                j, k, a, b = np.uint64(2 * pair), np.uint64(2 * pair + 1), zero, zero
+                j = np.uint64(2 * pair)
+                k = np.uint64(2 * pair + 1)
+                a = zero
+                b = zero
                 for feature in range(width):
                     a += first[0, j, feature] * batch[place, feature]
                     b += first[0, k, feature] * batch[place, feature]
@@ -194,7 +211,8 @@ def _descend(
                     for feature in range(width):
                         first[1, unit, feature] += error * batch[place, feature]
         for layer in range(2):
-            state, rate = second if layer else first, rates[step]
+            state = second if layer else first
+            rate = rates[step]
             for unit in range(state.shape[1]):
                 for feature in range(state.shape[2]):
                     gradient = state[1, unit, feature]
@@ -202,4 +220,6 @@ def _descend(
                     power = np.float32(0.99) * state[3, unit, feature] + np.float32(0.01) * gradient * gradient
                     kept = state[0, unit, feature] * (one - rate * np.float32(_DECAY))
                     state[0, unit, feature] = kept - rate * speed / (np.sqrt(power) + np.float32(1e-3))
-                    state[1, unit, feature], state[2, unit, feature], state[3, unit, feature] = zero, speed, power
+                    state[1, unit, feature] = zero
+                    state[2, unit, feature] = speed
+                    state[3, unit, feature] = power

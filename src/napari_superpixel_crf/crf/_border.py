@@ -3,19 +3,23 @@
 Experts that see finer than the superpixels have a say too, which keeps thin walls and vessels.
 """
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import product
+from typing import Annotated
 
 import numpy as np
+from pydantic import Field
 
 from .._learning.svm import sigmoid
 from .._parallel import kernel, kernel_array, over_spans
 from ..image import Array, Box
-from ..regions._filters import Cells, gaussian, nearest_cells
+from ..regions._filters import CoarseGrid, gaussian, nearest_cells
 from ..regions._graph import look_up
 from ._painting import PaintedImage, evenly
-from ._prepared import Level
+from ._prepared import Superpixels
 
 _CUT_WEIGHT = 0.5  # of the cut's own label, against 2 for a pixel that has one side's very colour
 _REACH = 0.8  # the Gaussian of a region's surroundings, in superpixels
@@ -24,75 +28,11 @@ _BAND_PURITY = np.float32(0.1)  # the band's own colours are mixed
 _TRUST = np.float32(1e-4)  # in a region's own colour, for a side that has nothing nearby
 _SAMPLES_PER_TASK = 1 << 17
 _PIECE = 2048
-_EXAMPLES = 3000
+_MOST_SAMPLES = 3000
 _THRESHOLDS = np.linspace(-0.75, 0.75, 31)
 _TYPICAL = 3  # the power of a stroke's typicality in its weight
-_DETAIL = 0.3, 0.7  # level and sharpness, at full trust; full masks choose from the next line
+_DETAIL = 0.3, 0.7  # weight and sharpness, at full trust; full masks choose from the next line
 _DETAILS = (0.0, 1.0, 2.0, 4.0), (0.0, 1.0, 3.0)
-
-
-@dataclass(frozen=True)
-class BorderRule:
-    """Objects end where the score falls to `threshold`. The experts' detail adds `level` times its own value to the
-    score, and `sharpness` times its difference from its surroundings.
-    """
-
-    threshold: float = 0.0
-    level: float = 0.0
-    sharpness: float = 0.0
-
-    def scores(self, border: "Border", detail: Cells | None, box: Box) -> Array:
-        """Above 0 in objects, for the pixels of a (z, y, x) box."""
-        scores = border.scores(box)
-        if detail is None or not (self.level or self.sharpness):
-            return scores - np.float32(self.threshold)
-        own, above = _detail_terms(detail, border.level)
-        band = look_up(border.band, border.level.cell_regions(detail.steps))
-        terms = np.float32(self.level) * own * band + np.float32(self.sharpness) * above - np.float32(self.threshold)
-        return scores + Cells(terms, detail.steps).at(box)
-
-    @classmethod
-    def fit(
-        cls,
-        borders: list["Border"],
-        details: list[Cells | None],
-        parts: list[PaintedImage],
-        typicality: list[Callable[[Array], Array]],
-        value: int,
-        trust: float,
-    ) -> "BorderRule":
-        """Where the user draws the line: some outline the glow around an object, and some its core.
-
-        `trust` is that in the detail. The loss is bounded, so that a pixel on the wrong side of the cut cannot drag
-        the line, and it ends at a margin, so that strokes of one class alone cannot push it away.
-        """
-        is_dense = any(part.strokes.is_dense for part in parts)
-        most = _EXAMPLES * (10 if is_dense else 1) // len(borders) + 1
-        examples = [
-            border.examples(detail, part, most, t)
-            for border, detail, part, t in zip(borders, details, parts, typicality, strict=True)
-        ]
-        terms, classes, weights = map(np.concatenate, zip(*examples, strict=True))
-        signs = np.where(classes == value, 1, -1).astype(np.float32)[:, np.newaxis]
-        prior = (1 + is_dense) * borders[0].level.size * _THRESHOLDS**2
-        candidates = trust * np.array([*product(*_DETAILS)] if is_dense and trust else [_DETAIL])
-        rules = []
-        for level, sharpness in candidates:
-            gain = 1 + level * is_dense
-            margins = signs * (
-                terms @ kernel_array([[1], [level], [sharpness]]) / gain - _THRESHOLDS.astype(np.float32)
-            )
-            loss = weights**_TYPICAL @ np.maximum(sigmoid(-margins / (0.05 if is_dense else 0.3)), 0.05) + prior
-            rules.append((loss.min(), cls(float(gain * _THRESHOLDS[loss.argmin()]), float(level), float(sharpness))))
-        return min(rules, key=lambda rule: rule[0])[1]
-
-
-def _detail_terms(detail: Cells, level: Level) -> tuple[Array, Array]:
-    def compute() -> tuple[Array, Array]:
-        own = np.tanh(detail.values / 2)
-        return own, own - gaussian(own, np.divide(level.in_pixels(_REACH * level.size), detail.steps).tolist())
-
-    return level.remember("detail terms", compute, detail)
 
 
 @dataclass(frozen=True)
@@ -102,17 +42,17 @@ class Border:
     Only regions in the `band` on both sides of the cut have weights. Scores run from -1 in the background to 1.
     """
 
-    level: Level
+    superpixels: Superpixels
     rules: Array
     band: Array
 
     @classmethod
-    def along(cls, level: Level, gain: Array, is_object: Array, near: Array | None = None) -> "Border":
+    def along(cls, superpixels: Superpixels, gain: Array, is_object: Array, near: Array | None = None) -> Border:
         """`gain` is what a unit of each plane is worth.
 
         With `near`, a list of regions, only those and their neighbours get weights.
         """
-        graph = level.graph
+        graph = superpixels.graph
         band = graph.touching(is_object, ~is_object)
         wanted = np.full(graph.n, near is None)
         if near is not None:
@@ -121,30 +61,33 @@ class Border:
         rows = np.flatnonzero(band & wanted)
         sides = is_object * np.float32(2) - 1
         purity = sides * (1 - band * (1 - _BAND_PURITY))
-        rules = np.zeros((graph.n, len(level.planes) + 1), np.float32)
+        rules = np.zeros((graph.n, len(superpixels.planes) + 1), np.float32)
         rules[:, -1] = sides
-        moves, weights = level.remember("lattice", lambda: _lattice(level))
-        table = graph.labels, graph.centroids.T, level.colours.T, purity, kernel_array(gain), moves, weights
+        moves, weights = superpixels.remember("lattice", lambda: _lattice(superpixels))
+        table = graph.labels, graph.centroids.T, superpixels.colours.T, purity, kernel_array(gain), moves, weights
 
         def fit(start: int, stop: int) -> None:
             scratch = np.empty(len(moves), np.uint32), np.empty((2, len(moves)), np.float32)
             _fit_rules(*table, rows[start:stop], rules, *scratch)
 
         over_spans(fit, len(rows), _SAMPLES_PER_TASK // len(moves))
-        return cls(level, rules, band)
+        return cls(superpixels, rules, band)
 
     def scores(self, box: Box) -> Array:
         """The smoothed score of the pixels in a (z, y, x) box, whose slices have steps."""
-        labels, planes = self.level.graph.labels[box], self.level.planes[(slice(None), *box)]
+        labels = self.superpixels.graph.labels[box]
+        planes = self.superpixels.planes[(slice(None), *box)]
         scores = self._apply(labels.ravel(), np.ascontiguousarray(planes).reshape(len(planes), -1))
-        sigmas = [sigma / part.step for sigma, part in zip(self.level.in_pixels(self._blur), box, strict=True)]
+        sigmas = [sigma / part.step for sigma, part in zip(self.superpixels.in_pixels(self._blur), box, strict=True)]
         return gaussian(scores.reshape(labels.shape), sigmas)
 
-    def examples(
-        self, detail: Cells | None, part: PaintedImage, most: int, typicality: Callable[[Array], Array]
+    def sample_terms(
+        self, detail: CoarseGrid | None, part: PaintedImage, most: int, typicality: Callable[[Array], Array]
     ) -> tuple[Array, Array, Array]:
         """The score and the two terms of the detail for some painted pixels, their classes and their typicality."""
-        level, labels, strokes = self.level, self.level.graph.labels, part.strokes
+        superpixels = self.superpixels
+        labels = self.superpixels.graph.labels
+        strokes = part.strokes
         if strokes.is_dense:
             rows = evenly(len(strokes.where), most)
         else:
@@ -156,19 +99,21 @@ class Border:
         offsets = np.arange(-2, 3) * max(round(self._blur), 1)
         taps = np.exp(-0.5 * (offsets / self._blur) ** 2)
         at = np.ravel_multi_index((z, y + offsets[:, None], x + offsets), labels.shape, mode="clip").ravel()
-        scores = self._apply(labels.ravel()[at], level.planes.reshape(len(level.planes), -1).take(at, axis=1))
+        scores = self._apply(
+            labels.ravel()[at], superpixels.planes.reshape(len(superpixels.planes), -1).take(at, axis=1)
+        )
         terms = np.zeros((len(where), 3), np.float32)
         terms[:, 0] = scores.reshape(-1, 25) @ np.outer(taps, taps).ravel() / taps.sum() ** 2
         if detail is not None:
             cells = nearest_cells(where, labels.shape, detail.steps)
-            terms[:, 1:] = np.transpose([term.take(cells) for term in _detail_terms(detail, level)])
-            terms[:, 1] *= self.band[level.cell_regions(detail.steps).take(cells)]
+            terms[:, 1:] = np.transpose([term.take(cells) for term in _detail_terms(detail, superpixels)])
+            terms[:, 1] *= self.band[superpixels.cell_regions(detail.steps).take(cells)]
         near = strokes.is_dense | (np.abs(terms[:, 0]) < 0.97)
         return terms[near], strokes.classes[rows][near], typicality(rows[near])
 
     @property
     def _blur(self) -> float:
-        return min(0.3 * (len(self.level.shape) - 1) * self.level.size, 3.0)
+        return min(0.3 * (len(self.superpixels.shape) - 1) * self.superpixels.size, 3.0)
 
     def _apply(self, labels: Array, pixels: Array) -> Array:
         scores = np.empty(len(labels), np.float32)
@@ -176,11 +121,85 @@ class Border:
         return scores
 
 
-def _lattice(level: Level) -> tuple[Array, Array]:
+@dataclass(frozen=True)
+class BorderRule:
+    """Objects end where the score falls to `threshold`.
+
+    The experts' detail adds `detail_weight` times its own value to the score, and `sharpness` times its difference
+    from its surroundings.
+    """
+
+    threshold: Annotated[float, Field(alias="threshold")] = 0.0
+    detail_weight: Annotated[float, Field(alias="level")] = 0.0
+    sharpness: Annotated[float, Field(alias="sharpness")] = 0.0
+
+    def apply(self, scores: Array, border: Border, detail: CoarseGrid | None, box: Box) -> Array:
+        """From the border's `scores` in a (z, y, x) box to values that are above 0 in objects."""
+        if detail is None or not (self.detail_weight or self.sharpness):
+            return scores - np.float32(self.threshold)
+        own, above = _detail_terms(detail, border.superpixels)
+        band = look_up(border.band, border.superpixels.cell_regions(detail.steps))
+        terms = (
+            np.float32(self.detail_weight) * own * band
+            + np.float32(self.sharpness) * above
+            - np.float32(self.threshold)
+        )
+        return scores + CoarseGrid(terms, detail.steps).at(box)
+
+    @classmethod
+    def fit(
+        cls,
+        borders: list[Border],
+        details: list[CoarseGrid | None],
+        parts: list[PaintedImage],
+        typicality: list[Callable[[Array], Array]],
+        value: int,
+        trust: float,
+    ) -> BorderRule:
+        """Where the user draws the line: some outline the glow around an object, and some its core.
+
+        `trust` is that in the detail. The loss is bounded, so that a pixel on the wrong side of the cut cannot drag
+        the line, and it ends at a margin, so that strokes of one class alone cannot push it away.
+        """
+        is_dense = any(part.strokes.is_dense for part in parts)
+        most = _MOST_SAMPLES * (10 if is_dense else 1) // len(borders) + 1
+        samples = [
+            border.sample_terms(detail, part, most, t)
+            for border, detail, part, t in zip(borders, details, parts, typicality, strict=True)
+        ]
+        terms, classes, weights = map(np.concatenate, zip(*samples, strict=True))
+        signs = np.where(classes == value, 1, -1).astype(np.float32)[:, np.newaxis]
+        prior = (1 + is_dense) * borders[0].superpixels.size * _THRESHOLDS**2
+        candidates = trust * np.array([*product(*_DETAILS)] if is_dense and trust else [_DETAIL])
+        rules = []
+        for detail_weight, sharpness in candidates:
+            gain = 1 + detail_weight * is_dense
+            margins = signs * (
+                terms @ kernel_array([[1], [detail_weight], [sharpness]]) / gain - _THRESHOLDS.astype(np.float32)
+            )
+            loss = weights**_TYPICAL @ np.maximum(sigmoid(-margins / (0.05 if is_dense else 0.3)), 0.05) + prior
+            threshold = float(gain * _THRESHOLDS[loss.argmin()])
+            rules.append((loss.min(), cls(threshold, float(detail_weight), float(sharpness))))
+        return min(rules, key=lambda rule: rule[0])[1]
+
+
+def _detail_terms(detail: CoarseGrid, superpixels: Superpixels) -> tuple[Array, Array]:
+    def compute() -> tuple[Array, Array]:
+        own = np.tanh(detail.values / 2)
+        return own, own - gaussian(
+            own, np.divide(superpixels.in_pixels(_REACH * superpixels.size), detail.steps).tolist()
+        )
+
+    return superpixels.remember("detail terms", compute, detail)
+
+
+def _lattice(superpixels: Superpixels) -> tuple[Array, Array]:
     """The (z, y, x) moves from a region's centre to the pixels that stand for its surroundings, and their weights."""
-    sigmas = np.array(level.in_pixels(_REACH * level.grain))
-    steps = np.maximum(np.rint(sigmas * (len(level.shape) + 1) / 3), 1)  # a volume has points enough with wider steps
-    counts = np.where(np.array(level.graph.labels.shape) > 1, _LATTICE * sigmas // steps, 0).astype(int)
+    sigmas = np.array(superpixels.in_pixels(_REACH * superpixels.grain))
+    steps = np.maximum(
+        np.rint(sigmas * (len(superpixels.shape) + 1) / 3), 1
+    )  # a volume has points enough with wider steps
+    counts = np.where(np.array(superpixels.graph.labels.shape) > 1, _LATTICE * sigmas // steps, 0).astype(int)
     moves = (np.indices(2 * counts + 1).reshape(3, -1).T - counts) * steps
     squares = ((moves / sigmas) ** 2).sum(axis=1)
     near = squares <= _LATTICE**2
@@ -204,7 +223,9 @@ def _fit_rules(
 ) -> None:
     """A rule runs from -2 at the nearby background's colour to 2 at the object's. `purity` has its side's sign."""
     depth, height, width = labels.shape
-    zero, half, channels = np.float32(0), np.float32(0.5), len(colours)
+    zero = np.float32(0)
+    half = np.float32(0.5)
+    channels = len(colours)
     for row in range(len(rows)):
         region = np.uint64(rows[row])
         z, y, x = (
@@ -222,7 +243,8 @@ def _fit_rules(
             votes[1, i] = votes[0, i] - vote
             inside += votes[0, i]
             outside += votes[1, i]
-        length, middle = np.float32(0.02), zero
+        length = np.float32(0.02)
+        middle = zero
         for channel in range(channels):
             inner = outer = _TRUST * colours[channel, region]
             for i in range(len(moves)):
@@ -239,7 +261,8 @@ def _fit_rules(
 
 @kernel
 def _score(rules: Array, labels: Array, pixels: Array, scores: Array, start: int, stop: int) -> None:
-    channels, one = np.uint64(len(pixels)), np.float32(1)
+    channels = np.uint64(len(pixels))
+    one = np.float32(1)
     for first in range(start, stop, _PIECE):
         count = _PIECE if first + _PIECE < stop else stop - first
         for i in range(count):

@@ -9,9 +9,12 @@ from ..image import Array
 
 def minimum_cut(margin: Array, edges: Array, edge_costs: Array) -> Array:
     """Eq. 1: which regions are object. `margin` is each region's cost of background minus its cost of object."""
-    ends, costs = kernel_array(edges.T, np.int32), kernel_array(edge_costs)
-    is_object, margin = margin > 0, margin.astype(float)
-    nodes, inner = np.empty(len(margin), np.int32), np.empty(len(costs), np.int32)
+    ends = kernel_array(edges.T, np.int32)
+    costs = kernel_array(edge_costs)
+    is_object = margin > 0
+    margin = margin.astype(float)
+    nodes = np.empty(len(margin), np.int32)
+    inner = np.empty(len(costs), np.int32)
     inner = inner[: _settle(margin, ends.view(np.uint32), costs, np.zeros(len(margin)), nodes, inner)]
     is_open = np.flatnonzero(nodes >= 0)
     if not is_open.size:

@@ -1,168 +1,99 @@
-"""One image under one trained model: the cost array of each potential, computed when first needed."""
+"""Eq. 1: the weighted sum of the potentials, for one image and one object class."""
 
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import partial
+from typing import Any
 
 import numpy as np
+from pydantic import TypeAdapter
 
-from .._learning.svm import CalibratedSVM, Table, sigmoid
 from .._parallel import thread_map
 from ..image import Array
-from ..regions._filters import Cells
-from ._experts.expert import SUREST, Look, Opinion
-from ._potentials.contrast import Contrast, contrast_costs, surroundings
-from ._potentials.interest import BlobDetector, Detection, Sight, interest_costs, pair_features
-from ._potentials.local import local_costs, mixture
-from ._potentials.patches import PatchDetector
-from ._potentials.smooth import smooth_costs
-from ._prepared import Memo, Scene
-from ._scan import scan_planes
-from ._strokes import DROPPED
-from ._thorax import SEARCH_AREAS
+from ._experts.mixture import Evidence
+from ._potentials import POTENTIALS, WEIGHTS
+from ._potentials.potential import Potential, PotentialTraining, Target
 from .settings import Settings
 
-Detector = BlobDetector | PatchDetector
+
+@dataclass(frozen=True)
+class Energy:
+    """The potentials' costs are computed when first needed, and kept with the `evidence`."""
+
+    potentials: "Potentials"
+    evidence: Evidence
+    settings: Settings
+
+    def margin(self) -> Array:
+        """Eq. 1's unary terms: each region's cost of background minus its cost of object."""
+        margin = np.zeros(len(self.evidence.active))
+        for costs in self._unary_costs().values():
+            margin += costs[:, 0] - costs[:, 1]
+        return margin
+
+    def edge_costs(self) -> Array:
+        """Eq. 1's pairwise terms: the cost of giving each edge's two regions different labels."""
+        first, *others = self._pairwise_costs().values()
+        return sum(others, first)
+
+    def log_odds(self) -> Array:
+        """Each region's log odds of being object, by the experts and the potentials that refine them."""
+        target = self.potentials.target
+        odds = self.evidence.odds[:, self.evidence.column(target.value)]
+        for name, potential in self.potentials.by_name.items():
+            if self._weight(name):
+                odds = potential.refined_odds(odds, self.evidence, target, self.settings)
+        return odds
+
+    def charges(self, is_object: Array) -> dict[str, Array]:
+        """Each potential's (n, 2) cost of background and of object, with the neighbours labelled as given."""
+        graph = self.evidence.superpixels.graph
+        charges = {name: np.zeros((graph.n, 2)) for name in self.potentials.by_name}
+        for name, edge_costs in self._pairwise_costs().items():
+            for here, there in (graph.ends, graph.ends[::-1]):
+                charges[name][:, 0] += np.bincount(here, edge_costs * is_object[there], graph.n)
+                charges[name][:, 1] += np.bincount(here, edge_costs * ~is_object[there], graph.n)
+        return charges | self._unary_costs()
+
+    def _unary_costs(self) -> dict[str, Array]:
+        def weighted(name: str) -> Array:
+            key = "costs", name, self.potentials.target.value
+            return self._weight(name) * self.evidence.remember(key, partial(self._costs, name))
+
+        names = [name for name, own in self.potentials.by_name.items() if not own.is_pairwise and self._weight(name)]
+        return dict(zip(names, thread_map(weighted, names), strict=True))
+
+    def _pairwise_costs(self) -> dict[str, Array]:
+        names = [name for name, own in self.potentials.by_name.items() if own.is_pairwise]
+        return {name: self._weight(name) * self._costs(name) for name in names}
+
+    def _costs(self, name: str) -> Array:
+        return self.potentials.by_name[name].costs(self.evidence, self.potentials.target, self.settings)
+
+    def _weight(self, name: str) -> float:
+        return float(getattr(self.settings, WEIGHTS[name]))
 
 
 @dataclass(frozen=True)
 class Potentials:
-    """What the contrast and interest-region potentials have learned about one object class, and its objects' width."""
+    """What every potential has learned about one object class."""
 
-    value: int
-    width: float
-    contrast: Contrast
-    detector: Detector
-    agreement: CalibratedSVM
+    target: Target
+    by_name: dict[str, Potential]
 
+    @classmethod
+    def fit(cls, data: PotentialTraining) -> "Potentials":
+        """The potentials are independent, so each is learned on a thread of its own."""
+        fitted = thread_map(lambda kind: kind.fit(data), POTENTIALS.values())
+        return cls(data.target, dict(zip(POTENTIALS, fitted, strict=True)))
 
-class Reading(Memo):
-    """`odds` and `proba` are the local potential's, with a column for each of `classes`. Regions that are not `active`
-    lie outside the search area, or were dropped by the first pass.
-    """
+    def to_stored(self) -> dict[str, Any]:
+        """The keys of the target and of all potentials, in one object."""
+        parts = self.target, *self.by_name.values()
+        stored = [TypeAdapter(type(part)).dump_python(part, by_alias=True) for part in parts]
+        return {key: value for part in stored for key, value in part.items()}
 
-    def __init__(
-        self,
-        scene: Scene,
-        opinions: Sequence[Opinion],
-        trust: Array,
-        classes: Array,
-        object_classes: tuple[int, ...],
-        settings: Settings,
-    ) -> None:
-        super().__init__()
-        self.level, self.zoom, self.opinions, self.classes = scene.level, scene.zoom, opinions, classes
-        self.look: Look = next(opinion.look for opinion in opinions if opinion.look)
-        self.odds = mixture([opinion.odds for opinion in opinions], trust)
-        self.proba = sigmoid(self.odds)
-        self.active, self.notices = SEARCH_AREAS[settings.search_area](self.level)
-        if drops_first(settings, classes, object_classes):
-            self.active = self.active & (classes[self.odds.argmax(axis=1)] != DROPPED)
-        self._trust, self._is_scan = trust, settings.features == "pet-ct"
-
-    def column(self, value: int) -> int:
-        return int(np.searchsorted(self.classes, value))
-
-    def detail(self, value: int) -> Cells | None:
-        """The log odds of the most trusted expert that sees finer than the regions."""
-        return self._finest.detail[self.column(value)] if self._finest.detail else None
-
-    def cores(self, value: int) -> Cells | None:
-        return self._finest.cores or self.detail(value)
-
-    @cached_property
-    def _finest(self) -> Opinion:
-        sees_detail = [opinion.detail is not None for opinion in self.opinions]
-        return self.opinions[int(np.argmax(self._trust + sees_detail))]
-
-    def contrast_features(self, value: int, expert: int) -> Table:
-        compare = self.opinions[expert].compare
-        assert compare is not None
-        return self.remember(("g", value, expert), lambda: compare(self.proba, self.column(value), self.active))
-
-    def contrast_evidence(self, value: int, svms: Sequence[CalibratedSVM | None], look_around: bool) -> list[Array]:
-        """The columns that `Contrast` blends."""
-        column = self.column(value)
-
-        def compared() -> list[Array]:
-            found = []
-            for index, (opinion, svm) in enumerate(zip(self.opinions, svms, strict=True)):
-                if svm is not None:
-                    odds = svm.log_odds(self.contrast_features(value, index))[:, 0].clip(-SUREST, SUREST)
-                    found.append(odds if opinion.handicap is None else odds - opinion.handicap[:, column])
-                    self.forget(("g", value, index))  # the largest array of a reading has served
-            return found
-
-        own = [opinion.odds[:, column] for opinion in self.opinions]
-        around = self.surroundings(value) if look_around else []
-        return own + self.remember(("compared", value), compared) + around
-
-    def surroundings(self, value: int) -> list[Array]:
-        odds = self.odds[:, self.column(value)]
-        return self.remember(("around", value), lambda: surroundings(self.level, odds, self.affinities(True)))
-
-    def contrast_odds(self, value: int, contrast: Contrast) -> Array:
-        def compute() -> Array:
-            return contrast.log_odds(self.contrast_evidence(value, contrast.svms, contrast.looks_around))
-
-        return self.remember(("gamma", value), compute)
-
-    def sight(self, value: int, width: float) -> Sight:
-        odds = self.remember(("odds", value), lambda: np.ascontiguousarray(self.odds[:, self.column(value)]))
-        intensities = scan_planes if self._is_scan else type(self.level).from_black
-        return Sight(self.level, value, width * self.zoom, odds, self.active, intensities)
-
-    def detection(self, value: int, width: float, detector: Detector) -> tuple[Detection, Array]:
-        """The interest regions, and the features v_p of their pairs."""
-
-        def compute() -> tuple[Detection, Array]:
-            found = detector.detect(self.sight(value, width))
-            return found, pair_features(self.look.appearance, self.level.graph.areas, found)
-
-        return self.remember(("R", value), compute)
-
-    def unary_costs(self, learned: Potentials, settings: Settings) -> dict[str, Array]:
-        """The weighted (n, 2) cost of background and of object, for each potential that is on."""
-        value = learned.value
-
-        def interest() -> Array:
-            found, features = self.detection(value, learned.width, learned.detector)
-            self.forget(("R", value))
-            return interest_costs(found, learned.agreement.probability(features)[:, 0], len(self.active))
-
-        potentials: dict[str, Callable[[], Array]] = {
-            "contrast": lambda: contrast_costs(sigmoid(self.contrast_odds(value, learned.contrast))),
-            "local": lambda: local_costs(self.proba[:, self.column(value)]),
-            "interest": interest,
-        }
-        weights = {name: weight for name in potentials if (weight := getattr(settings, f"{name}_weight"))}
-        costs = thread_map(lambda name: weights[name] * self.remember((name, value), potentials[name]), weights)
-        return dict(zip(weights, costs, strict=True))
-
-    def margin(self, learned: Potentials, settings: Settings) -> Array:
-        """Each region's cost of background minus its cost of object, over the unary potentials."""
-        margin = np.zeros(len(self.active))
-        for costs in self.unary_costs(learned, settings).values():
-            margin += costs[:, 0] - costs[:, 1]
-        return margin
-
-    def log_odds(self, learned: Potentials, settings: Settings) -> Array:
-        """The mean opinion, weighted as in the energy, where the contrast costs span twice the local ones."""
-        local = self.odds[:, self.column(learned.value)]
-        if not settings.contrast_weight:
-            return local
-        share = 2 * settings.contrast_weight / (2 * settings.contrast_weight + settings.local_weight)
-        return local + share * (self.contrast_odds(learned.value, learned.contrast) - local)
-
-    def affinities(self, by_border: bool) -> Array:
-        graph, whole = self.level.graph, self.level.whole
-        return self.remember(("smooth", by_border), lambda: smooth_costs(graph, self.look.appearance, by_border, whole))
-
-    def edge_costs(self, settings: Settings) -> Array:
-        return settings.smooth_weight * self.look.cohesion * self.affinities(settings.edge_weighting == "border")
-
-
-def drops_first(settings: Settings, classes: Array, object_classes: tuple[int, ...]) -> bool:
-    """Whether there is a first pass: class 3 is painted and is no object, and another background class is left."""
-    others = np.setdiff1d(classes, object_classes)
-    return settings.first_pass and DROPPED in others and len(others) > 1
+    @classmethod
+    def from_stored(cls, stored: dict[str, Any]) -> "Potentials":
+        """Each potential takes its own keys."""
+        by_name = {name: TypeAdapter(kind).validate_python(stored) for name, kind in POTENTIALS.items()}
+        return cls(TypeAdapter(Target).validate_python(stored), by_name)

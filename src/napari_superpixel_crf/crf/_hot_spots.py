@@ -4,12 +4,14 @@ Supervoxels, smoothing and the size of a speck all suit the painted lesions, and
 """
 
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
+from pydantic import Field
 
 from ..image import Array
 from ._painting import PaintedImage
-from ._prepared import Level
+from ._prepared import Superpixels
 
 _CLEAR = 0.95  # of the painted background
 _PEAK, _RIM = 0.75, 0.4  # of the way from there to the painted objects; the scanner's blur lowers a small one
@@ -21,9 +23,9 @@ _LEAST_PIXELS = 8
 class HotSpots:
     """A spot rises to `peak` in this `channel`, and ends at `rim`. Both are in the channel's unit."""
 
-    channel: int
-    peak: float
-    rim: float
+    channel: Annotated[int, Field(alias="channel")]
+    peak: Annotated[float, Field(alias="peak")]
+    rim: Annotated[float, Field(alias="rim")]
 
     @classmethod
     def fit(cls, parts: list[PaintedImage], value: int) -> "HotSpots | None":
@@ -42,13 +44,17 @@ class HotSpots:
         peak, rim = (top[channel] + share * (usual - top)[channel] for share in (_PEAK, _RIM))
         return cls(channel, float(max(peak, _STANDING_OUT * top[channel])), float(rim))
 
-    def add(self, objects: Array, level: Level, likely: Array, barred: Array | None, smallest: float) -> None:
+    def add(
+        self, objects: Array, superpixels: Superpixels, likely: Array, barred: Array | None, smallest: float
+    ) -> None:
         """Number in place the spots that touch no object and nothing `barred`, and peak in a `likely` region."""
         from scipy import ndimage
 
-        plane, low, span = level.sharp_planes[self.channel], level.low[self.channel], level.span[self.channel]
+        plane = superpixels.sharp_planes[self.channel]
+        low = superpixels.low[self.channel]
+        span = superpixels.span[self.channel]
         peaks = np.flatnonzero(plane >= (self.peak - low) / span)
-        peaks = peaks[likely[level.graph.labels.take(peaks)] & (objects.take(peaks) == 0)]
+        peaks = peaks[likely[superpixels.graph.labels.take(peaks)] & (objects.take(peaks) == 0)]
         if not peaks.size:
             return
         spots, count = ndimage.label(plane >= (self.rim - low) / span)

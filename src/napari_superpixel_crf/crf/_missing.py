@@ -76,7 +76,8 @@ def filled(image: Image, missing: Array) -> Image:
 
     if missing.all():
         return image
-    data, missing = image.data.reshape(*missing.shape, -1).copy(), missing.copy()
+    data = image.data.reshape(*missing.shape, -1).copy()
+    missing = missing.copy()
     while missing.any():
         places = np.array(np.nonzero(missing))
         nearest = ndimage.distance_transform_edt(missing, return_distances=False, return_indices=True)[:, missing]
@@ -84,7 +85,8 @@ def filled(image: Image, missing: Array) -> Image:
         inside = ((mirrored >= 0) & (mirrored < np.array(missing.shape)[:, np.newaxis])).all(axis=0)
         inside[inside] = ~missing[tuple(mirrored[:, inside])]
         is_last = 8 * np.count_nonzero(inside) < len(inside)  # the picture is too small to be worth mirroring again
-        sources, done = np.where(inside, mirrored, nearest), inside | is_last
+        sources = np.where(inside, mirrored, nearest)
+        done = inside | is_last
         data[tuple(places[:, done])] = data[tuple(sources[:, done])]
         missing[tuple(places[:, done])] = False
     return Image(data.reshape(image.data.shape), -1)

@@ -1,19 +1,31 @@
-"""What the user has painted, as training reads it: samples of every image, and a bounded amount of whole pixels."""
+"""What the user has painted: checked strokes, their labels for regions, and samples of them for training.
 
+Training reads samples of every image, and a bounded amount of whole pixels.
+"""
+
+from __future__ import annotations
+
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .._progress import Progress
-from ..image import Array, Box
+from ..errors import InputError
+from ..image import Array, Box, as_volume
+from ..labels import MAX_CLASS
+from ..objects._morphology import link_pixels
+from ..regions._graph import RegionGraph
 from ._prepared import Memo, PreparedImage
-from ._strokes import Strokes
 
+DROPPED = 3  # the class that the first pass removes
 FOLDS = 3
 NEVER_HELD_OUT = -1
-_STROKE_SAMPLES, _MASK_SAMPLES = 1600, 90_000
+_STROKE_SAMPLES = 1600
+_MASK_SAMPLES = 90_000
 _LEAST_SAMPLES = 500
 _MASK_WEIGHT = 50_000.0  # that of about a hundred strokes
 _MASK_BALANCE = 0.3  # 0 weighs the classes by their areas, and 1 equally
@@ -24,72 +36,102 @@ _LEAST_PIXELS = {2: 512**2, 3: 10_000_000}
 
 
 @dataclass(frozen=True)
-class PaintedImage:
-    """`instances` are the true object numbers, if known. `zoom` is its magnification over the first image's.
+class Strokes:
+    """`labels` has the image's shape. `where` holds the flat index of each painted pixel, and `classes` its value."""
 
-    `folds` gives the fold of the painted pixels at these places in `strokes.where`. A stroke lies in one fold.
-    """
+    labels: Array
+    where: Array
+    classes: Array
 
-    image: PreparedImage
-    strokes: Strokes
-    instances: Array | None
-    zoom: float
-    folds: Callable[[Array], Array]
-    n_images: int
+    @classmethod
+    def check(cls, strokes: ArrayLike, shape: tuple[int, ...]) -> Strokes:
+        """From the user's array, for an image of this shape."""
+        labels = np.asarray(strokes)
+        if labels.shape != shape:
+            raise InputError(f"The strokes have shape {labels.shape} and the image {shape}; paint them on this image.")
+        if labels.dtype.kind not in "uif":
+            raise InputError(
+                f"The strokes have type {labels.dtype}; use 0 for unpainted, 1 for background, 2 for object."
+            )
+        in_range = labels.min() >= 0 and labels.max() <= MAX_CLASS
+        if not in_range or (labels.dtype.kind == "f" and (labels != np.floor(labels)).any()):
+            raise InputError(
+                f"The strokes hold values that are no class; use whole numbers from 0 to {MAX_CLASS}, "
+                "and give object numbers as instances."
+            )
+        return cls.of(labels)
+
+    @classmethod
+    def of(cls, labels: Array) -> Strokes:
+        """From labels that have passed `check`, or from a part of them."""
+        labels = np.ascontiguousarray(labels, np.uint8)
+        where = np.flatnonzero(labels != 0)
+        return cls(labels, where, labels.take(where))
+
+    @property
+    def is_dense(self) -> bool:
+        """Whether this is a full mask, which shows where borders lie."""
+        return self.where.size > 0.9 * self.labels.size
 
     @cached_property
-    def samples(self) -> "Samples":
-        """An even choice of each class's painted pixels."""
-        strokes = self.strokes
-        most = (_MASK_SAMPLES if strokes.is_dense else _STROKE_SAMPLES) // self.n_images
-        most = max(most, _LEAST_SAMPLES) // len(strokes.values)
-        chosen, weights = [], []
-        for value in strokes.values:
-            members = np.flatnonzero(strokes.classes == value)
-            chosen.append(members[evenly(len(members), most)])
-            weights.append(np.full(len(chosen[-1]), len(members) / len(chosen[-1])))
-        rows, weight = np.concatenate(chosen), np.concatenate(weights)
-        if strokes.is_dense:
-            weight *= _MASK_WEIGHT / len(strokes.where)
-        else:
-            weight *= np.bincount(strokes.numbers)[strokes.numbers[rows]] ** _LONG_STROKES
-        return Samples(strokes.where[rows], strokes.classes[rows], weight, self.folds(rows), rows)
+    def values(self) -> Array:
+        return np.flatnonzero(np.bincount(self.classes))
+
+    @cached_property
+    def numbers(self) -> Array:
+        """For each painted pixel, the number of its stroke: a connected set of one class."""
+        return link_pixels(self.where, self.classes, as_volume(self.labels).shape)
+
+    def on_regions(self, graph: RegionGraph) -> PaintedRegions:
+        """Each painted region takes the class that covers most of it. Every class keeps at least one region."""
+        values = self.values
+        if not len(values):
+            return PaintedRegions(self.where, self.classes, np.zeros(0), self.where)
+        regions = graph.labels.take(self.where)
+        counts = np.array([np.bincount(regions[self.classes == value], minlength=graph.n) for value in values])
+        painted = np.flatnonzero(counts.any(axis=0))
+        counts = counts.T
+        winners = counts[painted].argmax(axis=1)
+        outvoted = np.flatnonzero(np.bincount(winners, minlength=len(values)) == 0)
+        painted = np.concatenate([painted, counts[:, outvoted].argmax(axis=0)])
+        winners = np.concatenate([winners, outvoted])
+        pixels = np.empty(graph.n, np.intp)
+        pixels[regions] = np.arange(len(regions))
+        cover = counts[painted, winners] / graph.areas[painted]
+        return PaintedRegions(painted, values[winners], cover, pixels[painted])
 
 
 @dataclass(frozen=True)
-class Samples:
-    """The flat indices of some painted pixels, with their classes, weights, folds and places in `Strokes.where`."""
+class PaintedRegions:
+    """Region numbers, their classes, and the share of each that is painted with that class.
 
-    where: Array
+    `sources` holds the place in `Strokes.where` of a painted pixel that each label came from.
+    """
+
+    regions: Array
     classes: Array
-    weights: Array
-    folds: Array
-    rows: Array
+    cover: Array
+    sources: Array
 
-    @classmethod
-    def joined(cls, parts: list["Samples"], is_dense: bool) -> "Samples":
-        """With weights that add up to 1. A full mask shows how common each class really is, and strokes do not."""
-        where, classes, weights, folds, rows = map(np.concatenate, zip(*(vars(p).values() for p in parts), strict=True))
-        weights = weights / np.bincount(classes, weights)[classes] ** (_MASK_BALANCE if is_dense else 1)
-        return cls(where, classes, weights / weights.sum(), usable_folds(folds, classes), rows)
+    def take(self, rows: Array) -> PaintedRegions:
+        return PaintedRegions(self.regions[rows], self.classes[rows], self.cover[rows], self.sources[rows])
 
-    def held_out(self, members: Array) -> Array:
-        """From each fold's (folds, samples, k) answers, that of the member which did not learn from each sample."""
-        return members[self.folds, np.arange(members.shape[1])]
+    def without(self, classes: Array | None) -> PaintedRegions:
+        return self if classes is None else self.take(~np.isin(self.classes, classes))
 
-
-def evenly(length: int, most: int) -> Array:
-    """At most `most` sorted indices, one from each stretch of a range. A plain stride could follow the columns."""
-    if length <= most:
-        return np.arange(length)
-    return ((np.arange(most) + np.arange(most) * 0.618034 % 1) * (length / max(most, 1))).astype(np.intp)
+    def plus(self, regions: Array, value: int, cover: float, sources: Array | int) -> PaintedRegions:
+        return PaintedRegions(
+            np.append(self.regions, regions),
+            np.append(self.classes, np.full(len(regions), value)),
+            np.append(self.cover, np.full(len(regions), cover)),
+            np.append(self.sources, np.broadcast_to(sources, len(regions))),
+        )
 
 
 class Painting(Memo):
     """The painted images of one training.
 
     `read(index)` gives an image with its strokes, object numbers and zoom, and `read(index, box)` a part of them.
-    `sizes` holds the images' pixel counts.
     """
 
     def __init__(
@@ -101,9 +143,12 @@ class Painting(Memo):
         progress: Progress,
     ) -> None:
         super().__init__()
-        self.classes, self.object_classes = classes, object_classes
-        self._read, self._labels, self._progress = read, labels, progress
-        self._fits = len(labels) == 1 or sum(part.size for part in labels) <= _MOST_PIXELS[labels[0].ndim]
+        self.classes = classes
+        self.object_classes = object_classes
+        self._read = read
+        self._labels = labels
+        self._progress = progress
+        self._fits = fit_in_memory([part.shape for part in labels])
 
     def each(self) -> Iterator[PaintedImage]:
         """Every image, whole. If they do not fit in memory together, each is dropped after its turn."""
@@ -133,9 +178,9 @@ class Painting(Memo):
         return sum(int(part.strokes.numbers.max()) + 1 for part in self.kept if not part.strokes.is_dense)
 
     @cached_property
-    def samples(self) -> Samples:
+    def samples(self) -> PixelSamples:
         """Those of all kept images, in their order."""
-        return Samples.joined([part.samples for part in self.kept], self.is_dense)
+        return PixelSamples.joined([part.samples for part in self.kept], self.is_dense)
 
     def _painted(self, parts: list[tuple[int, Box]]) -> Iterator[PaintedImage]:
         turns = np.zeros(256, int)  # the strokes of each class go to the folds in turn
@@ -147,6 +192,80 @@ class Painting(Memo):
             else:
                 folds = _stroke_folds(strokes, turns)
             yield PaintedImage(image, strokes, instances, zoom, folds, len(parts))
+
+
+@dataclass(frozen=True)
+class PaintedImage:
+    """`instances` are the true object numbers, if known. `zoom` is its magnification over the first image's.
+
+    `folds` gives the fold of the painted pixels at these places in `strokes.where`. A stroke lies in one fold.
+    """
+
+    image: PreparedImage
+    strokes: Strokes
+    instances: Array | None
+    zoom: float
+    folds: Callable[[Array], Array]
+    n_images: int
+
+    @cached_property
+    def samples(self) -> PixelSamples:
+        """An even choice of each class's painted pixels."""
+        strokes = self.strokes
+        most = (_MASK_SAMPLES if strokes.is_dense else _STROKE_SAMPLES) // self.n_images
+        most = max(most, _LEAST_SAMPLES) // len(strokes.values)
+        chosen = []
+        weights = []
+        for value in strokes.values:
+            members = np.flatnonzero(strokes.classes == value)
+            chosen.append(members[evenly(len(members), most)])
+            weights.append(np.full(len(chosen[-1]), len(members) / len(chosen[-1])))
+        rows, weight = np.concatenate(chosen), np.concatenate(weights)
+        if strokes.is_dense:
+            weight *= _MASK_WEIGHT / len(strokes.where)
+        else:
+            weight *= np.bincount(strokes.numbers)[strokes.numbers[rows]] ** _LONG_STROKES
+        return PixelSamples(strokes.where[rows], strokes.classes[rows], weight, self.folds(rows), rows)
+
+
+@dataclass(frozen=True)
+class PixelSamples:
+    """The flat indices of some painted pixels, with their classes, weights, folds and places in `Strokes.where`."""
+
+    where: Array
+    classes: Array
+    weights: Array
+    folds: Array
+    rows: Array
+
+    @classmethod
+    def joined(cls, parts: list[PixelSamples], is_dense: bool) -> PixelSamples:
+        """With weights that add up to 1. A full mask shows how common each class really is, and strokes do not."""
+        where, classes, weights, folds, rows = map(np.concatenate, zip(*(vars(p).values() for p in parts), strict=True))
+        weights = weights / np.bincount(classes, weights)[classes] ** (_MASK_BALANCE if is_dense else 1)
+        return cls(where, classes, weights / weights.sum(), usable_folds(folds, classes), rows)
+
+    def held_out(self, members: Array) -> Array:
+        """From each fold's (folds, samples, k) answers, that of the member which did not learn from each sample."""
+        return members[self.folds, np.arange(members.shape[1])]
+
+
+def fit_in_memory(shapes: list[tuple[int, ...]]) -> bool:
+    """Whether training can keep images of these shapes whole, and all at once."""
+    return len(shapes) == 1 or sum(map(math.prod, shapes)) <= _MOST_PIXELS[len(shapes[0])]
+
+
+def evenly(length: int, most: int) -> Array:
+    """At most `most` sorted indices, one from each stretch of a range. A plain stride could follow the columns."""
+    if length <= most:
+        return np.arange(length)
+    return ((np.arange(most) + np.arange(most) * 0.618034 % 1) * (length / max(most, 1))).astype(np.intp)
+
+
+def usable_folds(folds: Array, classes: Array) -> Array:
+    """A class that lies in one fold is never held out, since nothing would be left to learn it from."""
+    counts = np.bincount(classes.astype(int) * FOLDS + folds, minlength=256 * FOLDS).reshape(-1, FOLDS)
+    return np.where(np.count_nonzero(counts, axis=1)[classes] > 1, folds, NEVER_HELD_OUT)
 
 
 def _stroke_folds(strokes: Strokes, turns: Array) -> Callable[[Array], Array]:
@@ -171,12 +290,6 @@ def _mask_folds(strokes: Strokes, number: int | None) -> Callable[[Array], Array
         return (np.transpose(places) * _MASK_BLOCKS // shape).sum(axis=1) % FOLDS
 
     return folds
-
-
-def usable_folds(folds: Array, classes: Array) -> Array:
-    """A class that lies in one fold is never held out, since nothing would be left to learn it from."""
-    counts = np.bincount(classes.astype(int) * FOLDS + folds, minlength=256 * FOLDS).reshape(-1, FOLDS)
-    return np.where(np.count_nonzero(counts, axis=1)[classes] > 1, folds, NEVER_HELD_OUT)
 
 
 def _most_painted(labels: Array, room: int) -> Box:

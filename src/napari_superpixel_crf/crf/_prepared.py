@@ -1,5 +1,7 @@
 """The slow work on an image that needs no labels, done once and only when first needed."""
 
+from __future__ import annotations
+
 import threading
 import weakref
 from collections.abc import Callable, Hashable
@@ -11,34 +13,19 @@ import numpy as np
 
 from .._parallel import thread_map
 from ..image import Array, Image
+from ..regions._colour import rgb_to_lab
 from ..regions._filters import despike, every, gaussian
 from ..regions._graph import RegionGraph
 from ..regions._neighbourhood import Neighbourhood
+from ..regions._quickshift import quickshift_planes
 from ..regions._slic import grid_steps, slic_planes
 from ..regions._window import robust_range, scaled_planes
 from ._missing import filled, missing_pixels, padding_value
-from ._scan import scan_quickshift
+from ._pet_ct import scan_quickshift
 
 Value = TypeVar("Value")
 
-
-@dataclass(frozen=True)
-class WholeImage:
-    """The few numbers that depend on all of an image: its intensity window, its step, β and the contrast means.
-
-    An ordinary image computes and notes them. A tile is given them `fixed`; everything else has a bounded reach.
-    """
-
-    values: dict[Hashable, Any] = field(default_factory=dict)
-    fixed: bool = False
-
-    def value(self, name: Hashable, compute: Callable[[], Value]) -> Value:
-        value: Value = self.values[name] if self.fixed else compute()
-        self.values[name] = value
-        return value
-
-
-TEXTURE_REACH = 1.5  # pixels
+_TEXTURE_REACH = 1.5  # pixels
 
 
 class Memo:
@@ -73,7 +60,9 @@ class PreparedImage(Memo):
 
     def __init__(self, image: Image, whole: WholeImage | None = None, origin: tuple[int, ...] = (0, 0, 0)) -> None:
         super().__init__()
-        self.image, self.whole, self.origin = image, whole or WholeImage(), origin
+        self.image = image
+        self.whole = whole or WholeImage()
+        self.origin = origin
 
     @property
     def planes(self) -> Array:
@@ -126,18 +115,18 @@ class PreparedImage(Memo):
     def shape(self) -> tuple[int, ...]:
         return self.image.shape
 
-    def level(self, superpixels: str, size: int, stride: int = 0) -> "Level":
-        """One rung of the ladder of scales. The regions lie `stride` apart, or with 0 their size."""
+    def superpixels(self, algorithm: str, size: int, stride: int = 0) -> Superpixels:
+        """The regions at one size. They lie `stride` apart, or with 0 their size."""
 
-        def compute() -> Level:
-            level = Level(self, superpixels, size, stride or size)
+        def compute() -> Superpixels:
+            superpixels = Superpixels(self, algorithm, size, stride or size)
             # What a level keeps refers back to it, so without this its memory would wait for the garbage collector.
-            weakref.finalize(self, level._kept.clear)
-            return level
+            weakref.finalize(self, superpixels._kept.clear)
+            return superpixels
 
-        return self.remember((superpixels, size, stride or size), compute)
+        return self.remember((algorithm, size, stride or size), compute)
 
-    def as_grey(self) -> "PreparedImage":
+    def as_grey(self) -> PreparedImage:
         """With one channel if it is grey saved as RGB."""
 
         def compute() -> PreparedImage | None:
@@ -146,7 +135,7 @@ class PreparedImage(Memo):
 
         return self.remember("grey", compute) or self
 
-    def with_channels(self, numbers: tuple[int, ...]) -> "PreparedImage":
+    def with_channels(self, numbers: tuple[int, ...]) -> PreparedImage:
         """Only these channels, in this order."""
         image = self.image
         if numbers == tuple(range(image.n_channels)):
@@ -159,38 +148,44 @@ class PreparedImage(Memo):
 
         return self.remember(("channels", numbers), compute)
 
-    def with_texture(self) -> "PreparedImage":
+    def with_texture(self) -> PreparedImage:
         """The image with the roughness of each channel as further channels."""
 
         def compute() -> PreparedImage:
             detail = np.abs(self.planes - gaussian(self.planes, (0, 1, 1)))
-            roughness = gaussian(detail, [TEXTURE_REACH / step for step in self.image.voxel])
+            roughness = gaussian(detail, [_TEXTURE_REACH / step for step in self.image.voxel])
             planes = np.concatenate([self.planes, roughness]) * np.float32(np.tile(self.span, 2)).reshape(-1, 1, 1, 1)
             return PreparedImage(Image(planes.reshape(-1, *self.shape), 0, self.image.spacing), self.whole, self.origin)
 
         return self.remember("texture", compute)
 
 
-class Level(Memo):
+class Superpixels(Memo):
     """The regions of an image at one superpixel size.
 
     Every reach is a multiple of `size`. SLIC's regions lie `stride` apart, which may be more. `grain` is midway.
     `planes` are the image's scaled planes, denoised to suit that size, and `colours` their mean in each region.
     """
 
-    def __init__(self, prepared: PreparedImage, superpixels: str, size: int, stride: int) -> None:
+    def __init__(self, prepared: PreparedImage, algorithm: str, size: int, stride: int) -> None:
         super().__init__()
-        self.stride, self.grain = stride, (size + stride) / 2
-        self.size, self.voxel, self.shape = size, prepared.image.voxel, prepared.shape
-        self.whole, self.origin = prepared.whole, prepared.origin
+        self.stride = stride
+        self.grain = (size + stride) / 2
+        self.size = size
+        self.voxel = prepared.image.voxel
+        self.shape = prepared.shape
+        self.whole = prepared.whole
+        self.origin = prepared.origin
         self.units = prepared.image.channel_units or ()
         spacing = prepared.image.spacing_mm or prepared.image.spacing
         self.spacing = tuple(step * min(spacing[-2:]) for step in self.voxel)  # (z, y, x); in mm if the unit is known
-        self.low, self.span, self.sharp_planes = prepared.low, prepared.span, prepared.planes
+        self.low = prepared.low
+        self.span = prepared.span
+        self.sharp_planes = prepared.planes
         # Even a slight blur parts equal integers, whose ties rounding would decide. Voxels need more: they are noisier.
         blur = 0.1 * size if len(self.shape) == 2 else 0.2 * (self.grain - 1)
         self.planes = gaussian(prepared.planes, self.in_pixels(blur))
-        self.graph = RegionGraph(_SUPERPIXELS[superpixels](self), self.voxel)
+        self.graph = RegionGraph(_ALGORITHMS[algorithm](self), self.voxel)
         self.colours = self.graph.means(self.planes)
         self.noise = prepared.noise
 
@@ -225,33 +220,48 @@ class Level(Memo):
 
 
 @dataclass(frozen=True)
-class Scene:
+class ScaledImage:
     """An image at a model's scale. `zoom` says how many of its pixels span one of the training image's."""
 
     image: PreparedImage
-    level: Level
+    superpixels: Superpixels
     zoom: float
 
 
-def _slic(level: Level) -> Array:
-    z, y, x = grid_steps(level.stride, level.voxel)
+@dataclass(frozen=True)
+class WholeImage:
+    """The few numbers that depend on all of an image: its intensity window, its step, β and the contrast means.
+
+    An ordinary image computes and notes them. A tile is given them `fixed`; everything else has a bounded reach.
+    """
+
+    values: dict[Hashable, Any] = field(default_factory=dict)
+    fixed: bool = False
+
+    def value(self, name: Hashable, compute: Callable[[], Value]) -> Value:
+        value: Value = self.values[name] if self.fixed else compute()
+        self.values[name] = value
+        return value
+
+
+def _slic(superpixels: Superpixels) -> Array:
+    z, y, x = grid_steps(superpixels.stride, superpixels.voxel)
 
     def usual_edge() -> float:
         """Compactness follows it, because bright debris does not change it."""
-        steps = np.sqrt((np.diff(level.planes[:, ::z, ::y, ::x], axis=3) ** 2).sum(axis=0)).ravel()
+        steps = np.sqrt((np.diff(superpixels.planes[:, ::z, ::y, ::x], axis=3) ** 2).sum(axis=0)).ravel()
         return float(np.quantile(steps[:: 1 + steps.size // 20_000], 0.9)) if steps.size else 1.0
 
-    edge = level.whole.value(("edge", level.size, len(level.planes)), usual_edge)
-    return slic_planes(level.planes, (z, y, x), 0.2 * max(edge, 0.01), 4)
+    edge = superpixels.whole.value(("edge", superpixels.size, len(superpixels.planes)), usual_edge)
+    return slic_planes(superpixels.planes, (z, y, x), 0.2 * max(edge, 0.01), 4)
 
 
-def _quickshift(level: Level) -> Array:
-    from ..regions._colour import rgb_to_lab
-    from ..regions._quickshift import quickshift_planes
+def _quickshift(superpixels: Superpixels) -> Array:
+    planes = superpixels.from_black()
+    planes = (
+        rgb_to_lab(planes) if len(planes) == 3 else superpixels.sharp_planes * np.float32(100 / np.sqrt(len(planes)))
+    )
+    return quickshift_planes(planes, superpixels.size / 3, superpixels.size)
 
-    planes = level.from_black()
-    planes = rgb_to_lab(planes) if len(planes) == 3 else level.sharp_planes * np.float32(100 / np.sqrt(len(planes)))
-    return quickshift_planes(planes, level.size / 3, level.size)
 
-
-_SUPERPIXELS = {"slic": _slic, "quickshift": _quickshift, "pet-ct": scan_quickshift}
+_ALGORITHMS = {"slic": _slic, "quickshift": _quickshift, "pet-ct": scan_quickshift}

@@ -6,11 +6,11 @@ from ..errors import InputError
 from ..image import Array, Image, as_volume
 from ..objects._counting import fill_holes
 from ..objects._morphology import apart, depth_map
-from ..regions._filters import Cells, nearest_cells
+from ..regions._filters import CoarseGrid, nearest_cells
 from ..regions._slic import grid_steps
 from ._painting import PaintedImage
 
-LADDER = np.array([2, 3, 4, 6, 8, 12, 16, 24])
+_SIZES = np.array([2, 3, 4, 6, 8, 12, 16, 24])
 _MOST_SUPERVOXELS = 250_000
 _MANY_SUPERVOXELS = 50_000
 _FEWEST_VOXELS = 16
@@ -20,7 +20,7 @@ _HOLE = 12  # cells; smaller gaps in the first guess are noise
 
 
 def superpixel_size(width: float, image: Image) -> int:
-    """The rung of the ladder that lays about seven regions across an object, and fewer across a small one.
+    """The one of `_SIZES` that lays about seven regions across an object, and fewer across a small one.
 
     A calibrated scan is blurred, and gets wider ones. So does a large volume, as far as the objects allow.
     """
@@ -29,7 +29,7 @@ def superpixel_size(width: float, image: Image) -> int:
         wanted = 1 + width / 10.5
         affordable = (np.prod(image.shape) * np.prod(image.voxel) / _MOST_SUPERVOXELS) ** (1 / 3)
         wanted = max(1 + width / 5.5 if any(image.channel_units or ()) else wanted, min(affordable, width / 2))
-    return int(LADDER[np.abs(np.log(LADDER / wanted)).argmin()])
+    return int(_SIZES[np.abs(np.log(_SIZES / wanted)).argmin()])
 
 
 def superpixel_stride(size: int, image: Image) -> int:
@@ -63,7 +63,7 @@ def zoomed(size: int, factor: float) -> int:
     return size if factor == 1 else min(max(round(size * factor), 2), 128)
 
 
-def object_width(parts: list[PaintedImage], odds: list[Cells], object_class: int) -> float:
+def object_width(parts: list[PaintedImage], odds: list[CoarseGrid], object_class: int) -> float:
     """The typical narrow diameter of the painted objects, in the finest pixel step of an image whose zoom is 1.
 
     `odds` holds a first guess at that class for each image.
@@ -73,10 +73,12 @@ def object_width(parts: list[PaintedImage], odds: list[Cells], object_class: int
     return float(np.quantile(widths, _WIDE, weights=weights, method="inverted_cdf"))
 
 
-def _widths(part: PaintedImage, odds: Cells, object_class: int) -> tuple[Array, Array]:
+def _widths(part: PaintedImage, odds: CoarseGrid, object_class: int) -> tuple[Array, Array]:
     """Twice the depth of the object under each stroke, and that stroke's weight."""
-    strokes, voxel = part.strokes, part.image.image.voxel
-    labels, own = as_volume(strokes.labels), part.samples.where[part.samples.classes == object_class]
+    strokes = part.strokes
+    voxel = part.image.image.voxel
+    labels = as_volume(strokes.labels)
+    own = part.samples.where[part.samples.classes == object_class]
     if not own.size:
         return np.zeros(0), np.zeros(0)
     if strokes.is_dense:

@@ -1,4 +1,8 @@
-"""Model files: writing the current version, and reading every released one."""
+"""Model files: writing the current version, and reading every released one.
+
+Each stored field spells out its key as `Field(alias=...)`, so renaming a class or a field leaves the format alone.
+To change a key or its meaning, raise `_FORMAT`, and migrate the last version here.
+"""
 
 from os import PathLike
 from typing import Any
@@ -6,11 +10,11 @@ from typing import Any
 import numpy as np
 from pydantic import TypeAdapter
 
-from .._archive import read_archive, write_archive
+from .._archive import read_with_version, write_archive
 from ..errors import InputError
 from ._model import Model
 from ._potentials.contrast import N_SURROUNDINGS
-from ._potentials.interest import BlobDetector
+from ._potentials.detectors import BlobDetector
 from .settings import Settings
 
 _FORMAT = 3
@@ -18,15 +22,19 @@ _NEVER = -20.0  # log odds
 
 
 def write_model(path: str | PathLike[str], preset: str, settings: Settings, model: Model) -> None:
-    content = {"preset": preset, "settings": settings.model_dump(), "model": TypeAdapter(Model).dump_python(model)}
+    """Save a model in the current version."""
+    stored = TypeAdapter(Model).dump_python(model, by_alias=True)
+    content = {"preset": preset, "settings": settings.model_dump(), "model": stored}
     write_archive(path, "model", _FORMAT, content)
 
 
 def read_model(path: str | PathLike[str]) -> tuple[str, Settings, Model]:
-    content = read_archive(path, "model", _FORMAT)
+    """The preset, the settings and the model in a file of any released version."""
+    content, version = read_with_version(path, "model", _FORMAT)
     try:
-        settings, stored = Settings(**content["settings"]), content["model"]
-        if "experts" not in stored:
+        settings = Settings(**content["settings"])
+        stored = content["model"]
+        if version < 3:
             stored = _from_version_2(stored, settings)
         return content["preset"], settings, TypeAdapter(Model).validate_python(stored)
     except (KeyError, TypeError, ValueError, IndexError):
@@ -52,13 +60,14 @@ def _from_version_2(old: dict[str, Any], settings: Settings) -> dict[str, Any]:
 
 
 def _object_from_version_2(old: dict[str, Any]) -> dict[str, Any]:
-    potentials, counting = dict(old["potentials"]), dict(old["counting"])
+    potentials = dict(old["potentials"])
+    counting = dict(old["counting"])
     weights = np.zeros(N_SURROUNDINGS + 3)
     weights[1] = 1
     potentials["contrast"] = {"svms": [potentials["contrast"]], "weights": weights}
     potentials["width"] = counting["width"]
     if potentials["detector"]["kind"] == "blobs":
-        potentials["detector"] = vars(BlobDetector.untaught())
+        potentials["detector"] = {"weights": BlobDetector.unfitted().weights, "kind": "blobs"}
         # Its same/diff SVM judged blobs of another kind, so the new ones get no say.
         count = len(potentials["agreement"]["mean"]) - 3
         potentials["agreement"] = {

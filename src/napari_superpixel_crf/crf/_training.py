@@ -1,4 +1,6 @@
-"""The painted images with their superpixels: what the experts and the potentials learn from."""
+"""From the arguments of `fit` to what the experts and the potentials learn from."""
+
+from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -8,27 +10,124 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._learning.svm import CalibratedSVM, Table
-from ..image import Array
-from ._painting import FOLDS, PaintedImage, Painting, Samples, evenly, usable_folds
-from ._prepared import Scene
-from ._strokes import PaintedRegions
+from .._progress import Progress
+from ..errors import InputError
+from ..image import Array, Box, Image, as_image
+from ._channels import Channels, is_noise, with_channels
+from ._painting import (
+    FOLDS,
+    PaintedImage,
+    PaintedRegions,
+    Painting,
+    PixelSamples,
+    Strokes,
+    evenly,
+    fit_in_memory,
+    usable_folds,
+)
+from ._prepared import PreparedImage, ScaledImage
+from ._scale import pixel_size, zoom
+from .settings import Settings
 
 _MOST_ROWS = 6000
+_ODDS = 4.0  # against objects, for strokes
 _TYPICAL_REGIONS, _TYPICAL_SAMPLES = 3.0, 0.5  # the powers of a stroke's typicality in their weights
 _FEW_AND_MANY = (12, 30)  # strokes
 _LEAST_WEIGHT = 0.03
 
 
+def read_painting(
+    images: Sequence[Image | PreparedImage | ArrayLike],
+    strokes: Sequence[ArrayLike],
+    instances: Sequence[ArrayLike | None] | None,
+    object_classes: tuple[int, ...],
+    settings: Settings,
+    progress: Progress,
+) -> tuple[Painting, Channels]:
+    """Check the arguments of `Localizer.fit`, and choose the channels."""
+    given = [image if isinstance(image, PreparedImage) else as_image(image) for image in images]
+    plain = [image.image if isinstance(image, PreparedImage) else image for image in given]
+    labels = [np.asarray(own) for own in strokes]
+    has_room = fit_in_memory([image.shape for image in plain])
+    values = []
+    checked: list[Strokes | None] = []
+    for own, image in zip(labels, plain, strict=True):
+        whole = Strokes.check(own, image.shape)
+        values.append(whole.values)
+        checked.append(whole if has_room else None)
+    numbers = [None] * len(given) if instances is None else [None if n is None else np.asarray(n) for n in instances]
+    if len(numbers) != len(given) or any(
+        own is not None and own.shape != image.shape for own, image in zip(numbers, plain, strict=True)
+    ):
+        raise InputError("The instances do not match the images; give one array of the same shape for each.")
+    is_grey = not settings.channels and all(image.as_grey().n_channels == 1 for image in plain)
+    channels = Channels.of(plain[0].as_grey() if is_grey else plain[0], settings.channels)
+
+    def prepared(index: int, box: Box) -> PreparedImage:
+        image = given[index]
+        if box or not isinstance(image, PreparedImage):
+            image = PreparedImage(plain[index].cropped(box))
+        return with_channels(image, channels, plain[0].ndim, "Image 1 has", f"image {index + 1}")
+
+    for index in range(len(given)):
+        prepared(index, ())
+    classes = np.unique(np.concatenate(values)).astype(np.uint8)
+    _check_classes(classes, object_classes)
+    painted = [index for index, own in enumerate(values) if own.size]
+
+    def read(place: int, box: Box) -> tuple[PreparedImage, Strokes, Array | None, float]:
+        index = painted[place]
+        image = prepared(index, box)
+        ids = numbers[index]
+        factor = zoom(pixel_size(plain[painted[0]]), image.image)
+        own = checked[index]
+        if box or own is None:
+            own = Strokes.of(labels[index][box])
+        return image, own, None if ids is None else ids[box], factor
+
+    furthest = 0.0
+
+    def onwards(done: float, step: str) -> None:
+        """The images may be read more than once."""
+        nonlocal furthest
+        furthest = max(furthest, done)
+        progress(0.4 * furthest, step)
+
+    def painting() -> Painting:
+        return Painting(read, [labels[index] for index in painted], classes, object_classes, onwards)
+
+    found = painting()
+    if len(channels.chosen) > 1 and settings.features == "multiscale":
+        noise = np.all([is_noise(own.image, own.strokes) for own in found.kept], axis=0)
+        if noise.any() and not noise.all():
+            channels = replace(channels, used=tuple(np.compress(~noise, channels.chosen).tolist()))
+            found = painting()
+    return found, channels
+
+
+def _check_classes(painted: Array, object_classes: tuple[int, ...]) -> None:
+    for value in object_classes:
+        if value not in painted:
+            raise InputError(f"No object is painted; paint at least one stroke of class {value} on an object.")
+    if not np.setdiff1d(painted, object_classes).size:
+        raise InputError("No background is painted; paint at least one stroke of class 1 beside the objects.")
+
+
 @dataclass(frozen=True)
 class Training:
-    """`scenes` has one entry for each of the painting's kept images.
+    """`images` has one entry for each of the painting's kept images.
 
     `predicted` may hold, for each of the painting's samples, the probability that other strokes give its class.
     """
 
     painting: Painting
-    scenes: list[Scene]
+    images: list[ScaledImage]
     predicted: Array | None = None
+
+    @property
+    def is_calibrated(self) -> bool:
+        """Whether any channel has a unit."""
+        return any(self.images[0].image.image.units)
 
     @cached_property
     def typicality(self) -> list[Callable[[Array], Array]]:
@@ -55,8 +154,8 @@ class Training:
     def painted(self) -> list[PaintedRegions]:
         """Each image's painted regions. The cover of an untypical one counts for less."""
         found = []
-        for part, scene, typicality in zip(self.painting.kept, self.scenes, self.typicality, strict=True):
-            regions = part.strokes.on_regions(scene.level.graph)
+        for part, scaled, typicality in zip(self.painting.kept, self.images, self.typicality, strict=True):
+            regions = part.strokes.on_regions(scaled.superpixels.graph)
             weights = typicality(regions.sources) ** _TYPICAL_REGIONS
             best = np.zeros(256)
             np.maximum.at(best, regions.classes, weights)
@@ -65,32 +164,40 @@ class Training:
         return [regions.take(weights >= least[regions.classes]) for regions, weights, _ in found]
 
     @cached_property
-    def samples(self) -> Samples:
+    def samples(self) -> PixelSamples:
         """The painting's, with less weight on untypical strokes."""
         parts = [
             replace(part.samples, weights=part.samples.weights * typicality(part.samples.rows) ** _TYPICAL_SAMPLES)
             for part, typicality in zip(self.painting.kept, self.typicality, strict=True)
         ]
-        return Samples.joined(parts, self.painting.is_dense)
+        return PixelSamples.joined(parts, self.painting.is_dense)
 
     @cached_property
     def sampled_regions(self) -> list[Array]:
         """For each image, the region of each of its samples."""
-        pairs = zip(self.painting.kept, self.scenes, strict=True)
-        return [scene.level.graph.labels.take(part.samples.where) for part, scene in pairs]
+        pairs = zip(self.painting.kept, self.images, strict=True)
+        return [scaled.superpixels.graph.labels.take(part.samples.where) for part, scaled in pairs]
 
     def at_samples(self, tables: Sequence[Table]) -> Array:
         """The samples' rows, from one table of all regions for each image."""
         return np.concatenate([table[regions] for table, regions in zip(tables, self.sampled_regions, strict=True)])
 
-    def examples(self, painted: Sequence[PaintedRegions], odds: float = 1, as_common: bool = True) -> "Examples":
-        """A capped choice of painted regions, in which the classes count about equally.
+    def region_samples(
+        self, painted: Sequence[PaintedRegions], dropped: Array | None = None, odds: float = _ODDS
+    ) -> RegionSamples:
+        """A capped choice of painted regions, without the `dropped` classes. The classes count about equally.
 
-        With `as_common`, full masks say how common each class is. Strokes do not, so they get `odds` against objects.
+        Full masks say how common each class is. Strokes do not, so they get `odds` against objects. Neither holds in
+        a scan, which has so few lesion voxels that their true share would erase them.
         """
+        painted = [part.without(dropped) for part in painted]
+        odds = 1.0 if self.is_calibrated else odds
+        as_common = self.painting.is_dense and not self.is_calibrated
         values = np.unique(np.concatenate([part.classes for part in painted]))
         most = max(_MOST_ROWS // (len(painted) * len(values)), 8)
-        chosen, weights, folds = [], [], []
+        chosen = []
+        weights = []
+        folds = []
         for part, source in zip(painted, self.painting.kept, strict=True):
             members = [np.flatnonzero(part.classes == value) for value in values]
             rows = [own[evenly(len(own), most)] for own in members]
@@ -98,25 +205,17 @@ class Training:
             chosen.append(part.take(np.concatenate(rows)))
             weights.append(np.concatenate(shares) * np.minimum(chosen[-1].cover * 3, 1))
             folds.append(source.folds(chosen[-1].sources))
-        classes, weight = np.concatenate([part.classes for part in chosen]), np.concatenate(weights)
+        classes = np.concatenate([part.classes for part in chosen])
+        weight = np.concatenate(weights)
         totals = np.bincount(classes, weight)[classes]
         # A few dabs cannot overcome a prior, so it grows with their number.
         rarity = 1 + (odds - 1) * min(len(classes) / 200, 1) ** 2 * np.isin(classes, self.painting.object_classes)
-        weight = weight / (totals**0.25 if as_common and self.painting.is_dense else totals * rarity)
-        return Examples(chosen, classes, weight / weight.sum(), usable_folds(np.concatenate(folds), classes))
-
-
-def _by_stroke(part: PaintedImage, shares: Array) -> Callable[[Array], Array]:
-    if part.strokes.is_dense:
-        return lambda rows: np.ones(len(rows))
-    numbers = part.strokes.numbers
-    sampled, count = numbers[part.samples.rows], numbers.max() + 1
-    means = (np.bincount(sampled, shares, count) + 0.05) / (np.bincount(sampled, minlength=count) + 0.1)
-    return lambda rows: means[numbers[rows]]
+        weight = weight / (totals**0.25 if as_common else totals * rarity)
+        return RegionSamples(chosen, classes, weight / weight.sum(), usable_folds(np.concatenate(folds), classes))
 
 
 @dataclass(frozen=True)
-class Examples:
+class RegionSamples:
     """Painted regions of each image as rows for an SVM."""
 
     painted: list[PaintedRegions]
@@ -130,3 +229,13 @@ class Examples:
         penalty = max(len(rows), 500)  # the price of errors: more examples can carry a more intricate boundary
         targets = self.classes[:, np.newaxis] == classes
         return CalibratedSVM.fit_with_folds(rows, targets, self.weights, self.folds, FOLDS, penalty)
+
+
+def _by_stroke(part: PaintedImage, shares: Array) -> Callable[[Array], Array]:
+    if part.strokes.is_dense:
+        return lambda rows: np.ones(len(rows))
+    numbers = part.strokes.numbers
+    sampled = numbers[part.samples.rows]
+    count = numbers.max() + 1
+    means = (np.bincount(sampled, shares, count) + 0.05) / (np.bincount(sampled, minlength=count) + 0.1)
+    return lambda rows: means[numbers[rows]]

@@ -15,25 +15,23 @@ from ..errors import InputError
 from ..image import Array, Image, as_image
 from ..labels import MAX_CLASS
 from ..regions._slic import grid_steps
-from ._channels import Channels
-from ._experts.filters import FilterExpert, tile_needs
-from ._fitting import fit_model, read_painting, with_channels
+from ._channels import Channels, with_channels
+from ._fitting import fit_model
 from ._inference import infer
 from ._model import Model
+from ._painting import Strokes
+from ._potentials import WEIGHTS
 from ._prepared import PreparedImage, WholeImage
 from ._scale import zoom
 from ._storage import read_model, write_model
-from ._strokes import Strokes
+from ._training import read_painting
 from .result import Result
 from .settings import PRESETS, Settings
 
 AnyImage = Image | PreparedImage | ArrayLike
 _UNFITTED_SIZE = 8
 _REACH = 24  # superpixels; the background's two blurs, and an object beyond them
-_AFTER_TRAINING = {
-    "local_weight", "smooth_weight", "contrast_weight", "interest_weight", "edge_weighting", "refine_borders", "split",
-    "smallest_width",
-}  # fmt: skip
+_AFTER_TRAINING = {*WEIGHTS.values(), "edge_weighting", "refine_borders", "split", "smallest_width"}
 
 
 class Localizer:
@@ -47,6 +45,20 @@ class Localizer:
         The painted classes that are objects. Each gets an exact cut of its own, and the first listed wins an overlap.
     **settings
         Fields of `Settings` that differ from the preset's.
+
+    Attributes
+    ----------
+    preset : str
+        The preset's name.
+    object_classes : tuple of int
+        The object classes, each once.
+    settings : Settings
+        The preset's settings with the changes. `with_settings` gives a model with others.
+
+    Raises
+    ------
+    InputError
+        If the preset, a class or a setting is unknown or out of range.
     """
 
     def __init__(self, preset: str = "auto", object_classes: Sequence[int] = (2,), **settings: Any) -> None:
@@ -62,10 +74,22 @@ class Localizer:
 
     @property
     def is_fitted(self) -> bool:
+        """Whether the model has been trained or loaded."""
         return self._model is not None
 
     def with_settings(self, settings: Settings) -> "Localizer":
-        """A copy with other settings. It stays fitted if only weights or clean-up differ."""
+        """Copy the model with other settings.
+
+        Parameters
+        ----------
+        settings
+            All settings of the copy, such as ``model.settings.changed(smooth_weight=2)``.
+
+        Returns
+        -------
+        model : Localizer
+            It stays fitted if only the weights, `edge_weighting` or the clean-up differ.
+        """
         other = copy.copy(self)
         other.settings = settings
         if settings.model_dump(exclude=_AFTER_TRAINING) != self.settings.model_dump(exclude=_AFTER_TRAINING):
@@ -73,37 +97,95 @@ class Localizer:
         return other
 
     def prepare(self, image: AnyImage) -> PreparedImage:
-        """Keep the slow, label-free work on an image. `fit` and `predict` of any model take the result."""
+        """Keep the slow, label-free work on an image. Each part is computed when first needed.
+
+        Parameters
+        ----------
+        image
+            An `Image`, a 2D array, or what `prepare` returned.
+
+        Returns
+        -------
+        prepared : PreparedImage
+            Stands for the image in `fit` and `predict` of any model.
+        """
         return image if isinstance(image, PreparedImage) else PreparedImage(as_image(image))
 
     def survey(self, sample: Image) -> WholeImage:
-        """The statistics that the tiles of an image share, from the image itself or from a mosaic of parts of it.
+        """Measure the statistics that the tiles of an image share.
 
-        `PreparedImage(tile, survey, origin)` then is that tile for `predict`.
+        Parameters
+        ----------
+        sample
+            The image itself, or a mosaic of parts of it.
+
+        Returns
+        -------
+        survey : WholeImage
+            ``PreparedImage(tile, survey, origin)`` is a tile for `predict`.
+
+        Raises
+        ------
+        InputError
+            If the model is not trained, or was trained on another kind of image.
         """
         prepared = PreparedImage(sample)
-        self.with_settings(self.settings.changed(contrast_weight=1)).predict(prepared)
+        self.with_settings(self.settings.changed(**dict.fromkeys(WEIGHTS.values(), 1))).predict(prepared)
         # Threads note the values in any order, and a slide resumes only under an equal survey.
         return WholeImage(dict(sorted(prepared.whole.values.items(), key=lambda item: str(item[0]))), fixed=True)
 
     def tile_grid(self, image: Image) -> tuple[tuple[int, ...], tuple[int, ...]]:
-        """The (z, y, x) step that a tile's origin must be a multiple of, and its margin, for pixels like these."""
+        """Say where tiles may start and how far they must overlap, to agree with the whole image.
+
+        Parameters
+        ----------
+        image
+            Any part of the image. Only its spacing and its number of axes count.
+
+        Returns
+        -------
+        steps : tuple of int
+            A tile's (z, y, x) origin must be a multiple of these, in pixels.
+        margins : tuple of int
+            The (z, y, x) margin on each side of a tile, in pixels. It is a multiple of `steps`.
+
+        Raises
+        ------
+        InputError
+            If the model is not trained.
+        """
         model = self._fitted()
         strides = grid_steps(model.adapted(image).stride, image.voxel)
-        steps, margins = np.array(strides), _REACH * np.array(strides)
-        if any(isinstance(expert, FilterExpert) for expert in model.experts):
-            cells, reaches = tile_needs(image, zoom(model.pixel, image))
-            steps, margins = np.lcm(steps, cells), np.maximum(margins, reaches)
+        steps = np.array(strides)
+        margins = _REACH * np.array(strides)
+        for expert in model.experts:
+            cells, reaches = expert.tile_needs(image, zoom(model.pixel, image))
+            steps = np.lcm(steps, cells)
+            margins = np.maximum(margins, reaches)
         return tuple(steps.tolist()), tuple((np.ceil(margins / steps).astype(int) * steps).tolist())
 
     def superpixels(self, image: AnyImage) -> Array:
-        """The regions that the CRF labels, numbered from 0."""
-        prepared, settings = self._as_trained(image), self.settings
+        """Find the regions that the CRF labels.
+
+        A model that is not trained uses `Settings.superpixel_size`, or 8 pixels if that is 0.
+
+        Parameters
+        ----------
+        image
+            An `Image`, a 2D array, or what `prepare` returned.
+
+        Returns
+        -------
+        regions : ndarray of int32
+            Region numbers from 0, in the image's spatial shape.
+        """
+        prepared = self._as_trained(image)
+        settings = self.settings
         if self._model:
-            level = self._model.adapted(prepared.image).level(prepared, settings)
+            superpixels = self._model.adapted(prepared.image).superpixels(prepared, settings)
         else:
-            level = prepared.level(settings.superpixels, settings.superpixel_size or _UNFITTED_SIZE)
-        return level.graph.labels.reshape(level.shape).copy()
+            superpixels = prepared.superpixels(settings.superpixels, settings.superpixel_size or _UNFITTED_SIZE)
+        return superpixels.graph.labels.reshape(superpixels.shape).copy()
 
     @serial_blas()
     def fit(
@@ -113,10 +195,29 @@ class Localizer:
         instances: Sequence[ArrayLike | None] | None = None,
         progress: Progress = silent,
     ) -> "Localizer":
-        """Train on one array of strokes for each image: 0 unpainted, 1 background, 2 object, 3 and up further classes.
+        """Train on painted images. A failed or cancelled call leaves the model as it was.
 
-        `instances` may give the true object numbers of each image, which teach what makes one object.
-        A failed or cancelled call leaves the model as it was.
+        Parameters
+        ----------
+        images
+            Each is an `Image`, a 2D array, or what `prepare` returned. They need the same channels and number of axes.
+        strokes
+            For each image, whole numbers in its spatial shape: 0 unpainted, 1 background, 2 object, 3 and up further
+            classes. A full mask is the same with nothing unpainted.
+        instances
+            For each image, None or the true object numbers in its spatial shape. They teach what makes one object.
+        progress
+            Called with the share done, from 0 to 1, and the name of the step. It cancels by raising `Cancelled`.
+
+        Returns
+        -------
+        model : Localizer
+            This model.
+
+        Raises
+        ------
+        InputError
+            If the arrays do not match, or the background or an object class is not painted.
         """
         if (
             not isinstance(images, Sequence)
@@ -141,25 +242,80 @@ class Localizer:
         interest: bool = True,
         progress: Progress = silent,
     ) -> Result:
-        """Find the objects. Painted pixels in `strokes` keep their class. Each switch turns one potential off or on."""
-        model, prepared = self._fitted(), self._as_trained(image)
+        """Find the objects in an image.
+
+        Parameters
+        ----------
+        image
+            An `Image`, a 2D array, or what `prepare` returned.
+        strokes
+            Class numbers in the image's spatial shape, with 0 unpainted. Painted pixels keep their class.
+        smooth
+            Whether to use the smooth potential (Eq. 3).
+        contrast
+            Whether to use the contrast potential (Eqs. 4 to 7).
+        interest
+            Whether to use the interest-region potential (Eqs. 8 to 10).
+        progress
+            Called with the share done, from 0 to 1, and the name of the step. It cancels by raising `Cancelled`.
+
+        Returns
+        -------
+        result : Result
+            The objects, with their classes, probability and explanation.
+
+        Raises
+        ------
+        InputError
+            If the model is not trained, was trained on another kind of image, or the strokes do not fit the image.
+        """
+        model = self._fitted()
+        prepared = self._as_trained(image)
         model = model.adapted(prepared.image)
         binding = Strokes.check(np.zeros(prepared.shape, np.uint8) if strokes is None else strokes, prepared.shape)
         switches = {"smooth_weight": smooth, "contrast_weight": contrast, "interest_weight": interest}
         settings = self.settings.model_copy(update={name: 0.0 for name, on in switches.items() if not on})
         progress(0.0, "Reading the image")
-        reading = model.read(prepared, settings)
+        evidence = model.evidence(prepared, settings)
         progress(0.6, "Cutting the graph")
-        result = infer(model, reading, binding, settings, prepared.missing)
+        result = infer(model, evidence, binding, settings, prepared.missing)
         progress(1.0, "Done")
         return replace(result, notices=result.notices + model.familiarity.notices(prepared))
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Write the model as versioned JSON and arrays. It holds no strokes and no pixels."""
+        """Write the model as versioned JSON and arrays. It holds no strokes and no pixels.
+
+        Parameters
+        ----------
+        path
+            The file, by custom ending in ``.spcrf``. An existing one is replaced.
+
+        Raises
+        ------
+        InputError
+            If the model is not trained, or the file cannot be written.
+        """
         write_model(path, self.preset, self.settings, self._fitted())
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> "Localizer":
+        """Read a model that this or an earlier release saved. That runs no code from the file.
+
+        Parameters
+        ----------
+        path
+            The file that `save` wrote.
+
+        Returns
+        -------
+        model : Localizer
+            The trained model, with its preset and settings.
+
+        Raises
+        ------
+        InputError
+            If the file is missing, damaged, no model, or from a newer release.
+        """
         preset, settings, model = read_model(path)
         localizer = cls(preset, [part.value for part in model.objects], **settings.model_dump())
         localizer._model = model
@@ -167,7 +323,8 @@ class Localizer:
 
     def _as_trained(self, image: AnyImage) -> PreparedImage:
         """With the channels that the model reads."""
-        prepared, model = self.prepare(image), self._model
+        prepared = self.prepare(image)
+        model = self._model
         if model is None:
             return with_channels(prepared, Channels.of(prepared.image, self.settings.channels), prepared.image.ndim)
         return with_channels(prepared, model.channels, model.ndim)

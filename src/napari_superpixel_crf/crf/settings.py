@@ -8,7 +8,48 @@ from ..errors import InputError
 
 
 class Settings(BaseModel):
-    """A frozen snapshot of the settings. Titles and descriptions drive the dock's form."""
+    """A frozen snapshot of a `Localizer`'s settings. The defaults are those of the preset ``"auto"``.
+
+    The fields' titles and descriptions drive the dock's form. The weights, `edge_weighting`, `refine_borders`, `split`
+    and `smallest_width` can change without training again.
+
+    Attributes
+    ----------
+    channels
+        The names, or numbers from 0, of the channels to read. Empty for all.
+    superpixels
+        The algorithm that cuts the image into regions.
+    superpixel_size
+        Their width in pixels, up to 128. With 0 it is found from the strokes.
+    features
+        Stain and texture at many scales, the paper's ten colour features, or its mean CT and PET.
+    detector
+        Interest regions are blobs judged as a whole, or patches coded with discriminative or plain K-SVD.
+    patch_size
+        The width of those patches in pixels, from 2 to 64.
+    background_patches
+        Whether connected background patches are interest regions too.
+    local_weight
+        The weight of Eq. 2. Each weight runs from 0, which turns its potential off, to 100.
+    smooth_weight
+        The weight of Eq. 3.
+    contrast_weight
+        The weight of Eqs. 4 to 7.
+    interest_weight
+        The weight of Eqs. 8 to 10.
+    edge_weighting
+        Each edge counts for its share of the regions' borders, or all count equally as in the paper.
+    search_area
+        The whole image, or a PET-CT's lungs and mediastinum.
+    first_pass
+        Whether regions of class 3, such as the slide or the lung field, are dropped before the CRF.
+    refine_borders
+        Whether the pixels near each border are relabelled after the cut.
+    split
+        Whether objects that meet at a narrow waist are separated.
+    smallest_width
+        The smallest object's width in mm, or in pixels if there is no spacing. With 0 it is found from the strokes.
+    """
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
@@ -37,6 +78,7 @@ class Settings(BaseModel):
         title="Background patches vote",
         description="Connected background patches are interest regions too.",
     )
+    # This is the list of potentials: `<name>_weight` brings in _potentials/<name>.py.
     local_weight: float = Field(default=1.0, ge=0, le=100, title="Local weight", description="Weight of Eq. 2.")
     smooth_weight: float = Field(default=1.0, ge=0, le=100, title="Smooth weight", description="Weight of Eq. 3.")
     contrast_weight: float = Field(
@@ -82,7 +124,23 @@ class Settings(BaseModel):
         return list(channels)
 
     def changed(self, **changes: Any) -> "Settings":
-        """A copy with some fields changed, and checked."""
+        """Copy the settings with some fields changed.
+
+        Parameters
+        ----------
+        **changes
+            The new values, by field name.
+
+        Returns
+        -------
+        settings : Settings
+            The checked copy.
+
+        Raises
+        ------
+        InputError
+            If a field is unknown, or its value is not allowed.
+        """
         try:
             return Settings(**(self.model_dump() | changes))
         except ValidationError as error:
@@ -121,3 +179,4 @@ PRESETS: dict[str, Settings] = {
         smallest_width=8.0,
     ),
 }
+"""The settings of each preset, by name."""

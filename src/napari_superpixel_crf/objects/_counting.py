@@ -1,11 +1,15 @@
 """From a mask to countable objects, by rules for holes, specks and waists that the painted images teach."""
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
+from typing import Annotated
 
 import numpy as np
+from pydantic import Field
 
 from ..image import Array
 from ..regions._graph import RegionGraph, look_up
@@ -14,14 +18,28 @@ from ._split import Basins
 
 Voxel = tuple[float, float, float]
 _WAIST = 0.9
-_ROUND, _ANY_SHAPE = 1.05, 1e3
+_ROUND = 1.05
+_ANY_SHAPE = 1e3
 _RELIEF = 0.5
 _SPECK = 0.39  # of a typical width
 _SLIVER = 1.7
-_SAMPLE = 2000
+_CLUSTER_SAMPLE = 2000
 _CAUTION = 1.5
 _DEEP = 0.4  # pixels of a stroke, for each pixel of width
 _GRAZE = 0.25  # of a stroke's mean share in each object that it touches
+
+# What `fit_counting` chooses from, and what it counts:
+_Choices = dict[str, Sequence[float]]
+_SHAPES: _Choices = {"waist": (_WAIST, 0.8, 0.65, 0.45, 0.25, 0.0), "roundness": (_ROUND, 2.5, 6.0, _ANY_SHAPE)}
+_RELIEFS = (0.0, 0.5, 1.5, 4.0)
+_CAUTIONS = (0.3, 0.8, 1.5, 2.2)
+_SPECKS = (0.03, 0.06, 0.12, 0.2, 0.3)  # of a typical object
+_LEAST_SPECK, _MOST_SPECK = 0.1, 0.2  # of an object under a stroke
+_MOST_GROWTH = 8.0  # such an object may be a whole clump, or a network of vessels
+_STEP_COST = 0.6  # mistakes, for each place that a choice lies from the usual one
+_CARELESS = 0.025  # of the object strokes: those that run on into a neighbour add to that cost
+_PARTING = 0.5  # of a background stroke, with objects on both sides
+_JOINED = 0.5  # of a mistake: a background stroke inside an object may only mark a false one
 
 
 @dataclass(frozen=True)
@@ -29,26 +47,26 @@ class Counting:
     """`width` is a typical object's, and the sizes are pixel counts.
 
     Two lobes are parted if their waist is under `waist` times the narrower one's width, and neither is over `roundness`
-    times the ball that fits inside it. `relief` says how much the experts' doubt deepens a waist.
+    times the ball that fits inside it. `relief` says how much the experts' uncertainty deepens a waist.
 
     An object that is less certain than the painted ones' `certainty` must be larger, by up to exp(`caution`).
     A sliver is a speck however long it is: the ball inside an object must have about `thinnest` pixels.
     """
 
-    width: float
-    smallest: float
-    largest_hole: float
-    waist: float
-    roundness: float
-    relief: float
-    caution: float = _CAUTION
-    certainty: float = 1.0
-    thinnest: float = 0.0
+    width: Annotated[float, Field(alias="width")]
+    smallest: Annotated[float, Field(alias="smallest")]
+    largest_hole: Annotated[float, Field(alias="largest_hole")]
+    waist: Annotated[float, Field(alias="waist")]
+    roundness: Annotated[float, Field(alias="roundness")]
+    relief: Annotated[float, Field(alias="relief")]
+    caution: Annotated[float, Field(alias="caution")] = _CAUTION
+    certainty: Annotated[float, Field(alias="certainty")] = 1.0
+    thinnest: Annotated[float, Field(alias="thinnest")] = 0.0
 
     @classmethod
     def for_width(
         cls, width: float, ndim: int, voxel: Voxel, solitary: bool, detail: float, certainty: float
-    ) -> "Counting":
+    ) -> Counting:
         """`solitary` says that each image shows one cell or lesion. Its lobes then seldom are several objects.
 
         `detail` is the trust in experts that see finer than the regions.
@@ -58,7 +76,7 @@ class Counting:
         roundness = _ROUND if solitary else _ANY_SHAPE
         return cls(width, smallest, box * 0.5**ndim, _WAIST, roundness, _RELIEF * detail, _CAUTION, certainty, smallest)
 
-    def scaled(self, length: float, count: float) -> "Counting":
+    def scaled(self, length: float, count: float) -> Counting:
         """For pixels of another size: `length` scales widths, and `count` pixel counts."""
         sizes = {name: getattr(self, name) * count for name in ("smallest", "largest_hole", "thinnest")}
         return replace(self, width=self.width * length, **sizes)
@@ -69,14 +87,14 @@ class Counting:
     def owners(self, basins: Basins, keep: Array | None = None, strokes: Array | None = None) -> tuple[Array, Array]:
         """The basin that owns each basin, which is 0 for a speck, and each owner's pixel count.
 
-        An object with a pixel in `keep` (flat indices) is never a speck, and a doubtful one must be larger. Pixels of
+        An object with a pixel in `keep` (flat indices) is never a speck, and an uncertain one must be larger. Pixels of
         `keep` that have one number in `strokes` are in one object.
         """
         owner, areas, balls = self.merged(basins)
-        doubt = 1 - np.clip(
+        uncertainty = 1 - np.clip(
             np.bincount(owner, basins.certainty, len(owner)) / np.maximum(areas, 1) / self.certainty, 0, 1
         )
-        leeway = np.exp(-self.caution * self.certainty**2 * doubt)
+        leeway = np.exp(-self.caution * self.certainty**2 * uncertainty)
         leeway[owner[basins.at_edge]] /= 0.7  # part of such an object is out of view
         is_large = (areas * leeway >= self.smallest) & (_SLIVER * balls * leeway >= min(self.thinnest, self.smallest))
         kept = (owner == np.arange(len(owner))) & is_large
@@ -95,27 +113,52 @@ class Counting:
         return look_up((np.cumsum(kept) - 1).astype(np.int32)[owner], basins.labels)
 
 
-def _joined_by(strokes: Array, owners: Array, count: int, enough: float) -> Array:
-    """Each of `count` owners' lowest fellow under the same strokes. One that a stroke only grazes stays apart.
+def fit_counting(usual: Counting, losses: Sequence[CountingLoss]) -> Counting:
+    """Strokes teach the shapes that are parted and the size of a speck. Numbered masks teach every rule."""
 
-    It takes a fair share of the stroke's pixels to be held by it, or `enough` of them.
-    """
-    pairs, shares = np.unique(strokes.astype(np.int64) * count + owners, return_counts=True)
-    stroke, owner = np.divmod(pairs, count)
-    fair = _GRAZE * np.bincount(stroke, shares)[stroke] / np.bincount(stroke)[stroke]
-    held = shares >= np.minimum(fair, enough)
-    stroke, owner = stroke[held], owner[held].astype(np.int32)
-    same = stroke[1:] == stroke[:-1]
-    groups = link_nodes(np.array([owner[:-1][same], owner[1:][same]]), np.zeros(count, bool))
-    return np.unique(groups, return_index=True)[1][groups]
+    @cache
+    def mistakes(counting: Counting) -> float:
+        return sum(loss.mistakes(counting) for loss in losses)
+
+    step_cost = _STEP_COST + _CARELESS * sum(own.n_strokes for own in losses if isinstance(own, StrokeLoss))
+
+    def searched(best: Counting, choices: _Choices) -> Counting:
+        """Change one rule at a time, wherever that saves more mistakes than the change costs."""
+        for name, values in choices.items():
+            home = int(np.abs(np.subtract(values, getattr(usual, name))).argmin())
+            candidates = [replace(best, **{name: value}) for value in values]
+            least = mistakes(candidates[home])
+            best = candidates[home]
+            for place in sorted(range(len(values)), key=lambda place: abs(place - home))[1:]:
+                cost = step_cost * abs(place - home)
+                if cost < least and cost + mistakes(candidates[place]) < least:
+                    least = cost + mistakes(candidates[place])
+                    best = candidates[place]
+        return best
+
+    true_sizes = np.concatenate([[], *(own.sizes(usual) for own in losses if isinstance(own, MaskLoss))])
+    if true_sizes.size:
+        choices = _SHAPES | {"smallest": (np.median(true_sizes) * np.array(_SPECKS)).tolist(), "caution": _CAUTIONS}
+        starts = [replace(usual, relief=relief) for relief in _RELIEFS]
+        return min((searched(searched(start, choices), choices) for start in starts), key=mistakes)
+    best = searched(usual, _SHAPES)
+    sizes = np.concatenate([[], *(loss.sizes(best) for loss in losses)])
+    if not sizes.size:
+        return best
+    typical = float(np.median(sizes))
+    least = min(_LEAST_SPECK * typical, _MOST_GROWTH * usual.smallest)
+    return replace(best, smallest=min(max(usual.smallest, least), _MOST_SPECK * typical))
 
 
 def fill_holes(mask: Array, largest: float) -> None:
     """Fill the enclosed gaps of up to `largest` pixels in a (z, y, x) mask, in place."""
-    runs, (depth, height, width) = Runs.of(mask), mask.shape
+    runs = Runs.of(mask)
+    depth, height, width = mask.shape
     small = np.bincount(runs.roots, runs.lengths) <= largest
     gaps = np.flatnonzero(small[runs.roots] & ~mask.take(runs.starts))
-    starts, lengths, roots = runs.starts[gaps], runs.lengths[gaps], runs.roots[gaps]
+    starts = runs.starts[gaps]
+    lengths = runs.lengths[gaps]
+    roots = runs.roots[gaps]
     z, y, x = np.unravel_index(starts, mask.shape)
     for first, last, length in ((z, z, depth), (y, y, height), (x, x + lengths - 1, width)):
         if length > 1:
@@ -127,33 +170,21 @@ def fill_holes(mask: Array, largest: float) -> None:
 def is_one_cluster(graph: RegionGraph, is_object: Array, voxel: Voxel, width: float) -> bool:
     """Whether nearly all of the object regions lie within one cell's reach of their middle."""
     rows = np.flatnonzero(is_object)
-    points = graph.centroids[rows[:: 1 + len(rows) // _SAMPLE]] * voxel
+    points = graph.centroids[rows[:: 1 + len(rows) // _CLUSTER_SAMPLE]] * voxel
     return not len(points) or bool(
         np.quantile(np.linalg.norm(points - np.median(points, axis=0), axis=1), 0.8) < 1.5 * width
     )
 
 
-Choices = dict[str, Sequence[float]]
-_SHAPES: Choices = {"waist": (0.9, 0.8, 0.65, 0.45, 0.25, 0.0), "roundness": (1.05, 2.5, 6.0, 1e3)}
-_RELIEFS = (0.0, 0.5, 1.5, 4.0)
-_CAUTIONS = (0.3, 0.8, 1.5, 2.2)
-_SPECKS = (0.03, 0.06, 0.12, 0.2, 0.3)  # of a typical object
-_LEAST_SPECK, _MOST_SPECK = 0.1, 0.2  # of an object under a stroke
-_MOST_GROWTH = 8.0  # such an object may be a whole clump, or a network of vessels
-_STEP_COST = 0.6  # mistakes, for each place that a choice lies from the usual one
-_CARELESS = 0.025  # of the object strokes: those that run on into a neighbour add to that cost
-_PARTING = 0.5  # of a background stroke, with objects on both sides
-_JOINED = 0.5  # of a mistake: a background stroke inside an object may only mark a false one
-
-
-class Lesson(ABC):
+class CountingLoss(ABC):
     """One painted image. `basins` gives its objects' basins for a `Counting.relief`.
 
     `scale` holds what the model's lengths and pixel counts are multiplied by in its grid.
     """
 
     def __init__(self, basins: Callable[[float], Basins], scale: tuple[float, float]) -> None:
-        self._basins, self._scale = cache(basins), scale
+        self._basins = cache(basins)
+        self._scale = scale
 
     @abstractmethod
     def mistakes(self, counting: Counting) -> float: ...
@@ -163,7 +194,7 @@ class Lesson(ABC):
         """Those of the painted objects, in the model's pixels."""
 
 
-class MaskLesson(Lesson):
+class MaskLoss(CountingLoss):
     """The true objects are known by their `numbers`."""
 
     def __init__(self, basins: Callable[[float], Basins], scale: tuple[float, float], numbers: Array) -> None:
@@ -194,7 +225,7 @@ class MaskLesson(Lesson):
         return pairs // count, pairs % count, index
 
 
-class StrokeLesson(Lesson):
+class StrokeLoss(CountingLoss):
     """An object stroke lies in one object, and a background line with objects on both sides parts two.
 
     Each painted pixel has an entry in `cells`, its flat index in the mask, in `strokes` and in `is_object`. The two
@@ -241,11 +272,28 @@ class StrokeLesson(Lesson):
         return owners, areas, basins.labels
 
 
+def _joined_by(strokes: Array, owners: Array, count: int, enough: float) -> Array:
+    """Each of `count` owners' lowest fellow under the same strokes. One that a stroke only grazes stays apart.
+
+    It takes a fair share of the stroke's pixels to be held by it, or `enough` of them.
+    """
+    pairs, shares = np.unique(strokes.astype(np.int64) * count + owners, return_counts=True)
+    stroke, owner = np.divmod(pairs, count)
+    fair = _GRAZE * np.bincount(stroke, shares)[stroke] / np.bincount(stroke)[stroke]
+    held = shares >= np.minimum(fair, enough)
+    stroke = stroke[held]
+    owner = owner[held].astype(np.int32)
+    same = stroke[1:] == stroke[:-1]
+    groups = link_nodes(np.array([owner[:-1][same], owner[1:][same]]), np.zeros(count, bool))
+    return np.unique(groups, return_index=True)[1][groups]
+
+
 def _halves(cells: Array, strokes: Array) -> tuple[Array, Array, Array]:
     """Each cell, the one half a stroke further on, and their stroke, in the order of the strokes."""
     order = np.argsort(strokes, kind="stable")
     cells, strokes = cells[order], strokes[order]
-    starts, lengths = np.searchsorted(strokes, strokes), np.bincount(strokes)[strokes]
+    starts = np.searchsorted(strokes, strokes)
+    lengths = np.bincount(strokes)[strokes]
     partners: Array = starts + (np.arange(len(cells)) - starts + lengths // 2) % lengths
     return cells, cells[partners], strokes
 
@@ -255,42 +303,8 @@ def _sides(mask: Array, cells: Array, strokes: Array, reach: Sequence[int]) -> t
     places = np.array(np.unravel_index(cells, mask.shape))[:, np.newaxis]
     moves = np.array([[0, 0], [reach[0], 0], [0, reach[1]]])[..., np.newaxis]
     one, other = (np.ravel_multi_index(tuple(places + move), mask.shape, "clip").ravel() for move in (moves, -moves))
-    between, lines = mask.take(one) & mask.take(other), np.tile(strokes, 2)
+    between = mask.take(one) & mask.take(other)
+    lines = np.tile(strokes, 2)
     crossings: Array = np.bincount(lines, between)
     between &= ((2 * crossings > _PARTING * np.bincount(lines)) & (crossings > 3 * max(reach)))[lines]
     return one[between], other[between], lines[between]
-
-
-def taught(usual: Counting, lessons: Sequence[Lesson]) -> Counting:
-    """Strokes teach the shapes that are parted and the size of a speck. Numbered masks teach every rule."""
-
-    @cache
-    def mistakes(counting: Counting) -> float:
-        return sum(lesson.mistakes(counting) for lesson in lessons)
-
-    step_cost = _STEP_COST + _CARELESS * sum(own.n_strokes for own in lessons if isinstance(own, StrokeLesson))
-
-    def searched(best: Counting, choices: Choices) -> Counting:
-        """Change one rule at a time, wherever that saves more mistakes than the change costs."""
-        for name, values in choices.items():
-            home = int(np.abs(np.subtract(values, getattr(usual, name))).argmin())
-            candidates = [replace(best, **{name: value}) for value in values]
-            least, best = mistakes(candidates[home]), candidates[home]
-            for place in sorted(range(len(values)), key=lambda place: abs(place - home))[1:]:
-                cost = step_cost * abs(place - home)
-                if cost < least and cost + mistakes(candidates[place]) < least:
-                    least, best = cost + mistakes(candidates[place]), candidates[place]
-        return best
-
-    true_sizes = np.concatenate([[], *(own.sizes(usual) for own in lessons if isinstance(own, MaskLesson))])
-    if true_sizes.size:
-        choices = _SHAPES | {"smallest": (np.median(true_sizes) * np.array(_SPECKS)).tolist(), "caution": _CAUTIONS}
-        starts = [replace(usual, relief=relief) for relief in _RELIEFS]
-        return min((searched(searched(start, choices), choices) for start in starts), key=mistakes)
-    best = searched(usual, _SHAPES)
-    sizes = np.concatenate([[], *(lesson.sizes(best) for lesson in lessons)])
-    if not sizes.size:
-        return best
-    typical = float(np.median(sizes))
-    least = min(_LEAST_SPECK * typical, _MOST_GROWTH * usual.smallest)
-    return replace(best, smallest=min(max(usual.smallest, least), _MOST_SPECK * typical))

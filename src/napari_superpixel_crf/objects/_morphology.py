@@ -1,5 +1,7 @@
 """Connected components and the distance transform."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,7 +10,59 @@ import numpy as np
 from .._parallel import kernel, kernel_array, over_spans
 from ..image import Array
 
-_PIXELS_PER_TASK = 1 << 19
+IN_SLICE = np.pad(np.array([[[0, 1, 0], [1, 1, 1], [0, 1, 0]]], bool), ((1, 1), (0, 0), (0, 0)))
+"""For `ndimage.label`: the neighbours of a voxel within its slice."""
+
+_RUN_PIXELS_PER_TASK = 1 << 19
+_DISTANCES_PER_TASK = 1 << 17
+_FAR = 1e6  # pixels from the background, where a line has none
+
+
+def depth_map(mask: Array, voxel: tuple[float, float, float]) -> Array:
+    """The distance transform of a (z, y, x) mask, as float32. Its time does not grow with the objects' width."""
+    first, *others = [axis for axis in range(3) if mask.shape[axis] > 1] or [0]
+    lines = kernel_array(mask, bool).reshape(mask.shape[first], -1)
+    squares = np.empty(mask.shape, np.float32)
+
+    def columns(start: int, stop: int) -> None:
+        _sweep(lines, np.float32(voxel[first]), squares.reshape(lines.shape), start, np.empty(stop - start, np.float32))
+
+    over_spans(columns, lines.shape[1], max(_DISTANCES_PER_TASK // len(lines), 512))
+    for axis in others:
+        _along(squares, axis, voxel[axis])
+    flat = squares.ravel()
+    over_spans(lambda start, stop: np.sqrt(flat[start:stop], out=flat[start:stop]), flat.size, 4 * _DISTANCES_PER_TASK)
+    return squares
+
+
+def apart(numbers: Array) -> Array:
+    """The mask of (z, y, x) numbered objects, without the pixels where two of them meet."""
+    inside = numbers > 0
+    for axis in range(3):
+        ids = numbers.swapaxes(0, axis)
+        kept = inside.swapaxes(0, axis)
+        meets = (ids[1:] != ids[:-1]) & (ids[1:] > 0) & (ids[:-1] > 0)
+        kept[1:] &= ~meets
+        kept[:-1] &= ~meets
+    return inside
+
+
+def link_pixels(where: Array, values: Array, shape: tuple[int, ...]) -> Array:
+    """Number from 0 the connected sets of equal `values` at sorted flat indices. Corners connect too."""
+    z, y, x = np.unravel_index(where, shape)
+    width = shape[2] + 1  # a margin keeps the end of a row from the next
+    area = (shape[1] + 1) * width
+    moves: Array = np.array(list(np.ndindex(3, 3, 3))[14 : 18 if shape[0] == 1 else None]) - 1
+    roots = np.arange(len(where), dtype=np.int32)
+    _link(z * area + y * width + x, values, moves @ [area, width, 1], roots)
+    return (np.cumsum(roots == np.arange(len(roots))) - 1)[roots]
+
+
+def link_nodes(ends: Array, values: Array) -> Array:
+    """Number from 0 the connected sets of equal `values` in a graph with these (2, E) edges."""
+    roots = np.arange(len(values), dtype=np.int32)
+    _link_edges(ends, values.view(np.uint8), roots)
+    return (np.cumsum(roots == np.arange(len(roots)), dtype=np.int32) - 1).take(roots)
 
 
 @dataclass(frozen=True)
@@ -20,17 +74,19 @@ class Runs:
     roots: Array
 
     @classmethod
-    def of(cls, mask: Array) -> "Runs":
+    def of(cls, mask: Array) -> Runs:
         """Components of both values of a (z, y, x) mask, joined across faces."""
-        lines, (_, height, width) = mask.reshape(-1, mask.shape[2]), mask.shape
+        lines = mask.reshape(-1, mask.shape[2])
+        _, height, width = mask.shape
 
         def starts(start: int, stop: int) -> Array:
-            flat, begins = lines[start:stop].ravel(), np.empty((stop - start) * width, bool)
+            flat = lines[start:stop].ravel()
+            begins = np.empty((stop - start) * width, bool)
             np.not_equal(flat[1:], flat[:-1], out=begins[1:])
             begins[::width] = True
             return np.flatnonzero(begins) + start * width
 
-        bounds = np.concatenate([*over_spans(starts, len(lines), _PIXELS_PER_TASK // width), [mask.size]])
+        bounds = np.concatenate([*over_spans(starts, len(lines), _RUN_PIXELS_PER_TASK // width), [mask.size]])
         roots = np.arange(len(bounds) - 1, dtype=np.int32)
         _join(bounds, mask.take(bounds[:-1]), width, width * height, roots)
         return cls(bounds[:-1], np.diff(bounds), roots)
@@ -48,7 +104,8 @@ def find(parents: Array, node: Any) -> int:
 @kernel
 def _join(bounds: Array, values: Array, width: int, area: int, roots: Array) -> None:
     for axis in range(2):
-        back, other = width if axis else area, 0
+        back = width if axis else area
+        other = 0
         for run in range(len(roots)):
             start = bounds[run] - back
             if start < 0 or (axis == 1 and bounds[run] % area < width):
@@ -61,23 +118,6 @@ def _join(bounds: Array, values: Array, width: int, area: int, roots: Array) -> 
                     _unite(roots, np.int32(run), np.int32(touching))
                 touching += 1
     _flatten(roots)
-
-
-def link_pixels(where: Array, values: Array, shape: tuple[int, ...]) -> Array:
-    """Number from 0 the connected sets of equal `values` at sorted flat indices. Corners connect too."""
-    z, y, x = np.unravel_index(where, shape)
-    width, area = shape[2] + 1, (shape[1] + 1) * (shape[2] + 1)  # a margin keeps the end of a row from the next
-    moves: Array = np.array(list(np.ndindex(3, 3, 3))[14 : 18 if shape[0] == 1 else None]) - 1
-    roots = np.arange(len(where), dtype=np.int32)
-    _link(z * area + y * width + x, values, moves @ [area, width, 1], roots)
-    return (np.cumsum(roots == np.arange(len(roots))) - 1)[roots]
-
-
-def link_nodes(ends: Array, values: Array) -> Array:
-    """Number from 0 the connected sets of equal `values` in a graph with these (2, E) edges."""
-    roots = np.arange(len(values), dtype=np.int32)
-    _link_edges(ends, values.view(np.uint8), roots)
-    return (np.cumsum(roots == np.arange(len(roots)), dtype=np.int32) - 1).take(roots)
 
 
 @kernel
@@ -112,27 +152,6 @@ def _flatten(roots: Array) -> None:
         roots[node] = roots[roots[node]]
 
 
-_FAR = 1e6
-_DISTANCES_PER_TASK = 1 << 17
-
-
-def depth_map(mask: Array, voxel: tuple[float, float, float]) -> Array:
-    """The distance transform of a (z, y, x) mask, as float32. Its time does not grow with the objects' width."""
-    first, *others = [axis for axis in range(3) if mask.shape[axis] > 1] or [0]
-    lines = kernel_array(mask, bool).reshape(mask.shape[first], -1)
-    squares = np.empty(mask.shape, np.float32)
-
-    def columns(start: int, stop: int) -> None:
-        _sweep(lines, np.float32(voxel[first]), squares.reshape(lines.shape), start, np.empty(stop - start, np.float32))
-
-    over_spans(columns, lines.shape[1], max(_DISTANCES_PER_TASK // len(lines), 512))
-    for axis in others:
-        _along(squares, axis, voxel[axis])
-    flat = squares.ravel()
-    over_spans(lambda start, stop: np.sqrt(flat[start:stop], out=flat[start:stop]), flat.size, 4 * _DISTANCES_PER_TASK)
-    return squares
-
-
 @kernel
 def _sweep(mask: Array, step: np.float32, squares: Array, start: int, steps: Array) -> None:
     """The squared distance along the first axis, by counting the steps from the background, down and then up."""
@@ -149,7 +168,8 @@ def _sweep(mask: Array, step: np.float32, squares: Array, start: int, steps: Arr
 
 
 def _along(squares: Array, axis: int, step: float) -> None:
-    length, inner = squares.shape[axis], int(np.prod(squares.shape[axis + 1 :]))
+    length = squares.shape[axis]
+    inner = int(np.prod(squares.shape[axis + 1 :]))
 
     def lines(start: int, stop: int) -> None:
         scratch = np.empty((3, length + 2))
@@ -171,17 +191,21 @@ def _lower_envelope(
             if values[np.uint64(origin + at * inner)] == 0:
                 at += 1
                 continue
-            first, count = at, 0
+            first = at
+            count = 0
             at = max(at - 1, 0)  # the background pixels at both ends take part
             while at < length:
                 value = values[np.uint64(origin + at * inner)]
-                height, crossing = value / weight + at * at, -1e30
+                height = value / weight + at * at
+                crossing = -1e30
                 while count:
                     crossing = (height - heights[count - 1]) / (2 * (at - places[count - 1]))
                     if crossing > bounds[count - 1]:
                         break
                     count -= 1
-                places[count], heights[count], bounds[count] = at, height, crossing if count else -1e30
+                places[count] = at
+                heights[count] = height
+                bounds[count] = crossing if count else -1e30
                 count += 1
                 if value == 0 and at > first:
                     break
@@ -191,14 +215,3 @@ def _lower_envelope(
                 while piece + 1 < count and bounds[piece + 1] < here:
                     piece += 1
                 values[np.uint64(origin + here * inner)] = weight * (heights[piece] + here * (here - 2 * places[piece]))
-
-
-def apart(numbers: Array) -> Array:
-    """The mask of (z, y, x) numbered objects, without the pixels where two of them meet."""
-    inside = numbers > 0
-    for axis in range(3):
-        ids, kept = numbers.swapaxes(0, axis), inside.swapaxes(0, axis)
-        meets = (ids[1:] != ids[:-1]) & (ids[1:] > 0) & (ids[:-1] > 0)
-        kept[1:] &= ~meets
-        kept[:-1] &= ~meets
-    return inside

@@ -1,5 +1,7 @@
 """Outlines of numbered objects, as simple polygons."""
 
+from __future__ import annotations
+
 from collections import defaultdict
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -12,43 +14,6 @@ from ..image import Array, as_volume
 
 # From a pixel's centre to the middle of its top, right, bottom and left side, as (y, x).
 _SIDES = np.array([(-0.5, 0.0), (0.0, 0.5), (0.5, 0.0), (0.0, -0.5)])
-
-
-@dataclass(frozen=True)
-class Outlines:
-    """Closed rings in pixel coordinates. An object has one for each of its pieces and holes, in each slice."""
-
-    vertices: Array
-    """The corners of all rings, as (y, x) or (z, y, x). A ring does not repeat its first corner."""
-    spans: Array
-    """For each ring, its start and stop in `vertices`."""
-    ids: Array
-    """For each ring, the number of its object."""
-    holes: Array
-    """For each ring, whether it bounds a hole."""
-
-    def __len__(self) -> int:
-        return len(self.ids)
-
-    def polygons(self) -> list[Array]:
-        """The corners of each ring."""
-        return [self.vertices[start:stop] for start, stop in self.spans.tolist()]
-
-    def nearest(self, point: Array, count: int) -> "Outlines":
-        """The `count` rings that start closest to `point`, in their own order. In a volume its slice comes first."""
-        offsets = self.vertices[self.spans[:, 0]] - point
-        slices_away = np.abs(offsets[:, :-2]).sum(axis=1)
-        chosen = np.sort(np.lexsort((np.hypot(*offsets[:, -2:].T), slices_away))[:count])
-        return Outlines(self.vertices, self.spans[chosen], self.ids[chosen], self.holes[chosen])
-
-
-class Section(NamedTuple):
-    """One object in one slice."""
-
-    id: int
-    z: int
-    pieces: list[list[Array]]
-    """For each piece, its outer ring and then its holes."""
 
 
 def trace_outlines(objects: Array) -> Outlines:
@@ -64,15 +29,18 @@ def trace_outlines(objects: Array) -> Outlines:
     depth, height, width = as_volume(objects).shape
     padded = np.zeros((depth, height + 2, width + 2), np.int32)
     padded[:, 1:-1, 1:-1] = objects
-    flat, row = padded.ravel(), width + 2
+    flat = padded.ravel()
+    row = width + 2
     most_sides = 2 * (np.count_nonzero(flat[1:] != flat[:-1]) + np.count_nonzero(flat[row:] != flat[:-row]))
-    corners, rings = np.empty(most_sides, np.int64), np.empty((most_sides // 4, 3), np.int64)
+    corners = np.empty(most_sides, np.int64)
+    rings = np.empty((most_sides // 4, 3), np.int64)
     n_corners, n_rings = _follow_borders(flat, np.array([1, row, -1, -row]), np.zeros(flat.size, bool), corners, rings)
 
     pixels, sides = np.divmod(corners[:n_corners], 4)
     vertices = np.column_stack(np.unravel_index(pixels, padded.shape)).astype(float)
     vertices[:, 1:] += _SIDES[sides] - 1
-    spans, turns = rings[:n_rings, :2].copy(), rings[:n_rings, 2]
+    spans = rings[:n_rings, :2].copy()
+    turns = rings[:n_rings, 2]
     return Outlines(vertices[:, -objects.ndim :], spans, flat[pixels[spans[:, 0]]], turns < 0)
 
 
@@ -98,6 +66,43 @@ def trace_sections(objects: Array) -> list[Section]:
     return [Section(*key, sections[key]) for key in sorted(sections)]
 
 
+@dataclass(frozen=True)
+class Outlines:
+    """Closed rings in pixel coordinates. An object has one for each of its pieces and holes, in each slice."""
+
+    vertices: Array
+    """The corners of all rings, as (y, x) or (z, y, x). A ring does not repeat its first corner."""
+    spans: Array
+    """For each ring, its start and stop in `vertices`."""
+    ids: Array
+    """For each ring, the number of its object."""
+    holes: Array
+    """For each ring, whether it bounds a hole."""
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def polygons(self) -> list[Array]:
+        """The corners of each ring."""
+        return [self.vertices[start:stop] for start, stop in self.spans.tolist()]
+
+    def nearest(self, point: Array, count: int) -> Outlines:
+        """The `count` rings that start closest to `point`, in their own order. In a volume its slice comes first."""
+        offsets = self.vertices[self.spans[:, 0]] - point
+        slices_away = np.abs(offsets[:, :-2]).sum(axis=1)
+        chosen = np.sort(np.lexsort((np.hypot(*offsets[:, -2:].T), slices_away))[:count])
+        return Outlines(self.vertices, self.spans[chosen], self.ids[chosen], self.holes[chosen])
+
+
+class Section(NamedTuple):
+    """One object in one slice."""
+
+    id: int
+    z: int
+    pieces: list[list[Array]]
+    """For each piece, its outer ring and then its holes."""
+
+
 @kernel
 def _follow_borders(labels: Array, steps: Array, top_seen: Array, corners: Array, rings: Array) -> tuple[int, int]:
     """Walk each border with the object on the right. A corner is 4 × pixel + side; a ring is start, stop, turns."""
@@ -106,7 +111,10 @@ def _follow_borders(labels: Array, steps: Array, top_seen: Array, corners: Array
         label = labels[first]
         if label == 0 or labels[first + steps[3]] == label or top_seen[first]:
             continue
-        start, pixel, side, turns = n_corners, first, 0, 0
+        start = n_corners
+        pixel = first
+        side = 0
+        turns = 0
         first_heading = heading = -1
         while side != 0 or not top_seen[pixel]:
             if side == 0:
@@ -117,10 +125,13 @@ def _follow_borders(labels: Array, steps: Array, top_seen: Array, corners: Array
             if labels[ahead] != label:
                 turn = 1
             elif labels[across] == label:
-                turn, pixel = -1, across
+                turn = -1
+                pixel = across
             else:
-                turn, pixel = 0, ahead
-            previous, heading = heading, (2 * side + turn) & 7
+                turn = 0
+                pixel = ahead
+            previous = heading
+            heading = (2 * side + turn) & 7
             if heading != previous:
                 corners[n_corners] = corner
                 n_corners += 1

@@ -1,5 +1,7 @@
 """The paper's pixel and object accuracy (section 5.2): the PASCAL criterion TP / (TP + FN + FP). Also Table 1."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,7 +18,7 @@ class Counts:
     missed: int = 0
     spurious: int = 0
 
-    def __add__(self, other: "Counts") -> "Counts":
+    def __add__(self, other: Counts) -> Counts:
         return Counts(self.hits + other.hits, self.missed + other.missed, self.spurious + other.spurious)
 
     @property
@@ -64,6 +66,16 @@ def count_lesions(found: Array, truth: Array) -> Counts:
     return Counts(hits, len(true_sizes) - hits, len(found_sizes) - len(np.unique(found_index)))
 
 
+def pixel_accuracy(found: Array, truth: Array) -> float:
+    """The intersection over union of two foregrounds."""
+    return count_pixels(found, truth).accuracy
+
+
+def object_accuracy(found: Array, truth: Array) -> float:
+    """The hits, as a share of the hits, missed objects and spurious objects."""
+    return count_objects(found, truth).accuracy
+
+
 def _overlaps(found: Array, truth: Array) -> tuple[Array, Array, Array, Array, Array]:
     """The sizes of the found and the true objects, then the two indices and shared size of each pair that overlaps."""
     _check_shapes(found, truth)
@@ -74,16 +86,6 @@ def _overlaps(found: Array, truth: Array) -> tuple[Array, Array, Array, Array, A
     pairs, overlap = np.unique(codes, return_counts=True)
     found_index, true_index = np.divmod(pairs, len(true_ids))
     return found_sizes, true_sizes, found_index, true_index, overlap
-
-
-def pixel_accuracy(found: Array, truth: Array) -> float:
-    """The intersection over union of two foregrounds."""
-    return count_pixels(found, truth).accuracy
-
-
-def object_accuracy(found: Array, truth: Array) -> float:
-    """The hits, as a share of the hits, missed objects and spurious objects."""
-    return count_objects(found, truth).accuracy
 
 
 def _check_shapes(found: Array, truth: Array) -> None:

@@ -1,5 +1,7 @@
 """A watershed on the distance map, whose basins are joined again unless a waist parts them."""
 
+from __future__ import annotations
+
 from functools import cached_property
 from typing import NamedTuple
 
@@ -15,18 +17,6 @@ _THINNEST = 3.0  # pixels of depth; along anything thinner, the pixel grid itsel
 _PIXELS_PER_TASK = 1 << 16
 _PIECE = 64
 _SUMMIT = 1  # of a pixel's way. 0 is outside the mask, and the moves come after.
-
-
-class Hints(NamedTuple):
-    """Region labels, and two values for each region: its certainty up to 1, and a factor on its depth.
-
-    `fine` is a further factor for each pixel.
-    """
-
-    labels: Array
-    certainty: Array
-    relief: Array
-    fine: Array | None = None
 
 
 class Basins:
@@ -69,7 +59,9 @@ class Basins:
 
         Lobes stay apart if their waist is narrow, each has `smallest` pixels, and none is over `roundness` of its ball.
         """
-        owner, areas, balls = np.arange(len(self._peaks), dtype=np.int32), self._areas.copy(), self._balls.copy()
+        owner = np.arange(len(self._peaks), dtype=np.int32)
+        areas = self._areas.copy()
+        balls = self._balls.copy()
         limits = float(waist), float(smallest), float(roundness)
         _merge(
             self._pairs, self._saddles, self._peaks.astype(float), self._is_thin.copy(), balls, areas, owner, *limits
@@ -85,6 +77,18 @@ class Basins:
         return np.flatnonzero(touches)
 
 
+class Hints(NamedTuple):
+    """Region labels, and two values for each region: its certainty up to 1, and a factor on its depth.
+
+    `fine` is a further factor for each pixel.
+    """
+
+    labels: Array
+    certainty: Array
+    relief: Array
+    fine: Array | None = None
+
+
 def _weighed(depth: Array, hints: Hints) -> Array:
     heights = look_up(kernel_array(hints.relief), hints.labels)
     heights *= depth
@@ -94,7 +98,8 @@ def _weighed(depth: Array, hints: Hints) -> Array:
 
 
 def _ways(mask: Array, heights: Array, moves: Array, voxel: tuple[float, float, float]) -> Array:
-    ways, width = np.zeros(mask.shape, np.uint8), mask.shape[2]
+    ways = np.zeros(mask.shape, np.uint8)
+    width = mask.shape[2]
     slopes = (1 / np.linalg.norm(moves * voxel, axis=1)).astype(np.float32)
 
     def lines(start: int, stop: int) -> None:
@@ -109,7 +114,8 @@ def _saddles(basins: Array, heights: Array, moves: Array) -> tuple[Array, Array]
     width = basins.shape[2]
 
     def lines(start: int, stop: int, room: int = 1 << 13) -> tuple[Array, Array]:
-        pairs, saddles = np.empty((room, 2), np.int32), np.empty(room, np.float32)
+        pairs = np.empty((room, 2), np.int32)
+        saddles = np.empty(room, np.float32)
         count = _meetings(basins, heights, moves, start, stop, pairs, saddles)
         return (pairs[:count], saddles[:count]) if count <= room else lines(start, stop, count)
 
@@ -126,21 +132,26 @@ def _steepest(
 ) -> None:
     depth, height, width = mask.shape
     for line in range(start, stop):
-        z, y, filled = np.uint64(line // height), np.uint64(line % height), False
+        z = np.uint64(line // height)
+        y = np.uint64(line % height)
+        filled = False
         for x in range(width):
-            steepest[x], ways[z, y, x] = 0, mask[z, y, x]
+            steepest[x] = 0
+            ways[z, y, x] = mask[z, y, x]
             filled |= mask[z, y, x]
         for side in range(len(moves) if filled else 0):
-            far_z, far_y, shift = np.uint64(z + moves[side, 0]), np.uint64(y + moves[side, 1]), moves[side, 2]
+            far_z = np.uint64(z + moves[side, 0])
+            far_y = np.uint64(y + moves[side, 1])
+            shift = moves[side, 2]
             if far_z < np.uint64(depth) and far_y < np.uint64(height):
-                slope, way = slopes[side], np.uint8(side + _SUMMIT + 1)
+                slope = slopes[side]
+                way = np.uint8(side + _SUMMIT + 1)
                 for i in range(width - (shift != 0)):
-                    here, there = np.uint64(i + (shift < 0)), np.uint64(i + (shift > 0))
-                    rise, best, kept = (
-                        (heights[far_z, far_y, there] - heights[z, y, here]) * slope,
-                        steepest[here],
-                        ways[z, y, here],
-                    )
+                    here = np.uint64(i + (shift < 0))
+                    there = np.uint64(i + (shift > 0))
+                    rise = (heights[far_z, far_y, there] - heights[z, y, here]) * slope
+                    best = steepest[here]
+                    kept = ways[z, y, here]
                     better = (rise > best) & mask[far_z, far_y, there] & (kept != 0)
                     steepest[here], ways[z, y, here] = rise if better else best, way if better else kept
 
@@ -169,13 +180,18 @@ def _meetings(basins: Array, heights: Array, moves: Array, start: int, stop: int
     depth, height, width = basins.shape
     count = 0
     for line in range(start, stop):
-        z, y = np.uint64(line // height), np.uint64(line % height)
+        z = np.uint64(line // height)
+        y = np.uint64(line % height)
         for side in range(len(moves)):
-            far_z, far_y, shift = np.uint64(z + moves[side, 0]), np.uint64(y + moves[side, 1]), moves[side, 2]
+            far_z = np.uint64(z + moves[side, 0])
+            far_y = np.uint64(y + moves[side, 1])
+            shift = moves[side, 2]
             if far_z < np.uint64(depth) and far_y < np.uint64(height):
                 for first in range(0, width - (shift != 0), _PIECE):
-                    here, there = first + (shift < 0), first + (shift > 0)
-                    length, met = width - (shift != 0) - first, False
+                    here = first + (shift < 0)
+                    there = first + (shift > 0)
+                    length = width - (shift != 0) - first
+                    met = False
                     length = length if length < _PIECE else _PIECE
                     for i in range(length):  # vector code, which spares most pieces the loop below
                         a, b = basins[z, y, np.uint64(here + i)], basins[far_z, far_y, np.uint64(there + i)]
@@ -185,7 +201,9 @@ def _meetings(basins: Array, heights: Array, moves: Array, start: int, stop: int
                         if (a != b) & (a != 0) & (b != 0):
                             if count < len(pairs):
                                 own, other = heights[z, y, here + i], heights[far_z, far_y, there + i]
-                                pairs[count, 0], pairs[count, 1], saddles[count] = a, b, own if own < other else other
+                                pairs[count, 0] = a
+                                pairs[count, 1] = b
+                                saddles[count] = own if own < other else other
                             count += 1
     return count
 
@@ -213,7 +231,9 @@ def _merge(
         wide = (saddles[index] >= waist * lower) | is_thin[a] | is_thin[b]
         small = (areas[a] < smallest) | (areas[b] < smallest)
         if wide | small | (areas[a] > roundness * balls[a]) | (areas[b] > roundness * balls[b]):
-            owner[b], peaks[a], balls[a] = a, higher, balls[a] if balls[a] > balls[b] else balls[b]
+            owner[b] = a
+            peaks[a] = higher
+            balls[a] = balls[a] if balls[a] > balls[b] else balls[b]
             areas[a] += areas[b]
             is_thin[a] &= is_thin[b]
     for basin in range(len(owner)):

@@ -1,5 +1,7 @@
 """Corrections to numbered objects. They are kept by position, because retraining renumbers the objects."""
 
+from __future__ import annotations
+
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -15,10 +17,7 @@ from ..image import Array
 Point = tuple[int, ...]
 _FEWEST_POINTS = {"delete": 1, "merge": 2, "split": 2}
 
-
-class Edit(NamedTuple):
-    kind: str
-    points: tuple[Point, ...]
+_WAIST = 0.9  # of the narrowest part's depth
 
 
 @dataclass(frozen=True)
@@ -27,6 +26,11 @@ class Edits:
 
     Points are pixel indices, as (y, x) or (z, y, x). An edit acts on whichever objects lie under its points when it
     is applied. It passes over a point with no object, and acts again if one returns.
+
+    Attributes
+    ----------
+    steps
+        The edits, from the first to the last.
     """
 
     steps: tuple[Edit, ...] = ()
@@ -34,27 +38,96 @@ class Edits:
     def __len__(self) -> int:
         return len(self.steps)
 
-    def delete(self, points: ArrayLike) -> "Edits":
-        """Remove the objects under these points. `anchors` gives points for ids."""
+    def delete(self, points: ArrayLike) -> Edits:
+        """Remove the objects under some points. `anchors` gives points for ids.
+
+        Parameters
+        ----------
+        points
+            (n, 2) or (n, 3) pixel indices.
+
+        Returns
+        -------
+        edits : Edits
+            These edits, and then the delete.
+
+        Raises
+        ------
+        InputError
+            If the points are no pixel indices, or there is none.
+        """
         return Edits((*self.steps, _checked("delete", points)))
 
-    def merge(self, points: ArrayLike) -> "Edits":
-        """Give the objects under these points one id, the lowest of theirs. They need not touch."""
+    def merge(self, points: ArrayLike) -> Edits:
+        """Give the objects under some points one id, the lowest of theirs. They need not touch.
+
+        Parameters
+        ----------
+        points
+            (n, 2) or (n, 3) pixel indices.
+
+        Returns
+        -------
+        edits : Edits
+            These edits, and then the merge.
+
+        Raises
+        ------
+        InputError
+            If the points are no pixel indices, or fewer than two differ.
+        """
         return Edits((*self.steps, _checked("merge", points)))
 
-    def split(self, points: ArrayLike) -> "Edits":
-        """Divide an object into one part for each point in it. The first part keeps the id."""
+    def split(self, points: ArrayLike) -> Edits:
+        """Divide an object into one part for each point in it. The first part keeps the id.
+
+        Parameters
+        ----------
+        points
+            (n, 2) or (n, 3) pixel indices.
+
+        Returns
+        -------
+        edits : Edits
+            These edits, and then the split.
+
+        Raises
+        ------
+        InputError
+            If the points are no pixel indices, or fewer than two differ.
+        """
         return Edits((*self.steps, _checked("split", points)))
 
-    def undo(self) -> "Edits":
-        """Without the last edit, if there is one."""
+    def undo(self) -> Edits:
+        """Take back the last edit, if there is one.
+
+        Returns
+        -------
+        edits : Edits
+            The earlier edits.
+        """
         return Edits(self.steps[:-1])
 
     def apply(self, objects: Array, spacing: Sequence[float] | None = None) -> Array:
-        """The edited objects. The input is never changed.
+        """Edit numbered objects.
 
-        Other objects keep their ids, so there may be gaps: the highest id is not the count. `spacing` is the pixel
-        size along each axis, which guides splits.
+        Parameters
+        ----------
+        objects
+            2D or 3D object ids, with 0 outside the objects. The array is never changed.
+        spacing
+            The pixel size along each axis, which guides splits.
+
+        Returns
+        -------
+        objects : ndarray
+            The edited ids as int32, or the input itself if there are no edits. Other objects keep their ids, so there
+            may be gaps: the highest id is not the count.
+
+        Raises
+        ------
+        InputError
+            If an edit lies outside the array.
         """
         if not self.steps:
             return objects
@@ -69,20 +142,77 @@ class Edits:
         return pieces.owners[pieces.labels]
 
     def to_content(self) -> dict[str, Any]:
-        """As content for `write_archive`."""
+        """Give the edits as JSON values, for a saved file.
+
+        Returns
+        -------
+        content : dict
+            ``"steps"`` lists each edit's ``"kind"`` and ``"points"``.
+        """
         return {"steps": [{"kind": kind, "points": [list(point) for point in points]} for kind, points in self.steps]}
 
     @classmethod
-    def from_content(cls, content: dict[str, Any]) -> "Edits":
+    def from_content(cls, content: dict[str, Any]) -> Edits:
+        """Restore saved edits.
+
+        Parameters
+        ----------
+        content
+            What `to_content` returned.
+
+        Returns
+        -------
+        edits : Edits
+            The same edits.
+
+        Raises
+        ------
+        InputError
+            If the content is damaged.
+        """
         try:
             return cls(tuple(_checked(step["kind"], step["points"]) for step in content["steps"]))
         except (KeyError, TypeError, ValueError) as error:
             raise InputError("The saved object edits are damaged; restore the file or save it again.") from error
 
 
+class Edit(NamedTuple):
+    """One correction.
+
+    Attributes
+    ----------
+    kind
+        ``"delete"``, ``"merge"`` or ``"split"``.
+    points
+        The pixel indices that it acts on, as (y, x) or (z, y, x).
+    """
+
+    kind: str
+    points: tuple[Point, ...]
+
+
 def anchors(objects: Array, ids: Iterable[int]) -> list[Point]:
-    """The innermost pixel of each of these objects, which is the likeliest to stay in it after retraining."""
-    boxes, points = ndimage.find_objects(objects), []
+    """Find the innermost pixel of some objects, which is the likeliest to stay in them after retraining.
+
+    Parameters
+    ----------
+    objects
+        2D or 3D object ids, with 0 outside the objects.
+    ids
+        The objects to find.
+
+    Returns
+    -------
+    points : list of tuple of int
+        A (y, x) or (z, y, x) pixel index for each id.
+
+    Raises
+    ------
+    InputError
+        If an id is not in `objects`.
+    """
+    boxes = ndimage.find_objects(objects)
+    points = []
     for number in ids:
         if not 0 < number <= len(boxes) or (box := boxes[number - 1]) is None:
             raise InputError(f"There is no object {number}; choose an id from the table.")
@@ -94,6 +224,28 @@ def anchors(objects: Array, ids: Iterable[int]) -> list[Point]:
         middle = deepest[len(deepest) // 2] - margins + [side.start for side in box]
         points.append(tuple(middle.tolist()))
     return points
+
+
+def _divide(inside: Array, seeds: Array, spacing: Sequence[float]) -> Array:
+    """Number the pixels of a mask by seed, from 1: parted at the waists between the seeds, or else midway."""
+    from skimage.segmentation import watershed
+
+    markers = np.zeros(inside.shape, np.int32)
+    markers[tuple(seeds.T)] = numbers = np.arange(1, len(seeds) + 1)
+    nearest = ndimage.distance_transform_edt(markers == 0, spacing, return_distances=False, return_indices=True)
+    midway = markers[tuple(nearest)] * inside
+
+    # Measured within slices if the object is one slice thick, where a margin would make all depths equal.
+    margins = [(1, 1) if length > 1 else (0, 0) for length in inside.shape]
+    inner = tuple(slice(before, -after or None) for before, after in margins)
+    depth = ndimage.distance_transform_edt(np.pad(inside, margins), spacing)[inner]
+    for seed in seeds:
+        _climb(markers, depth, seed)
+    flooded = watershed(-depth, markers, mask=inside)
+    seam = inside & (ndimage.grey_dilation(flooded, size=3) > flooded)
+    if depth[seam].max(initial=0) >= _WAIST * np.min(ndimage.maximum(depth, flooded, numbers)):
+        return midway
+    return np.where(flooded > 0, flooded, midway)
 
 
 def _checked(kind: str, points: ArrayLike) -> Edit:
@@ -110,7 +262,8 @@ class _Pieces:
     """Pixels labelled by piece, and each piece's object. Only a split has to touch pixels."""
 
     def __init__(self, objects: Array, spacing: Sequence[float]) -> None:
-        self.labels, self._spacing = objects.astype(np.int32), spacing
+        self.labels = objects.astype(np.int32)
+        self._spacing = spacing
         self.owners = np.arange(int(objects.max()) + 1, dtype=np.int32)
         self._boxes: list[Any] = []
 
@@ -141,36 +294,11 @@ class _Pieces:
             for sides in zip(*boxes, strict=True)
         )
         window = self.labels[box]
-        parts = divide(self.owners[window] == number, seeds - [side.start for side in box], self._spacing)
+        parts = _divide(self.owners[window] == number, seeds - [side.start for side in box], self._spacing)
         for part in range(2, len(seeds) + 1):
             window[parts == part] = len(self.owners)
             self.owners = np.append(self.owners, np.int32(len(self.owners)))
             self._boxes.append(box)
-
-
-_WAIST = 0.9  # of the narrowest part's depth
-
-
-def divide(inside: Array, seeds: Array, spacing: Sequence[float]) -> Array:
-    """Number the pixels of a mask by seed, from 1: parted at the waists between the seeds, or else midway."""
-    from skimage.segmentation import watershed
-
-    markers = np.zeros(inside.shape, np.int32)
-    markers[tuple(seeds.T)] = numbers = np.arange(1, len(seeds) + 1)
-    nearest = ndimage.distance_transform_edt(markers == 0, spacing, return_distances=False, return_indices=True)
-    midway = markers[tuple(nearest)] * inside
-
-    # Measured within slices if the object is one slice thick, where a margin would make all depths equal.
-    margins = [(1, 1) if length > 1 else (0, 0) for length in inside.shape]
-    inner = tuple(slice(before, -after or None) for before, after in margins)
-    depth = ndimage.distance_transform_edt(np.pad(inside, margins), spacing)[inner]
-    for seed in seeds:
-        _climb(markers, depth, seed)
-    flooded = watershed(-depth, markers, mask=inside)
-    seam = inside & (ndimage.grey_dilation(flooded, size=3) > flooded)
-    if depth[seam].max(initial=0) >= _WAIST * np.min(ndimage.maximum(depth, flooded, numbers)):
-        return midway
-    return np.where(flooded > 0, flooded, midway)
 
 
 def _climb(markers: Array, depth: Array, point: Array) -> None:

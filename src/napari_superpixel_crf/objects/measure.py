@@ -1,5 +1,7 @@
 """Size, shape, position and intensity of every object at once, in physical units."""
 
+from __future__ import annotations
+
 import itertools
 import math
 
@@ -9,6 +11,83 @@ from ..errors import InputError
 from ..image import Array, Image
 
 Columns = dict[str, Array]
+
+
+def measure(objects: Array, image: Image) -> Columns:
+    """Measure the size, shape, position and intensity of numbered objects.
+
+    Parameters
+    ----------
+    objects
+        Object ids in the image's spatial shape, with 0 outside the objects. They need not be consecutive.
+    image
+        Gives the spacing and the intensities.
+
+    Returns
+    -------
+    columns : dict of str to ndarray
+        One array for each column, with a row for each object in order of ``id``. Lengths are in the unit that the
+        column ``unit`` names, and intensities in the image's own values.
+
+    Raises
+    ------
+    InputError
+        If the shapes differ.
+    """
+    if objects.shape != image.shape:
+        raise InputError(f"The objects have shape {objects.shape} but the image has {image.shape}; use their image.")
+    pixels = _Pixels(objects)
+    return {
+        "id": pixels.ids.astype(np.int64),
+        "unit": np.full(len(pixels.ids), image.spacing_unit or "pixel"),
+        **_size_and_roundness(pixels, objects, image),
+        **_axis_lengths(pixels, image),
+        **_position(pixels, image),
+        **_intensities(pixels, image),
+    }
+
+
+def column_units(image: Image) -> dict[str, str]:
+    """Name the units of the columns of `measure`.
+
+    Parameters
+    ----------
+    image
+        The measured image.
+
+    Returns
+    -------
+    units : dict of str to str
+        The unit of each column that has one, such as ``"µm²"`` for ``"area"``.
+    """
+    length = image.spacing_unit or "px"
+    units = dict.fromkeys(("perimeter", "diameter", "major_axis", "minor_axis", "z", "y", "x"), length)
+    units |= {"area": f"{length}²", "surface": f"{length}²", "volume": f"{length}³"}
+    for name, unit in zip(_channel_names(image), image.channel_units or (), strict=False):
+        if unit:
+            units |= {f"{statistic}_{name}": unit for statistic in ("mean", "std", "min", "max", "sum")}
+    return units
+
+
+def object_classes(objects: Array, classes: Array) -> Array:
+    """Find each object's class.
+
+    Parameters
+    ----------
+    objects
+        Object ids, with 0 outside the objects.
+    classes
+        Each pixel's class number, in the same shape.
+
+    Returns
+    -------
+    classes : ndarray
+        Indexed by id: the highest class number in that object, or 0 if there is no such object.
+    """
+    by_id = np.zeros(int(objects.max()) + 1, classes.dtype)
+    inside = objects > 0
+    np.maximum.at(by_id, objects[inside], classes[inside])
+    return by_id
 
 
 class _Pixels:
@@ -36,47 +115,6 @@ class _Pixels:
 
     def centred(self, values: Array) -> Array:
         return values - np.repeat(self.mean(values), self.counts)
-
-
-def measure(objects: Array, image: Image) -> Columns:
-    """Measure numbered objects, which need not be numbered consecutively.
-
-    Returns
-    -------
-    dict
-        One array for each column, with a row for each object in order of ``id``. Lengths are in the unit that the
-        column ``unit`` names. docs/outputs.md defines the columns.
-    """
-    if objects.shape != image.shape:
-        raise InputError(f"The objects have shape {objects.shape} but the image has {image.shape}; use their image.")
-    pixels = _Pixels(objects)
-    return {
-        "id": pixels.ids.astype(np.int64),
-        "unit": np.full(len(pixels.ids), image.spacing_unit or "pixel"),
-        **_size_and_roundness(pixels, objects, image),
-        **_axis_lengths(pixels, image),
-        **_position(pixels, image),
-        **_intensities(pixels, image),
-    }
-
-
-def column_units(image: Image) -> dict[str, str]:
-    """The unit of each column of `measure` that has one."""
-    length = image.spacing_unit or "px"
-    units = dict.fromkeys(("perimeter", "diameter", "major_axis", "minor_axis", "z", "y", "x"), length)
-    units |= {"area": f"{length}²", "surface": f"{length}²", "volume": f"{length}³"}
-    for name, unit in zip(_channel_names(image), image.channel_units or (), strict=False):
-        if unit:
-            units |= {f"{statistic}_{name}": unit for statistic in ("mean", "std", "min", "max", "sum")}
-    return units
-
-
-def object_classes(objects: Array, classes: Array) -> Array:
-    """Each object's class number, indexed by id, from each pixel's."""
-    by_id = np.zeros(int(objects.max()) + 1, classes.dtype)
-    inside = objects > 0
-    np.maximum.at(by_id, objects[inside], classes[inside])
-    return by_id
 
 
 def _size_and_roundness(pixels: _Pixels, objects: Array, image: Image) -> Columns:

@@ -31,9 +31,12 @@ def connect(clusters: Array, planes: Array, colours: Array, min_area: int, acros
     flat = clusters.ravel()
     runs, starts, pieces = _pieces(flat.reshape(-1, width), height, across_slices and depth > 1)
     areas, numbers = np.zeros((2, len(pieces)), np.int32)
-    largest, strays, owners = np.zeros(colours.shape[1], np.int32), np.empty_like(flat), np.empty_like(pieces)
+    largest = np.zeros(colours.shape[1], np.int32)
+    strays = np.empty_like(flat)
+    owners = np.empty_like(pieces)
     n_strays = _number_pieces(flat, starts, pieces, min_area, areas, largest, numbers, owners, strays)
-    regions, pixels = look_up(numbers, runs.ravel()), planes.reshape(len(planes), -1)
+    regions = look_up(numbers, runs.ravel())
+    pixels = planes.reshape(len(planes), -1)
     extent = depth if across_slices else 1, height, width
 
     def nearest(strays: Array) -> Array:
@@ -57,15 +60,14 @@ def _pieces(lines: Array, height: int, across_slices: bool) -> tuple[Array, Arra
 
     Returns each pixel's run, the flat start of each run and the end of the last, and each run's parent.
     """
-    width, reach = lines.shape[1], height if across_slices else 1
+    width = lines.shape[1]
+    reach = height if across_slices else 1
     bands = parts(len(lines), max(_BAND_PIXELS // width, 8 * reach))
     counts = thread_map(lambda band: _count_runs(lines[slice(*band)]), bands)
     firsts = np.cumsum([0, *counts]).tolist()
-    runs, starts, parents = (
-        np.empty_like(lines),
-        np.empty(firsts[-1] + 1, np.int32),
-        np.arange(firsts[-1], dtype=np.int32),
-    )
+    runs = np.empty_like(lines)
+    starts = np.empty(firsts[-1] + 1, np.int32)
+    parents = np.arange(firsts[-1], dtype=np.int32)
 
     def join(start: int, stop: int, floor: int, first_run: int) -> None:
         contacts = np.empty(width + 1, np.int32)
@@ -102,7 +104,8 @@ def _join_runs(
     """
     width = lines.shape[1]
     for index in range(start, stop):
-        line, previous = np.uint64(index), -1
+        line = np.uint64(index)
+        previous = -1
         for x in range(width if count >= 0 else 0):  # branch-free: run ends cannot be predicted
             starts[np.uint64(count)] = index * width + x
             count += lines[line, x] != previous
@@ -112,7 +115,9 @@ def _join_runs(
             back = height if axis else 1
             if index - back < floor or (axis == 0 and index % height == 0):
                 continue
-            other, found, previous = np.uint64(index - back), 0, -1
+            other = np.uint64(index - back)
+            found = 0
+            previous = -1
             for x in range(width):
                 shared = lines[line, x] if lines[line, x] == lines[other, x] else -1
                 contacts[np.uint64(found)] = x
@@ -157,7 +162,8 @@ def _number_pieces(
             numbers[run] = -1
             if areas[run] >= min_area or areas[run] == largest[owner]:
                 largest[owner] = 0  # of equally large pieces, only the first
-                numbers[run], owners[n_regions] = n_regions, owner
+                numbers[run] = n_regions
+                owners[n_regions] = owner
                 n_regions += 1
         numbers[run] = numbers[np.uint64(pieces[run])]
         if numbers[run] < 0:
@@ -184,15 +190,23 @@ def _choose(
         pixel = strays[index]
         line = np.uint32(np.uint32(pixel) // np.uint32(width))
         z = np.uint32(line // np.uint32(height))
-        x, y = pixel - np.int64(line) * width, np.int64(line) - np.int64(z) * height
-        choice, nearest = -1, np.float32(np.inf)
+        x = pixel - np.int64(line) * width
+        y = np.int64(line) - np.int64(z) * height
+        choice = -1
+        nearest = np.float32(np.inf)
         for side in range(6 if depth > 1 else 4):
             if side < 2:
-                place, extent, stride = x, width, 1
+                place = x
+                extent = width
+                stride = 1
             elif side < 4:
-                place, extent, stride = y, height, width
+                place = y
+                extent = height
+                stride = width
             else:
-                place, extent, stride = np.int64(z), depth, width * height
+                place = np.int64(z)
+                extent = depth
+                stride = width * height
             way = 2 * (side & 1) - 1
             region = regions[np.uint64(pixel + way * stride)] if 0 <= place + way < extent else -1
             if region >= 0:
@@ -201,5 +215,6 @@ def _choose(
                     gap = planes[channel, np.uint64(pixel)] - colours[channel, np.uint64(owners[region])]
                     distance += gap * gap
                 if (distance < nearest) | (choice < 0):
-                    choice, nearest = region, distance
+                    choice = region
+                    nearest = distance
         choices[index] = choice

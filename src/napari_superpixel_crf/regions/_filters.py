@@ -1,5 +1,7 @@
 """Separable filters on (z, y, x) volumes, with the edge value repeated beyond the edge, and coarse grids."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -13,29 +15,123 @@ _REACH = 3.0  # in standard deviations
 _PIXELS_PER_TASK = 1 << 17
 _BAND_PIXELS = 1 << 14
 
+Steps = tuple[int, ...]
+
+
+def gaussian(array: Array, sigmas: Sequence[float]) -> Array:
+    """Blur along the last three axes, with a sigma for each."""
+    taps = [_gaussian_taps(float(sigma) * (length > 1)) for sigma, length in zip(sigmas, array.shape[-3:], strict=True)]
+    return _separable(array, taps) if max(map(len, taps)) > 1 else array
+
+
+def correlate(volume: Array, taps: Array, axis: int) -> Array:
+    """Correlate with an odd number of taps along one axis."""
+    return _separable(volume, [taps if other == axis else np.ones(1) for other in range(3)])
+
+
+def despike(planes: Array) -> Array:
+    """Hold each pixel between the second lowest and second highest of its eight neighbours in the slice.
+
+    Hot and dead pixels go, alone or in pairs. Edges stay, and so do lines, whose pixels have two like neighbours.
+    """
+    height, width = planes.shape[-2:]
+    if min(height, width) < 3:
+        return planes
+    cleaned = np.empty_like(planes)
+    source = planes.reshape(-1, width)
+    target = cleaned.reshape(-1, width)
+    over_spans(lambda a, b: _despike(source, target, height, a, b), len(source), _PIXELS_PER_TASK // width)
+    cleaned[..., 0], cleaned[..., -1] = cleaned[..., 1], cleaned[..., -2]
+    return cleaned
+
+
+def gabor_magnitude(plane: Array, wavelength: float) -> Array:
+    """The mean Gabor energy over four orientations, in each slice."""
+    envelope = _gaussian_taps(0.56 * wavelength)  # one octave of bandwidth
+    offsets = np.arange(len(envelope)) - len(envelope) // 2
+    plane = plane - gaussian(plane, (0, wavelength, wavelength))
+    total = np.zeros_like(plane)
+    for angle in np.arange(4) * np.pi / 4:
+        down, across = (
+            envelope * np.exp(2j * np.pi * offsets * k / wavelength) for k in (np.sin(angle), np.cos(angle))
+        )
+        real = correlate(plane, down.real, 1)
+        imaginary = correlate(plane, down.imag, 1)
+        even = correlate(real, across.real, 2) - correlate(imaginary, across.imag, 2)
+        odd = correlate(real, across.imag, 2) + correlate(imaginary, across.real, 2)
+        total += np.sqrt(even * even + odd * odd)
+    return total / 4
+
+
+@dataclass(frozen=True)
+class CoarseGrid:
+    """(z, y, x) `values` at every `steps` pixels of an image, from the pixel `start`."""
+
+    values: Array
+    steps: Steps
+    start: tuple[int, ...] = (0, 0, 0)
+
+    def with_values(self, values: Array) -> CoarseGrid:
+        return CoarseGrid(values, self.steps, self.start)
+
+    def coarser(self, sigmas: tuple[float, ...], steps: Steps, origin: tuple[int, ...]) -> CoarseGrid:
+        """Blurred by `sigmas` pixels, on a grid whose `steps` are multiples of these.
+
+        The grid is anchored to the whole image, in which this one's first pixel lies at `origin`.
+        """
+        blurred = gaussian(self.values, np.divide(sigmas, self.steps).tolist())
+        box = []
+        start = []
+        for length, own, step, first, at in zip(blurred.shape, self.steps, steps, self.start, origin, strict=True):
+            skipped = min(-(at + first) % step // own, length - 1)
+            box.append(slice(skipped, None, step // own))
+            start.append(first + skipped * own)
+        return CoarseGrid(kernel_array(blurred[tuple(box)]), steps, tuple(start))
+
+    def at(self, box: Box) -> Array:
+        """Linear interpolation at the pixels of a box, whose slices have a start, a stop and perhaps a step."""
+        axes = list(zip(box, self.start, self.steps, strict=True))
+        if all((part.start, part.step) == (first, step) for part, first, step in axes):
+            return self.values
+        places = [np.maximum(np.arange(p.start, p.stop, p.step) - first, 0) / step for p, first, step in axes]
+        z, y, x = (part.astype(np.uint32) for part in places)
+        deep, down, across = (kernel_array(part % 1) for part in places)
+        found = np.empty([len(part) for part in places], np.float32)
+
+        def lines(start: int, stop: int) -> None:
+            line = np.empty(self.values.shape[2] + 1, np.float32)
+            _interpolate(self.values, z, y, x, deep, down, across, found, start, stop, line)
+
+        over_spans(lines, found.shape[0] * found.shape[1], _PIXELS_PER_TASK // found.shape[2])
+        return found
+
+
+def every(steps: Steps) -> Box:
+    return tuple(slice(None, None, step) for step in steps)
+
+
+def whole_box(shape: tuple[int, ...], steps: Steps = (1, 1, 1)) -> Box:
+    return tuple(slice(0, length, step) for length, step in zip(shape, steps, strict=True))
+
+
+def nearest_cells(where: Array, shape: tuple[int, ...], steps: Steps) -> Array:
+    """The flat index in the grid for each flat index in an image of this (z, y, x) shape."""
+    places = tuple((axis + step // 2) // step for axis, step in zip(np.unravel_index(where, shape), steps, strict=True))
+    return np.ravel_multi_index(places, tuple(-(-np.array(shape) // steps)), mode="clip")
+
 
 @lru_cache
-def gaussian_taps(sigma: float) -> Array:
+def _gaussian_taps(sigma: float) -> Array:
     radius = int(_REACH * sigma + 0.5)
     taps = np.exp(-0.5 * (np.arange(-radius, radius + 1) / max(sigma, 1e-3)) ** 2)
     return (taps / taps.sum()).astype(np.float32)
 
 
-def gaussian(array: Array, sigmas: Sequence[float]) -> Array:
-    """Blur along the last three axes, with a sigma for each."""
-    taps = [gaussian_taps(float(sigma) * (length > 1)) for sigma, length in zip(sigmas, array.shape[-3:], strict=True)]
-    return separable(array, taps) if max(map(len, taps)) > 1 else array
-
-
-def correlate(volume: Array, taps: Array, axis: int) -> Array:
-    """Correlate with an odd number of taps along one axis."""
-    return separable(volume, [taps if other == axis else np.ones(1) for other in range(3)])
-
-
-def separable(array: Array, taps: Sequence[Array]) -> Array:
+def _separable(array: Array, taps: Sequence[Array]) -> Array:
     """Correlate the last three axes, each with an odd number of taps, in bands of rows that stay in the cache."""
     source = kernel_array(array)
-    target, (depth, height, width) = np.empty_like(source), source.shape[-3:]
+    target = np.empty_like(source)
+    depth, height, width = source.shape[-3:]
     radii = np.array([len(part) // 2 for part in taps])
     weights = np.zeros((3, 2 * radii.max() + 3), np.float32)
     for row, part in zip(weights, taps, strict=True):
@@ -66,24 +162,40 @@ def _filter(
     second: Array,
 ) -> None:
     """A band is padded after the pass along z, so that the other two are each one long loop."""
-    per_slice, padded = (height + rows - 1) // rows, width + 2 * radii[2]
+    per_slice = (height + rows - 1) // rows
+    padded = width + 2 * radii[2]
     for band in range(start, stop):
-        plane, top = band // per_slice, band % per_slice * rows
+        plane = band // per_slice
+        top = band % per_slice * rows
         bottom = top + rows if top + rows < height else height
         low = top - radii[1] if top > radii[1] else 0
         high = bottom + radii[1] if bottom + radii[1] < height else height
         for axis in range(3):
             radius = radii[axis]
             if axis == 0:
-                given, made, stride, count = source, first, height * width, (high - low) * width
-                place, last = plane % depth, depth - 1
+                given = source
+                made = first
+                stride = height * width
+                count = (high - low) * width
+                place = plane % depth
+                last = depth - 1
                 origin = (plane - place) * stride + low * width
             elif axis == 1:
-                given, made, stride, count = second, first, padded, (bottom - top) * padded
-                place, last, origin = radius, 2 * radius, 0
+                given = second
+                made = first
+                stride = padded
+                count = (bottom - top) * padded
+                place = radius
+                last = 2 * radius
+                origin = 0
             else:
-                given, made, stride, count = first, second, 1, count - 2 * radius
-                place, last, origin = radius, 2 * radius, 0
+                given = first
+                made = second
+                stride = 1
+                count = count - 2 * radius
+                place = radius
+                last = 2 * radius
+                origin = 0
             for at in range(count):
                 made[at] = 0
             for tap in range(0, 2 * radius + 1, 3):
@@ -91,7 +203,9 @@ def _filter(
                 i = origin + stride * (0 if near < 0 else near if near < last else last)
                 j = origin + stride * (0 if near < -1 else near + 1 if near + 1 < last else last)
                 k = origin + stride * (0 if near < -2 else near + 2 if near + 2 < last else last)
-                a, b, c = weights[axis, tap], weights[axis, tap + 1], weights[axis, tap + 2]
+                a = weights[axis, tap]
+                b = weights[axis, tap + 1]
+                c = weights[axis, tap + 2]
                 for at in range(count):
                     made[at] += (
                         a * given[np.uint64(i + at)] + b * given[np.uint64(j + at)] + c * given[np.uint64(k + at)]
@@ -99,31 +213,18 @@ def _filter(
             if axis == 0:
                 for line in range(bottom - top + 2 * radii[1]):
                     y = top + line - radii[1]
-                    i, j = ((low if y < low else y if y < high else high - 1) - low) * width, line * padded + radii[2]
+                    i = ((low if y < low else y if y < high else high - 1) - low) * width
+                    j = line * padded + radii[2]
                     for x in range(width):
                         second[np.uint64(j + x)] = first[np.uint64(i + x)]
                     for x in range(radii[2]):
                         second[np.uint64(j - 1 - x)] = first[np.uint64(i)]
                         second[np.uint64(j + width + x)] = first[np.uint64(i + width - 1)]
         for line in range(bottom - top):
-            i, j = line * padded, (plane * height + top + line) * width
+            i = line * padded
+            j = (plane * height + top + line) * width
             for x in range(width):
                 target[np.uint64(j + x)] = second[np.uint64(i + x)]
-
-
-def despike(planes: Array) -> Array:
-    """Hold each pixel between the second lowest and second highest of its eight neighbours in the slice.
-
-    Hot and dead pixels go, alone or in pairs. Edges stay, and so do lines, whose pixels have two like neighbours.
-    """
-    height, width = planes.shape[-2:]
-    if min(height, width) < 3:
-        return planes
-    cleaned = np.empty_like(planes)
-    source, target = planes.reshape(-1, width), cleaned.reshape(-1, width)
-    over_spans(lambda a, b: _despike(source, target, height, a, b), len(source), _PIXELS_PER_TASK // width)
-    cleaned[..., 0], cleaned[..., -1] = cleaned[..., 1], cleaned[..., -2]
-    return cleaned
 
 
 @kernel
@@ -140,87 +241,11 @@ def _despike(source: Array, target: Array, height: int, start: int, stop: int) -
                 value = source[np.uint64(middle + place // 3 - 1), np.uint64(x + place % 3)]
                 larger, lowest = lowest if value < lowest else value, value if value < lowest else lowest
                 smaller, highest = highest if value > highest else value, value if value > highest else highest
-                low, high = larger if larger < low else low, smaller if smaller > high else high
+                low = larger if larger < low else low
+                high = smaller if smaller > high else high
             value = source[line, x + 1]
             value = value if value < high else high
             target[line, x + 1] = value if value > low else low
-
-
-def gabor_magnitude(plane: Array, wavelength: float) -> Array:
-    """The mean Gabor energy over four orientations, in each slice."""
-    envelope = gaussian_taps(0.56 * wavelength)  # one octave of bandwidth
-    offsets = np.arange(len(envelope)) - len(envelope) // 2
-    plane = plane - gaussian(plane, (0, wavelength, wavelength))
-    total = np.zeros_like(plane)
-    for angle in np.arange(4) * np.pi / 4:
-        down, across = (
-            envelope * np.exp(2j * np.pi * offsets * k / wavelength) for k in (np.sin(angle), np.cos(angle))
-        )
-        real, imaginary = correlate(plane, down.real, 1), correlate(plane, down.imag, 1)
-        even = correlate(real, across.real, 2) - correlate(imaginary, across.imag, 2)
-        odd = correlate(real, across.imag, 2) + correlate(imaginary, across.real, 2)
-        total += np.sqrt(even * even + odd * odd)
-    return total / 4
-
-
-Steps = tuple[int, ...]
-_GRID_PIXELS_PER_TASK = 1 << 17
-
-
-@dataclass(frozen=True)
-class Cells:
-    """(z, y, x) `values` at every `steps` pixels of an image, from the pixel `start`."""
-
-    values: Array
-    steps: Steps
-    start: tuple[int, ...] = (0, 0, 0)
-
-    def with_values(self, values: Array) -> "Cells":
-        return Cells(values, self.steps, self.start)
-
-    def coarser(self, sigmas: tuple[float, ...], steps: Steps, origin: tuple[int, ...]) -> "Cells":
-        """Blurred by `sigmas` pixels, on a grid whose `steps` are multiples of these.
-
-        The grid is anchored to the whole image, in which this one's first pixel lies at `origin`.
-        """
-        blurred = gaussian(self.values, np.divide(sigmas, self.steps).tolist())
-        box, start = [], []
-        for length, own, step, first, at in zip(blurred.shape, self.steps, steps, self.start, origin, strict=True):
-            skipped = min(-(at + first) % step // own, length - 1)
-            box.append(slice(skipped, None, step // own))
-            start.append(first + skipped * own)
-        return Cells(kernel_array(blurred[tuple(box)]), steps, tuple(start))
-
-    def at(self, box: Box) -> Array:
-        """Linear interpolation at the pixels of a box, whose slices have a start, a stop and perhaps a step."""
-        axes = list(zip(box, self.start, self.steps, strict=True))
-        if all((part.start, part.step) == (first, step) for part, first, step in axes):
-            return self.values
-        places = [np.maximum(np.arange(p.start, p.stop, p.step) - first, 0) / step for p, first, step in axes]
-        z, y, x = (part.astype(np.uint32) for part in places)
-        deep, down, across = (kernel_array(part % 1) for part in places)
-        found = np.empty([len(part) for part in places], np.float32)
-
-        def lines(start: int, stop: int) -> None:
-            line = np.empty(self.values.shape[2] + 1, np.float32)
-            _interpolate(self.values, z, y, x, deep, down, across, found, start, stop, line)
-
-        over_spans(lines, found.shape[0] * found.shape[1], _GRID_PIXELS_PER_TASK // found.shape[2])
-        return found
-
-
-def every(steps: Steps) -> Box:
-    return tuple(slice(None, None, step) for step in steps)
-
-
-def whole_box(shape: tuple[int, ...], steps: Steps = (1, 1, 1)) -> Box:
-    return tuple(slice(0, length, step) for length, step in zip(shape, steps, strict=True))
-
-
-def nearest_cells(where: Array, shape: tuple[int, ...], steps: Steps) -> Array:
-    """The flat index in the grid for each flat index in an image of this (z, y, x) shape."""
-    places = tuple((axis + step // 2) // step for axis, step in zip(np.unravel_index(where, shape), steps, strict=True))
-    return np.ravel_multi_index(places, tuple(-(-np.array(shape) // steps)), mode="clip")
 
 
 @kernel
@@ -240,7 +265,8 @@ def _interpolate(
     """Beyond the last node, its value holds."""
     depth, height, width = values.shape
     for index in range(start, stop):
-        i, j = np.uint64(index // len(rows)), np.uint64(index % len(rows))
+        i = np.uint64(index // len(rows))
+        j = np.uint64(index % len(rows))
         z, y = np.uint64(slices[i]), np.uint64(rows[j])
         far_z, far_y = np.uint64(slices[i] + (slices[i] + 1 < depth)), np.uint64(rows[j] + (rows[j] + 1 < height))
         a, b = deep[i], down[j]

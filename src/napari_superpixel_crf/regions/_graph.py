@@ -1,5 +1,7 @@
 """Regions as a graph: their sizes, positions, mean values and shared borders, and values that travel along it."""
 
+from __future__ import annotations
+
 from functools import cached_property
 from typing import NamedTuple
 
@@ -9,6 +11,107 @@ from .._parallel import kernel, kernel_array, over_spans, parts, thread_map, tog
 from ..image import Array
 
 _BAND_PIXELS = 1 << 17
+_LOOK_UPS_PER_TASK = 1 << 18
+_OWN_WEIGHT = 0.05  # beside edges that add up to 1 at most
+
+
+class RegionGraph:
+    """The regions of a label volume, and which of them touch.
+
+    Parameters
+    ----------
+    labels
+        (Z, Y, X) region numbers, from 0 to n - 1.
+    voxel
+        The (z, y, x) spacing, which sets the size of a face between two pixels.
+
+    Attributes
+    ----------
+    areas
+        (n,) pixel counts.
+    centroids
+        (n, 3) mean pixel indices.
+    edges
+        (E, 2) pairs of regions that share a face, each once, with the lower number first.
+    ends
+        (2, E) the same pairs, laid out for fast indexing.
+    borders
+        (E,) the size of each pair's shared border.
+    perimeters
+        (n,) the sum of each region's shared borders. The edge of the image does not count.
+    """
+
+    def __init__(self, labels: Array, voxel: tuple[float, float, float] = (1.0, 1.0, 1.0)) -> None:
+        self.labels = kernel_array(labels, np.int32)
+        self.ends, self.borders, moments = _scan_regions(self.labels, voxel)
+        self.n = moments.shape[1]
+        self.edges = self.ends.T
+        self.areas = moments[0].astype(np.int32)
+        moments[1:4] /= np.maximum(moments[0], 1)
+        self.centroids = moments[1:4].astype(np.float32).T
+        self.perimeters = moments[4].astype(np.float32)
+
+    @cached_property
+    def border_shares(self) -> Array:
+        """For each edge, its share of the borders of its two regions."""
+        return 2 * self.borders / look_up(self.perimeters, self.ends).sum(axis=0)
+
+    def means(self, planes: Array) -> Array:
+        """The (n, C) mean of each of the (C, Z, Y, X) planes in each region. Its columns are contiguous."""
+        if planes.shape[1:] != self.labels.shape:
+            raise ValueError(f"Planes of shape {planes.shape} do not fit regions of shape {self.labels.shape}.")
+        labels = self.labels.ravel().view(np.uint32)
+        areas = np.maximum(self.areas, 1)
+        means = np.empty((len(planes), self.n), np.float32)
+
+        def average(channel: int) -> None:
+            sums = np.zeros(self.n)
+            _add_up(labels, kernel_array(planes[channel]).ravel(), sums)
+            np.divide(sums, areas, out=means[channel])
+
+        thread_map(average, range(len(planes)))
+        return means.T
+
+    def touching(self, one: Array, other: Array) -> Array:
+        """Which regions of each of two boolean sets have a neighbour in the other."""
+        found = np.zeros(self.n, bool)
+        sets = one.view(np.uint8) + np.uint8(2) * other
+        over_spans(
+            lambda a, b: _touch(self.ends.view(np.uint32), sets, found, a, b), len(self.borders), _LOOK_UPS_PER_TASK
+        )
+        return found
+
+    def paint(self, values: Array) -> Array:
+        """Give each pixel the value of its region."""
+        if len(values) != self.n:
+            raise ValueError(f"There are {len(values)} values for {self.n} regions.")
+        return look_up(values, self.labels)
+
+
+def look_up(table: Array, indices: Array) -> Array:
+    """`table[indices]` on every core, for indices known to be in range."""
+    found = np.empty(indices.shape, table.dtype)
+    # Only bits move, so numbers of one size share a kernel.
+    source, target = (part.view(f"u{table.itemsize}") for part in (kernel_array(table, table.dtype), found.ravel()))
+    flat = kernel_array(indices, np.int32).ravel().view(np.uint32)
+    over_spans(
+        lambda start, stop: _look_up(source, flat[start:stop], target[start:stop]), flat.size, _LOOK_UPS_PER_TASK
+    )
+    return found
+
+
+def diffused(values: Array, ends: Array, weights: Array, rounds: int) -> Array:
+    """Replace each node's value by the weighted mean of its neighbours' and its own, `rounds` times."""
+    current = np.array(values, np.float32)
+    _diffuse(ends.view(np.uint32), kernel_array(weights), rounds, current, *np.zeros((2, len(current)), np.float32))
+    return current
+
+
+def flooded(seeds: Array, ends: Array, passes: Array, sweeps: int) -> Array:
+    """Each node's greatest product of a seed and of the shares that the edges on the way from it let pass."""
+    reached = np.array(seeds, np.float32)
+    _flood(ends.view(np.uint32), kernel_array(passes), sweeps, reached)
+    return reached
 
 
 class _Band(NamedTuple):
@@ -20,23 +123,28 @@ class _Band(NamedTuple):
     borders: Array
 
 
-def survey(labels: Array, voxel: tuple[float, float, float]) -> tuple[Array, Array, Array]:
+def _scan_regions(labels: Array, voxel: tuple[float, float, float]) -> tuple[Array, Array, Array]:
     """The (2, E) ends and (E,) border sizes of the edges, and each region's (area, Σz, Σy, Σx, perimeter) as (5, n)."""
-    (z, y, x), (depth, height, width) = voxel, labels.shape
-    faces, reach = np.array([y * x, z * x, z * y], np.float64), height if depth > 1 else 1
+    z, y, x = voxel
+    depth, height, width = labels.shape
+    faces = np.array([y * x, z * x, z * y], np.float64)
+    reach = height if depth > 1 else 1
 
     def band(span: tuple[int, int]) -> _Band:
         seen = labels.reshape(-1, width)[max(span[0] - reach, 0) : span[1]]
-        low, count = int(seen.min()), -1
+        low = int(seen.min())
+        count = -1
         if low < 0:
             raise ValueError("Region numbers must not be negative.")
         n = int(seen.max()) + 1 - low
         room = 4 * n * (1 if depth == 1 else 3)
         while count < 0:
             room = min(room, 3 * seen.size)  # a pixel has three faces of its own, so the last attempt has room
-            moments, links, borders = np.zeros((n, 5)), np.empty((room, 3), np.int32), np.empty(room, np.float32)
+            moments = np.zeros((n, 5))
+            links = np.empty((room, 3), np.int32)
+            borders = np.empty(room, np.float32)
             scratch = np.full(1 << room.bit_length(), -1, np.int32), np.empty(width + 1, np.int32)
-            count = _survey(labels, faces, *span, low, moments, links, borders, *scratch)
+            count = _scan_lines(labels, faces, *span, low, moments, links, borders, *scratch)
             room *= 4
         return _Band(low, moments, links[:count], borders[:count])
 
@@ -70,19 +178,23 @@ def _edges(bands: list[_Band]) -> tuple[Array, Array]:
         band.borders[rows] = sizes  # the first holds the whole border, and the others none
 
     starts = np.cumsum([0, *(np.count_nonzero(band.borders > 0) for band in bands)])
-    ends, borders = np.empty((2, starts[-1]), np.int32), np.empty(starts[-1], np.float32)
+    ends = np.empty((2, starts[-1]), np.int32)
+    borders = np.empty(starts[-1], np.float32)
 
     def gather(index: int) -> None:
-        band, own = bands[index], slice(*starts[index : index + 2])
+        band = bands[index]
+        own = slice(*starts[index : index + 2])
         kept = band.borders > 0
-        ends[0, own], ends[1, own], borders[own] = band.links[:, 0][kept], band.links[:, 1][kept], band.borders[kept]
+        ends[0, own] = band.links[:, 0][kept]
+        ends[1, own] = band.links[:, 1][kept]
+        borders[own] = band.borders[kept]
 
     thread_map(gather, range(len(bands)))
     return ends, borders
 
 
 @kernel
-def _survey(
+def _scan_lines(
     labels: Array,
     faces: Array,
     first_line: int,
@@ -101,7 +213,8 @@ def _survey(
     _, height, width = labels.shape
     count = 0
     for line in range(first_line, last_line):
-        z, y = line // height, line % height
+        z = line // height
+        y = line % height
         row = labels[z, y]
         for axis in range(3):
             if (axis == 0 and z == 0) or (axis == 1 and y == 0):
@@ -115,15 +228,19 @@ def _survey(
                 runs += (row[x] != row[x + 1]) | (other[x] != other[x + 1])
             cuts[runs] = width
             for run in range(runs):
-                start, stop = cuts[run], cuts[run + 1]
-                p, q, length = row[np.uint64(start)], other[np.uint64(start)], stop - start
+                start = cuts[run]
+                stop = cuts[run + 1]
+                p = row[np.uint64(start)]
+                q = other[np.uint64(start)]
+                length = stop - start
                 if axis == 2:
                     own = np.uint64(p - low)
                     moments[own, 0] += length
                     moments[own, 1] += length * z
                     moments[own, 2] += length * y
                     moments[own, 3] += length * (start + stop - 1) >> 1
-                    q, length = row[np.uint64(stop - (stop == width))], 1
+                    q = row[np.uint64(stop - (stop == width))]
+                    length = 1
                 if p == q:
                     continue
                 p, q = (p, q) if p < q else (q, p)
@@ -137,7 +254,9 @@ def _survey(
                         return -1
                     edge = count
                     count += 1
-                    links[edge, 0], links[edge, 1], links[edge, 2] = p, q, buckets[bucket]
+                    links[edge, 0] = p
+                    links[edge, 1] = q
+                    links[edge, 2] = buckets[bucket]
                     buckets[bucket] = edge
                     borders[edge] = 0
                 borders[np.uint64(edge)] += length * faces[axis]
@@ -145,86 +264,6 @@ def _survey(
         moments[np.uint64(links[edge, 0] - low), 4] += borders[edge]
         moments[np.uint64(links[edge, 1] - low), 4] += borders[edge]
     return count
-
-
-_PAINT_SPAN = 1 << 18
-
-
-class RegionGraph:
-    """The regions of a label volume, and which of them touch.
-
-    Parameters
-    ----------
-    labels
-        (Z, Y, X) region numbers, from 0 to n - 1.
-    voxel
-        The (z, y, x) spacing, which sets the size of a face between two pixels.
-
-    Attributes
-    ----------
-    areas
-        (n,) pixel counts.
-    centroids
-        (n, 3) mean pixel indices.
-    edges
-        (E, 2) pairs of regions that share a face, each once, with the lower number first.
-    ends
-        (2, E) the same pairs, laid out for fast indexing.
-    borders
-        (E,) the size of each pair's shared border.
-    perimeters
-        (n,) the sum of each region's shared borders. The edge of the image does not count.
-    """
-
-    def __init__(self, labels: Array, voxel: tuple[float, float, float] = (1.0, 1.0, 1.0)) -> None:
-        self.labels = kernel_array(labels, np.int32)
-        self.ends, self.borders, moments = survey(self.labels, voxel)
-        self.n, self.edges, self.areas = moments.shape[1], self.ends.T, moments[0].astype(np.int32)
-        moments[1:4] /= np.maximum(moments[0], 1)
-        self.centroids, self.perimeters = moments[1:4].astype(np.float32).T, moments[4].astype(np.float32)
-
-    @cached_property
-    def border_shares(self) -> Array:
-        """For each edge, its share of the borders of its two regions."""
-        return 2 * self.borders / look_up(self.perimeters, self.ends).sum(axis=0)
-
-    def means(self, planes: Array) -> Array:
-        """The (n, C) mean of each of the (C, Z, Y, X) planes in each region. Its columns are contiguous."""
-        if planes.shape[1:] != self.labels.shape:
-            raise ValueError(f"Planes of shape {planes.shape} do not fit regions of shape {self.labels.shape}.")
-        labels, areas = self.labels.ravel().view(np.uint32), np.maximum(self.areas, 1)
-        means = np.empty((len(planes), self.n), np.float32)
-
-        def average(channel: int) -> None:
-            sums = np.zeros(self.n)
-            _add_up(labels, kernel_array(planes[channel]).ravel(), sums)
-            np.divide(sums, areas, out=means[channel])
-
-        thread_map(average, range(len(planes)))
-        return means.T
-
-    def touching(self, one: Array, other: Array) -> Array:
-        """Which regions of each of two boolean sets have a neighbour in the other."""
-        found = np.zeros(self.n, bool)
-        sets = one.view(np.uint8) + np.uint8(2) * other
-        over_spans(lambda a, b: _touch(self.ends.view(np.uint32), sets, found, a, b), len(self.borders), 1 << 18)
-        return found
-
-    def paint(self, values: Array) -> Array:
-        """Give each pixel the value of its region."""
-        if len(values) != self.n:
-            raise ValueError(f"There are {len(values)} values for {self.n} regions.")
-        return look_up(values, self.labels)
-
-
-def look_up(table: Array, indices: Array) -> Array:
-    """`table[indices]` on every core, for indices known to be in range."""
-    found = np.empty(indices.shape, table.dtype)
-    # Only bits move, so numbers of one size share a kernel.
-    source, target = (part.view(f"u{table.itemsize}") for part in (kernel_array(table, table.dtype), found.ravel()))
-    flat = kernel_array(indices, np.int32).ravel().view(np.uint32)
-    over_spans(lambda start, stop: _look_up(source, flat[start:stop], target[start:stop]), flat.size, _PAINT_SPAN)
-    return found
 
 
 @kernel
@@ -251,23 +290,6 @@ def _add_up(labels: Array, values: Array, sums: Array) -> None:
             sums[labels[pixel]] += values[pixel]
     for rest in range(4 * quarter, len(labels)):
         sums[labels[rest]] += values[rest]
-
-
-_OWN_WEIGHT = 0.05  # beside edges that add up to 1 at most
-
-
-def diffused(values: Array, ends: Array, weights: Array, rounds: int) -> Array:
-    """Replace each node's value by the weighted mean of its neighbours' and its own, `rounds` times."""
-    current = np.array(values, np.float32)
-    _diffuse(ends.view(np.uint32), kernel_array(weights), rounds, current, *np.zeros((2, len(current)), np.float32))
-    return current
-
-
-def flooded(seeds: Array, ends: Array, passes: Array, sweeps: int) -> Array:
-    """Each node's greatest product of a seed and of the shares that the edges on the way from it let pass."""
-    reached = np.array(seeds, np.float32)
-    _flood(ends.view(np.uint32), kernel_array(passes), sweeps, reached)
-    return reached
 
 
 @kernel

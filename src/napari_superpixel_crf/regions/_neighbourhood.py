@@ -23,16 +23,19 @@ class Neighbourhood:
     def __init__(
         self, graph: RegionGraph, sigma: float, voxel: tuple[float, float, float], origin: Sequence[int] = (0, 0, 0)
     ) -> None:
-        reach, last = sigma / np.array(voxel), np.array(graph.labels.shape) - 1
+        reach = sigma / np.array(voxel)
+        last = np.array(graph.labels.shape) - 1
         cell = np.maximum(reach, 1)
         # Where a cell is one pixel, the nearest node will do. Elsewhere spreading and reading each blur by 1/6 cell².
-        between, phase = (cell > 1) & (last > 0), np.where(last > 0, np.array(origin) % cell, 0)
+        between = (cell > 1) & (last > 0)
+        phase = np.where(last > 0, np.array(origin) % cell, 0)
         self._shape = tuple(((last + phase) // cell + 1 + between).astype(int))
         self._cells_per_sigma = (reach / cell).astype(np.float32)
         self._sigmas = np.sqrt((reach / cell) ** 2 - between / 3)
         self._strides = np.array([self._shape[1] * self._shape[2], self._shape[2], 1])
         self._axes = kernel_array([1 / cell, phase / cell, np.array(self._shape) - 1 - between, between])
-        self._places, self._areas = graph.centroids.T, graph.areas
+        self._places = graph.centroids.T
+        self._areas = graph.areas
         self._coverage = self._blurred(np.ones(graph.n, np.float32))
         self._empty = np.flatnonzero(self._coverage < 1e-9)
         self._coverage.put(self._empty, 1)
@@ -52,7 +55,8 @@ class Neighbourhood:
 
     def derivatives(self, values: Array) -> Array:
         """The (n, 3) slope, Laplacian and anisotropy of curvature of (n,) blurred values, with lengths in sigmas."""
-        grid, axes = self._on_grid([values])[0], [axis for axis in range(3) if self._shape[axis] > 1]
+        grid = self._on_grid([values])[0]
+        axes = [axis for axis in range(3) if self._shape[axis] > 1]
         slope, trace, norm = shapes = np.zeros((3, *self._shape), np.float32)
         first, second = np.empty((2, *self._shape), np.float32)
         for axis in axes:
@@ -71,10 +75,13 @@ class Neighbourhood:
 
     def _differentiate(self, grid: Array, axis: int, out: Array, factor: float = 1) -> None:
         """`np.gradient`, without its temporary arrays."""
-        stride, flat = self._strides[axis], grid.ravel()
+        stride = self._strides[axis]
+        flat = grid.ravel()
         np.subtract(flat[2 * stride :], flat[: -2 * stride], out=out.ravel()[stride:-stride])
-        lines, ends = grid.swapaxes(0, axis), out.swapaxes(0, axis)
-        ends[0], ends[-1] = 2 * (lines[1] - lines[0]), 2 * (lines[-1] - lines[-2])
+        lines = grid.swapaxes(0, axis)
+        ends = out.swapaxes(0, axis)
+        ends[0] = 2 * (lines[1] - lines[0])
+        ends[-1] = 2 * (lines[-1] - lines[-2])
         out *= self._cells_per_sigma[axis] * factor / 2
 
     def _blurred(self, column: Array) -> Array:
@@ -123,7 +130,9 @@ def _transfer(
     The rows of `axes` are the scale and shift from pixels to cells, the last first node, and whether to interpolate.
     A corner along an axis with no choice repeats its neighbour, at no weight.
     """
-    deep, down, across = np.uint64(strides[0]), np.uint64(strides[1] if axes[3, 1] else 0), np.uint64(axes[3, 2])
+    deep = np.uint64(strides[0])
+    down = np.uint64(strides[1] if axes[3, 1] else 0)
+    across = np.uint64(axes[3, 2])
     for first in range(start, stop, _BLOCK):
         count = _BLOCK if first + _BLOCK < stop else stop - first
         for axis in range(3):
@@ -142,8 +151,11 @@ def _transfer(
                     j = np.uint64(turn % 8 * (_BLOCK // 8) + turn // 8)
                     if j >= np.uint64(count):
                         continue
-                    region, top = np.uint64(first + j), nodes[j] + np.uint64(plane) * deep
-                    z, y, x = shares[0, j] if plane else np.float32(1) - shares[0, j], shares[1, j], shares[2, j]
+                    region = np.uint64(first + j)
+                    top = nodes[j] + np.uint64(plane) * deep
+                    z = shares[0, j] if plane else np.float32(1) - shares[0, j]
+                    y = shares[1, j]
+                    x = shares[2, j]
                     if to_grid:
                         upper = values[column, region] * np.float32(areas[region]) * z
                         lower = upper * y
@@ -153,7 +165,8 @@ def _transfer(
                         grids[column, top + down] += lower - lower * x
                         grids[column, top + down + across] += lower * x
                     else:
-                        upper, lower = grids[column, top], grids[column, top + down]
+                        upper = grids[column, top]
+                        lower = grids[column, top + down]
                         upper += (grids[column, top + across] - upper) * x
                         lower += (grids[column, top + down + across] - lower) * x
                         value = (upper + (lower - upper) * y) * z

@@ -16,7 +16,7 @@ from ._colour import rgb_to_lab
 from ._connect import connect
 from ._window import robust_range, scaled_planes
 
-MAX_KERNEL_SIZE = 30  # the time grows with its square
+_MAX_KERNEL_SIZE = 30  # the time grows with its square
 _CHUNK = 1024
 _SPAN = 1 << 15
 _FAR = 1e12
@@ -33,17 +33,23 @@ def quickshift(image: Image | ArrayLike, kernel_size: float = 3, max_dist: float
         An `Image`, or a 2D array. Three channels are taken as RGB and converted to Lab.
         Any other number is scaled so that dark and bright, outliers aside, are 100 apart, as in Lab.
     kernel_size
-        The width of the Gaussian that measures density, from 1 to 30. Larger values give fewer regions.
+        The width of the Gaussian that measures density, in pixels from 1 to 30. Larger values give fewer regions.
     max_dist
         The longest link, in colour and pixels together. Larger values give fewer regions.
 
     Returns
     -------
-    Region numbers from 0, as an int32 array of the image's spatial shape.
+    regions : ndarray of int32
+        Region numbers from 0, in the image's spatial shape.
+
+    Raises
+    ------
+    InputError
+        If the array is no image, or a parameter is out of range.
     """
     image = as_image(image)
-    if not 1 <= kernel_size <= MAX_KERNEL_SIZE:
-        raise InputError(f"The kernel size is {kernel_size}; give a number from 1 to {MAX_KERNEL_SIZE}.")
+    if not 1 <= kernel_size <= _MAX_KERNEL_SIZE:
+        raise InputError(f"The kernel size is {kernel_size}; give a number from 1 to {_MAX_KERNEL_SIZE}.")
     if not max_dist > 0:
         raise InputError(f"The maximum distance is {max_dist}; give a positive number.")
     if image.n_channels == 3:
@@ -68,7 +74,8 @@ def find_modes(planes: Array, kernel_size: float, max_dist: float) -> Array:
     reach = math.ceil(3 * kernel_size)
     reach_y, reach_x = min(reach, height - 1), min(reach, width - 1)
     frame = depth, height + reach_y, width + reach_x
-    size, margin = math.prod(frame), reach_y * frame[2] + reach_x
+    size = math.prod(frame)
+    margin = reach_y * frame[2] + reach_x
 
     def pixels_of(flat: Array) -> Array:
         return flat[..., margin : margin + size].reshape(*flat.shape[:-1], *frame)[..., :height, :width]
@@ -77,7 +84,8 @@ def find_modes(planes: Array, kernel_size: float, max_dist: float) -> Array:
     padded[0] = _FAR
     pixels_of(padded)[:channels] = planes
     dy, dx = np.mgrid[-reach_y : reach_y + 1, -reach_x : reach_x + 1].reshape(2, -1)
-    shifts, spreads = dy * frame[2] + dx, (dy**2 + dx**2).astype(np.float32)
+    shifts = dy * frame[2] + dx
+    spreads = (dy**2 + dx**2).astype(np.float32)
 
     density = _density(padded, margin, shifts[shifts > 0], spreads[shifts > 0], kernel_size)
     # Equal densities would leave each pixel of a flat area alone. A faint peak in each square of a grid settles them.
@@ -103,7 +111,8 @@ def _black_and_white(image: Image) -> tuple[float, float]:
     if image.data.dtype == np.uint8:
         return 0.0, 255.0
     lows, highs = robust_range(image)
-    low, high = float(lows.min()), float(highs.max())
+    low = float(lows.min())
+    high = float(highs.max())
     white = next((white for white in _WHITES if high <= white), math.inf)
     return (0.0, float(white)) if low >= 0 and high - low >= white / 8 else (low, high)
 
@@ -160,10 +169,13 @@ def _weigh(
 ) -> None:
     """Add the Gaussian weight of each pair of pixels to both. `sums[0]` belongs to the pixel `start`."""
     real = np.float32
-    one, most, rate = real(1), real(1.5), decay / real(16)
+    one = real(1)
+    most = real(1.5)
+    rate = decay / real(16)
     weights = scratch[1].view(np.int32)
     for first in range(start, stop, _CHUNK):
-        count, own = np.uint64(_CHUNK if first + _CHUNK < stop else stop - first), np.uint64(first - start)
+        count = np.uint64(_CHUNK if first + _CHUNK < stop else stop - first)
+        own = np.uint64(first - start)
         for k in range(len(shifts)):
             _measure(padded, np.uint64(first), np.uint64(first + shifts[k]), count, spreads[k], scratch)
             for i in range(count):
@@ -198,11 +210,13 @@ def _link(
     """Set `links` to the step, in the unpadded image, to the nearest denser pixel closer than `limit`, if any."""
     bits = scratch.view(np.int32)  # positive floats sort as their bits do, and bit masks beat conditional stores
     for first in range(start, stop, _CHUNK):
-        count, here = np.uint64(_CHUNK if first + _CHUNK < stop else stop - first), np.uint64(first)
+        count = np.uint64(_CHUNK if first + _CHUNK < stop else stop - first)
+        here = np.uint64(first)
         for i in range(count):
             scratch[1, i] = limit
         for k in range(len(shifts)):
-            there, step = np.uint64(first + shifts[k]), steps[k]
+            there = np.uint64(first + shifts[k])
+            step = steps[k]
             _measure(padded, here, there, count, spreads[k], scratch)
             for i in range(count):
                 distance, best = bits[0, i], bits[1, i]

@@ -37,7 +37,13 @@ def slic(image: Image | ArrayLike, size: float = 10, regularization: float = 0.1
 
     Returns
     -------
-    Region numbers from 0, as an int32 array of the image's spatial shape.
+    regions : ndarray of int32
+        Region numbers from 0, in the image's spatial shape.
+
+    Raises
+    ------
+    InputError
+        If the array is no image, or a parameter is out of range.
     """
     image = as_image(image)
     if not 1 <= size < math.inf:
@@ -65,7 +71,9 @@ def slic_planes(planes: Array, step: tuple[int, int, int], compactness: float, i
     grid = _Grid(planes, step, min(max(compactness, 1e-4), 1e6))
     for iteration in range(iterations):
         grid.move_centres(iteration)
-    clusters, colours, min_area = grid.clusters(), grid.centres[4:], max(2, len(grid.places) // 4)
+    clusters = grid.clusters()
+    colours = grid.centres[4:]
+    min_area = max(2, len(grid.places) // 4)
     del grid  # it holds a copy of the planes
     return connect(clusters, planes, colours, min_area, across_slices=step[0] > 1)
 
@@ -83,7 +91,8 @@ class _Grid:
         cells = -(-shape // self.step)
         # An axis with a choice of centres has one more block than cells, and starts with a padding centre.
         choice = ((self.step > 1) & (cells > 1)).astype(np.int64)
-        self.blocks, self.lead = cells + choice, choice * (self.step // 2)
+        self.blocks = cells + choice
+        self.lead = choice * (self.step // 2)
         self.n_blocks = int(self.blocks.prod())
         corners = np.array(list(itertools.product(*(range(1 + extra) for extra in choice))))
         self.shifts = corners @ np.array([self.blocks[1] * self.blocks[2], self.blocks[2], 1])
@@ -129,7 +138,8 @@ class _Grid:
     def clusters(self) -> Array:
         """Each pixel's nearest centre, as a (Z, Y, X) volume."""
         nearest = np.empty((len(self.places), self.n_blocks), np.int32)
-        every, no_sums = np.arange(len(self.places)), np.empty((0, 0), np.float32)
+        every = np.arange(len(self.places))
+        no_sums = np.empty((0, 0), np.float32)
         over_spans(lambda start, stop: self._sweep(every, start, stop, no_sums, nearest), self.n_blocks, self.span)
         clusters = np.empty(tuple(self.shape), np.int32)
         self._transfer(clusters[None], nearest[None], to_blocks=False)
@@ -163,7 +173,8 @@ def _rearrange(
 ) -> None:
     """Copy rows of blocks to or from the volume. Places outside it get -1, whose bits are a float32 NaN."""
     channels, depth, height, width = volume.shape
-    across, stride = blocks[2], step[2]
+    across = blocks[2]
+    stride = step[2]
     for channel in range(channels):
         for row in range(start, stop):
             for line in range(step[0] * step[1]):
@@ -173,7 +184,8 @@ def _rearrange(
                 pixels = volume[channel, z if inside else 0, y if inside else 0]
                 end = np.uint64(width if inside else 0)
                 for column in range(stride):
-                    slots, origin = stored[channel, line * stride + column], np.uint64(row * across)
+                    slots = stored[channel, line * stride + column]
+                    origin = np.uint64(row * across)
                     x = np.uint64(column - lead[2])  # unsigned: before the start is beyond the end
                     for block in range(np.uint64(across)):
                         if to_blocks:
@@ -204,12 +216,15 @@ def _assign(
     """
     zero = np.float32(0)
     for first in range(start, stop, _CHUNK):
-        count, block = np.uint64(_CHUNK if first + _CHUNK < stop else stop - first), np.uint64(first)
+        count = np.uint64(_CHUNK if first + _CHUNK < stop else stop - first)
+        block = np.uint64(first)
         for place in places:
             for i in range(count):
-                distances[1, i], choices[i] = np.inf, -1
+                distances[1, i] = np.inf
+                choices[i] = -1
             for k in range(len(shifts)):
-                centre, shift = np.uint64(first + shifts[k]), np.int32(shifts[k])
+                centre = np.uint64(first + shifts[k])
+                shift = np.int32(shifts[k])
                 z = positions[place, 0] + corners[k, 0]
                 y = positions[place, 1] + corners[k, 1]
                 x = positions[place, 2] + corners[k, 2]
@@ -221,7 +236,9 @@ def _assign(
                         gap = centres[4 + channel, centre + i] - pixels[channel, place, block + i]
                         distances[0, i] += gap * gap
                 for i in range(count):
-                    distance, best, choice = distances[0, i], distances[1, i], choices[i]
+                    distance = distances[0, i]
+                    best = distances[1, i]
+                    choice = choices[i]
                     distances[1, i] = distance if distance < best else best
                     choices[i] = shift if distance < best else choice
             if len(nearest):
@@ -229,7 +246,8 @@ def _assign(
                     nearest[place, block + i] = first + np.int64(i) + (choices[i] if choices[i] > 0 else 0)
                 continue
             for k in range(len(shifts)):
-                centre, shift = np.uint64(first - start + shifts[k]), np.int32(shifts[k])
+                centre = np.uint64(first - start + shifts[k])
+                shift = np.int32(shifts[k])
                 for row in range(4):
                     value = positions[place, row - 1] + corners[k, row - 1] if row else np.float32(1)
                     for i in range(count):

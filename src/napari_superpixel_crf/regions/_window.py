@@ -44,7 +44,8 @@ def robust_range(image: Image) -> tuple[Array, Array]:
         pixels = image.data[..., channel]
         finite = pixels[np.isfinite(pixels)]
         if finite.size:
-            low[channel], high[channel] = finite.min(), finite.max()
+            low[channel] = finite.min()
+            high[channel] = finite.max()
     return low, np.where(high > low, high, low + np.maximum(np.abs(low), 1))
 
 
@@ -53,7 +54,8 @@ def scaled_planes(image: Image, low: Array, high: Array) -> Array:
     planes = np.empty((image.n_channels, *as_volume(image.data[..., 0]).shape), np.float32)
     exact = np.result_type(image.data.dtype, np.float32)  # wide types would lose a small range on a large offset
     for channel, plane in enumerate(planes):
-        source, target = image.data[..., channel], plane.reshape(image.shape)
+        source = image.data[..., channel]
+        target = plane.reshape(image.shape)
         _scale(source, target, exact.type(low[channel]), exact.type(high[channel] - low[channel]))
         if source.dtype.kind == "f":
             _fill_gaps(plane)

@@ -13,7 +13,20 @@ _ELLIPSE_CORNERS = 96
 
 
 def region_at(regions: Array, point: ArrayLike) -> Pixels:
-    """The pixels of the region under a point, or none if the point is off the image."""
+    """Find the pixels of the region under a point.
+
+    Parameters
+    ----------
+    regions
+        Region numbers, as from `Localizer.superpixels`.
+    point
+        A position in pixels, as (y, x) or (z, y, x). Off the image, it gives no pixels.
+
+    Returns
+    -------
+    pixels : tuple of ndarray
+        One array of indices for each axis, as from `numpy.nonzero`.
+    """
     pixel = np.rint(point).astype(int)
     if ((pixel < 0) | (pixel >= regions.shape)).any():
         return tuple(np.empty((regions.ndim, 0), int))
@@ -21,18 +34,35 @@ def region_at(regions: Array, point: ArrayLike) -> Pixels:
 
 
 def shape_pixels(shape: tuple[int, ...], kind: str, vertices: ArrayLike, width: float = 1) -> Pixels:
-    """The pixels of an array of this `shape` that a drawn shape covers. It lies in one plane of the last two axes.
+    """Find the pixels that a drawn shape covers.
 
     Parameters
     ----------
+    shape
+        The shape of the array that is drawn on.
     kind
-        A ``"polygon"``, ``"rectangle"`` or ``"ellipse"`` is filled, and the last two are given by the four corners of
-        their box. A ``"line"`` or ``"path"`` is `width` pixels wide.
+        A ``"polygon"``, ``"rectangle"`` or ``"ellipse"`` is filled. A ``"line"`` or ``"path"`` is `width` wide.
+    vertices
+        (n, ndim) positions in pixels, in one plane of the last two axes. A rectangle or an ellipse is given by the four
+        corners of its box.
+    width
+        That of a line or path, in pixels.
+
+    Returns
+    -------
+    pixels : tuple of ndarray
+        One array of indices for each axis, as from `numpy.nonzero`.
+
+    Raises
+    ------
+    InputError
+        If the vertices have another number of axes, or lie in several slices.
     """
     from skimage.draw import polygon2mask
 
     vertices = np.asarray(vertices, float)
-    plane, corners = np.rint(vertices[:, :-2]).astype(int), vertices[:, -2:]
+    plane = np.rint(vertices[:, :-2]).astype(int)
+    corners = vertices[:, -2:]
     if vertices.shape[1] != len(shape) or (plane != plane[0]).any():
         raise InputError(f"A shape needs {len(shape)} coordinates and must lie in one slice; draw it on the image.")
     if kind == "ellipse":
@@ -45,12 +75,14 @@ def shape_pixels(shape: tuple[int, ...], kind: str, vertices: ArrayLike, width: 
 
 
 def _path(shape: tuple[int, ...], corners: Array, width: float) -> Array:
-    covered, reach = np.zeros(shape, bool), max(width, 1) / 2
+    covered = np.zeros(shape, bool)
+    reach = max(width, 1) / 2
     for start, end in pairwise(corners):
         low = np.clip(np.minimum(start, end) - reach, 0, shape).astype(int)
         high = np.clip(np.maximum(start, end) + reach + 1, 0, shape).astype(int)
         box = np.s_[low[0] : high[0], low[1] : high[1]]
-        offsets, step = np.moveaxis(np.mgrid[box], 0, -1) - start, end - start
+        offsets = np.moveaxis(np.mgrid[box], 0, -1) - start
+        step = end - start
         along = np.clip(offsets @ step / (step @ step or 1), 0, 1)
         covered[box] |= np.linalg.norm(offsets - along[..., np.newaxis] * step, axis=-1) <= reach
     return covered

@@ -1,19 +1,21 @@
 """The expert for any structure: a committee of small networks on a bank of filters."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Annotated, Literal
 
 import numpy as np
+from pydantic import Field
 
 from ..._learning.network import Committee, Schedule
+from ..._learning.svm import sigmoid
 from ...image import Array, Image, as_volume
 from ...objects._morphology import apart, depth_map
-from ...regions._filters import Cells, Steps, gaussian, nearest_cells, whole_box
-from .._painting import FOLDS, PaintedImage, Painting, Samples, evenly
-from .._prepared import PreparedImage, Scene
+from ...regions._filters import CoarseGrid, Steps, gaussian, nearest_cells, whole_box
+from .._painting import FOLDS, PaintedImage, Painting, PixelSamples, evenly
+from .._prepared import PreparedImage, ScaledImage
 from .._training import Training
-from .expert import Opinion, Trial
-from .filter_bank import Ladder, filter_bank, unit_of, window_of
+from .expert import CrossValidation, Expert, Prediction
+from .filter_bank import ScaleSpace, filter_bank, unit_of, window_of
 
 _FOR_STROKES = Schedule(hidden=8, steps=70, noise=1.0)
 _FOR_MASKS = Schedule(hidden=24, steps=2500, noise=0.15)
@@ -26,33 +28,49 @@ _CORE = 0.5  # of an object's depth
 
 
 @dataclass(frozen=True)
-class FilterExpert:
+class FilterExpert(Expert):
     """The committee has an output for each class, or one for two classes, and if `sees_cores` a last one for those.
 
     `reference` holds the low end and the span of each calibrated channel, and `windows` their planes' windows.
     """
 
-    committee: Committee
-    n_classes: int
-    sees_cores: bool
-    reference: Array
-    windows: Array
-    kind: Literal["filters"] = "filters"
+    committee: Annotated[Committee, Field(alias="committee")]
+    n_classes: Annotated[int, Field(alias="n_classes")]
+    sees_cores: Annotated[bool, Field(alias="sees_cores")]
+    reference: Annotated[Array, Field(alias="reference")]
+    windows: Annotated[Array, Field(alias="windows")]
+    kind: Annotated[Literal["filters"], Field(alias="kind")] = "filters"
 
     @classmethod
-    def of(cls, painting: Painting) -> "FilterExpert":
+    def _of(cls, painting: Painting) -> "FilterExpert":
         """It needs no superpixels, so it learns first, and from every image."""
         return painting.remember("filters", lambda: cls._learn(painting))
 
     @classmethod
-    def fit(cls, training: Training) -> tuple["FilterExpert", Trial]:
-        expert = cls.of(training.painting)
-        opinions = [expert.opinion(scene) for scene in training.scenes]
-        held_out, seen = expert.at_samples(training.painting)
+    def fit(cls, training: Training) -> tuple["FilterExpert", CrossValidation]:
+        expert = cls._of(training.painting)
+        predictions = [expert.predict(scaled) for scaled in training.images]
+        held_out, seen = expert._at_samples(training.painting)
         # A region's odds are a mean, so the samples only say by how much they flatter.
-        return expert, Trial(opinions, training.at_samples([opinion.odds for opinion in opinions]) - seen + held_out)
+        return expert, CrossValidation(
+            predictions, training.at_samples([prediction.odds for prediction in predictions]) - seen + held_out
+        )
 
-    def at_samples(self, painting: Painting) -> tuple[Array, Array]:
+    @classmethod
+    def pixel_odds(cls, painting: Painting) -> list[list[CoarseGrid]]:
+        return [cls._of(painting)._detail(part.image, part.zoom) for part in painting.kept]
+
+    @classmethod
+    def held_out_proba(cls, painting: Painting) -> Array:
+        odds, _ = cls._of(painting)._at_samples(painting)
+        return sigmoid(odds[np.arange(len(odds)), np.searchsorted(painting.classes, painting.samples.classes)])
+
+    def tile_needs(self, image: Image, zoom: float) -> tuple[Steps, tuple[float, ...]]:
+        """The grid of the features, and the margin beyond which the filters are faint."""
+        space = _scale_space(PreparedImage(image), zoom)
+        return space.steps(1), space.sigmas(_FAINT_OCTAVE - image.ndim + 2)
+
+    def _at_samples(self, painting: Painting) -> tuple[Array, Array]:
         """The (samples, classes) log odds by the member that did not see each sample, and by all."""
 
         def compute() -> tuple[Array, Array]:
@@ -78,26 +96,29 @@ class FilterExpert:
         if not all(checks):
             raise ValueError("The networks do not fit the channels or the classes.")
 
-    def opinion(self, scene: Scene) -> Opinion:
-        outputs, graph = self.outputs(scene.image, scene.zoom), scene.level.graph
+    def predict(self, scaled: ScaledImage) -> Prediction:
+        outputs = self._outputs(scaled.image, scaled.zoom)
+        graph = scaled.superpixels.graph
         count = len(outputs) - self.sees_cores
         box = whole_box(graph.labels.shape)
         means = [graph.means(cells.at(box)[np.newaxis])[:, 0] for cells in outputs[:count]]
         odds = np.transpose(self._for_classes(means))
-        return Opinion(odds, self.detail(scene.image, scene.zoom), outputs[-1] if self.sees_cores else None)
+        return Prediction(odds, self._detail(scaled.image, scaled.zoom), outputs[-1] if self.sees_cores else None)
 
-    def detail(self, image: PreparedImage, zoom: float) -> list[Cells]:
+    def _detail(self, image: PreparedImage, zoom: float) -> list[CoarseGrid]:
         """The log odds of each class."""
-        outputs = self.outputs(image, zoom)
-        return [Cells(values, outputs[0].steps) for values in self._for_classes([cells.values for cells in outputs])]
+        outputs = self._outputs(image, zoom)
+        return [
+            CoarseGrid(values, outputs[0].steps) for values in self._for_classes([cells.values for cells in outputs])
+        ]
 
-    def outputs(self, image: PreparedImage, zoom: float) -> list[Cells]:
-        def compute() -> list[Cells]:
-            table, _, ladder = _bank(image, zoom, self.reference, self.windows)
-            steps = ladder.steps(1)
+    def _outputs(self, image: PreparedImage, zoom: float) -> list[CoarseGrid]:
+        def compute() -> list[CoarseGrid]:
+            table, _, space = _bank(image, zoom, self.reference, self.windows)
+            steps = space.steps(1)
             odds = self.committee.log_odds(table).clip(-_SUREST, _SUREST)
-            shape = tuple(-(-np.array(ladder.shape) // steps))
-            return [Cells(gaussian(row.reshape(shape), (0, 0.5, 0.5)), steps) for row in odds]
+            shape = tuple(-(-np.array(space.shape) // steps))
+            return [CoarseGrid(gaussian(row.reshape(shape), (0, 0.5, 0.5)), steps) for row in odds]
 
         return image.remember("filter outputs", compute, self.committee)
 
@@ -108,20 +129,23 @@ class FilterExpert:
     def _learn(cls, painting: Painting) -> "FilterExpert":
         reference = windows = np.zeros((0, 0))
         rows: list[Array] = []
-        others, cores, samples, is_dense = [], [], [], False
+        others = []
+        cores = []
+        samples = []
+        is_dense = False
         for part in painting.each():
             if any(part.image.image.units) and not rows:
                 reference = np.array([part.image.low, part.image.span])
-                windows = _windows(_planes(part.image, reference), _ladder(part.image, part.zoom))
-            table, octaves, ladder = _bank(part.image, part.zoom, reference, windows)
-            rows.append(_features_at(part, table, ladder))
+                windows = _windows(_planes(part.image, reference), _scale_space(part.image, part.zoom))
+            table, octaves, space = _bank(part.image, part.zoom, reference, windows)
+            rows.append(_features_at(part, table, space))
             others.append(
                 table[:, evenly(table.shape[1], _UNLABELLED // part.n_images * (not part.strokes.is_dense))].T
             )
             cores.append(_core_targets(part))
             samples.append(part.samples)
             is_dense |= part.strokes.is_dense
-        joined = Samples.joined(samples, is_dense)
+        joined = PixelSamples.joined(samples, is_dense)
         targets = joined.classes[:, np.newaxis] == painting.classes[int(len(painting.classes) == 2) :]
         core = np.concatenate(cores)
         sees_cores = bool(core.max() > 0)
@@ -138,8 +162,8 @@ class FilterExpert:
         return cls(committee, len(painting.classes), sees_cores, reference, windows)
 
 
-def _features_at(part: PaintedImage, table: Array, ladder: Ladder) -> Array:
-    return table.take(nearest_cells(part.samples.where, ladder.shape, ladder.steps(1)), axis=1).T
+def _features_at(part: PaintedImage, table: Array, space: ScaleSpace) -> Array:
+    return table.take(nearest_cells(part.samples.where, space.shape, space.steps(1)), axis=1).T
 
 
 def _core_targets(part: PaintedImage) -> Array:
@@ -157,21 +181,16 @@ def _core_targets(part: PaintedImage) -> Array:
     return np.minimum(depth[where] / (deepest[own[: len(where)]] * _CORE), 1)
 
 
-def tile_needs(image: Image, zoom: float) -> tuple[Steps, tuple[float, ...]]:
-    """The steps that a tile's origin must be a multiple of, and the margin beyond which the filters are faint."""
-    ladder = _ladder(PreparedImage(image), zoom)
-    return ladder.steps(1), ladder.sigmas(_FAINT_OCTAVE - image.ndim + 2)
-
-
-def _ladder(image: PreparedImage, zoom: float) -> Ladder:
+def _scale_space(image: PreparedImage, zoom: float) -> ScaleSpace:
     """Voxels are noisier than pixels and far more, so a volume starts an octave higher."""
-    return Ladder(zoom * (image.image.ndim - 1), image.image.voxel, (1, *image.shape)[-3:], image.origin)
+    return ScaleSpace(zoom * (image.image.ndim - 1), image.image.voxel, (1, *image.shape)[-3:], image.origin)
 
 
 def _planes(image: PreparedImage, reference: Array) -> list[Array]:
     """The channels' mean, and then how each differs from it. Calibrated channels stay as they are."""
     if reference.size:
-        gains, offsets = image.span / reference[1], (image.low - reference[0]) / reference[1]
+        gains = image.span / reference[1]
+        offsets = (image.low - reference[0]) / reference[1]
     else:
         # One scale for all channels keeps the hues, but one of far larger values must not drown the others.
         gains = np.minimum(image.span / image.span.min(), _LOUDEST)
@@ -186,18 +205,18 @@ def _planes(image: PreparedImage, reference: Array) -> list[Array]:
     return [mean, *(channel - mean for channel in channels[int(len(channels) <= 3) :])]
 
 
-def _windows(planes: list[Array], ladder: Ladder) -> Array:
-    return np.array([window_of(plane, ladder) for plane in planes])
+def _windows(planes: list[Array], space: ScaleSpace) -> Array:
+    return np.array([window_of(plane, space) for plane in planes])
 
 
-def _bank(image: PreparedImage, zoom: float, reference: Array, windows: Array) -> tuple[Array, Array, Ladder]:
-    ladder = _ladder(image, zoom)
+def _bank(image: PreparedImage, zoom: float, reference: Array, windows: Array) -> tuple[Array, Array, ScaleSpace]:
+    space = _scale_space(image, zoom)
 
     def compute() -> tuple[Array, Array]:
         planes = _planes(image, reference)
         if reference.size:
-            return filter_bank(planes, windows, np.array([unit_of(window) for window in windows]), ladder)
-        own = np.array(image.whole.value("windows", lambda: _windows(planes, ladder).tolist()))
-        return filter_bank(planes, own, np.full(len(own), unit_of(own[0])), ladder)
+            return filter_bank(planes, windows, np.array([unit_of(window) for window in windows]), space)
+        own = np.array(image.whole.value("windows", lambda: _windows(planes, space).tolist()))
+        return filter_bank(planes, own, np.full(len(own), unit_of(own[0])), space)
 
-    return *image.remember(("bank", zoom, reference.tobytes(), windows.tobytes()), compute), ladder
+    return *image.remember(("bank", zoom, reference.tobytes(), windows.tobytes()), compute), space

@@ -4,84 +4,195 @@ People paint the middle of objects and the open background, and then whatever ca
 so a stroke on a faint object would turn every halo into object, and one on debris would eat into every bright object.
 """
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Literal
+from typing import Annotated, Literal
 
 import numpy as np
+from pydantic import Field
 
 from ..._learning.svm import CalibratedSVM, LazyTable, Rows, Table
 from ..._parallel import thread_map, together
 from ...image import Array, Box
-from .._prepared import Level, Scene
-from .._strokes import PaintedRegions
+from .._painting import PaintedRegions
+from .._prepared import ScaledImage, Superpixels
 from .._training import Training
-from .expert import SUREST, Look, Opinion, Trial, held_out_odds, without
+from .expert import SUREST, Appearance, CrossValidation, Expert, Prediction, held_out_odds
 from .stain_background import thin
 from .stain_exposure import Stain
 
-NEAR, CLOSE, FAR = 0.64, 0.85, 1.7  # reaches in superpixel sizes, from the adjacent regions to a quarter of an object
+# Reaches in superpixel sizes, from the adjacent regions to a quarter of an object:
+_NEAR = 0.64
+_CLOSE = 0.85
+_FAR = 1.7
 _GLASS = -0.6  # steps
 _WIDE = 4.0
 _ODD_HUE = 15.0  # log odds against a region that is twice as far off the objects' hue as they ever are
 _LEAST_STEP = 0.4  # of the image's; a smaller local step is texture
 _SURROUNDINGS = 2.5  # superpixel sizes
 _SCAN_SURROUNDINGS = 4.0
-_SAMPLE = 5000
+_CLUSTERED_REGIONS = 5000
+
+# The regions that are added around the painted objects:
+_RIM_REGIONS = 400
+_EVEN_STEPS = 1.32471796 ** -np.array([1, 2])  # the plastic number, whose multiples fill a square with no clumps
+_RIM_COVER = 1 / 6  # half the weight of a painted region
+_OUTSIDE, _INSIDE = 0.3, 0.7  # of the way from the class below to the painted object
+_SAME_COLOUR = 0.4  # of the painted object's contrast
+_BELOW = 0.8  # of the painted object's height
+
+_ODDS_WITH_RIMS = 3.0  # against objects, for strokes
+_GAP = 0.6  # steps
+_REGIONS_ACROSS = 7.0
+# Where the strokes differ in its stain, it needs the fewest of them. Where not, it has learned accidents.
+_SIMPLICITY = 2.1
+_OVERLAP_PENALTY = 15.0
+_CLEAR = 0.85
+_SCAN_COHESION = 8.0  # a lesion is one smooth mass, however patchy its uptake
 
 
 @dataclass(frozen=True)
-class View:
-    """A level as one stain reads it.
+class StainExpert(Expert):
+    """`stained` is the column of the class whose stain it follows."""
 
-    `features` feed the local SVM. `colours` are free of exposure, as are `appearance`, their compressed form, and the
-    mean colours `near` by; `gain` is what a plane's unit is worth there, and `height` is their position along `axis`
-    from background (0) to object (1). `handicap` is subtracted from the log odds of the stained class, because an
-    SVM's guess about a colour that nobody painted means nothing. `tissue` holds the ranks of calibrated channels that
-    have no part in `height`, such as the CT beside a PET. Below the height `floor` lies bare glass. `ground` is the
-    background's colour in a crowded image.
+    gives_appearance = True
+    compares = True
+
+    stain: Annotated[Stain, Field(alias="stain")]
+    svm: Annotated[CalibratedSVM, Field(alias="svm")]
+    stained: Annotated[int, Field(alias="stained")]
+    kind: Annotated[Literal["stain"], Field(alias="kind")] = "stain"
+
+    @classmethod
+    def fit(cls, training: Training) -> tuple[StainExpert, CrossValidation]:
+        painting = training.painting
+        painted = training.painted
+        value = painting.object_classes[0]
+        first = training.images[0].image.image
+        all_superpixels = [scaled.superpixels for scaled in training.images]
+        stain, _ = together(
+            lambda: Stain.fit(all_superpixels, painted, value, first.units),
+            lambda: list(map(_mean_colours, all_superpixels)),
+        )
+        all_features = [_region_features(superpixels, stain) for superpixels in all_superpixels]
+        choose = partial(training.region_samples, painted)
+        # In a volume, the heights beside a stroke say too little: they change with the depth.
+        if first.ndim == 2 and not training.is_calibrated and not painting.is_dense:
+            widths = [_REGIONS_ACROSS * superpixels.size for superpixels in all_superpixels]
+            with_rims = _with_surroundings(all_features, painted, value, widths)
+            choose = partial(training.region_samples, with_rims, odds=_ODDS_WITH_RIMS)
+        chosen = choose()
+        tables = [features.table for features in all_features]
+        svm, by_fold = chosen.fit_svm(tables, painting.classes)
+        expert = cls(stain, svm, int(np.searchsorted(painting.classes, value)))
+
+        predictions = [expert._predict(features) for features in all_features]
+        held_out = held_out_odds(training, by_fold, tables)
+        held_out[:, expert.stained] -= training.at_samples([features.penalty for features in all_features])
+        heights = training.at_samples([features.height for features in all_features])
+        separation = _separation(heights, training.samples.classes == value, training.samples.weights)
+        prior = _SIMPLICITY - _OVERLAP_PENALTY * max(_CLEAR - separation, 0)
+        return expert, CrossValidation(
+            predictions, held_out, lambda dropped: chosen if dropped is None else choose(dropped), prior
+        )
+
+    def check(self, n_channels: int, n_classes: int) -> None:
+        self.stain.check(n_channels)
+        if self.svm.weights.shape[1] != n_classes or self.stained not in range(n_classes):
+            raise ValueError("The SVM does not fit the classes.")
+
+    def predict(self, scaled: ScaledImage) -> Prediction:
+        return self._predict(_region_features(scaled.superpixels, self.stain))
+
+    def _predict(self, features: RegionFeatures) -> Prediction:
+        odds = self.svm.log_odds(features.table).clip(-SUREST, SUREST)
+        penalty = np.zeros_like(odds)
+        penalty[:, self.stained] = features.penalty
+
+        def relief() -> Array:
+            return np.clip((features.near(slice(None)).dot(features.axis) + features.height) / 2, 0.05, 1) ** 0.4
+
+        def gaps(box: Box) -> Array:
+            weights = features.gain * features.axis
+            return (
+                np.tensordot(weights, features.superpixels.planes[(slice(None), *box)], 1)
+                < features.ground @ weights + _GAP
+            )
+
+        cohesion = _SCAN_COHESION if features.is_calibrated else 1.0
+        appearance = Appearance(
+            features.compressed, features.gain, relief, cohesion, None if features.ground is None else gaps
+        )
+        return Prediction(
+            odds - penalty, compare=partial(_contrast_features, features), penalty=penalty, appearance=appearance
+        )
+
+
+def _separation(heights: Array, is_object: Array, weights: Array) -> float:
+    """The area under the ROC curve: how often a painted object pixel lies higher than another painted pixel."""
+    order = np.argsort(heights, kind="stable")
+    objects = (weights * is_object)[order]
+    others = (weights * ~is_object)[order]
+    return float(objects @ np.cumsum(others) / (objects.sum() * others.sum()))
+
+
+@dataclass(frozen=True)
+class RegionFeatures:
+    """The regions of an image, measured for one stain.
+
+    `table` feeds the local SVM. `colours` are free of exposure, as are their `compressed` form and the mean colours
+    `near` by. `gain` is what a plane's unit is worth there, and `height` is their position along `axis` from
+    background (0) to object (1). Below the height `floor` lies bare glass.
+
+    `penalty` is subtracted from the log odds of the stained class, because an SVM's guess about a colour that nobody
+    painted means nothing. `tissue` holds the ranks of calibrated channels that have no part in `height`, such as the
+    CT beside a PET. `ground` is the background's colour in a crowded image.
     """
 
-    level: Level
-    features: Table
-    appearance: Array
+    superpixels: Superpixels
+    table: Table
+    compressed: Array
     colours: Array
     near: Callable[[Rows], Array]
     gain: Array
     axis: Array
     height: Array
-    handicap: Array
+    penalty: Array
     tissue: Array
     is_calibrated: bool
     floor: float
     ground: Array | None
 
 
-def stain_view(level: Level, stain: Stain) -> View:
+def _region_features(superpixels: Superpixels, stain: Stain) -> RegionFeatures:
     """Colour, context and curvature relative to the image's own background and step, or ranks where calibrated."""
-    exposure, context = together(lambda: stain.exposure(level), lambda: mean_colours(level))
-    axis, calibration = stain.direction.axis, stain.calibration
-    height, is_relative = exposure.colours.dot(axis), len(calibration.channels) < len(level.planes)
-    ranks = [calibration.ranks(level, colours) for colours in (level.colours, *context)]
-    ranks += [level.around(_WIDE).mean(ranks[0])] if ranks[0].size else []
+    exposure, context = together(lambda: stain.exposure(superpixels), lambda: _mean_colours(superpixels))
+    axis = stain.direction.axis
+    rank_scale = stain.rank_scale
+    height = exposure.colours.dot(axis)
+    is_relative = len(rank_scale.channels) < len(superpixels.planes)
+    ranks = [rank_scale.ranks(superpixels, colours) for colours in (superpixels.colours, *context)]
+    ranks += [superpixels.around(_WIDE).mean(ranks[0])] if ranks[0].size else []
     soft, shape = together(
-        lambda: compress(exposure.colours),
-        lambda: level.around(CLOSE).derivatives(compress(height)) if is_relative else None,
+        lambda: _compress(exposure.colours),
+        lambda: superpixels.around(_CLOSE).derivatives(_compress(height)) if is_relative else None,
     )
 
     def near(rows: Rows, reach: int = 0) -> Array:
         return (context[reach][rows] - exposure.background[rows]) * exposure.gain
 
-    def features(rows: Rows) -> list[Array]:
-        relative = [soft[rows], compress(near(rows)), compress(near(rows, 1)), shape[rows]] if is_relative else []
+    def columns_at(rows: Rows) -> list[Array]:
+        relative = [soft[rows], _compress(near(rows)), _compress(near(rows, 1)), shape[rows]] if is_relative else []
         return [part[rows] for part in ranks] + relative
 
     # The leading channel enters the contrast potential relative to the image, and the others as they are.
-    others = stain.direction.damping[calibration.channels] == 0
-    return View(
-        level,
-        LazyTable(len(height), features),
+    others = stain.direction.damping[rank_scale.channels] == 0
+    return RegionFeatures(
+        superpixels,
+        LazyTable(len(height), columns_at),
         soft,
         exposure.colours,
         near,
@@ -96,62 +207,68 @@ def stain_view(level: Level, stain: Stain) -> View:
     )
 
 
-def mean_colours(level: Level) -> list[Array]:
+def _mean_colours(superpixels: Superpixels) -> list[Array]:
     """Near and far around each region. They need no strokes."""
-    return level.remember("context", lambda: thread_map(level.mean_around, (NEAR, FAR)))
+    return superpixels.remember("context", lambda: thread_map(superpixels.mean_around, (_NEAR, _FAR)))
 
 
-def compress(values: Array) -> Array:
+def _compress(values: Array) -> Array:
     """Linear up to about one step and logarithmic beyond, so that outliers stay in reach of the kernel."""
     return np.arcsinh(values)
 
 
-def relative_features(view: View, chances: Array, column: int, active: Array) -> Table:
+def _contrast_features(features: RegionFeatures, proba: Array, column: int, active: Array) -> Table:
     """Where a region lies between the objects and what they border on, in the whole image and in its surroundings.
 
     Differences take the place of the paper's ratios, so that a change of black level does no harm.
     """
-    own, rival = view.level.whole.value(("means", column), lambda: _class_colours(view, chances, column))
-    top, bottom = float(own @ view.axis), float(rival @ view.axis)
+    own, rival = features.superpixels.whole.value(("means", column), lambda: _class_colours(features, proba, column))
+    top, bottom = float(own @ features.axis), float(rival @ features.axis)
     gap = np.float32(max(abs(top - bottom), 0.25))
     distance = np.float32(max(float(np.linalg.norm(own - rival)), float(gap)))
-    height = view.height[:, np.newaxis]
-    around = view.level.around(_SCAN_SURROUNDINGS if view.is_calibrated else _SURROUNDINGS)
+    height = features.height[:, np.newaxis]
+    around = features.superpixels.around(_SCAN_SURROUNDINGS if features.is_calibrated else _SURROUNDINGS)
 
-    inside = chances[:, column] > 0.5
-    if chances.shape[1] > 2 and top > bottom:
-        inside &= view.height > (top + bottom) / 2
+    inside = proba[:, column] > 0.5
+    if proba.shape[1] > 2 and top > bottom:
+        inside &= features.height > (top + bottom) / 2
     # In a plane the brighter parts count for more, so that a halo does not pull down the level of the object inside it.
-    weights = inside * np.maximum(view.height, 0.1) ** (3 - len(view.level.shape))
+    weights = inside * np.maximum(features.height, 0.1) ** (3 - len(features.superpixels.shape))
     high, low, shape = together(
         lambda: around.weighted_mean(height, weights, 1.0, 0.05),
         lambda: around.weighted_mean(height, ~inside, 0.0, 0.02),
-        lambda: view.level.around(CLOSE).derivatives(compress((view.height - np.float32(bottom)) / gap)),
+        lambda: features.superpixels.around(_CLOSE).derivatives(
+            _compress((features.height - np.float32(bottom)) / gap)
+        ),
     )
 
-    def features(rows: Rows) -> list[Array]:
-        near, floor = view.near(rows), low[rows]
+    def columns_at(rows: Rows) -> list[Array]:
+        near = features.near(rows)
+        floor = low[rows]
         step = np.maximum(high[rows] - floor, _LEAST_STEP)
         return [
-            compress((view.colours[rows] - own) * (4 / distance)),  # finest near the objects' own colour
-            compress((near - own) * (4 / distance)),
-            2 * compress((height[rows] - floor) / step),
-            compress((near.dot(view.axis)[:, np.newaxis] - floor) / step),
+            _compress((features.colours[rows] - own) * (4 / distance)),  # finest near the objects' own colour
+            _compress((near - own) * (4 / distance)),
+            2 * _compress((height[rows] - floor) / step),
+            _compress((near.dot(features.axis)[:, np.newaxis] - floor) / step),
             shape[rows],
-            view.tissue[rows],
+            features.tissue[rows],
         ]
 
-    return LazyTable(len(height), features)
+    return LazyTable(len(height), columns_at)
 
 
-def _class_colours(view: View, chances: Array, column: int) -> tuple[Array, Array]:
+def _class_colours(features: RegionFeatures, proba: Array, column: int) -> tuple[Array, Array]:
     """f_o and f_b: this image's mean colour of the objects, and of the class nearest to them.
 
     The local SVM's classes only start a k-means on the heights, because that SVM knows other images' colours.
     """
-    rows = thin(np.flatnonzero((view.height < 2.5) & (view.height > view.floor)), _SAMPLE)  # neither debris nor glass
-    rows = rows[np.argsort(view.height[rows])]  # a search among the centres is quickest in order
-    heights, count = view.height[rows].astype(float), chances.shape[1]
+    rows = thin(
+        np.flatnonzero((features.height < 2.5) & (features.height > features.floor)), _CLUSTERED_REGIONS
+    )  # neither debris nor glass
+    rows = rows[np.argsort(features.height[rows])]  # a search among the centres is quickest in order
+    heights = features.height[rows].astype(float)
+    count = proba.shape[1]
     usual = np.where(np.arange(count) == column, 1, 0.3)
 
     def cluster(classes: Array) -> tuple[float, Array, Array]:
@@ -163,7 +280,7 @@ def _class_colours(view: View, chances: Array, column: int) -> tuple[Array, Arra
             classes = order[np.searchsorted((centres[order][1:] + centres[order][:-1]) / 2, heights)]
         return float(((heights - centres[classes]) ** 2).sum()), centres, classes
 
-    _, centres, classes = best = cluster(chances[rows].argmax(axis=1))
+    _, centres, classes = best = cluster(proba[rows].argmax(axis=1))
     order = np.argsort(centres)
     if count > 2 and order[-1] == column and column in classes:
         # The objects may have swallowed the class below them, as nuclei do a dark cytoplasm: try with it set free.
@@ -171,142 +288,58 @@ def _class_colours(view: View, chances: Array, column: int) -> tuple[Array, Arra
         lower[(classes == column) & (heights <= np.quantile(heights[classes == column], 0.6))] = order[-2]
         _, centres, classes = min(best, cluster(lower), key=lambda answer: answer[0])
     nearest = np.where(np.arange(count) == column, np.inf, np.abs(centres - centres[column])).argmin()
-    own, rival = (view.colours[rows[classes == value]] for value in (column, nearest))
-    own = (own.sum(axis=0) + 0.01 * view.axis) / (len(own) + 0.01)
+    own, rival = (features.colours[rows[classes == value]] for value in (column, nearest))
+    own = (own.sum(axis=0) + 0.01 * features.axis) / (len(own) + 0.01)
     if centres[column] >= centres.max():  # faint texture must not pass for objects by being the strongest thing there
-        own = own + max(0.8 - float(own @ view.axis), 0) * view.axis
+        own = own + max(0.8 - float(own @ features.axis), 0) * features.axis
     return own.astype(np.float32), rival.sum(axis=0) / np.float32(max(len(rival), 1))
 
 
-_SAMPLES = 400
-_EVEN_STEPS = 1.32471796 ** -np.array([1, 2])  # the plastic number, whose multiples fill a square with no clumps
-_COVER = 1 / 6  # half the weight of a painted region
-_OUTSIDE, _INSIDE = 0.3, 0.7  # of the way from the class below to the painted object
-_SAME_COLOUR = 0.4  # of the painted object's contrast
-_BELOW = 0.8  # of the painted object's height
-
-
-def with_surroundings(
-    views: list[View], painted: list[PaintedRegions], object_class: int, widths: list[float]
+def _with_surroundings(
+    all_features: list[RegionFeatures], painted: list[PaintedRegions], object_class: int, widths: list[float]
 ) -> list[PaintedRegions]:
     """Add regions within one width of the painted objects of 2D images, where they are clearly outside or inside."""
     classes = np.concatenate([part.classes for part in painted])
-    heights = np.concatenate([view.height[part.regions] for view, part in zip(views, painted, strict=True)])
+    heights = np.concatenate(
+        [features.height[part.regions] for features, part in zip(all_features, painted, strict=True)]
+    )
     others = np.setdiff1d(classes, [object_class])
     usual = np.array([np.median(heights[classes == value]) for value in others])
     widened = []
-    for view, part, width in zip(views, painted, widths, strict=True):
+    for features, part, width in zip(all_features, painted, widths, strict=True):
         own = part.regions[part.classes == object_class]
-        count = -(-_SAMPLES * len(own) // int((classes == object_class).sum()))
+        count = -(-_RIM_REGIONS * len(own) // int((classes == object_class).sum()))
         picks = np.arange(count) * len(own) // max(count, 1)
-        sources, pixels = own[picks], part.sources[part.classes == object_class][picks]
-        found = _nearby(view, sources, width)
-        colours, height = view.near(sources), view.height[found]
+        sources = own[picks]
+        pixels = part.sources[part.classes == object_class][picks]
+        found = _nearby(features, sources, width)
+        colours = features.near(sources)
+        height = features.height[found]
         # A very bright object must not make its ordinary neighbours pass for background.
-        top = np.minimum(colours.dot(view.axis), 1)
+        top = np.minimum(colours.dot(features.axis), 1)
         base = np.where(usual < _BELOW * top[:, np.newaxis], usual, 0).max(axis=1, initial=0)
         is_free = ~np.isin(found, part.regions) & (top > 0)
         outside = is_free & (height < base + _OUTSIDE * (top - base))
         nearest = others[np.abs(height[:, np.newaxis] - usual).argmin(axis=1)]
         for value in others:
             chosen = outside & (nearest == value)
-            part = part.plus(found[chosen], value, _COVER, pixels[chosen])
+            part = part.plus(found[chosen], value, _RIM_COVER, pixels[chosen])
         if len(others) == 1:  # a further class, such as cytoplasm, may come as close to the object's colour as this
-            gaps, contrasts = np.linalg.norm([view.colours[found] - colours, colours], axis=2)
+            gaps, contrasts = np.linalg.norm([features.colours[found] - colours, colours], axis=2)
             inside = is_free & (height > base + _INSIDE * (top - base)) & (gaps < _SAME_COLOUR * contrasts)
-            part = part.plus(found[inside], object_class, _COVER, pixels[inside])
+            part = part.plus(found[inside], object_class, _RIM_COVER, pixels[inside])
         widened.append(part)
     return widened
 
 
-def _nearby(view: View, sources: Array, reach: float) -> Array:
+def _nearby(features: RegionFeatures, sources: Array, reach: float) -> Array:
     """For each source, the region at some direction and distance from it. Successive ones spread evenly."""
-    graph = view.level.graph
+    graph = features.superpixels.graph
     angles, distances = np.outer(_EVEN_STEPS, np.arange(len(sources))) % 1 * [[2 * np.pi], [reach]]
-    moves = np.column_stack([0 * angles, np.sin(angles), np.cos(angles)]) * distances[:, np.newaxis] / view.level.voxel
+    moves = (
+        np.column_stack([0 * angles, np.sin(angles), np.cos(angles)])
+        * distances[:, np.newaxis]
+        / features.superpixels.voxel
+    )
     places = np.rint(graph.centroids[sources] + moves).astype(int).T
     return graph.labels.take(np.ravel_multi_index(tuple(places), graph.labels.shape, mode="clip"))
-
-
-_ODDS, _ODDS_WITH_RIMS = 4.0, 3.0  # against objects, for strokes
-_GAP = 0.6  # steps
-_REGIONS_ACROSS = 7.0
-# Where the strokes differ in its stain, it needs the fewest of them. Where not, it has learned accidents.
-_SIMPLICITY, _DOUBT, _CLEAR = 2.1, 15.0, 0.85
-_SCAN_COHESION = 8.0  # a lesion is one smooth mass, however patchy its uptake
-
-
-@dataclass(frozen=True)
-class StainExpert:
-    """`stained` is the column of the class whose stain it follows."""
-
-    stain: Stain
-    svm: CalibratedSVM
-    stained: int
-    kind: Literal["stain"] = "stain"
-
-    @classmethod
-    def fit(cls, training: Training) -> tuple["StainExpert", Trial]:
-        painting, painted = training.painting, training.painted
-        levels, value = [scene.level for scene in training.scenes], painting.object_classes[0]
-        first = training.scenes[0].image.image
-        stain, _ = together(
-            lambda: Stain.fit(levels, painted, value, first.units), lambda: [mean_colours(level) for level in levels]
-        )
-        views, calibrated = [stain_view(level, stain) for level in levels], any(first.units)
-        odds = 1.0 if calibrated else _ODDS
-        if first.ndim == 2 and not calibrated and not painting.is_dense:
-            # In a volume, the heights beside a stroke say too little: they change with the depth.
-            odds = _ODDS_WITH_RIMS
-            widths = [_REGIONS_ACROSS * scene.level.size for scene in training.scenes]
-            painted = with_surroundings(views, painted, value, widths)
-        # A scan holds so few lesion voxels that their true share would erase them.
-        choose = partial(training.examples, odds=odds, as_common=not calibrated)
-        examples, tables = choose(painted), [view.features for view in views]
-        svm, by_fold = examples.fit_svm(tables, painting.classes)
-        expert = cls(stain, svm, int(np.searchsorted(painting.classes, value)))
-        opinions = [expert._opinion(view) for view in views]
-        held_out = held_out_odds(training, by_fold, tables)
-        held_out[:, expert.stained] -= training.at_samples([view.handicap for view in views])
-        samples = training.samples
-        order = _separation(
-            training.at_samples([view.height for view in views]), samples.classes == value, samples.weights
-        )
-        prior = _SIMPLICITY - _DOUBT * max(_CLEAR - order, 0)
-        return expert, Trial(
-            opinions,
-            held_out,
-            lambda dropped: examples if dropped is None else choose(without(painted, dropped)),
-            prior,
-        )
-
-    def check(self, n_channels: int, n_classes: int) -> None:
-        self.stain.check(n_channels)
-        if self.svm.weights.shape[1] != n_classes or self.stained not in range(n_classes):
-            raise ValueError("The SVM does not fit the classes.")
-
-    def opinion(self, scene: Scene) -> Opinion:
-        return self._opinion(stain_view(scene.level, self.stain))
-
-    def _opinion(self, view: View) -> Opinion:
-        odds = self.svm.log_odds(view.features).clip(-SUREST, SUREST)
-        handicap = np.zeros_like(odds)
-        handicap[:, self.stained] = view.handicap
-
-        def relief() -> Array:
-            return np.clip((view.near(slice(None)).dot(view.axis) + view.height) / 2, 0.05, 1) ** 0.4
-
-        def gaps(box: Box) -> Array:
-            weights = view.gain * view.axis
-            return np.tensordot(weights, view.level.planes[(slice(None), *box)], 1) < view.ground @ weights + _GAP
-
-        cohesion = _SCAN_COHESION if view.is_calibrated else 1.0
-        look = Look(view.appearance, view.gain, relief, cohesion, None if view.ground is None else gaps)
-        return Opinion(odds - handicap, compare=partial(relative_features, view), handicap=handicap, look=look)
-
-
-def _separation(heights: Array, is_object: Array, weights: Array) -> float:
-    """The chance that a painted object pixel lies higher than another painted pixel: the area under the ROC curve."""
-    order = np.argsort(heights, kind="stable")
-    objects, others = (weights * is_object)[order], (weights * ~is_object)[order]
-    return float(objects @ np.cumsum(others) / (objects.sum() * others.sum()))

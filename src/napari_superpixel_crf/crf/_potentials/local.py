@@ -1,38 +1,25 @@
-"""The local potential: a mixture of experts, each trusted as far as it gets held-out strokes right."""
+"""The local potential (Eq. 2): the mixture of experts' probability for each region."""
 
-from collections.abc import Sequence
+from dataclasses import dataclass
 
-import numpy as np
-
-from ..._learning.svm import columns, sigmoid
+from ..._learning.svm import columns
 from ...image import Array
-from .._experts.expert import Trial
-from .._painting import NEVER_HELD_OUT
-from .._training import Training
-
-SURE = 4.0  # log odds; no expert may shout the others down
-_PER_STROKE, _MOST_EVIDENCE, _MASK_EVIDENCE = 1.2, 30.0, 60.0  # how much the held-out error counts
+from .._experts.mixture import Evidence
+from ..settings import Settings
+from .potential import Potential, Target
 
 
-def local_costs(probability: Array) -> Array:
+@dataclass(frozen=True)
+class LocalPotential(Potential):
+    """The experts have done its learning."""
+
+    def costs(self, evidence: Evidence, target: Target, settings: Settings) -> Array:
+        return local_costs(evidence.proba[:, evidence.column(target.value)])
+
+
+def local_costs(proba: Array) -> Array:
     """Eq. 2: the (n, 2) cost of background and of object."""
-    return columns([probability, 1 - probability])
+    return columns([proba, 1 - proba])
 
 
-def mixture(odds: list[Array], trust: Array) -> Array:
-    """The experts' log odds, weighted by their trust."""
-    return sum(np.float32(weight) * part.clip(-SURE, SURE) for part, weight in zip(odds, trust, strict=True))  # type: ignore[return-value]
-
-
-def fit_trust(trials: Sequence[Trial], training: Training) -> Array:
-    """The experts' weights, which add up to 1, from how they did on strokes that they did not see.
-
-    Trust falls exponentially with the mean squared error, and the faster the more strokes there are.
-    """
-    samples, painting = training.samples, training.painting
-    truth = samples.classes[:, np.newaxis] == painting.classes
-    weights = samples.weights * (samples.folds != NEVER_HELD_OUT)
-    errors = np.array([weights @ np.square(sigmoid(trial.held_out) - truth).max(axis=1) for trial in trials])
-    evidence = _MASK_EVIDENCE if painting.is_dense else min(_PER_STROKE * painting.n_strokes, _MOST_EVIDENCE)
-    trust = np.exp([trial.prior for trial in trials] - evidence * (errors - errors.min()))
-    return trust / trust.sum()
+POTENTIAL = LocalPotential

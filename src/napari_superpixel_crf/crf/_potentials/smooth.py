@@ -1,13 +1,37 @@
-"""The smooth potential."""
+"""The smooth potential (Eq. 3): neighbours that look alike should share a label."""
+
+from dataclasses import dataclass
 
 import numpy as np
 
 from ..._parallel import over_spans
 from ...image import Array
 from ...regions._graph import RegionGraph
+from .._experts.mixture import Evidence
 from .._prepared import WholeImage
+from ..settings import Settings
+from .potential import Potential, Target
 
 _EDGES_PER_TASK = 1 << 17
+
+
+@dataclass(frozen=True)
+class SmoothPotential(Potential):
+    """It learns nothing: β comes from each image."""
+
+    is_pairwise = True
+
+    def costs(self, evidence: Evidence, target: Target, settings: Settings) -> Array:
+        return evidence.appearance.cohesion * affinities(evidence, by_border=settings.edge_weighting == "border")
+
+
+def affinities(evidence: Evidence, by_border: bool) -> Array:
+    """The `smooth_costs` of an image, which also say how alike two neighbours are."""
+    superpixels = evidence.superpixels
+    return evidence.remember(
+        ("affinities", by_border),
+        lambda: smooth_costs(superpixels.graph, evidence.appearance.features, by_border, superpixels.whole),
+    )
 
 
 def smooth_costs(graph: RegionGraph, appearance: Array, by_border: bool, whole: WholeImage | None = None) -> Array:
@@ -34,6 +58,10 @@ def smooth_costs(graph: RegionGraph, appearance: Array, by_border: bool, whole: 
             part *= shares[start:stop]
 
     over_spans(distances, len(costs), _EDGES_PER_TASK)
-    beta, shares = whole.value("beta", lambda: max(float(costs.mean()), 1e-12)), graph.border_shares
+    beta = whole.value("beta", lambda: max(float(costs.mean()), 1e-12))
+    shares = graph.border_shares
     over_spans(weigh, len(costs), _EDGES_PER_TASK)
     return costs
+
+
+POTENTIAL = SmoothPotential

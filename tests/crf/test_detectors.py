@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from napari_superpixel_crf.crf._potentials.patches import patch_descriptors
+from napari_superpixel_crf.crf._potentials.detectors import patch_descriptors
 
 
 def test_descriptors_by_hand():

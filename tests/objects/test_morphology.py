@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from napari_superpixel_crf.objects._morphology import depth_map
+from napari_superpixel_crf.objects._morphology import depth_map, link_pixels
 
 SHAPES = [(1, 1, 1), (1, 1, 40), (1, 40, 1), (40, 1, 1), (1, 37, 53), (9, 14, 17), (1, 300, 450)]
 
@@ -29,3 +29,12 @@ def test_the_edge_of_the_image_is_not_background():
     depth = depth_map(np.ones((2, 5, 6), bool), (1.0, 1.0, 1.0))
     assert np.isfinite(depth).all()
     assert depth.min() > 1000
+
+
+@pytest.mark.parametrize("shape", [(1, 30, 40), (6, 9, 11), (1, 40, 1)])
+def test_strokes_are_the_components_of_each_class(shape):
+    labels = np.random.default_rng(0).choice(3, shape, p=[0.8, 0.1, 0.1]).astype(np.uint8)
+    where = np.flatnonzero(labels)
+    found = link_pixels(where, labels.take(where), shape)
+    expected = sum(ndimage.label(labels == value, np.ones((3, 3, 3)))[0] * 1000 ** (value - 1) for value in (1, 2))
+    assert len(set(zip(found, expected.take(where), strict=True))) == found.max() + 1 == len(np.unique(expected)) - 1

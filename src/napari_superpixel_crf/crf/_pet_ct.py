@@ -1,13 +1,23 @@
-"""Section 5.1's preprocessing: the lung field and what lies between the lungs, which limit where lesions may be."""
+"""PET-CT: fixed scales, so that a value means the same in every patient, and section 5.1's preprocessing.
+
+That finds the lung field and what lies between the lungs, which limit where lesions may be.
+"""
+
+from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy import ndimage
 
+from ..errors import UnitsError
 from ..image import Array
-from ._prepared import Level
-from ._scan import hu_and_suv
+from ..objects._morphology import IN_SLICE
+from ..regions._quickshift import quickshift_planes
+
+if TYPE_CHECKING:
+    from ._prepared import Superpixels
 
 AIR = -400.0  # HU; anything less is lung or air
 _PARENCHYMA = -950.0, -500.0  # HU; free air and bowel gas lie below
@@ -19,8 +29,55 @@ _LEAST_BODY = 0.2  # of a slice's largest piece of tissue
 _BRIDGE = 40.0  # mm along the body; the lung above and below a wall tumour shows where the wall is
 _MARGIN = 10.0  # mm
 _SIDES = 32
-_IN_SLICE = np.pad(ndimage.generate_binary_structure(2, 1)[np.newaxis], ((1, 1), (0, 0), (0, 0)))
 _SKIPPED = "No lung lies within the edges of the slices, so the thorax preprocessing was skipped and all was searched."
+
+_Area = tuple[Array, tuple[str, ...]]
+LEAST_HU = -1024.0
+_MOST_HU = 400.0  # denser bone and metal would only stretch the scale
+_LINKS = 30.0, 15.0  # what a unit of CT and of arsinh(SUV) counts in quick shift, against one pixel
+_SLAB_VOXELS = 1 << 21
+
+
+def hu_and_suv(superpixels: Superpixels, box: tuple[slice, ...] = ()) -> tuple[Array, Array]:
+    """The CT and the PET in a (z, y, x) box, in their own units."""
+    if sorted(superpixels.units) != ["HU", "SUV"]:
+        raise UnitsError(
+            'The "pet-ct" settings need two channels, CT in HU and PET in SUV; '
+            "open both as one study and, if the PET is in SUV, say so with Units in the dock, --units HU,SUV "
+            'or channel_units; or else use the preset "auto".'
+        )
+    ct, pet = (
+        superpixels.sharp_planes[channel][box] * np.float32(superpixels.span[channel])
+        + np.float32(superpixels.low[channel])
+        for channel in map(superpixels.units.index, ("HU", "SUV"))
+    )
+    return ct, pet
+
+
+def scan_planes(superpixels: Superpixels, box: tuple[slice, ...] = ()) -> Array:
+    """CT from air at 0 to water at 1, and PET in SUV. Neither is negative, so ratios have a meaning."""
+    ct, pet = hu_and_suv(superpixels, box)
+    planes = np.empty((2, *ct.shape), np.float32)
+    np.clip(ct, LEAST_HU, _MOST_HU, out=planes[0])
+    planes[0] /= -LEAST_HU
+    planes[0] += 1
+    np.maximum(pet, 0, out=planes[1])
+    return planes
+
+
+def scan_quickshift(superpixels: Superpixels) -> Array:
+    """Quick shift in each slice, a few slices at a time to bound the memory."""
+    labels = np.empty(superpixels.sharp_planes.shape[1:], np.int32)
+    count = 0
+    depth = max(1, _SLAB_VOXELS // labels[0].size)
+    for start in range(0, len(labels), depth):
+        slab = slice(start, start + depth)
+        planes = scan_planes(superpixels, (slab,))
+        np.arcsinh(planes[1], out=planes[1])  # the noise grows with the uptake
+        planes *= np.array(_LINKS, np.float32).reshape(2, 1, 1, 1)
+        labels[slab] = quickshift_planes(planes, superpixels.size / 3, superpixels.size) + count
+        count = int(labels[slab].max()) + 1
+    return labels
 
 
 @dataclass(frozen=True)
@@ -33,7 +90,7 @@ class Thorax:
     notices: tuple[str, ...] = ()
 
     @classmethod
-    def find(cls, ct: Array, pet: Array, spacing: tuple[float, ...]) -> "Thorax":
+    def find(cls, ct: Array, pet: Array, spacing: tuple[float, ...]) -> Thorax:
         """From transaxial slices in HU and SUV, thinned by the `grid_stride` of their (z, y, x) spacing in mm."""
         stride = grid_stride(spacing)
         steps = np.multiply(spacing, stride)
@@ -70,7 +127,7 @@ def _body(ct: Array, steps: Array) -> Array:
 def _lung_field(ct: Array, body: Array, steps: Array) -> Array:
     """Air in the body that joins a large piece of parenchyma, with the vessels in it."""
     air = ct <= AIR
-    pieces, count = ndimage.label(air, _IN_SLICE)
+    pieces, count = ndimage.label(air, IN_SLICE)
     inner = ndimage.minimum_filter(air, (1, 3, 3))  # the skin's blur has the density of lung too
     spongy = inner & (ct > _PARENCHYMA[0]) & (ct < _PARENCHYMA[1])
     flanked = np.maximum.accumulate(body, axis=1) & np.maximum.accumulate(body[:, ::-1], axis=1)[:, ::-1]
@@ -93,7 +150,8 @@ def _around(lung: Array, body: Array, steps: Array) -> Array:
     y, x = (np.arange(length) * step for length, step in zip(lung.shape[1:], steps[1:], strict=True))
     midline = np.average(x, weights=(body | lung).sum(axis=(0, 1)))
     angles = (np.arange(_SIDES // 2) + 0.5) * 2 * np.pi / _SIDES
-    sine, cosine = np.sin(angles)[:, np.newaxis], np.cos(angles)[:, np.newaxis]
+    sine = np.sin(angles)[:, np.newaxis]
+    cosine = np.cos(angles)[:, np.newaxis]
     from_midline = np.abs(x - midline)
     kept = np.zeros_like(lung)
     for z in np.flatnonzero(nearby.any(axis=(1, 2))):
@@ -117,29 +175,26 @@ def _opened(mask: Array, steps: Array) -> Array:
 
 def _filled(mask: Array) -> Array:
     """With the holes of each slice filled."""
-    gaps, count = ndimage.label(~mask, _IN_SLICE)
+    gaps, count = ndimage.label(~mask, IN_SLICE)
     is_open = np.zeros(count + 1, bool)
     is_open[gaps[:, [0, -1]]] = is_open[gaps[:, :, [0, -1]]] = True
     return mask | ~is_open[gaps]
 
 
-Area = tuple[Array, tuple[str, ...]]
+def _everywhere(superpixels: Superpixels) -> _Area:
+    return np.ones(superpixels.graph.n, bool), ()
 
 
-def everywhere(level: Level) -> Area:
-    return np.ones(level.graph.n, bool), ()
-
-
-def in_thorax(level: Level) -> Area:
+def _in_thorax(superpixels: Superpixels) -> _Area:
     def find() -> Thorax:
-        grid = tuple(slice(None, None, step) for step in grid_stride(level.spacing))
-        return Thorax.find(*hu_and_suv(level, grid), level.spacing)
+        grid = tuple(slice(None, None, step) for step in grid_stride(superpixels.spacing))
+        return Thorax.find(*hu_and_suv(superpixels, grid), superpixels.spacing)
 
-    def compute() -> Area:
-        thorax = level.whole.value("thorax", find)
-        return thorax.keeps(level.graph.centroids + level.origin), thorax.notices
+    def compute() -> _Area:
+        thorax = superpixels.whole.value("thorax", find)
+        return thorax.keeps(superpixels.graph.centroids + superpixels.origin), thorax.notices
 
-    return level.remember("thorax", compute)
+    return superpixels.remember("thorax", compute)
 
 
-SEARCH_AREAS = {"everywhere": everywhere, "thorax": in_thorax}
+SEARCH_AREAS = {"everywhere": _everywhere, "thorax": _in_thorax}
