@@ -20,7 +20,7 @@ from plugin.window import Window  # noqa: E402
 def shoot(window: Window, tab: str, name: str) -> None:
     tabs = window.dock.tabs
     tabs.setCurrentIndex([tabs.tabText(index).rstrip("*") for index in range(tabs.count())].index(tab))
-    window.dock.controller.refresh()
+    window.dock.controller.loop.refresh()
     window.settle()
     picture = PIL.Image.fromarray(window.viewer.window.screenshot(flash=False)).convert("RGB")
     picture.quantize(128, PIL.Image.Quantize.FASTOCTREE).save(DOCS / "images" / f"{name}.png", optimize=True)
@@ -40,8 +40,8 @@ def main(folder: Path) -> None:
     for seed in range(4):
         sample, path = synthetic_nuclei(seed), folder / f"nuclei {seed + 1}.tif"
         tifffile.imwrite(path, sample.image.data[..., 0])
-        controller.library.add(path, sample.strokes if seed < 2 else None)
-    controller.open(controller.library.documents[0])
+        controller.project.add(path, sample.strokes if seed < 2 else None)
+    controller.loop.open(controller.project.entries[0])
     shoot(window, "Objects", "objects")
     shoot(window, "Project", "project")
     window.viewer.close()

@@ -11,7 +11,7 @@ from scipy import ndimage
 
 from napari_superpixel_crf import Image, Localizer, SuperpixelDictionary, TextureClassifier
 from napari_superpixel_crf.crf.settings import PRESETS
-from napari_superpixel_crf.image import Geometry
+from napari_superpixel_crf.geometry import Geometry
 from napari_superpixel_crf.labels import DEFAULT_CLASSES, PaintClass
 from napari_superpixel_crf.lesions.index import Case, LesionIndex
 from napari_superpixel_crf.objects.edits import Edits

@@ -8,7 +8,7 @@ import pytest
 from napari.components import ViewerModel
 
 from napari_superpixel_crf import read_image
-from napari_superpixel_crf.image import Geometry
+from napari_superpixel_crf.geometry import Geometry
 from napari_superpixel_crf.io._medical.volumes import write_volume
 from napari_superpixel_crf.lesions.index import LesionIndex
 from napari_superpixel_crf.plugin._lesions import LesionsController

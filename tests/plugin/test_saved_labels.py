@@ -6,7 +6,7 @@ from napari.components import ViewerModel
 from npe2 import PluginManager
 
 from napari_superpixel_crf import Image, InputError, Localizer
-from napari_superpixel_crf.image import Geometry
+from napari_superpixel_crf.geometry import Geometry
 from napari_superpixel_crf.io.exports import export
 from napari_superpixel_crf.plugin._contributions import SETTINGS, write_layer
 from napari_superpixel_crf.plugin._layer_data import as_layer_data

@@ -62,7 +62,9 @@ def spcm(wait):
 
 def test_one_click_gives_what_the_api_gives_in_the_images_place(spcm, monkeypatch):
     threads, measure = set(), SuperpixelDictionary.extract_features
-    monkeypatch.setattr(SuperpixelDictionary, "extract_features", lambda *a: threads.add(threading.get_ident()) or measure(*a))
+    monkeypatch.setattr(
+        SuperpixelDictionary, "extract_features", lambda *a: threads.add(threading.get_ident()) or measure(*a)
+    )
     spcm.do(spcm.describing.describe)
     assert threads
     assert threading.get_ident() not in threads

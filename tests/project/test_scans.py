@@ -1,7 +1,7 @@
 import numpy as np
 
 from napari_superpixel_crf import Image
-from napari_superpixel_crf.image import Geometry
+from napari_superpixel_crf.geometry import Geometry
 from napari_superpixel_crf.project import Entry, Project, load_project, save_project
 
 

@@ -10,7 +10,8 @@ import tifffile
 
 from .._files import PathLike, atomic_path
 from ..errors import InputError
-from ..image import Array, Geometry, Image, millimetres
+from ..geometry import Geometry, millimetres
+from ..image import Array, Image
 from ..labels import OBJECT, Annotation, LabelKind
 from ._formats.tiff_tags import imagej_unit
 from ._medical.studies import standard_array

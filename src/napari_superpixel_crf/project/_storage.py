@@ -15,7 +15,8 @@ from .._archive import MAX_BYTES, read_with_version, write_archive
 from .._files import PathLike
 from ..crf.settings import PRESETS
 from ..errors import InputError
-from ..image import Array, Geometry, Image
+from ..geometry import Geometry
+from ..image import Array, Image
 from ..io._formats.raster import ORIENTATIONS
 from ..io.scenes import first_scene, open_raster
 from ..labels import PaintClass

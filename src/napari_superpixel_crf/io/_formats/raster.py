@@ -14,7 +14,8 @@ import numpy as np
 
 from ..._files import decoding
 from ...errors import InputError
-from ...image import MICROMETRE, MICROMETRES, Array, Box, standard_unit
+from ...geometry import MICROMETRE, MICROMETRES, standard_unit
+from ...image import Array, Box
 from .._memory import check_size
 
 COLOURS = ("red", "green", "blue")

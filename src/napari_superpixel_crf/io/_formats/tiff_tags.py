@@ -12,7 +12,8 @@ import tifffile
 from tifffile import COMPRESSION, PHOTOMETRIC, PLANARCONFIG
 
 from ...errors import InputError
-from ...image import MICROMETRE, Array, standard_unit
+from ...geometry import MICROMETRE, standard_unit
+from ...image import Array
 from .raster import Calibration, in_micrometres, in_one_unit
 
 _RESOLUTION_UNITS: dict[int, str] = {tifffile.RESUNIT.INCH: "inch", tifffile.RESUNIT.CENTIMETER: "cm"}

@@ -10,7 +10,8 @@ import numpy as np
 
 from ..._files import reading
 from ...errors import InputError
-from ...image import Array, Geometry
+from ...geometry import Geometry
+from ...image import Array
 from .._memory import check_size
 from . import medical_module
 from .suv import SUV_TAGS, NotConvertible, suv_factors

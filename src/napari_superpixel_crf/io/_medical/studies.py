@@ -9,7 +9,8 @@ import numpy as np
 
 from ..._files import opening
 from ...errors import InputError
-from ...image import Array, Geometry, Image
+from ...geometry import Geometry
+from ...image import Array, Image
 from .._formats.ome_zarr import is_zarr
 from ..scenes import SUFFIXES
 from .dicom import Series, dicom_files, find_series, is_dicom, modality, read_header, read_series

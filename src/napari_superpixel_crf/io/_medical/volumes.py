@@ -12,7 +12,8 @@ from numpy.lib.recfunctions import structured_to_unstructured
 
 from ..._files import PathLike, atomic_path, reading
 from ...errors import InputError
-from ...image import Array, Geometry, millimetres
+from ...geometry import Geometry, millimetres
+from ...image import Array
 from .._memory import check_size
 from . import medical_module
 

@@ -18,7 +18,6 @@ from ...io._memory import MAX_WHOLE_PLANE, granted, working_bytes
 from ...io._tables import write_table
 from ...io.lazy import LazyImage, open_lazily
 from ...io.records import PRODUCT
-from ...slides import predict_slide, slide_paths
 from .._axes import UNUSED, layer_shape
 from .._jobs import command
 from .._layer_data import lazy_layer_data
@@ -78,6 +77,8 @@ class SlideTools:
     @command
     def apply(self, path: Path) -> None:
         """Write the slide's objects, mask and table beside `path`, which may be replaced, and show the objects."""
+        from ...slides import predict_slide, slide_paths  # Zarr is slow to import
+
         loop = self._loop
         slide, axes, time = self._chosen()
         if self.jobs.is_pending("slide"):
