@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .errors import InputError, UnitsError
-from .geometry import Geometry, millimetres
+from .geometry import MICROMETRE, Geometry, millimetres
 
 Array = NDArray[Any]
 """A NumPy array of any type."""
