@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import permutations, product
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -32,6 +32,21 @@ _SPELLINGS = {
 }
 _SAME_PLACE = 0.1  # of a voxel: headers round their numbers
 _LEAST_SQUARE = 0.9999  # of a voxel's volume that is left when its axes are not at right angles
+
+
+class PixelSize(NamedTuple):
+    """A pixel size that the user has stated.
+
+    Attributes
+    ----------
+    steps
+        The size along each spatial axis, as (y, x) or (z, y, x).
+    unit
+        Such as ``"µm"``, or None for none.
+    """
+
+    steps: tuple[float, ...]
+    unit: str | None
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .errors import InputError, UnitsError
-from .geometry import MICROMETRE, Geometry, millimetres
+from .geometry import MICROMETRE, Geometry, PixelSize, millimetres
 
 Array = NDArray[Any]
 """A NumPy array of any type."""
@@ -142,6 +142,36 @@ class Image:
         image = copy(self)
         image.channel_units = self._per_channel(units, "units") or self.channel_units
         return image
+
+    def with_pixel_size(self, size: PixelSize | None) -> "Image":
+        """State the pixel size. No pixel is resampled.
+
+        Parameters
+        ----------
+        size
+            With a step for each spatial axis. None keeps the size that it has.
+
+        Returns
+        -------
+        image : Image
+            A view of the same pixels.
+
+        Raises
+        ------
+        InputError
+            If there is not one positive step for each axis.
+        """
+        if size is None:
+            return self
+        return Image(
+            self.data,
+            -1,
+            size.steps,
+            self.channel_units,
+            channel_names=self.channel_names,
+            spacing_unit=size.unit,
+            geometry=self.geometry,
+        )
 
     def as_grey(self) -> "Image":
         """Undo the saving of grey as three equal channels.

@@ -1,17 +1,13 @@
 """Applying a model to many files, and gathering their tables."""
 
-import hashlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from .._progress import Progress, part, silent
 from ..cluster import SERIAL, Pool
-from ..crf.edited import edited
 from ..crf.localizer import Localizer
 from ..crf.result import Result
 from ..errors import InputError
@@ -25,7 +21,7 @@ from ..io.pyramids import write_pyramid
 from ..io.records import digest, input_stamp
 from ..labels import PaintClass, classes_by_value
 from ..project import Entry, Project
-from ..project._content import as_declared
+from ..project._content import array_stamp, as_declared
 from ._loop import Run
 from ._outputs import (
     COUNTS_NAME,
@@ -178,7 +174,7 @@ def predict_files(
 def predict_frames(
     model: Localizer, entry: Entry, progress: Progress = silent, **switches: bool
 ) -> Iterator[tuple[int | None, Image, Result]]:
-    """Predict each frame of a project's image, with its strokes binding and its edits made.
+    """Predict each frame of a project's image, with its strokes binding and its corrections made.
 
     Parameters
     ----------
@@ -210,7 +206,9 @@ def predict_frames(
         marks = entry.marks.get(frame)
         share = part(progress, frame / len(frames), (frame + 1) / len(frames))
         result = model.predict(image, marks.strokes if marks else None, progress=share, **switches)
-        yield frame if len(frames) > 1 else None, image, edited(result, marks.edits, image.spacing) if marks else result
+        if marks:
+            result = marks.apply(result, image, model.object_classes)
+        yield frame if len(frames) > 1 else None, image, result
 
 
 @dataclass(frozen=True)
@@ -264,9 +262,11 @@ def _is_for_tiles(lazy: LazyImage, model: Localizer) -> bool:
 
 
 def _entry_stamp(entry: Entry) -> list[Any]:
-    arrays = [*(marks.strokes for marks in entry.marks.values()), *(image.data for image in entry.pixels)]
-    contents = [(array.shape, hashlib.sha256(np.ascontiguousarray(array).data).hexdigest()) for array in arrays]
-    return [entry.axes, entry.units, [(frame, marks.edits.steps) for frame, marks in entry.marks.items()], contents]
+    marks = [
+        (frame, own.stamp(), own.numbering is not None and array_stamp(own.numbering))
+        for frame, own in entry.marks.items()
+    ]
+    return [entry.axes, entry.units, marks, [array_stamp(image.data) for image in entry.pixels], entry.pixel_size]
 
 
 def _predict_whole(source: _Source, outputs: Sequence[Path], progress: Progress, recipe: _Recipe) -> Saved:

@@ -1,7 +1,7 @@
 """Model files: writing the current version, and reading every released one.
 
 Each stored field spells out its key as `Field(alias=...)`, so renaming a class or a field leaves the format alone.
-To change a key or its meaning, raise `_FORMAT`, and migrate the last version here.
+To change a key or its meaning, raise `MODEL_FORMAT`, and migrate the last version here.
 """
 
 from os import PathLike
@@ -10,27 +10,24 @@ from typing import Any
 import numpy as np
 from pydantic import TypeAdapter
 
-from .._archive import read_with_version, write_archive
 from ..errors import InputError
 from ._model import Model
 from ._potentials.contrast import N_SURROUNDINGS
 from ._potentials.detectors import BlobDetector
 from .settings import Settings
 
-_FORMAT = 3
+MODEL_FORMAT = 3
 _NEVER = -20.0  # log odds
 
 
-def write_model(path: str | PathLike[str], preset: str, settings: Settings, model: Model) -> None:
-    """Save a model in the current version."""
+def model_record(preset: str, settings: Settings, model: Model) -> dict[str, Any]:
+    """The content of a model file of the current version."""
     stored = TypeAdapter(Model).dump_python(model, by_alias=True)
-    content = {"preset": preset, "settings": settings.model_dump(), "model": stored}
-    write_archive(path, "model", _FORMAT, content)
+    return {"preset": preset, "settings": settings.model_dump(), "model": stored}
 
 
-def read_model(path: str | PathLike[str]) -> tuple[str, Settings, Model]:
-    """The preset, the settings and the model in a file of any released version."""
-    content, version = read_with_version(path, "model", _FORMAT)
+def from_record(content: dict[str, Any], version: int, path: str | PathLike[str]) -> tuple[str, Settings, Model]:
+    """The preset, the settings and the model in the content of any released version. `path` is for an error."""
     try:
         settings = Settings(**content["settings"])
         stored = content["model"]

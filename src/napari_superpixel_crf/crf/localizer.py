@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._archive import read_with_version, write_archive
 from .._parallel import serial_blas
 from .._progress import Progress, silent
 from ..errors import InputError
@@ -23,7 +24,7 @@ from ._painting import Strokes
 from ._potentials import WEIGHTS
 from ._prepared import PreparedImage, WholeImage
 from ._scale import zoom
-from ._storage import read_model, write_model
+from ._storage import MODEL_FORMAT, from_record, model_record
 from ._training import read_painting
 from .result import Result
 from .settings import PRESETS, Settings
@@ -295,7 +296,7 @@ class Localizer:
         InputError
             If the model is not trained, or the file cannot be written.
         """
-        write_model(path, self.preset, self.settings, self._fitted())
+        write_archive(path, "model", MODEL_FORMAT, self._to_record())
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> "Localizer":
@@ -316,7 +317,15 @@ class Localizer:
         InputError
             If the file is missing, damaged, no model, or from a newer release.
         """
-        preset, settings, model = read_model(path)
+        return cls._from_record(*read_with_version(path, "model", MODEL_FORMAT), path)
+
+    def _to_record(self) -> dict[str, Any]:
+        """For a model file, and for a project that keeps a model."""
+        return model_record(self.preset, self.settings, self._fitted())
+
+    @classmethod
+    def _from_record(cls, content: dict[str, Any], version: int, path: str | PathLike[str]) -> "Localizer":
+        preset, settings, model = from_record(content, version, path)
         localizer = cls(preset, [part.value for part in model.objects], **settings.model_dump())
         localizer._model = model
         return localizer

@@ -16,7 +16,11 @@ from ._medical.volumes import is_volume_name
 from .records import is_own_output
 from .scenes import FORMAT_NAMES, SUFFIXES, each_image_once, file_of, list_scenes, split_scene
 
-_KIND_ENDINGS = {"strokes": ("_strokes",), "mask": ("_mask", "_masks"), "instances": ("_objects", "_instances")}
+_KIND_ENDINGS = {
+    "strokes": ("_strokes",),
+    "mask": ("_mask", "_masks"),
+    "instances": ("_objects", "_instances", "_cp_masks"),
+}
 _LABEL_ENDINGS = ("_labels", *(ending for endings in _KIND_ENDINGS.values() for ending in endings))
 
 _NOT_READ = f"not a {FORMAT_NAMES} file"

@@ -10,12 +10,13 @@ import numpy as np
 from napari import layers
 
 from ..errors import InputError
+from ..geometry import PixelSize
 from ..image import Image
 from ..io._folders import stem
 from ..io._formats.raster import COLOURS, real_names
 from ..io._memory import check_size
 from ..io.lazy import ChannelsLast
-from ._axes import layer_shape
+from ._axes import UNUSED, layer_shape
 
 GEOMETRY = ("scale", "translate", "rotate", "shear", "affine", "units", "axis_labels")
 SOURCE = "superpixel-crf image"
@@ -103,6 +104,15 @@ def image_loader(
 def is_same_image(layer: layers.Image, other: layers.Image) -> bool:
     """Whether both are the same layer, or channels of one opened file."""
     return layer.metadata.get(SOURCE, layer) is other.metadata.get(SOURCE, other)
+
+
+def set_pixel_size(layer: layers.Layer, size: PixelSize) -> None:
+    """Along the layer's last axes."""
+    count = len(size.steps)
+    scale = (*layer.scale[:-count], *size.steps)
+    if layer_spacing(layer, "ZYX"[-count:].rjust(layer.ndim, UNUSED)) != (list(size.steps), size.unit):
+        layer.scale = scale
+        layer.units = (*layer.units[:-count], *(size.unit or "pixel",) * count)
 
 
 def layer_spacing(layer: layers.Layer, axes: str) -> tuple[list[float], str | None]:

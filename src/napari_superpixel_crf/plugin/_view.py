@@ -13,6 +13,7 @@ from ._axes import layer_shape
 from ._layer_data import LayerData
 from ._source import SCENE
 
+_VISIBLE_WIDTH = 60  # screen pixels
 _CLICK_SLACK = 4  # screen pixels that the mouse may slip in a click
 
 
@@ -73,6 +74,13 @@ def between(source: layers.Layer, target: layers.Layer, pixel: Sequence[float] |
     pairs = zip(places, target.units[-len(places) :], strict=True)
     world = [(at * own).m_as(unit) if own.is_compatible_with(unit) else at for (at, own), unit in pairs]
     return np.asarray(target.world_to_data([0] * (target.ndim - len(world)) + world))
+
+
+def zoom_to(viewer: ViewerModel, layer: layers.Layer, point: Sequence[float], width: float) -> None:
+    """Like `look_at`, and zoom in until something of this width in pixels can be made out."""
+    look_at(viewer, layer, point)
+    step = abs(layer.scale[-1]) / units_per_world(viewer, layer)[-1]
+    viewer.scene.camera.zoom = max(viewer.scene.camera.zoom, _VISIBLE_WIDTH / (width * step))
 
 
 def look_at(viewer: ViewerModel, layer: layers.Layer, point: Sequence[float]) -> None:

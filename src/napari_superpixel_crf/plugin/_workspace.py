@@ -1,7 +1,7 @@
 """A dock's hold on a viewer: its jobs, its subscriptions, the images that it may choose, and what outlives it."""
 
 import os
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
@@ -63,6 +63,15 @@ class Workspace:
         self._subscriptions[key] = list(subscriptions)
         for event, callback in self._subscriptions[key]:
             event.connect(callback)
+
+    def on_drag(self, callback: Callable[[Any], Iterator[None]]) -> None:
+        """Call a generator with each press of the mouse in the canvas, as napari does, until the dock closes."""
+
+        def dragged(_: ViewerModel, event: Any) -> Iterator[None]:
+            yield from callback(event)
+
+        self.viewer.mouse_drag_callbacks.append(dragged)
+        self.closing.connect(lambda: self.viewer.mouse_drag_callbacks.remove(dragged))
 
     def close(self) -> None:
         """Stop following the viewer. The layers stay, and files that are being written are finished."""

@@ -11,21 +11,26 @@ from napari.components import ViewerModel
 from ..crf.localizer import Localizer
 from ..crf.settings import PRESETS
 from ..errors import InputError
+from ..geometry import PixelSize, millimetres, standard_unit
 from ..io.exports import EXPORTS, export
 from ..labels import DEFAULT_CLASSES, PaintClass, next_class, numbered_class
 from ..objects.edits import Edits
+from ..project._training import switched
 from ._axes import axis_choices, layer_shape
 from ._jobs import command
 from ._localize.analysis import Options, Outcome, warm_up
 from ._localize.compare import Comparer
 from ._localize.explain import Explainer
 from ._localize.images import ProjectImages
+from ._localize.keys import Keys
 from ._localize.live import NO_IMAGE, LiveLoop
 from ._localize.objects import ObjectTools
-from ._localize.open_project import LOCALIZE, OpenEntry
+from ._localize.open_entry import LOCALIZE, OpenEntry
 from ._localize.outlines import OutlineView
 from ._localize.painting import PaintTools
 from ._localize.project_files import ProjectFiles
+from ._localize.proofreading import Proofreading
+from ._localize.review import Review
 from ._localize.slides import SlideTools
 from ._source import image_loader, is_same_image
 from ._workspace import Workspace
@@ -54,7 +59,10 @@ class Controller:
         self.project = self.loop.project
         self.painting = PaintTools(self.loop)
         self.outlines = OutlineView(self.loop)
-        self.objects = ObjectTools(self.loop)
+        self.proofreading = Proofreading(self.loop)
+        self.review = Review(self.loop, self.proofreading)
+        self.objects = ObjectTools(self.loop, self.proofreading)
+        self._keys = Keys(self.loop, self.proofreading, self.review)
         self.comparer = Comparer(self.loop)
         self.explainer = Explainer(self.loop)
         self.slides = SlideTools(self.loop)
@@ -130,6 +138,7 @@ class Controller:
         """
         self.loop.select(image)
 
+    @command
     def set_edits(self, edits: Edits | None) -> None:
         """Correct the objects of the frame on show, from now on.
 
@@ -138,7 +147,27 @@ class Controller:
         edits
             All its edits, or None for none.
         """
-        self.objects.set_edits(edits)
+        self.loop.paintable().change_corrections(edits=edits or Edits())
+        self.loop.input_changed()
+        self.loop.events.edits.emit()
+
+    @command
+    def set_pixel_size(self, size: PixelSize, for_all: bool = False) -> None:
+        """State the image's pixel size. Its layers, tables and exports follow, and the project keeps it.
+
+        Parameters
+        ----------
+        size
+            With a step for each spatial axis.
+        for_all
+            Use it also for every other image that has none, in the project and in a folder run.
+        """
+        entry = self.loop.paintable()
+        if len(size.steps) != 2 + ("Z" in entry.axes) or min(size.steps) <= 0 or not millimetres(size.unit):
+            raise InputError("A pixel size needs a positive length for each axis, in a unit such as µm; correct it.")
+        entry.declare_pixel_size(PixelSize(tuple(map(float, size.steps)), standard_unit(size.unit)))
+        self.choose(pixel_size=entry.pixel_size if for_all else self.options.pixel_size)
+        self.update()
 
     @command
     def set_axes(self, axes: str) -> None:
@@ -304,12 +333,7 @@ class Controller:
         path
             The ``.spcrf`` file to write.
         """
-
-        def save(outcome: Outcome) -> None:
-            off = {f"{name}_weight": 0 for name, on in outcome.options.switches.items() if not on}
-            outcome.model.with_settings(outcome.model.settings.changed(**off)).save(path)
-
-        self.loop.write(path, save)
+        self.loop.write(path, lambda outcome: switched(outcome.model, **outcome.options.switches).save(path))
 
     def export_name(self, kind: str) -> str:
         """Suggest a name for an export.
@@ -343,7 +367,7 @@ class Controller:
             assert outcome.edited is not None
             export(kind, path, outcome.image, outcome.edited, outcome.options.classes, time)
 
-        self.loop.write(path, write)
+        self.loop.write(path, write, needs_model=False)
 
     def _warm_up(self) -> None:
         Controller._is_warm = True

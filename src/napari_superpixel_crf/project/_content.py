@@ -1,22 +1,30 @@
 """What a project holds."""
 
+import hashlib
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import takewhile
 from operator import eq
 from pathlib import Path
 
+import numpy as np
+
 from .._progress import Progress, part, silent
+from ..crf.edited import edited, with_locks
 from ..crf.localizer import Localizer
+from ..crf.result import Result
 from ..crf.settings import PRESETS, Settings
 from ..errors import InputError
+from ..geometry import PixelSize
 from ..image import Array, Image
 from ..io.images import read_frames
 from ..io.scenes import file_of, first_scene
-from ..labels import DEFAULT_CLASSES, PaintClass, object_values
+from ..labels import DEFAULT_CLASSES, OBJECT, PaintClass
+from ..objects.assay import Assay
 from ..objects.edits import Edits
-from ._training import check_trains_with, painted_classes
+from ..objects.locks import Locks
+from ._training import Example, check_trains_with, switched, trained
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,11 +36,58 @@ class Marks:
     strokes
         Integers of the image's spatial shape: 0 unpainted, 1 background, 2 object, 3 and up further classes.
     edits
-        The corrections to its numbered objects.
+        Corrections to its numbered objects, by position.
+    locks
+        What proofreading has settled.
+    numbering
+        The objects that were last on show, as runs like those of `Locks`. A new result keeps their ids.
     """
 
     strokes: Array
     edits: Edits = field(default_factory=Edits)
+    locks: Locks = field(default_factory=Locks)
+    numbering: Array | None = field(default=None, repr=False)
+
+    @property
+    def teaches(self) -> bool:
+        """Whether there is anything to train on."""
+        return self.locks.teaches or bool(self.strokes.any())
+
+    def stamp(self) -> tuple[object, ...]:
+        """Sum the work up.
+
+        Returns
+        -------
+        tuple
+            Equal for equal strokes, edits and locks.
+        """
+        locks = self.locks
+        arrays = [self.strokes, locks.objects, locks.margins, locks.rejected]
+        arrays += [] if locks.imported is None else [locks.imported]
+        return (*map(array_stamp, arrays), self.edits.steps, tuple(sorted(locks.classes.items())), locks.done)
+
+    def apply(self, result: Result, image: Image, object_classes: Sequence[int] = (OBJECT,)) -> Result:
+        """Correct a result, as the dock shows it.
+
+        Parameters
+        ----------
+        result
+            The prediction for this frame, with its strokes binding.
+        image
+            The frame.
+        object_classes
+            Those of the model.
+
+        Returns
+        -------
+        Result
+            With the edits made, the locked objects in their place, and the ids that were on show.
+        """
+        result = edited(result, self.edits, image.spacing)
+        if not self.locks and self.numbering is None:
+            return result
+        painted = np.isin(self.strokes, object_classes) if self.locks else None
+        return with_locks(result, self.locks, painted, self.numbering, object_classes[0])
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +112,8 @@ class Entry:
         False for an image that has left the project. Its marks are kept, but train no model.
     units
         The unit of each channel as the user declared it, or None to go by the file.
+    pixel_size
+        As the user declared it, or None to go by the file.
     """
 
     name: str
@@ -67,6 +124,7 @@ class Entry:
     pixels: tuple[Image, ...] = ()
     in_use: bool = True
     units: tuple[str, ...] | None = None
+    pixel_size: PixelSize | None = None
 
     @property
     def is_missing(self) -> bool:
@@ -80,7 +138,7 @@ class Entry:
         Returns
         -------
         list of Image
-            One for each time point, in the declared `units`.
+            One for each time point, with the declared `units` and `pixel_size`.
 
         Raises
         ------
@@ -100,12 +158,14 @@ class Entry:
                     f"{self.path or self.name} has {len(frames)} frame(s) of shape {frames[0].shape}, but was painted "
                     f"in frame {frame} with shape {marks.strokes.shape}; restore the image that was painted."
                 )
-        return [as_declared(image, self.units) for image in frames]
+        return [as_declared(image, self.units, self.pixel_size) for image in frames]
 
 
-def as_declared(image: Image, units: tuple[str, ...] | None) -> Image:
-    """The image in these units, unless it has gained or lost a channel since they were declared."""
-    return image.with_units(units) if units and len(units) == image.n_channels else image
+def as_declared(image: Image, units: tuple[str, ...] | None, pixel_size: PixelSize | None = None) -> Image:
+    """The image in these units and of this size, unless its channels or axes have changed since they were declared."""
+    if units and len(units) == image.n_channels:
+        image = image.with_units(units)
+    return image.with_pixel_size(pixel_size) if pixel_size and len(pixel_size.steps) == image.ndim else image
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,17 +182,39 @@ class Project:
         The name of the preset that the `settings` started from.
     settings
         The settings to train with.
+    model
+        A model that was loaded or kept, which the dock applies in place of learning from the marks, or None.
+    contrast, interest
+        Whether these potentials are switched on.
+    superpixels
+        Whether the dock shows the superpixels.
+    assay
+        How objects are filtered, classified and related.
+    pixel_size
+        For images that have none, or None.
+    shown
+        The place in `entries` of the image that was on show, or None.
+    scores
+        The held-out score after each training so far.
     """
 
     entries: tuple[Entry, ...] = ()
     classes: tuple[PaintClass, ...] = DEFAULT_CLASSES
     preset: str = "auto"
     settings: Settings = PRESETS["auto"]
+    model: Localizer | None = None
+    contrast: bool = True
+    interest: bool = True
+    superpixels: bool = False
+    assay: Assay = field(default_factory=Assay)
+    pixel_size: PixelSize | None = None
+    shown: int | None = None
+    scores: tuple[float, ...] = ()
 
     @property
     def painted(self) -> list[Entry]:
         """The entries that train the model."""
-        return [e for e in self.entries if e.in_use and any(marks.strokes.any() for marks in e.marks.values())]
+        return [e for e in self.entries if e.in_use and any(marks.teaches for marks in e.marks.values())]
 
     def entries_for(self, paths: Iterable[Path]) -> list[Entry]:
         """Find the entries of files.
@@ -190,7 +272,9 @@ class Project:
         return replace(self, entries=tuple(map(relink, self.entries)))
 
     def train(self, progress: Progress = silent) -> Localizer:
-        """Train one model on every painted frame, as the dock does.
+        """Train one model on the strokes and locked objects, as the dock does.
+
+        Only images of the kind that was `shown` train it. A potential that is switched off gets no weight.
 
         Parameters
         ----------
@@ -205,27 +289,36 @@ class Project:
         Raises
         ------
         InputError
-            If nothing is painted, or the images are not of one kind.
+            If nothing is painted, or the images are of several kinds and none was on show.
         """
         painted = self.painted
         if not painted:
             raise InputError("The project has no strokes; paint background and object in napari, and save it again.")
-        names: list[str] = []
-        images: list[Image] = []
-        strokes: list[Array] = []
+        shown = None if self.shown is None else self.entries[self.shown]
+        like = None if shown is None or shown.is_missing else (shown.read()[0], shown.name)
+        examples: list[Example] = []
         for done, entry in enumerate(painted):
             progress(0.1 * done / len(painted), entry.name)
             frames = entry.read()
-            for frame, marks in sorted(entry.marks.items()):
-                if marks.strokes.any():
-                    names.append(str(entry.path or entry.name))
-                    images.append(frames[frame])
-                    strokes.append(marks.strokes)
-        for name, image in zip(names, images, strict=True):
-            check_trains_with(image, name, images[0], names[0], self.settings)
-        objects, _ = painted_classes(strokes, self.classes)
-        model = Localizer(self.preset, objects or object_values(self.classes), **self.settings.model_dump())
-        return model.fit(images, strokes, progress=part(progress, 0.1, 1))
+            name = str(entry.path or entry.name)
+            like = like or (frames[0], name)
+            try:
+                check_trains_with(frames[0], name, *like, self.settings)
+            except InputError:
+                if shown is None:
+                    raise
+                continue
+            examples += [
+                (frames[frame], own.strokes, own.locks) for frame, own in sorted(entry.marks.items()) if own.teaches
+            ]
+        model = trained(examples, self.classes, self.preset, self.settings, part(progress, 0.1, 1))
+        if not model.is_fitted:
+            raise InputError("The project lacks strokes of background or of an object; paint both, and save it again.")
+        return switched(model, contrast=self.contrast, interest=self.interest)
+
+
+def array_stamp(array: Array) -> tuple[tuple[int, ...], str]:
+    return array.shape, hashlib.sha256(np.ascontiguousarray(array).tobytes()).hexdigest()
 
 
 def _most_alike(path: Path, others: list[Path]) -> Path | None:

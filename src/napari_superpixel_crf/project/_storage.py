@@ -13,21 +13,25 @@ from pydantic import TypeAdapter
 
 from .._archive import MAX_BYTES, read_with_version, write_archive
 from .._files import PathLike
+from ..crf._storage import MODEL_FORMAT
+from ..crf.localizer import Localizer
 from ..crf.settings import PRESETS
 from ..errors import InputError
-from ..geometry import Geometry
+from ..geometry import Geometry, PixelSize
 from ..image import Array, Image
 from ..io._formats.raster import ORIENTATIONS
 from ..io.scenes import first_scene, open_raster
-from ..labels import PaintClass
+from ..labels import MAX_CLASS, PaintClass
+from ..objects.assay import Assay
 from ..objects.edits import Edit, Edits
+from ..objects.locks import MAX_ID, Locks
 from ._content import Entry, Marks, Project
 
 SUFFIX = ".spcrfproj"
 MAX_PIXEL_BYTES = MAX_BYTES // 2
 """The room for images that have no file. The rest is for strokes, which pixels must never crowd out."""
 _MAX_STROKE_BYTES = 2**33
-_FORMAT = 2
+_FORMAT = 3
 _TEXTS = tuple[str, ...] | None
 
 
@@ -64,10 +68,8 @@ def save_project(project: Project, path: PathLike) -> list[Entry]:
                 "frame": entry.frame,
                 "in_use": entry.in_use,
                 "units": entry.units,
-                "marks": [
-                    {"frame": frame, "strokes": _runs(marks.strokes), "edits": marks.edits.to_content()}
-                    for frame, marks in sorted(entry.marks.items())
-                ],
+                "pixel_size": _size_record(entry.pixel_size),
+                "marks": [_marks_record(frame, marks) for frame, marks in sorted(entry.marks.items())],
                 "pixels": [_image_record(image) for image in entry.pixels if fits],
             }
         )
@@ -76,6 +78,14 @@ def save_project(project: Project, path: PathLike) -> list[Entry]:
         "settings": project.settings.model_dump(),
         "classes": [_class_record(kind) for kind in project.classes],
         "images": images,
+        "model": project.model and {"version": MODEL_FORMAT, "content": project.model._to_record()},
+        "contrast": project.contrast,
+        "interest": project.interest,
+        "superpixels": project.superpixels,
+        "assay": project.assay.to_record(),
+        "pixel_size": _size_record(project.pixel_size),
+        "shown": project.shown,
+        "scores": project.scores,
     }
     write_archive(path, "project", _FORMAT, content)
     return left_out
@@ -106,12 +116,13 @@ def load_project(path: PathLike) -> Project:
         if sum(abs(math.prod(map(int, shape))) for shape in shapes) > _MAX_STROKE_BYTES:
             raise ValueError("too many pixels")
         entries = [_entry(image, _folder(path)) for image in content["images"]]
-        return Project(
+        project = Project(
             tuple(map(_from_version_1, entries) if version == 1 else entries),
             tuple(map(_paint_class, content["classes"])),
             content["preset"],
             PRESETS[content["preset"]].changed(**content["settings"]),
         )
+        return project if version < 3 else _with_screen(project, content, path)
     except (AttributeError, KeyError, TypeError, ValueError, OverflowError, RecursionError):
         raise InputError(f"The project in {path} is incomplete; restore the file from a copy.") from None
 
@@ -128,12 +139,84 @@ def _entry(record: dict[str, Any], folder: Path) -> Entry:
     marks = {int(own["frame"]): _marks(own) for own in record["marks"]}
     if min((frame, *marks)) < 0:
         raise ValueError("a negative frame")
+    pixels = tuple(map(_image, record["pixels"]))
     file = Path(os.path.normpath(folder / path)) if path else None
-    return Entry(name, file, axes, marks, frame, tuple(map(_image, record["pixels"])), in_use, units)
+    return Entry(name, file, axes, marks, frame, pixels, in_use, units, _size(record.get("pixel_size")))
+
+
+def _with_screen(project: Project, content: dict[str, Any], path: PathLike) -> Project:
+    """With what else was on screen, which version 3 added."""
+    contrast, interest, superpixels, shown, scores = _checked(
+        content, contrast=bool, interest=bool, superpixels=bool, shown=int | None, scores=tuple[float, ...]
+    )
+    if shown is not None and shown not in range(len(project.entries)):
+        raise ValueError("no such entry")
+    kept = content["model"]
+    return replace(
+        project,
+        model=kept and Localizer._from_record(kept["content"], kept["version"], path),
+        contrast=contrast,
+        interest=interest,
+        superpixels=superpixels,
+        assay=Assay.from_record(content["assay"]),
+        pixel_size=_size(content["pixel_size"]),
+        shown=shown,
+        scores=scores,
+    )
+
+
+def _marks_record(frame: int, marks: Marks) -> dict[str, Any]:
+    locks = marks.locks
+    return {
+        "frame": frame,
+        "strokes": _runs(marks.strokes),
+        "edits": marks.edits.to_content(),
+        "numbering": marks.numbering,
+        "locks": {
+            "objects": locks.objects,
+            "classes": np.array(list(locks.classes.items()), np.int64).reshape(-1, 2),
+            "margins": locks.margins,
+            "rejected": locks.rejected,
+            "imported": locks.imported,
+            "done": locks.done,
+        },
+    }
 
 
 def _marks(record: dict[str, Any]) -> Marks:
-    return Marks(_from_runs(record["strokes"]), Edits.from_content(record["edits"]))
+    marks = Marks(_from_runs(record["strokes"]), Edits.from_content(record["edits"]))
+    if "locks" not in record:  # before version 3
+        return marks
+    size = marks.strokes.size
+    own = record["locks"]
+    objects, margins, rejected = (_object_runs(own[key], size) for key in ("objects", "margins", "rejected"))
+    imported, numbering = (
+        None if runs is None else _object_runs(runs, size) for runs in (own["imported"], record["numbering"])
+    )
+    classes = {int(number): int(value) for number, value in own["classes"]}
+    if set(classes) != set(objects[:, 2].tolist()) or not set(classes.values()) <= set(range(1, MAX_CLASS + 1)):
+        raise ValueError("the classes do not fit the locked objects")
+    locks = Locks(marks.strokes.shape, objects, classes, margins, rejected, imported, bool(own["done"]))
+    return replace(marks, locks=locks, numbering=numbering)
+
+
+def _object_runs(runs: Array, size: int) -> Array:
+    """Margins overlap, but even they cover a frame only a few times."""
+    starts, lengths, ids = runs.astype(np.int64, casting="safe").T
+    is_inside = (
+        (starts >= 0) & (starts < size) & (lengths > 0) & (lengths <= size - starts) & (ids > 0) & (ids <= MAX_ID)
+    )
+    if runs.ndim != 2 or not is_inside.all() or lengths.sum() > 25 * size:
+        raise ValueError("the runs do not lie in the frame")
+    return runs.astype(np.int64)
+
+
+def _size_record(size: PixelSize | None) -> dict[str, Any] | None:
+    return None if size is None else {"steps": size.steps, "unit": size.unit}
+
+
+def _size(record: dict[str, Any] | None) -> PixelSize | None:
+    return None if record is None else PixelSize(*_checked(record, steps=tuple[float, ...], unit=str | None))
 
 
 def _class_record(kind: PaintClass) -> dict[str, Any]:

@@ -9,4 +9,5 @@ from .raster import Format
 def find_formats() -> list[Format]:
     """Those of every module but the private ones, which are slow to import."""
     names = [module.name for module in pkgutil.iter_modules(__path__) if not module.name.startswith("_")]
-    return [own for name in names for own in getattr(import_module(f"{__name__}.{name}"), "FORMATS", ())]
+    found = [own for name in names for own in getattr(import_module(f"{__name__}.{name}"), "FORMATS", ())]
+    return sorted(found, key=lambda own: -len(own.suffixes))  # so that messages name TIFF first

@@ -2,24 +2,30 @@
 
 import threading
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
 from ..._progress import Progress, part
 from ...crf._prepared import Memo, PreparedImage
-from ...crf.edited import edited
+from ...crf.edited import no_result
 from ...crf.localizer import Localizer
 from ...crf.result import VARIANTS, Result
 from ...crf.settings import PRESETS, Settings
 from ...errors import InputError
+from ...geometry import PixelSize
 from ...image import Array, Image
 from ...labels import DEFAULT_CLASSES, PaintClass, object_values
 from ...objects._outlines import trace_outlines
+from ...objects._runs import runs_in
+from ...objects.assay import Assay
 from ...objects.edits import Edits
-from ...project._training import check_trains_with, labels_in, painted_classes
+from ...project import Marks
+from ...project._training import check_trains_with, painted_classes, trained
 from ...samples import synthetic_nuclei
 
+NO_MODEL = "There is no model yet; paint a stroke of background and one of object, or load a model."
 _MOST_NOTES = 2
 
 
@@ -36,6 +42,9 @@ class Options:
     contrast: bool = True
     interest: bool = True
     superpixels: bool = False
+    assay: Assay = field(default_factory=Assay)
+    pixel_size: PixelSize | None = None
+    """For images that have none."""
 
     @property
     def switches(self) -> dict[str, bool]:
@@ -65,34 +74,52 @@ class Frame(Memo):
 
 @dataclass(frozen=True, eq=False)
 class PaintedFrame:
-    """A frame with its strokes, which never change. Two are equal if they hold the same two objects."""
+    """A frame with its marks, which never change. Two are equal if they teach the same."""
 
     frame: Frame
-    strokes: Array
+    marks: Marks
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, PaintedFrame) and self.frame is other.frame and self.strokes is other.strokes
+        if not isinstance(other, PaintedFrame):
+            return False
+        return (
+            self.frame is other.frame
+            and self.marks.strokes is other.marks.strokes
+            and self.marks.locks is other.marks.locks
+        )
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """What one request gave. The results are None while there is nothing to learn from."""
+    """What one request gave. `result` is the model's own, and None while there is nothing to learn from."""
 
     prepared: PreparedImage
-    strokes: Array
+    marks: Marks
     options: Options
     model: Localizer
     result: Result | None
-    """As the model gave it, with no edits."""
-    edited: Result | None
-    """With the user's edits."""
-    borders: Array | None
+    borders: Array | None = None
     """The borders of the superpixels, if they were asked for."""
-    summary: str
+    notes: tuple[str, ...] = ()
 
     @property
     def image(self) -> Image:
         return self.prepared.image
+
+    @property
+    def strokes(self) -> Array:
+        return self.marks.strokes
+
+    @cached_property
+    def shown(self) -> Result:
+        """With the user's corrections. Objects can be drawn or imported before there is a model."""
+        result = self.result or no_result(self.image.shape, self.model.settings)
+        return self.marks.apply(result, self.image, object_values(self.options.classes))
+
+    @property
+    def edited(self) -> Result | None:
+        """The same, or None if there is nothing to show yet."""
+        return self.shown if self.result is not None or self.marks.locks else None
 
     @property
     def objects(self) -> Array | None:
@@ -102,30 +129,51 @@ class Outcome:
     def mask(self) -> Array | None:
         return None if self.edited is None else self.edited.mask
 
+    @cached_property
+    def numbering(self) -> Array | None:
+        """For `Marks.numbering`."""
+        return None if self.objects is None else runs_in(self.objects)
+
+    @cached_property
+    def count(self) -> int:
+        return 0 if self.numbering is None else len(np.unique(self.numbering[:, 2]))
+
+    @cached_property
+    def summary(self) -> str:
+        locks = self.marks.locks
+        source = "done" if locks.done else self.options.variant if locks.imported is None else "imported"
+        found = f"{self.count:,} object{'s' * (self.count != 1)}" + (f" ({source})." if self.result else ".")
+        return " ".join([found] * (self.edited is not None) + list(self.notes))
+
+    def with_marks(self, marks: Marks) -> "Outcome":
+        """Under other locks, with no new prediction."""
+        return self if marks.locks is self.marks.locks else replace(self, marks=marks)
+
 
 class Trainer:
     """Keeps the last model for as long as it suits the frames and the options."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._last: tuple[object, Localizer] | None = None
+        self._last: tuple[tuple[PaintedFrame, ...], object, Localizer] | None = None
 
     def model(self, frames: Sequence[PaintedFrame], options: Options, progress: Progress) -> Localizer:
-        """Unfitted if the strokes lack objects or background. An object class with no stroke is left out."""
-        key = tuple(frames), options.preset, object_values(options.classes)
+        """Unfitted if the marks lack objects or background."""
         with self._lock:
-            if self._last and self._last[0] == key:
-                model = self._last[1]
-                model = model if model.settings == options.settings else model.with_settings(options.settings)
-                if model.is_fitted:
-                    self._last = key, model
-                    return model
-            objects, background = _painted_classes(frames, options)
-            model = Localizer(options.preset, objects or key[2], **options.settings.model_dump())
-            if objects and background:
-                images = [painted.frame.prepared() for painted in frames]
-                self._last = key, model.fit(images, [painted.strokes for painted in frames], progress=progress)
+            model = self.last_model(options)
+            if model is None or self._last is None or self._last[0] != tuple(frames):
+                examples = [(own.frame.prepared(), own.marks.strokes, own.marks.locks) for own in frames]
+                model = trained(examples, options.classes, options.preset, options.settings, progress)
+            if model.is_fitted:
+                self._last = (tuple(frames), _kind(options), model)
             return model
+
+    def last_model(self, options: Options) -> Localizer | None:
+        """Whatever it was trained on, if it suits these options."""
+        if (last := self._last) is None or last[1] != _kind(options):
+            return None
+        model = last[2] if last[2].settings == options.settings else last[2].with_settings(options.settings)
+        return model if model.is_fitted else None
 
 
 @dataclass(frozen=True)
@@ -134,41 +182,49 @@ class Request:
 
     shown: PaintedFrame
     painted: tuple[PaintedFrame, ...]
-    """Every frame of the project that has strokes."""
+    """Every frame of the project that teaches something."""
     options: Options
-    edits: Edits | None
+    edits: Edits
     trainer: Trainer
 
     def run(self, progress: Progress) -> Outcome:
         progress(0.0, "Reading the image")
-        prepared = self.shown.frame.prepared()
-        strokes = self.shown.strokes
-        options = self.options
-        frames, notes = ([], []) if options.fixed else self._training_frames(prepared.image, progress)
-        model = options.fixed or self.trainer.model(frames, options, part(progress, 0, 0.6))
-        result = final = borders = None
-        if model.is_fitted:
-            result = model.predict(prepared, strokes, **options.switches, progress=part(progress, 0.6, 1))
-            final = edited(result, self.edits, prepared.image.spacing) if self.edits else result
-            count = len(labels_in(final.objects))
-            summary = f"{count:,} object{'s' * (count != 1)} ({options.variant})."
-            if len(frames) > 1:
-                summary += f" Trained on {len(frames)} images."
-            notes += result.notices
-        else:
-            found = zip(("background", "object"), _painted_classes(frames, options)[::-1], strict=True)
-            missing = [name for name, values in found if not values]
-            summary = f"Paint a stroke of {' and one of '.join(missing)} to get a mask."
-        if options.superpixels:
-            progress(1.0, "Superpixels")
-            borders = _borders(model.superpixels(prepared))
-        return Outcome(prepared, strokes, options, model, result, final, borders, " ".join([summary, *notes]))
+        if self.options.fixed:
+            return self._outcome(self.options.fixed, [], progress)
+        frames, notes = self._training_frames(self.shown.frame.prepared().image, progress)
+        model = self.trainer.model(frames, self.options, part(progress, 0, 0.6))
+        if not model.is_fitted:
+            notes.insert(0, _what_to_paint(frames, self.options))
+        elif len(frames) > 1:
+            notes.insert(0, f"Trained on {len(frames)} images.")
+        return self._outcome(model, notes, part(progress, 0.6, 1))
+
+    def preview(self, model: Localizer, progress: Progress) -> Outcome | None:
+        """By an earlier model, while the next one learns. None if that is for another kind of image."""
+        try:
+            return self._outcome(model, [], progress)
+        except InputError:
+            return None
 
     def fitted(self, progress: Progress) -> Outcome:
         """Like `run`, for work that needs a model."""
         outcome = self.run(progress)
         if outcome.result is None:
-            raise InputError("There is no model yet; paint a stroke of background and one of object, or load a model.")
+            raise InputError(NO_MODEL)
+        return outcome
+
+    def _outcome(self, model: Localizer, notes: list[str], progress: Progress) -> Outcome:
+        prepared = self.shown.frame.prepared()
+        marks = self.shown.marks
+        result = borders = None
+        if model.is_fitted:
+            result = model.predict(prepared, marks.strokes, **self.options.switches, progress=progress)
+            notes += result.notices
+        if self.options.superpixels:
+            progress(1.0, "Superpixels")
+            borders = _borders(model.superpixels(prepared))
+        outcome = Outcome(prepared, marks, self.options, model, result, borders, tuple(notes))
+        _ = outcome.summary, outcome.mask  # cached here, so that the window does not have to compute them
         return outcome
 
     def _training_frames(self, like: Image, progress: Progress) -> tuple[list[PaintedFrame], list[str]]:
@@ -180,7 +236,7 @@ class Request:
             name = painted.frame.name
             try:
                 image = painted.frame.prepared().image
-                if image.shape != painted.strokes.shape:
+                if image.shape != painted.marks.strokes.shape:
                     raise InputError("its strokes have another shape.")
                 check_trains_with(image, name, like, self.shown.frame.name, self.options.settings)
                 usable.append(painted)
@@ -192,13 +248,21 @@ class Request:
 def warm_up(progress: Progress) -> None:
     """Load or compile the kernels on a tiny image, while the user paints the first strokes."""
     sample = synthetic_nuclei(shape=(64, 64), n_nuclei=4, radius=6)
-    painted = PaintedFrame(Frame("", lambda: sample.image), sample.strokes)
-    Request(painted, (painted,), Options(), None, Trainer()).run(lambda done, step: progress(done, "Warming up"))
+    painted = PaintedFrame(Frame("", lambda: sample.image), Marks(sample.strokes))
+    Request(painted, (painted,), Options(), Edits(), Trainer()).run(lambda done, step: progress(done, "Warming up"))
     trace_outlines(sample.strokes)
 
 
-def _painted_classes(frames: Sequence[PaintedFrame], options: Options) -> tuple[list[int], list[int]]:
-    return painted_classes((painted.strokes for painted in frames), options.classes)
+def _kind(options: Options) -> object:
+    return options.preset, object_values(options.classes)
+
+
+def _what_to_paint(frames: Sequence[PaintedFrame], options: Options) -> str:
+    values = object_values(options.classes)
+    annotations = (own.marks.locks.annotation(own.marks.strokes, values) for own in frames)
+    objects, background = painted_classes(annotations, options.classes)
+    missing = [name for name, painted in (("background", background), ("object", objects)) if not painted]
+    return f"Paint a stroke of {' and one of '.join(missing)} to get a mask."
 
 
 def _borders(regions: Array) -> Array:

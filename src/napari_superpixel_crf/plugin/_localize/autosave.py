@@ -1,6 +1,5 @@
 """Copies of unsaved work in the user's private data folder. Nothing here touches a layer."""
 
-import hashlib
 import os
 import re
 import threading
@@ -56,11 +55,11 @@ class Autosave:
             if revision < self._revision:
                 return
             self._revision = revision
-            has_marks = any(entry.marks for entry in project.entries)
+            has_work = project.model is not None or any(entry.marks for entry in project.entries)
             is_saved = _fingerprint(project) == self._saved
-            self.is_unsaved = has_marks if self._saved is None else not is_saved or _paths(project) != self._saved_paths
+            self.is_unsaved = has_work if self._saved is None else not is_saved or _paths(project) != self._saved_paths
             try:
-                if not has_marks or is_saved:
+                if not has_work or is_saved:
                     self.path.unlink(missing_ok=True)
                 else:
                     self.folder.mkdir(0o700, parents=True, exist_ok=True)
@@ -137,8 +136,10 @@ def _paths(project: Project) -> set[Path]:
 def _fingerprint(project: Project) -> object:
     """Equal for equal work, whichever image is on show."""
     marks = {
-        (entry.path or entry.name, entry.in_use, frame, hashlib.sha256(own.strokes.tobytes()).digest(), own.edits)
+        (entry.path or entry.name, entry.in_use, frame, own.stamp())
         for entry in project.entries
         for frame, own in entry.marks.items()
     }
-    return marks, project.classes, project.preset, project.settings
+    sizes = {(entry.path or entry.name, entry.pixel_size) for entry in project.entries if entry.pixel_size}
+    model = (project.model, project.contrast, project.interest, project.preset, project.settings)
+    return marks, sizes, model, project.classes, project.assay, project.pixel_size

@@ -9,7 +9,7 @@ from napari.components import LayerList, ViewerModel
 
 from ...comparison import DIFFERENCE_COLOURS, Comparison
 from .._results import STYLES, label_colours, set_visible
-from .open_project import OpenEntry
+from .open_entry import OpenEntry
 
 _CAMERA = {"center", "zoom", "angles"}
 _LOOK = ("colormap", "contrast_limits", "gamma", "opacity", "blending", "rendering")

@@ -17,7 +17,7 @@ from ...uncertainty import where_to_paint
 from .._jobs import command
 from .._view import pixel_at
 from .live import LiveLoop
-from .open_project import OpenEntry
+from .open_entry import OpenEntry
 
 POTENTIALS = ("local", "smooth", "contrast", "interest")
 PROBABILITY = "probability"

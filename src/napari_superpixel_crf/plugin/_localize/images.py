@@ -5,19 +5,26 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from ..._progress import Progress, part
-from ...batch import SKIPPED_NAME, InTheWayError, Report, predict_files, predict_frames, run_each
+from ...batch import SKIPPED_NAME, InTheWayError, Report, Run, predict_files, predict_frames, run_each
 from ...cluster import open_pool
 from ...errors import InputError
-from ...image import Array
-from ...io._folders import find_images, list_folder
-from ...project import Project
+from ...io._folders import find_images, list_folder, pair_with_labels
+from ...io.lazy import open_lazily
+from ...io.masks import read_annotation
+from ...io.scenes import first_scene
+from ...objects.locks import Locks
+from ...objects.proofreading import imported
+from ...project import Project, export_finished
+from ...project._pairs import Layout
 from ...uncertainty import image_uncertainty
 from .._jobs import command
 from .._view import world_at
 from .analysis import Options
 from .live import LiveLoop
-from .open_project import OpenEntry
+from .open_entry import OpenEntry
 from .snapshots import EntrySnapshot, attach
 
 
@@ -37,7 +44,7 @@ class ProjectImages:
         self.project = loop.project
         self.waiting = self.project.waiting
         self.ranks: dict[OpenEntry, Rank] = {}
-        self._ranked_on: tuple[Options, list[Array]] = loop.options, []
+        self._ranked_on: tuple[Options, list[object]] = loop.options, []
         self.axes: str | None = None
         """The axes of files that are added or applied to, where the files do not say."""
         self._wanted: tuple[OpenEntry, int] | None = None
@@ -149,7 +156,9 @@ class ProjectImages:
 
         def work(progress: Progress) -> Report | str:
             listing = list_folder(source)
-            project = Project(tuple(one.entry(with_pixels=False) for one in snapshots), request.options.classes)
+            entries = tuple(one.entry(with_pixels=False) for one in snapshots)
+            options = request.options
+            project = Project(entries, options.classes, assay=options.assay, pixel_size=options.pixel_size)
             model = request.fitted(part(progress, 0, 0.05)).model
             rest = part(progress, 0.05, 1)
             choices: dict[str, Any] = {"resume": True, "overwrite": overwrite, **request.options.switches}
@@ -176,6 +185,64 @@ class ProjectImages:
         self.jobs.run("apply", work, receive, outlives_dock=True)
 
     @command
+    def export_finished(
+        self, folder: Path, layout: Layout, overwrite: bool = False, on_clash: Callable[[], object] = lambda: None
+    ) -> None:
+        """Write the finished images with their labels. Unless `overwrite`, files in the way call `on_clash`."""
+        snapshots = list(map(EntrySnapshot, self.project.entries))
+
+        def work(progress: Progress) -> int | InTheWayError:
+            project = Project(tuple(one.entry() for one in snapshots))
+            try:
+                return len(export_finished(project, folder, layout, overwrite, progress))
+            except InTheWayError as error:
+                return error
+
+        def receive(answer: int | InTheWayError) -> None:
+            if isinstance(answer, InTheWayError):
+                self.jobs.say(answer.cause, failed=True)
+                on_clash()
+            else:
+                self.jobs.say(f"Saved {answer} finished image(s) with their labels in {folder}.")
+
+        self.jobs.run(("pairs", folder), work, receive, "Saving the finished images", outlives_dock=True)
+
+    @command
+    def import_masks(self, folder: Path) -> None:
+        """Give each image that has a label file in this folder those objects to proofread. Finished images stay."""
+        entries = {own.path: own for own in self.project.entries if own.path and not own.is_series}
+        entries = {path: own for path, own in entries.items() if not own.corrections.locks.done}
+        if not entries:
+            raise InputError("The project has no unfinished image from a file; add a folder of images first.")
+        axes = {path: own.file_axes for path, own in entries.items()}
+
+        def read(pair: tuple[Path, Path], _: Progress) -> Locks:
+            image = open_lazily(first_scene(pair[0]), axes[pair[0]])
+            labels = read_annotation(pair[1], "instances", image.shape, image.header.geometry).objects()
+            return imported(labels)
+
+        def work(progress: Progress) -> Run[Locks]:
+            pairs = pair_with_labels(list(entries), folder, "instances")
+            return run_each(read, {path: (path, own) for path, own in pairs.items()}, progress, name=lambda p: p.name)
+
+        def receive(run: Run[Locks]) -> None:
+            failures = list(run.failures.values())
+            for path, new in run.results.items():
+                entry = entries[path]
+                try:
+                    if entry.read_strokes() is None:
+                        entry.write_strokes(np.zeros(new.shape, np.uint8))
+                    entry.lock(entry.with_imported(new, f"The mask of {entry.name}"), ())
+                except InputError as error:
+                    failures.append(str(error))
+            self.loop.input_changed()
+            self.loop.events.edits.emit()
+            done = len(run.results) + len(run.failures) - len(failures)
+            self.jobs.say(" ".join([f"Imported the masks of {done} image(s).", *failures[:1]]), failed=bool(failures))
+
+        self.jobs.run("import", work, receive, "Reading the masks")
+
+    @command
     def claim_waiting(self) -> None:
         """Give waiting marks to an unpainted image of their file, or to a layer of their name and shape."""
         for entry in list(self.waiting):
@@ -187,10 +254,12 @@ class ProjectImages:
                     self.loop.update()
                     break
 
-    def _basis(self) -> tuple[Options, list[Array]]:
-        """What the ranks depend on. Strokes stay the same array until they change."""
-        strokes = [painted.strokes for open_entry in self.project.entries for painted in open_entry.painted_frames()]
-        return replace(self.loop.options, superpixels=False), strokes
+    def _basis(self) -> tuple[Options, list[object]]:
+        """What the ranks depend on. Strokes and locks stay the same objects until they change."""
+        marks = [painted.marks for entry in self.project.entries for painted in entry.painted_frames()]
+        return replace(self.loop.options, superpixels=False), [
+            part for own in marks for part in (own.strokes, own.locks)
+        ]
 
     def _show_wanted_frame(self) -> None:
         if self._wanted is not None and self._wanted[0] is self.loop.entry:

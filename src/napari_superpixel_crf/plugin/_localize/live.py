@@ -1,6 +1,7 @@
 """The loop from strokes to result layers."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -11,6 +12,7 @@ from psygnal import Signal
 
 from ..._progress import Progress
 from ...errors import InputError
+from ...geometry import PixelSize
 from ...image import Array, Image
 from ...io.images import read_frames
 from ...io.scenes import first_scene
@@ -19,11 +21,12 @@ from .._axes import layer_shape
 from .._jobs import command
 from .._layer_data import series_layer_data
 from .._results import stroke_colours
-from .._source import GEOMETRY, is_same_image, whole_name
+from .._source import GEOMETRY, is_same_image, layer_spacing, whole_name
 from .._view import add_images, index_on_show, look_at, pixel_at, show_scene
 from .._workspace import Subscription, Workspace
-from .analysis import Options, Outcome, Request, Trainer
-from .open_project import OpenEntry, OpenProject
+from .analysis import NO_MODEL, Options, Outcome, Request, Trainer
+from .open_entry import OpenEntry
+from .open_project import OpenProject
 
 PAUSE = 0.6
 """Seconds of rest after which whatever is slow to draw may follow the mask."""
@@ -39,6 +42,7 @@ class LoopEvents:
     edits = Signal()
     classes = Signal()
     options = Signal()
+    objects_painted = Signal()
     result = Signal()
     paused = Signal()
 
@@ -60,6 +64,9 @@ class LiveLoop:
         self._seen_entries: list[OpenEntry] = []
         self._seen_strokes: list[Array | None] = []
         self._layers_are_stale = False
+        self._objects_are_painted = False
+        self._is_interrupted = False
+        self.is_dragging = False
         workspace.layers_changed.connect(self.refresh)
         workspace.closing.connect(self._leave_image, priority=-1)  # after the other parts have seen it
         workspace.watch("viewer", self._viewer_subscriptions())
@@ -72,6 +79,10 @@ class LiveLoop:
     @property
     def has_result(self) -> bool:
         return self.outcome is not None and self.outcome.result is not None
+
+    @property
+    def has_objects(self) -> bool:
+        return self.outcome is not None and self.outcome.edited is not None
 
     @property
     def file_stem(self) -> str:
@@ -123,13 +134,15 @@ class LiveLoop:
         self.events.options.emit()
 
     @command
-    def write(self, path: Path, write: Callable[[Outcome], object]) -> None:
+    def write(self, path: Path, write: Callable[[Outcome], object], needs_model: bool = True) -> None:
         """In the background, write what the input gives at this moment, even if the layers have yet to catch up."""
         request = self.request()
         self._catch_up()
 
         def work(progress: Progress) -> None:
-            outcome = request.fitted(progress)
+            outcome = request.run(progress)
+            if outcome.result is None and (needs_model or outcome.edited is None):
+                raise InputError(NO_MODEL)
             progress(1.0, "Saving")
             write(outcome)
 
@@ -139,7 +152,20 @@ class LiveLoop:
         """The input at this moment, even if the layers have yet to catch up."""
         entry = self.paintable()
         painted = tuple(frame for other in self.project.entries for frame in other.painted_frames())
-        return Request(entry.shown_frame(), painted, self.options, entry.edits, self._trainer)
+        return Request(entry.shown_frame(), painted, self.options, entry.corrections.edits, self._trainer)
+
+    @contextmanager
+    def dragging(self) -> Iterator[None]:
+        """Show no new result meanwhile, as it would replace the layer that the mouse paints in."""
+        if any(map(self.jobs.is_pending, ("result", "preview", "train"))):
+            self.jobs.drop("result", "preview", "train")
+            self._is_interrupted = True
+        self.is_dragging = True
+        try:
+            yield
+        finally:
+            self.is_dragging = False
+            self.input_changed()
 
     def chosen(self) -> OpenEntry:
         if self.entry is None:
@@ -157,10 +183,39 @@ class LiveLoop:
         if self._layers_are_stale:
             self._follow_layers()
         self._announce_changes()
-        if self.entry is not None and (request := self.request()) != self._requested:
-            self._requested = request
-            self.jobs.drop("pause")
+        if self.entry is None or self.is_dragging:
+            return
+        if self._objects_are_painted:
+            self._objects_are_painted = False
+            self.events.objects_painted.emit()
+        if (request := self.request()) != self._requested or self._is_interrupted:
+            self._start(request)
+
+    def _start(self, request: Request) -> None:
+        """Where training would be in the way, the last model answers first."""
+        last = self._requested
+        self._requested = request
+        self._is_interrupted = False
+        self.jobs.drop("pause", "preview", "train", "result")
+        is_edit = last is not None and last.shown.marks.locks is not request.shown.marks.locks
+        is_slow = any(own.marks.locks.done for own in request.painted)  # a full mask takes seconds to learn
+        model = None if request.options.fixed else self._trainer.last_model(request.options)
+        if model is not None and (is_edit or (is_slow and (last is None or last.painted != request.painted))):
+            self.jobs.run("preview", partial(request.preview, model), self._receive_preview)
+            self.jobs.later("train", PAUSE * is_edit, self._train)
+        else:
             self.jobs.run("result", request.run, self._receive)
+
+    def _receive_preview(self, outcome: Outcome | None) -> None:
+        if outcome is not None:
+            self._receive(outcome)
+
+    def _train(self) -> None:
+        def receive(outcome: Outcome) -> None:
+            self.jobs.drop("preview")
+            self._receive(outcome)
+
+        self.jobs.run("result", self.request().run, receive)
 
     def _announce_changes(self) -> None:
         entries = self._seen_entries
@@ -175,6 +230,7 @@ class LiveLoop:
     def _receive(self, outcome: Outcome) -> None:
         entry = self.chosen()  # leaving an image drops its jobs
         self.outcome = outcome
+        entry.change_corrections(numbering=outcome.numbering)
         settings = None if outcome.edited is None else outcome.edited.settings.model_dump()
         for role, picture in (("mask", outcome.mask), ("objects", outcome.objects)):
             is_shown = entry.layers.is_shown(role)
@@ -216,6 +272,9 @@ class LiveLoop:
         own = [layer for layer in self.workspace.images if is_same_image(layer, image) or layer in entry.channels]
         entry.layers.reveal(own)
         entry.put_in_order()
+        lacks_size = bool(entry.axes) and layer_spacing(image, entry.axes)[1] is None
+        if size := entry.pixel_size or (self.options.pixel_size if lacks_size else None):
+            entry.declare_pixel_size(size)
         if "Z" in entry.axes:  # each scan lies at its own place, and the slice on show may be another patient's
             *leading, depth, _, _ = pixel_at(self.viewer, image)
             shape = layer_shape(image)[-3:]
@@ -233,14 +292,16 @@ class LiveLoop:
 
     def _leave_image(self) -> None:
         self._forget_result()
+        self._objects_are_painted = False
         if self.entry is not None:
+            self.workspace.watch("entry", [])
             self.entry = None
             self._brush.put_down()
             self.events.entry.emit()
         self.jobs.say(NO_IMAGE)
 
     def _forget_result(self) -> None:
-        self.jobs.drop("result", "pause", "mask", "objects")
+        self.jobs.drop("result", "preview", "train", "pause", "mask", "objects")
         self._requested = None
         if self.outcome is not None:
             self.outcome = None
@@ -270,6 +331,7 @@ class LiveLoop:
             time = index_on_show(self.viewer, entry.image, entry.axes, "T")
             if time != entry.time:
                 entry.time = time
+                entry.shown_objects = None  # until this frame's come, the layer holds another's
                 entry.forget_frames(keep_painted=True)
                 self._forget_result()
                 self.input_changed()
@@ -285,7 +347,8 @@ class LiveLoop:
             return []
         image = self.entry.image.events
         wanted: list[Subscription] = [(image[name], self.refresh) for name in GEOMETRY]
-        wanted += [(event, self.update) for event in (image.data, image.scale, image.units, image.axis_labels)]
+        wanted += [(event, self.update) for event in (image.data, image.axis_labels)]
+        wanted += [(event, self._rescaled) for event in (image.scale, image.units)]
         wanted += [(layer.events.data, self.update) for layer in self.entry.channels]
         if "strokes" in self.entry.layers:
             strokes = self.entry.strokes.events
@@ -293,7 +356,24 @@ class LiveLoop:
             wanted += [(event, self.input_changed) for event in (strokes.paint, strokes.set_data, strokes.data)]
             wanted += [(event, self._brush_changed) for event in (strokes.mode, strokes.selected_label)]
             wanted += [(strokes.labels_update, self._still_painting)]
+        if "objects" in self.entry.layers:
+            objects = self.entry.layers["objects"].events
+            wanted += [(event, self._objects_changed) for event in (objects.paint, objects.set_data)]
+            wanted += [(objects.mode, self._brush_changed)]
         return wanted
+
+    def _objects_changed(self) -> None:
+        self._objects_are_painted = True
+        self.input_changed()
+
+    def _rescaled(self) -> None:
+        """A size that is set in napari is as much the user's as one that is set in the dock."""
+        entry = self.chosen()
+        if entry.image is not None and entry.axes:
+            steps, unit = layer_spacing(entry.image, entry.axes)
+            entry.pixel_size = PixelSize(tuple(steps), unit)
+            self.events.options.emit()
+        self.update()
 
     def _still_painting(self) -> None:
         if self.jobs.is_pending("pause"):

@@ -10,13 +10,14 @@ from napari import layers
 from ...errors import InputError
 from ...image import Array
 from ...io.exports import object_table, with_units
-from ...objects.edits import Edits, Point, anchors
+from ...objects.edits import Point, anchors
 from ...objects.measure import Columns
 from .._jobs import command
 from .._results import label_colours
-from .._view import click_position, look_at, pixel_at, units_per_world
+from .._view import click_position, pixel_at, zoom_to
 from .analysis import Outcome
 from .live import LiveLoop
+from .proofreading import Proofreading
 
 _ROLE = "selection"
 _SELECTED = 1
@@ -24,8 +25,6 @@ _CLICKED = 2
 _STYLE: dict[str, Any] = {"colormap": label_colours({_SELECTED: "#ffee00a0", _CLICKED: "#ff0033"}), "opacity": 1.0}
 _TABLE_LANE = "object table"
 _SELECTION_LANE = "object selection"
-_EDIT_LANE = "object edit"
-_VISIBLE_WIDTH = 40  # screen pixels
 
 
 @dataclass(frozen=True)
@@ -45,9 +44,10 @@ class Measurement:
 
 
 class ObjectTools:
-    """Ids always refer to `measured`, so an edit hits the chosen place even if a newer result has renumbered it."""
+    """The table may be a result behind the layers, which does no harm, since objects keep their ids."""
 
-    def __init__(self, loop: LiveLoop) -> None:
+    def __init__(self, loop: LiveLoop, proofreading: Proofreading) -> None:
+        self._proofreading = proofreading
         self._loop = loop
         self.jobs = loop.jobs
         self.measured: Measurement | None = None
@@ -60,11 +60,6 @@ class ObjectTools:
         loop.events.paused.connect(self._measure)
         loop.events.entry.connect(self._forget)
         loop.workspace.closing.connect(self._forget)
-
-    @property
-    def edits(self) -> Edits:
-        entry = self._loop.entry
-        return (entry.edits if entry else None) or Edits()
 
     @property
     def is_picking(self) -> bool:
@@ -98,39 +93,24 @@ class ObjectTools:
         else:
             self._select_at(())
 
-    @command
-    def set_edits(self, edits: Edits | None) -> None:
-        self._loop.paintable().edits = edits
-        self._loop.input_changed()
-        self._loop.events.edits.emit()
-
     def delete(self) -> None:
-        self._edit_selected(Edits.delete)
+        self._edit(self._proofreading.delete, self.selected)
 
     def merge(self) -> None:
-        self._edit_selected(Edits.merge)
+        self._edit(self._proofreading.merge, self.selected)
+
+    def accept(self) -> None:
+        self._edit(self._proofreading.accept, self.selected)
 
     @command
     def split(self) -> None:
         if not self.can_split:
             raise InputError('A split needs two clicks in one object; press "Pick in image" and click each part.')
-        self._commit(self.edits.split(self.clicks))
+        self._edit(self._proofreading.split, self.clicks)
 
-    @command
-    def undo(self) -> None:
-        self._commit(self.edits.undo())
-
-    @command
-    def _edit_selected(self, edit: Callable[[Edits, list[Point]], Edits]) -> None:
-        objects = self._measured().objects
-        ids = self.selected
-        self.jobs.run(
-            _EDIT_LANE, lambda _: anchors(objects, ids), lambda points: self._commit(edit(self.edits, points))
-        )
-
-    def _commit(self, edits: Edits) -> None:
+    def _edit(self, edit: Callable[[Any], None], chosen: tuple[Any, ...]) -> None:
         self._is_awaited = True  # the user is not painting, so the table need not wait for a pause
-        self.set_edits(edits)
+        edit(chosen)
         self.select(())
 
     def _measured(self) -> Measurement:
@@ -141,7 +121,7 @@ class ObjectTools:
     def _result_changed(self) -> None:
         outcome = self._loop.outcome
         self.jobs.drop(_TABLE_LANE)
-        if outcome is None or outcome.result is None:
+        if outcome is None or outcome.edited is None:
             self._forget()
         elif self._is_awaited:
             self._is_awaited = False
@@ -149,7 +129,7 @@ class ObjectTools:
 
     def _measure(self) -> None:
         outcome = self._loop.outcome
-        if outcome and outcome.result and not (self.measured and self.measured.outcome is outcome):
+        if outcome and outcome.edited and not (self.measured and self.measured.outcome is outcome):
             self.jobs.run(_TABLE_LANE, lambda _: Measurement.of(outcome), self._receive, cancellable=False)
 
     def _receive(self, measured: Measurement) -> None:
@@ -159,7 +139,7 @@ class ObjectTools:
             self._select_at(tuple(point for point in self.clicks if measured.objects[point]))
 
     def _forget(self) -> None:
-        self.jobs.drop(_TABLE_LANE, _SELECTION_LANE, _EDIT_LANE)
+        self.jobs.drop(_TABLE_LANE, _SELECTION_LANE)
         self.measured = None
         self.selected = ()
         self.clicks = ()
@@ -184,7 +164,8 @@ class ObjectTools:
             picture, targets = answer
             self._show(picture)
             for point in targets:
-                self._look_at(point, measured.table["pixels"][measured.table["id"] == go_to][0])
+                width = measured.table["pixels"][measured.table["id"] == go_to][0] ** (1 / len(point))
+                zoom_to(self._loop.viewer, self._layer, point, width)
 
         def work(_: object) -> tuple[Array, list[Point]]:
             return self._picture(measured, ids, clicks), anchors(measured.objects, [go_to]) if go_to else []
@@ -199,19 +180,11 @@ class ObjectTools:
         return picture
 
     def _show(self, picture: Array) -> None:
-        assert self._loop.entry is not None  # leaving an image drops the measured and its jobs
+        assert self._loop.entry is not None  # leaving an image drops the table and its jobs
         self._layer = layer = self._loop.entry.layers.show(_ROLE, picture, **_STYLE)
         layer.visible = True
         if self._clicked not in layer.mouse_drag_callbacks:
             layer.mouse_drag_callbacks.append(self._clicked)
-
-    def _look_at(self, point: Point, pixels: int) -> None:
-        assert self._layer is not None
-        look_at(self._loop.viewer, self._layer, point)
-        camera = self._loop.viewer.scene.camera
-        step = abs(self._layer.scale[-1]) / units_per_world(self._loop.viewer, self._layer)[-1]
-        width = pixels ** (1 / len(point)) * step
-        camera.zoom = max(camera.zoom, _VISIBLE_WIDTH / width)
 
     def _clicked(self, layer: layers.Layer, event: Any) -> Iterator[None]:
         if (position := (yield from click_position(event))) is None:

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 from napari import layers
-from napari.components import ViewerModel
 
 from ...errors import InputError
 from ...regions.drawing import Pixels, region_at, shape_pixels
@@ -16,7 +15,7 @@ from .live import LiveLoop
 
 
 class PaintTools:
-    """Each command is one step that napari can undo."""
+    """Each command is one step of the image's history."""
 
     def __init__(self, loop: LiveLoop) -> None:
         self._loop = loop
@@ -24,9 +23,8 @@ class PaintTools:
         self.viewer = loop.viewer
         self.fills = False
         """Whether a click labels a whole superpixel. A drag then moves the view."""
-        self.viewer.mouse_drag_callbacks.append(self._pressed)
+        loop.workspace.on_drag(self._pressed)
         loop.events.entry.connect(self._stop_filling)
-        loop.workspace.closing.connect(self._close)
 
     @property
     def brush(self) -> int | None:
@@ -112,14 +110,11 @@ class PaintTools:
         # A lane of its own, so that no click is dropped.
         self.jobs.run(object(), lambda _: find(), receive, cancellable=False)
 
-    def _pressed(self, viewer: ViewerModel, event: Any) -> Iterator[None]:
+    def _pressed(self, event: Any) -> Iterator[None]:
         is_filling = self.brush is not None and self._loop.chosen().strokes.mode == "pan_zoom"
         position = yield from click_position(event)
         if is_filling and position is not None and self.viewer.dims.ndisplay == 2:
             self.fill_superpixel(position)
-
-    def _close(self) -> None:
-        self.viewer.mouse_drag_callbacks.remove(self._pressed)
 
     def _stop_filling(self) -> None:
         self.fills = False  # another image starts with the brush

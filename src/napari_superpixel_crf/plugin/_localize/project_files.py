@@ -17,7 +17,7 @@ from .._source import whole_name
 from .._view import add_images
 from .autosave import Autosave, Offer
 from .images import ProjectImages
-from .open_project import OpenEntry
+from .open_entry import OpenEntry
 from .snapshots import EntrySnapshot, attach
 
 
@@ -36,8 +36,9 @@ class _ProjectSnapshot(NamedTuple):
 
     def project(self, with_pixels: bool = True) -> Project:
         entries = [*(snapshot.entry(with_pixels) for snapshot in self.snapshots), *self.rest.entries]
+        shown = None if self.rest.shown is None else entries[self.rest.shown]
         kept = [entry for entry in entries if entry.marks or (entry.in_use and (entry.path or entry.pixels))]
-        return replace(self.rest, entries=tuple(kept))
+        return replace(self.rest, entries=tuple(kept), shown=kept.index(shown) if shown in kept else None)
 
 
 class _Arrival(NamedTuple):
@@ -67,6 +68,7 @@ class ProjectFiles:
             events = self._loop.events
             for signal in (events.strokes, events.edits, events.options, events.entries, self._loop.workspace.closing):
                 signal.connect(self.autosave)
+            events.paused.connect(self._autosave_screen)
             self._look_for_offers()
 
     @property
@@ -93,6 +95,11 @@ class ProjectFiles:
             return ""
 
         self.jobs.run("autosave", work, lambda warning: setattr(self, "warning", warning), cancellable=False)
+
+    def _autosave_screen(self) -> None:
+        """The ids, the scores and the image on show come with a result. They alone are no unsaved work."""
+        if self.is_unsaved:
+            self.autosave()
 
     def save(self, path: Path) -> None:
         snapshot = self._snapshot()
@@ -141,8 +148,19 @@ class ProjectFiles:
                 autosave.note_saved(project)
             self._kept.path = None if recovered else path
             self._clear()
-            self._loop.choose(classes=project.classes, preset=project.preset, settings=project.settings, fixed=None)
-            self._admit(arrivals)
+            self._loop.project.scores = list(project.scores)
+            self._loop.choose(
+                classes=project.classes,
+                preset=project.preset,
+                settings=project.settings,
+                fixed=project.model,
+                contrast=project.contrast,
+                interest=project.interest,
+                superpixels=project.superpixels,
+                assay=project.assay,
+                pixel_size=project.pixel_size,
+            )
+            self._admit(arrivals, shown=None if project.shown is None else project.entries[project.shown])
             self._look_for_offers()
 
         self.jobs.run("project", work, receive)
@@ -207,9 +225,21 @@ class ProjectFiles:
             *map(EntrySnapshot, project.entries),
             *(EntrySnapshot(one, in_use=False) for one in project.shelf.values()),
         ]
-        return _ProjectSnapshot(
-            snapshots, Project(tuple(self.images.waiting), options.classes, options.preset, options.settings)
+        rest = Project(
+            tuple(self.images.waiting),
+            options.classes,
+            options.preset,
+            options.settings,
+            model=options.fixed,
+            contrast=options.contrast,
+            interest=options.interest,
+            superpixels=options.superpixels,
+            assay=options.assay,
+            pixel_size=options.pixel_size,
+            shown=project.entries.index(self._loop.entry) if self._loop.entry in project.entries else None,
+            scores=tuple(project.scores),
         )
+        return _ProjectSnapshot(snapshots, rest)
 
     def _look_for_offers(self) -> None:
         autosave = self._kept.autosave
@@ -225,30 +255,32 @@ class ProjectFiles:
                 project.remove(open_entry)
             elif (strokes := open_entry.read_strokes()) is not None:
                 open_entry.write_strokes(np.zeros_like(strokes))
-                open_entry.edits_by_time = {}
+                open_entry.corrections_by_time = {}
         project.shelf.clear()
         self.images.waiting.clear()
         self.images.ranks = {}
 
-    def _admit(self, arrivals: list[_Arrival], replacing: bool = True) -> None:
+    def _admit(self, arrivals: list[_Arrival], replacing: bool = True, shown: Entry | None = None) -> None:
         images = self.images
         admitted = []
         for arrival in arrivals:
             entry = arrival.entry
-            open_entry = self._document_for(arrival) if arrival.is_readable else None
+            open_entry = self._open_entry_for(arrival) if arrival.is_readable else None
             if open_entry is not None and (not entry.marks or attach(open_entry, entry, arrival.n_frames)):
                 open_entry.declare(entry.units)
+                if entry.pixel_size:
+                    open_entry.declare_pixel_size(entry.pixel_size)
                 admitted.append((open_entry, entry))
             else:
                 images.waiting.append(entry)
         images.claim_waiting()
         self._loop.update()
         if admitted and (replacing or self._loop.entry is None):
-            open_entry, entry = max(admitted, key=lambda pair: bool(pair[1].marks))
+            open_entry, entry = max(admitted, key=lambda pair: (pair[1] is shown, bool(pair[1].marks)))
             images.open(open_entry, entry.frame)
         self.autosave()
 
-    def _document_for(self, arrival: _Arrival) -> OpenEntry:
+    def _open_entry_for(self, arrival: _Arrival) -> OpenEntry:
         project = self._loop.project
         entry = arrival.entry
         if arrival.twin is not None and arrival.twin in project.entries:

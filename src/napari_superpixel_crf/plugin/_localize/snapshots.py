@@ -13,16 +13,16 @@ from ...errors import InputError
 from ...image import Image
 from ...io.images import read_frames
 from ...io.scenes import first_scene
-from ...objects.edits import Edits
-from ...project import Entry, Marks
+from ...project import Entry
+from ...project._content import as_declared
 from .._axes import UNUSED, axis_choices, in_order, layer_shape
 from .._source import channels_loader
 from .analysis import Frame
-from .open_project import OpenEntry
+from .open_entry import Corrections, OpenEntry
 
 
 class _Source:
-    """The pixels of a open_entry's layers, and whether its file gives the same."""
+    """The pixels of an open entry's layers, and whether its file gives the same."""
 
     def __init__(self, open_entry: OpenEntry) -> None:
         assert open_entry.image is not None
@@ -31,6 +31,7 @@ class _Source:
         count = layer_shape(open_entry.image)[axes.index("T")] if "T" in axes else 1
         self.loaders = [channels_loader(channels, axes, time) for time in range(count)]
         self._path = open_entry.path
+        self._pixel_size = open_entry.pixel_size
         self._axes = axes.replace(UNUSED, "")
         self._file_axes = open_entry.file_axes
 
@@ -43,7 +44,9 @@ class _Source:
             for axes in (self._file_axes, *orders, "YXC"):
                 with suppress(InputError):
                     frames = read_frames(first_scene(self._path), axes)
-                    if len(frames) == len(self.loaders) and are_alike(frames[0], shown):
+                    if len(frames) == len(self.loaders) and are_alike(
+                        as_declared(frames[0], None, self._pixel_size), shown
+                    ):
                         return self._path, axes
         return None, self._axes
 
@@ -52,20 +55,19 @@ _sources: WeakKeyDictionary[Frame, _Source] = WeakKeyDictionary()  # a frame las
 
 
 class EntrySnapshot:
-    """A open_entry at one moment. Taking it is quick, and any thread may then make the entry."""
+    """An open entry at one moment. Taking it is quick, and any thread may then make the entry."""
 
     def __init__(self, open_entry: OpenEntry, in_use: bool = True) -> None:
         self.open_entry = open_entry
-        self._strokes = open_entry.read_strokes()
-        self._is_series = open_entry.is_series
-        self._edits = dict(open_entry.edits_by_time)
         self._entry = Entry(
             open_entry.name,
             open_entry.path,
             open_entry.file_axes,
+            open_entry.all_marks(),
             frame=open_entry.time,
             in_use=in_use,
             units=open_entry.units,
+            pixel_size=open_entry.pixel_size,
         )
         self._source: _Source | None = None
         if open_entry.image is not None and open_entry.axes and not open_entry.borrowed:
@@ -74,13 +76,7 @@ class EntrySnapshot:
                 self._source = _sources[frame] = _sources.get(frame) or _Source(open_entry)
 
     def entry(self, with_pixels: bool = True) -> Entry:
-        frames = () if self._strokes is None else self._strokes if self._is_series else [self._strokes]
-        marks = {
-            time: Marks(strokes, self._edits.get(time) or Edits())
-            for time, strokes in enumerate(frames)
-            if self._edits.get(time) or strokes.any()
-        }
-        entry = replace(self._entry, marks=marks)
+        entry = self._entry
         if self._source is None:
             return entry
         path, axes = self._source.place
@@ -94,7 +90,7 @@ class EntrySnapshot:
         return entry
 
     def shows(self, image: Image) -> bool:
-        """Whether the open_entry's layers start with this frame."""
+        """Whether its layers start with this frame."""
         return self._source is not None and are_alike(self._source.loaders[0](), image)
 
 
@@ -103,8 +99,8 @@ def are_alike(first: Image, second: Image) -> bool:
 
 
 def attach(open_entry: OpenEntry, entry: Entry, count: int = 1) -> bool:
-    """Give the entry's marks to a open_entry that has none, if they fit. `count` is that of the frames in its file."""
-    if open_entry.edits or open_entry.painted_frames():
+    """Give the entry's marks to an open entry that has none, if they fit. `count` is that of the frames in its file."""
+    if open_entry.all_marks():
         return False
     shape = next(iter(entry.marks.values())).strokes.shape
     if open_entry.image is None:
@@ -123,7 +119,11 @@ def attach(open_entry: OpenEntry, entry: Entry, count: int = 1) -> bool:
         strokes[time] = marks.strokes
     open_entry.write_strokes(strokes if open_entry.is_series else strokes[0])
     open_entry.declare(entry.units)
-    open_entry.edits_by_time = {time: marks.edits for time, marks in entry.marks.items()}
+    if entry.pixel_size:
+        open_entry.declare_pixel_size(entry.pixel_size)
+    open_entry.corrections_by_time = {
+        time: Corrections(own.edits, own.locks, own.numbering) for time, own in entry.marks.items()
+    }
     return True
 
 

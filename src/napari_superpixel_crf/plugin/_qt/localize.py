@@ -10,6 +10,7 @@ from .objects_tab import ObjectsPanel
 from .paint_tab import FilesPanel, ImagePanel, PaintingPanel, PotentialsPanel, SettingsPanel, SlidePanel
 from .parts import button
 from .project_tab import ProjectNotice, ProjectPanel
+from .proofread_tab import ProofreadPanel
 
 
 class LocalizeDock(Dock):
@@ -23,12 +24,21 @@ class LocalizeDock(Dock):
         self.files = FilesPanel(controller)
         self.classes = ClassesPanel(controller)
         self.settings = SettingsPanel(controller)
+        self.proofread = ProofreadPanel(controller)
         self.compare = ComparePanel(controller)
         self.objects = ObjectsPanel(controller)
         self.project = ProjectPanel(controller)
         self.update_button = button("Update", "Read the image again and redo the result.", controller.update)
         paint = [self.image, self.slide, self.painting, self.potentials, self.files, self.classes, self.settings]
-        tabs = Tabs({"Paint": paint, "Compare": [self.compare], "Objects": [self.objects], "Project": [self.project]})
+        tabs = Tabs(
+            {
+                "Paint": paint,
+                "Proofread": [self.proofread],
+                "Objects": [self.objects],
+                "Compare": [self.compare],
+                "Project": [self.project],
+            }
+        )
         status = Status(controller.jobs, controller.cancel, self.update_button, remark=controller.outlines.remark)
         super().__init__(controller.workspace, self.notice, tabs, status)
         self._keys = ClassKeys(controller, self)

@@ -24,29 +24,27 @@ class ObjectsPanel(QWidget):
             lambda: tools.set_picking(not tools.is_picking),
             checkable=True,
         )
-        self.undo = button("Undo edit", "Take back the last delete, merge or split in this image.", tools.undo)
+        self.accept = button("Accept", "Lock the selected objects as they are.", tools.accept)
         self.delete = button("Delete", "Remove the selected objects. They stay removed as you paint on.", tools.delete)
         self.merge = button("Merge", "Make one object of the selected ones.", tools.merge)
         self.split = button("Split", "Divide an object. First pick in the image, once in each part.", tools.split)
         self.export = ExportRow(controller)
 
-        edits = (row(self.pick, self.undo), row(self.delete, self.merge, self.split))
+        edits = (self.pick, row(self.accept, self.delete, self.merge, self.split))
         self.setLayout(column(self.summary, self.table, *edits, self.export, stretch=self.table))
 
     def refresh(self) -> None:
         tools = self._tools
         self.table.follow(None if tools.measured is None else tools.measured.table, tools.selected)
         objects = self.table.rows.rowCount()
-        edits = len(tools.edits)
         self.summary.setText(
             "The table fills when there is a mask."
             if tools.measured is None
-            else f"{objects:,} object{'s' * (objects != 1)}, {len(tools.selected):,} selected, "
-            f"{edits:,} edit{'s' * (edits != 1)}"
+            else f"{objects:,} object{'s' * (objects != 1)}, {len(tools.selected):,} selected"
         )
         self.pick.setEnabled(tools.measured is not None)
         self.pick.setChecked(tools.is_picking)
-        self.undo.setEnabled(edits > 0)
+        self.accept.setEnabled(len(tools.selected) > 0)
         self.delete.setEnabled(len(tools.selected) > 0)
         self.merge.setEnabled(len(tools.selected) > 1)
         self.split.setEnabled(tools.can_split)
@@ -69,7 +67,7 @@ class ExportRow(QWidget):
         self.setLayout(row(self.kind, self.button, stretch=self.kind))
 
     def refresh(self) -> None:
-        self.button.setEnabled(self._controller.loop.has_result)
+        self.button.setEnabled(self._controller.loop.has_objects)
 
 
 def ask_to_export(parent: QWidget, controller: Controller, kind: str) -> None:

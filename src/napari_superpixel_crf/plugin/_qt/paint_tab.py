@@ -17,6 +17,7 @@ from .classes import BrushGrid
 from .dialogs import MODELS, open_button, save_button
 from .objects_tab import ask_to_export
 from .parts import Choice, Form, MenuButton, MenuItem, button, column, group, labelled, note, row, switch, tooltip
+from .pixel_size import PixelSizeDialog
 
 _UNITS: dict[tuple[str, ...] | None, str] = {
     None: "Units: as in the file",
@@ -42,8 +43,15 @@ class ImagePanel(QWidget):
         self.units = Choice(
             "Say that a PET is in SUV, if its file does not. No value is converted.", controller.set_units
         )
+        self.pixel_size = button("", "The size of a pixel, for tables and exports. Click to set it.", self._ask_size)
         choosing = row(self.image, self.channels, stretch=self.image)
-        self.setLayout(column(group("Image", choosing, row(self.summary, self.axes, stretch=self.summary), self.units)))
+        self.setLayout(
+            column(
+                group(
+                    "Image", choosing, row(self.summary, self.pixel_size, self.axes, stretch=self.summary), self.units
+                )
+            )
+        )
 
     def refresh(self) -> None:
         controller = self._controller
@@ -55,7 +63,13 @@ class ImagePanel(QWidget):
         self.channels.setEnabled(bool(controller.channel_choices))
         text = _describe(controller.outcome.image) if controller.outcome else ""
         self.summary.setText(text + (f", frame {entry.time}" if text and entry and "T" in entry.axes else ""))
+        self.pixel_size.setEnabled(controller.outcome is not None)
+        self.pixel_size.setText(_size_text(controller.outcome.image) if controller.outcome else "Pixel size…")
         self._show_units()
+
+    def _ask_size(self) -> None:
+        assert self._controller.outcome is not None
+        PixelSizeDialog(self, self._controller, self._controller.outcome.image).open()
 
     def _show_units(self) -> None:
         """Only for a scan that lacks a unit, or an image that was refused for want of one."""
@@ -119,11 +133,11 @@ class PaintingPanel(QWidget):
             tools.paint_shapes,
         )
         self.fills = switch(
-            "Click to fill", "A click labels a whole superpixel, and a drag moves the view.", tools.set_fills
+            "Click to fill", "A click labels a whole patch (superpixel), and a drag moves the view.", tools.set_fills
         )
         self.superpixels = switch(
-            "Show superpixels",
-            "Show the regions that the CRF labels. Their size is under Settings.",
+            "Show patches",
+            "Show the superpixels: the small regions that the model labels. Their size is under Settings.",
             lambda on: controller.choose(superpixels=on),
         )
         lines = (self.grid, row(self.erase, self.clear, self.shapes), row(self.fills, self.superpixels))
@@ -144,16 +158,16 @@ class PotentialsPanel(QWidget):
         super().__init__()
         self._controller = controller
         self.contrast = switch(
-            "Contrast (C)",
-            "Judge each region against this image's own objects and background.",
+            "Adapt to each image",
+            "Judge each region against this image's own objects and background: the contrast potential, C.",
             lambda on: controller.choose(contrast=on),
         )
         self.interest = switch(
-            "Interest regions (R)",
-            "Let the regions within one detected blob support each other.",
+            "Keep objects whole",
+            "Let the parts of one blob support each other: the interest-region potential, R.",
             lambda on: controller.choose(interest=on),
         )
-        self.setLayout(column(group("Potentials", row(self.contrast, self.interest))))
+        self.setLayout(column(group("Cues", row(self.contrast, self.interest))))
 
     def refresh(self) -> None:
         self.contrast.setChecked(self._controller.options.contrast)
@@ -186,8 +200,8 @@ class FilesPanel(QWidget):
 
     def refresh(self) -> None:
         self.learning.setChecked(self._controller.options.fixed is None)
-        for widget in (self.save, self.export_mask):
-            widget.setEnabled(self._controller.loop.has_result)
+        self.save.setEnabled(self._controller.loop.has_result)
+        self.export_mask.setEnabled(self._controller.loop.has_objects)
 
 
 class SettingsPanel(QCollapsible):
@@ -205,6 +219,10 @@ class SettingsPanel(QCollapsible):
         options = self._controller.options
         self.preset.offer(PRESETS, options.preset if options.fixed is None else options.fixed.preset)
         self.form.show(options.active_settings)
+
+
+def _size_text(image: Image) -> str:
+    return f"{image.spacing[-1]:.4g} {image.spacing_unit}…" if image.spacing_unit else "Pixel size…"
 
 
 def _describe(image: Image) -> str:

@@ -8,7 +8,7 @@ from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QListWidget, QWidget
 
 from ...project import SUFFIX, Entry
-from .._localize.open_project import OpenEntry
+from .._localize.open_entry import OpenEntry
 from .._localize.project_files import ProjectFiles
 from ..controller import Controller
 from .dialogs import ask_folder, confirm, folder_button, open_button, save_button
@@ -63,7 +63,7 @@ class ProjectPanel(QWidget):
             "New project", "Start again with no files or strokes. Unsaved work is offered back.", files.new
         )
         self.open = open_button("Open…", "Open a project.", _PROJECTS, files.open)
-        self.save = button("Save", "Save strokes, edits, classes, settings and image paths.", self._save)
+        self.save = button("Save", "Save all that is on screen, with the paths of the images.", self._save)
         self.save_as = save_button(
             "Save as…",
             "Save the project under another name.",
@@ -85,7 +85,7 @@ class ProjectPanel(QWidget):
         kept = group("Project file", self.project_name, saving, row(self.new, self.relink))
         self.setLayout(column(listed, kept, stretch=listed))
         events = controller.loop.events
-        for change in (events.strokes, events.entries, events.entry, events.options):
+        for change in (events.strokes, events.edits, events.entries, events.entry, events.options):
             change.connect(self._forget_rows)
 
     def refresh(self) -> None:
@@ -121,7 +121,9 @@ class ProjectPanel(QWidget):
     def _describe(self, one: OpenEntry | Entry, is_stale: bool) -> str:
         if isinstance(one, Entry):
             return f"{one.name} · {'image missing' if one.in_use else 'set aside'}"
-        notes = ["painted"] * bool(one.painted_frames())
+        marks = one.all_marks().values()
+        is_done = bool(marks) and all(own.locks.done for own in marks)
+        notes = ["done" if is_done else "painted" if any(own.teaches for own in marks) else "imported"] * bool(marks)
         if one in self._images.ranks:
             notes.append(f"{self._images.ranks[one].uncertainty:.0%} unsure" + " (outdated)" * is_stale)
         return " · ".join([one.name, *notes])
