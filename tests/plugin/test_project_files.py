@@ -81,7 +81,7 @@ def test_a_saved_project_opens_and_trains_as_the_dock_did(files, start, tmp_path
     other = start()
     other.do(other.open, tmp_path / "p")
     np.testing.assert_equal(strokes_of(other), BOTH)
-    assert [one.edits or None for one in other.images.entries] == [None, edits, None]
+    assert [one.corrections.edits or None for one in other.images.entries] == [None, edits, None]
     assert other.controller.options == controller.options and other.controller.outcome.result is not None
 
 

@@ -40,14 +40,19 @@ class Window:
         if settle:
             self.settle()
 
-    def drag(self, layer, start, end, settle=True):
-        """Between two of the layer's pixels. Returns the time of the release."""
+    def press(self, letter, modifiers=Qt.KeyboardModifier.NoModifier):
+        QTest.keyClick(self.canvas, getattr(Qt.Key, f"Key_{letter}"), modifiers)
+        self.settle()
+
+    def drag(self, layer, *pixels, settle=True):
+        """Along the layer's pixels. Returns the time of the release."""
         camera = self.viewer.scene.camera
-        offsets = [(np.array(layer.data_to_world(p)) - camera.center[1:]) * camera.zoom for p in (start, end)]
-        first, last = (self.canvas.rect().center() + QPoint(round(x), round(y)) for y, x in offsets)
+        offsets = [(np.array(layer.data_to_world(p))[-2:] - camera.center[1:]) * camera.zoom for p in pixels]
+        first, *others = (self.canvas.rect().center() + QPoint(round(x), round(y)) for y, x in offsets)
         QTest.mousePress(self.canvas, LEFT, pos=first)
-        QTest.mouseMove(self.canvas, last)
-        self.turn()
+        for last in others:
+            QTest.mouseMove(self.canvas, last)
+            self.turn()
         released = time.perf_counter()
         QTest.mouseRelease(self.canvas, LEFT, pos=last)
         if settle:

@@ -22,6 +22,15 @@ def add_images(viewer: ViewerModel, entries: Sequence[LayerData]) -> list[layers
     return [layer for group in added for layer in (group if isinstance(group, list) else [group])]
 
 
+def write_pixels(layer: layers.Labels, where: Array, values: Array) -> None:
+    """At flat indices. napari then redraws only these, but cannot do so in a hidden layer, which has no slice."""
+    places = np.unravel_index(where, layer.data.shape)
+    if layer.visible:
+        layer.data_setitem(places, values)
+    else:
+        layer.data[places] = values
+
+
 def show_scene(viewer: ViewerModel, image: layers.Image) -> None:
     """Show the layers of the image's scene alone. Its file's other scenes lie in the same place, and would blend in."""
     if (scene := image.metadata.get(SCENE)) is None:

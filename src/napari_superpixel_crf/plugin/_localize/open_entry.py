@@ -34,6 +34,7 @@ from .._axes import (
 )
 from .._results import WAITING, ResultLayers
 from .._source import SETTINGS, channels_loader, is_same_image, set_pixel_size, whole_name
+from .._view import write_pixels
 from .analysis import Frame, PaintedFrame
 from .history import History, Step
 
@@ -393,7 +394,7 @@ class OpenEntry:
 
     def _take(self, step: Step) -> None:
         if len(step.where):
-            self.strokes.data_setitem(np.unravel_index(step.where, self.strokes.data.shape), step.strokes_after)
+            write_pixels(self.strokes, step.where, step.strokes_after)
             self._remember(np.array(self.strokes.data))
         if step.locks_after is not None:
             self.change_corrections(step.time, locks=step.locks_after)

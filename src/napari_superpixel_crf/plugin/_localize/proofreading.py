@@ -19,7 +19,7 @@ from ...objects.proofreading import Proofreader, imported
 from ...regions.drawing import shape_pixels
 from .._jobs import command
 from .._results import label_colours, set_visible
-from .._view import pixel_at
+from .._view import pixel_at, write_pixels
 from .live import LiveLoop
 from .open_entry import OpenEntry
 
@@ -82,7 +82,7 @@ class Proofreading:
     def use(self, tool: Tool, path: Sequence[Sequence[float] | Array]) -> None:
         """Do what a click or a drag along these pixels of the frame does."""
         reader = self._proofreader()
-        points = np.rint([*path, path[-1]])
+        points = np.rint(np.array([*path, path[-1]]))
         line = shape_pixels(reader.objects.shape, "path", points, 1)
         ids = np.setdiff1d(reader.objects[line], [0]).tolist()
         if tool == "cut":
@@ -299,9 +299,9 @@ class Proofreading:
 
 
 def _patch(layer: layers.Labels, picture: Array) -> None:
-    """Make the layer hold a picture. napari redraws only what `data_setitem` changes."""
+    """Make the layer hold a picture. Only what differs is redrawn."""
     changed = np.flatnonzero(layer.data != picture) if layer.data.shape == picture.shape else None
     if changed is None or len(changed) > _MOST_PATCHED:
         layer.data = picture.copy()
     elif len(changed):
-        layer.data_setitem(np.unravel_index(changed, picture.shape), picture.take(changed))
+        write_pixels(layer, changed, picture.take(changed))
