@@ -57,49 +57,94 @@ class Settings(BaseModel):
         default=(), title="Channels", description="Names, or numbers from 0, with commas between; empty for all."
     )
     superpixels: Literal["slic", "quickshift", "pet-ct"] = Field(
-        default="slic", title="Superpixels", description="The algorithm that cuts the image into regions."
+        default="slic",
+        title="Superpixel method",
+        description="How the image is cut into the small regions that get a label each. slic suits most images, "
+        "quickshift is the paper's choice for cells, and pet-ct is for scans.",
     )
     superpixel_size: int = Field(
-        default=0, ge=0, le=128, title="Superpixel size", description="Width in pixels; 0 finds it from the strokes."
+        default=0,
+        ge=0,
+        le=128,
+        title="Superpixel size",
+        description="Their width in pixels. Lower it if thin or small objects are missed. 0 finds it from the strokes.",
     )
     features: Literal["multiscale", "colour", "pet-ct"] = Field(
         default="multiscale",
-        title="Features",
-        description="Stain and texture at many scales, the paper's ten colour features, or its mean CT and PET.",
+        title="Recognize by",
+        description="multiscale: stain and texture at many sizes. colour: colour alone, as the paper's ten features. "
+        "pet-ct: the mean CT and PET.",
     )
     detector: Literal["blobs", "discriminative", "plain"] = Field(
         default="blobs",
-        title="Interest regions",
-        description="Blobs judged as a whole, or patches coded with discriminative or plain K-SVD.",
+        title="Spot objects by",
+        description="How likely objects are spotted: as whole blobs, or by small patches. These are the paper's "
+        "interest regions, whose patches are coded with discriminative or plain K-SVD.",
     )
-    patch_size: int = Field(default=8, ge=2, le=64, title="Patch size", description="Width of the K-SVD patches.")
+    patch_size: int = Field(
+        default=8,
+        ge=2,
+        le=64,
+        title="Patch size",
+        description="The width in pixels of the patches that spot objects (K-SVD). Blobs do not use it.",
+    )
     background_patches: bool = Field(
         default=True,
-        title="Background patches vote",
-        description="Connected background patches are interest regions too.",
+        title="Spot background too",
+        description="Patches that look like background also keep together, as interest regions of their own.",
     )
     # This is the list of potentials: `<name>_weight` brings in _potentials/<name>.py.
-    local_weight: float = Field(default=1.0, ge=0, le=100, title="Local weight", description="Weight of Eq. 2.")
-    smooth_weight: float = Field(default=1.0, ge=0, le=100, title="Smooth weight", description="Weight of Eq. 3.")
+    local_weight: float = Field(
+        default=1.0,
+        ge=0,
+        le=100,
+        title="Match the strokes",
+        description="How much it counts that a spot looks like what you painted. The local potential L, Eq. 2.",
+    )
+    smooth_weight: float = Field(
+        default=1.0,
+        ge=0,
+        le=100,
+        title="Smoothness",
+        description="Higher gives fewer specks and holes, but may lose small objects. The smooth potential S, Eq. 3.",
+    )
     contrast_weight: float = Field(
-        default=1.3, ge=0, le=100, title="Contrast weight", description="Weight of Eqs. 4 to 7."
+        default=1.3,
+        ge=0,
+        le=100,
+        title="Stand out",
+        description="How much it counts that an object stands out from its surroundings. "
+        "The contrast potential C, Eqs. 4 to 7.",
     )
     interest_weight: float = Field(
-        default=1.0, ge=0, le=100, title="Interest weight", description="Weight of Eqs. 8 to 10."
+        default=1.0,
+        ge=0,
+        le=100,
+        title="Keep objects whole",
+        description="How strongly a likely object is kept or dropped as a whole. "
+        "The interest-region potential R, Eqs. 8 to 10.",
     )
     edge_weighting: Literal["border", "literal"] = Field(
         default="border",
-        title="Edge weighting",
-        description="Scale each edge by its share of the regions' borders, or weigh all equally as the paper does.",
+        title="Neighbours count by",
+        description="border: a neighbouring superpixel counts for the border that it shares. "
+        "literal: all edges weigh the same, as in the paper.",
     )
     search_area: Literal["everywhere", "thorax"] = Field(
-        default="everywhere", title="Search area", description="The whole image, or a PET-CT's lungs and mediastinum."
+        default="everywhere",
+        title="Where to look",
+        description="In the whole image, or only in a PET-CT's lungs and mediastinum.",
     )
     first_pass: bool = Field(
-        default=False, title="Drop class 3 first", description="Filter out the slide or the lung field before the CRF."
+        default=False,
+        title="Set “Other” aside",
+        description="First leave out all that looks like the third class, such as bare slide or the lung field. "
+        "This is the paper's step before the CRF.",
     )
     refine_borders: bool = Field(
-        default=True, title="Pixel-exact borders", description="Relabel the pixels near each border after the cut."
+        default=True,
+        title="Pixel-exact borders",
+        description="Fit each outline to the image pixel by pixel. Without this it follows the superpixels.",
     )
     split: bool = Field(
         default=True, title="Split touching objects", description="Separate objects that meet at a narrow waist."
@@ -109,7 +154,7 @@ class Settings(BaseModel):
         ge=0,
         le=1000,
         title="Smallest object",
-        description="Its width in mm, or in pixels if there is no spacing; 0 finds it from the strokes.",
+        description="Its width in mm, or in pixels if the pixel size is unknown. 0 finds it from the strokes.",
     )
 
     @field_validator("channels", mode="before")
