@@ -1,9 +1,23 @@
+from itertools import combinations
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from crf.scenes import balls, disc_model, discs, overlap
+from matplotlib.colors import to_rgb
+from skimage.color import rgb2lab
 
 from napari_superpixel_crf import InputError, Localizer
-from napari_superpixel_crf.comparison import AGREED, GAINED, LOST, compare, verdict
+from napari_superpixel_crf.comparison import (
+    AGREED,
+    ERROR_COLOURS,
+    ERROR_NAMES,
+    GAINED,
+    LOST,
+    Comparison,
+    compare,
+    verdict,
+)
 from napari_superpixel_crf.crf.result import VARIANTS
 from napari_superpixel_crf.evaluation import Evaluation
 from napari_superpixel_crf.objects._scores import Counts
@@ -22,6 +36,32 @@ def test_the_difference_is_that_of_two_plain_predictions():
         assert np.array_equal(comparison.difference == value, expected)
     assert f"gains {(full & ~plain).sum():,} pixels, loses {(plain & ~full).sum():,}" in comparison.summary
     assert comparison.scores is None
+
+
+def test_errors_say_who_is_wrong_and_how():
+    cases = {  # truth, L+S, full
+        None: (0, 0, 0),
+        "False in L+S only": (0, 1, 0),
+        "False in full only": (0, 0, 1),
+        "False in both": (0, 1, 1),
+        "Missed by both": (9, 0, 0),
+        "Missed by full only": (9, 1, 0),
+        "Missed by L+S only": (9, 0, 1),
+        "Correct in both": (9, 1, 1),
+    }
+    truth, plain, full = np.array(list(cases.values())).T
+    results = {"L+S": SimpleNamespace(mask=plain > 0), "full": SimpleNamespace(mask=full > 0)}
+    assert [ERROR_NAMES.get(value) for value in Comparison(None, results, truth).errors] == list(cases)
+    with pytest.raises(InputError, match="need a ground truth"):
+        Comparison(None, results).map(errors=True)
+
+
+@pytest.mark.parametrize("red_and_green", [(0.11, 0.89), (0.29, 0.71)], ids=["no red cones", "no green cones"])
+def test_error_colours_differ_without_telling_red_from_green(red_and_green):
+    linear = np.array([to_rgb(colour) for colour in ERROR_COLOURS.values()]) ** 2.2
+    linear[:, :2] = (linear[:, :2] @ red_and_green)[:, None]
+    seen = rgb2lab(linear ** (1 / 2.2))
+    assert min(np.linalg.norm(one - other) for one, other in combinations(seen, 2)) > 20
 
 
 def test_strokes_bind_the_results_but_never_the_scores():

@@ -30,6 +30,12 @@ def test_the_figure_holds_the_scores_and_the_verdict(comparison):
     assert comparison.verdict in figure.get_supxlabel().replace("\n", " ")
 
 
+def test_errors_take_the_place_of_the_difference(comparison):
+    axes = draw_figure(comparison, errors=True).axes[2]
+    assert np.array_equal(axes.images[1].get_array()[..., 3] > 0, comparison.errors > 0)
+    assert axes.get_title() == "errors against the truth" and len(axes.get_legend().get_texts()) == 7
+
+
 def test_a_volume_shows_the_chosen_slice():
     scene = discs(radius=5, grid=(1, 2, 2))
     comparison = compare(scene.fit(), scene.image)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -22,6 +23,63 @@ LOST = 1
 GAINED = 2
 AGREED = 3
 DIFFERENCE_COLOURS = {LOST: "#ff2bd6", GAINED: "#ffee00", AGREED: "#ffffff55"}
+DIFFERENCE_NAMES = {GAINED: "Gained by full", LOST: "Lost by full", AGREED: "Found by both"}
+MISSED_BY_LS = 1
+MISSED_BY_FULL = 2
+MISSED_BY_BOTH = 3
+FALSE_IN_LS = 4
+FALSE_IN_FULL = 5
+FALSE_IN_BOTH = 6
+CORRECT = 7
+# Blue against orange tells the kind of error and lightness tells whose it is. Colour blindness spares both.
+ERROR_COLOURS = {
+    MISSED_BY_LS: "#a8f0ff",
+    MISSED_BY_FULL: "#2f9bff",
+    MISSED_BY_BOTH: "#1f1fe0",
+    FALSE_IN_LS: "#fff566",
+    FALSE_IN_FULL: "#f57c00",
+    FALSE_IN_BOTH: "#a31000",
+    CORRECT: "#808080b0",
+}
+ERROR_NAMES = {
+    MISSED_BY_BOTH: "Missed by both",
+    FALSE_IN_BOTH: "False in both",
+    MISSED_BY_FULL: "Missed by full only",
+    FALSE_IN_FULL: "False in full only",
+    MISSED_BY_LS: "Missed by L+S only",
+    FALSE_IN_LS: "False in L+S only",
+    CORRECT: "Correct in both",
+}
+# By `Comparison.difference`, outside the true objects and inside them.
+_ERRORS = np.array(
+    [[0, FALSE_IN_LS, FALSE_IN_FULL, FALSE_IN_BOTH], [MISSED_BY_BOTH, MISSED_BY_FULL, MISSED_BY_LS, CORRECT]], np.uint8
+)
+
+
+class Map(NamedTuple):
+    """A picture of where the variants differ, with its legend.
+
+    Attributes
+    ----------
+    title
+        What it shows.
+    picture
+        uint8 of the image's spatial shape, with 0 where there is nothing to show.
+    colours
+        Each value's colour, as ``#rrggbb`` or ``#rrggbbaa``.
+    names
+        Each value's meaning.
+    """
+
+    title: str
+    picture: Array
+    colours: dict[int, str]
+    names: dict[int, str]
+
+    @property
+    def legend(self) -> list[tuple[str, str]]:
+        """Each colour with its meaning."""
+        return [(self.colours[value], name) for value, name in self.names.items()]
 
 
 @dataclass(frozen=True)
@@ -49,6 +107,40 @@ class Comparison:
     def difference(self) -> Array:
         """`LOST` where only L+S finds an object, `GAINED` where only the full CRF does, `AGREED` where both do."""
         return self.results["L+S"].mask * np.uint8(LOST) + self.results["full"].mask * np.uint8(GAINED)
+
+    @cached_property
+    def errors(self) -> Array:
+        """Who is wrong at each pixel, and how, in the `results`: a key of `ERROR_NAMES`, or 0 on agreed background.
+
+        Raises
+        ------
+        InputError
+            If there is no ground truth.
+        """
+        if self.truth is None:
+            raise InputError("Errors need a ground truth; choose one.")
+        return np.where(self.truth > 0, _ERRORS[1][self.difference], _ERRORS[0][self.difference])
+
+    def map(self, errors: bool = False) -> Map:
+        """The `difference` or the `errors`, with their colours and meanings.
+
+        Parameters
+        ----------
+        errors
+            Whether to judge both variants by the ground truth, and not by one another.
+
+        Returns
+        -------
+        Map
+
+        Raises
+        ------
+        InputError
+            If errors are asked for and there is no ground truth.
+        """
+        if errors:
+            return Map("errors against the truth", self.errors, ERROR_COLOURS, ERROR_NAMES)
+        return Map("full against L+S", self.difference, DIFFERENCE_COLOURS, DIFFERENCE_NAMES)
 
     @cached_property
     def summary(self) -> str:

@@ -8,21 +8,23 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba, to_rgba_array
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
-from skimage.segmentation import find_boundaries
 
 from ._files import PathLike, write_figure
-from .comparison import AGREED, DIFFERENCE_COLOURS, GAINED, LOST, Comparison, percent
+from .comparison import GAINED, LOST, Comparison, Map, percent
 from .errors import InputError
 from .image import Array, Image, as_volume
+from .labels import OBJECT_COLOUR
+from .objects._outlines import border_pixels
 from .regions._window import robust_range, scaled_planes
 
 _COLUMNS = 3
 _PANE_INCHES = 3.6
-_FOUND_COLOUR = "#19e68c"
 _TRUTH_COLOUR = "#2f9bff"
 
 
-def save_figure(comparison: Comparison, path: PathLike, title: str = "", plane: int | None = None) -> None:
+def save_figure(
+    comparison: Comparison, path: PathLike, title: str = "", plane: int | None = None, errors: bool = False
+) -> None:
     """Write `draw_figure`'s figure atomically.
 
     Parameters
@@ -35,16 +37,18 @@ def save_figure(comparison: Comparison, path: PathLike, title: str = "", plane: 
         Text above the panes.
     plane
         The slice of a volume to show, from 0. The default is the one where L+S and the full CRF differ most.
+    errors
+        Whether the errors against the ground truth take the place of the difference.
 
     Raises
     ------
     InputError
-        If the image has no such slice, the ending is another, or the file cannot be written.
+        If the image has no such slice, errors lack a truth, the ending is another, or the file cannot be written.
     """
-    write_figure(draw_figure(comparison, title, plane), path)
+    write_figure(draw_figure(comparison, title, plane, errors), path)
 
 
-def draw_figure(comparison: Comparison, title: str = "", plane: int | None = None) -> Figure:
+def draw_figure(comparison: Comparison, title: str = "", plane: int | None = None, errors: bool = False) -> Figure:
     """A pane for each variant, the difference and any ground truth, with the scores and the verdict.
 
     Parameters
@@ -55,6 +59,8 @@ def draw_figure(comparison: Comparison, title: str = "", plane: int | None = Non
         Text above the panes.
     plane
         The slice of a volume to show, from 0. The default is the one where L+S and the full CRF differ most.
+    errors
+        Whether the errors against the ground truth take the place of the difference.
 
     Returns
     -------
@@ -64,7 +70,7 @@ def draw_figure(comparison: Comparison, title: str = "", plane: int | None = Non
     Raises
     ------
     InputError
-        If the image has no such slice.
+        If the image has no such slice, or errors are asked for without a ground truth.
     """
     image = comparison.image
     difference = as_volume(comparison.difference)
@@ -73,11 +79,12 @@ def draw_figure(comparison: Comparison, title: str = "", plane: int | None = Non
     if not 0 <= plane < len(difference):
         raise InputError(f"The image has no slice {plane}; choose one from 0 to {len(difference) - 1}.")
     panes = {
-        _heading(comparison, name): _outlined(as_volume(result.objects)[plane], _FOUND_COLOUR)
+        _heading(comparison, name): _outlined(as_volume(result.objects)[plane], OBJECT_COLOUR)
         for name, result in comparison.results.items()
     }
-    colours = to_rgba_array(["none", *(DIFFERENCE_COLOURS[value] for value in (LOST, GAINED, AGREED))])
-    panes["full against L+S"] = colours.astype(np.float32)[difference[plane]]
+    shown = comparison.map(errors)
+    colours = to_rgba_array(["none", *(shown.colours[value] for value in sorted(shown.colours))])
+    panes[shown.title] = colours.astype(np.float32)[as_volume(shown.picture)[plane]]
     if comparison.truth is not None:
         panes["ground truth"] = _outlined(as_volume(comparison.truth)[plane], _TRUTH_COLOUR)
 
@@ -96,7 +103,7 @@ def draw_figure(comparison: Comparison, title: str = "", plane: int | None = Non
         axes.imshow(overlay, aspect=aspect)
         axes.set_title(heading, fontsize=10)
         axes.set_axis_off()
-    _add_legend(figure.axes[len(comparison.results)])
+    _add_legend(figure.axes[len(comparison.results)], shown)
     figure.suptitle(textwrap.fill(title, 30 * columns), parse_math=False)  # a name with $ in it is no formula
     figure.supxlabel("\n".join(textwrap.fill(note, 48 * columns) for note in notes if note), fontsize=9)
     return figure
@@ -122,11 +129,11 @@ def _backdrop(image: Image, plane: int) -> Array:
 def _outlined(objects: Array, colour: str) -> Array:
     """RGBA: a faint fill, which still shows where a large image's lines get too thin, and solid borders."""
     overlay = np.full((*objects.shape, 4), to_rgba(colour), np.float32)
-    overlay[..., 3] = np.where(find_boundaries(objects, mode="inner"), 1, 0.2 * (objects > 0))
+    overlay[..., 3] = np.where(border_pixels(objects), 1, 0.2 * (objects > 0))
     return overlay
 
 
-def _add_legend(axes: Axes) -> None:
-    names = {GAINED: "gained", LOST: "lost", AGREED: "agreed"}
-    keys = [Patch(facecolor=DIFFERENCE_COLOURS[value], edgecolor="grey", label=name) for value, name in names.items()]
-    axes.legend(handles=keys, loc="upper center", bbox_to_anchor=(0.5, 0), ncols=3, frameon=False, fontsize=9)
+def _add_legend(axes: Axes, shown: Map) -> None:
+    keys = [Patch(facecolor=colour, edgecolor="grey", label=name) for colour, name in shown.legend]
+    keys = keys[::2] + keys[1::2]  # the legend is in rows of two, and matplotlib fills columns
+    axes.legend(handles=keys, loc="upper center", bbox_to_anchor=(0.5, 0), ncols=2, frameon=False, fontsize=8)

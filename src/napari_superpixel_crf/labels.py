@@ -14,7 +14,9 @@ LabelKind = Literal["strokes", "mask", "instances"]
 BACKGROUND = 1
 OBJECT = 2
 MAX_CLASS = 32
-_FURTHER_COLOURS = ("#ff5fa2", "#b48cff", "#00d5d5", "#ff6b3d", "#c8e632", "#d9b38c", "#ffffff")
+# Vivid, and first the hues that stains lack: pink, purple and brown would be lost on H&E and DAB.
+OBJECT_COLOUR = "#19e68c"
+_FURTHER_COLOURS = ("#ffe600", "#ff4b1f", "#00e5ff", "#ff2bd6", "#3d4bff", "#ff9d00", "#9dff00")
 
 
 @dataclass(frozen=True)
@@ -165,6 +167,6 @@ def next_class(classes: Sequence[PaintClass]) -> PaintClass:
 
 DEFAULT_CLASSES = (
     PaintClass(BACKGROUND, "Background", "#2f9bff", "Shift-1"),
-    PaintClass(OBJECT, "Object", "#ffb000", "Shift-2", is_object=True),
+    PaintClass(OBJECT, "Object", OBJECT_COLOUR, "Shift-2", is_object=True),
     PaintClass(OBJECT + 1, "Other", _FURTHER_COLOURS[0], "Shift-3"),
 )

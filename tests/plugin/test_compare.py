@@ -1,8 +1,11 @@
 import numpy as np
 import pytest
+from matplotlib.colors import to_hex
 from napari.components import ViewerModel
 
-from napari_superpixel_crf.comparison import compare
+from napari_superpixel_crf.comparison import ERROR_COLOURS, FALSE_IN_BOTH, compare
+from napari_superpixel_crf.labels import MAX_CLASS
+from napari_superpixel_crf.objects._outlines import border_pixels
 from napari_superpixel_crf.plugin._localize.explain import (
     INTEREST_REGIONS,
     PAINT_NEXT,
@@ -72,7 +75,9 @@ def test_panes_follow_painting_and_new_layers(painted, viewer):
     for (name, result), (image, mask, strokes) in zip(expected(painted).results.items(), panes_of(viewer), strict=True):
         assert image.data is viewer.layers["X"].data and image.gamma == 0.5
         assert mask.name.startswith(f"{name}: ") and mask.name_overlay.visible
-        assert np.array_equal(mask.data, result.mask) and mask.data[:6, :6].all() and (strokes.data[:6, :6] == 2).all()
+        assert np.array_equal(mask.data > 0, result.mask) and mask.data[:6, :6].all()
+        assert np.array_equal(mask.get_color(2 + MAX_CLASS)[3] * (mask.data > MAX_CLASS), border_pixels(result.objects))
+        assert mask.get_color(2)[3] < 0.5 and (strokes.data[:6, :6] == 2).all()
     comparer.set_mode("off")
     assert late.visible
 
@@ -107,6 +112,25 @@ def test_scores_follow_the_truth_and_a_bad_truth_leaves_the_difference(painted, 
     viewer.layers.remove(truth)
     painted.settle()
     assert comparer.truth is None and not comparer.problem
+
+
+def test_errors_take_the_place_of_the_difference_while_there_is_a_truth(painted, viewer, sample, tmp_path):
+    comparer = painted.comparer
+    assert comparer.legend == []
+    comparer.set_truth(viewer.add_labels(sample.instances))
+    comparer.set_errors(True)
+    painted.settle()
+    layer = viewer.layers["X difference"]
+    assert np.array_equal(layer.data, expected(painted, sample.instances).errors)
+    assert to_hex(layer.get_color(FALSE_IN_BOTH)) == ERROR_COLOURS[FALSE_IN_BOTH]
+    assert (ERROR_COLOURS[FALSE_IN_BOTH], "False in both") in comparer.legend
+    comparer.export(tmp_path / "figure.svg")
+    comparer.set_truth(None)
+    painted.settle()
+    assert "Missed by both" in (tmp_path / "figure.svg").read_text()
+    assert np.array_equal(layer.data, expected(painted).difference) and len(comparer.legend) == 3
+    assert to_hex(layer.get_color(2)) == "#ffee00"
+    assert enter(painted, "two panes").legend == []
 
 
 def test_erasing_every_stroke_takes_the_layers_away(painted, viewer):

@@ -54,6 +54,11 @@ def test_paint_in_the_second_pane_then_score_and_export(show, sample, tmp_path):
     window.click(tab.modes["difference"])
     window.click(tab.layers["probability"])
     assert len(viewer.layers) == len(names) + 2
+    assert tab.legend.isVisible() and tab.legend.item(0).text() == "Gained by full"
+    window.click(tab.errors)
+    window.turn()
+    assert tab.legend.count() == 7 and tab.legend.verticalScrollBar().maximum() == 0
+    assert tab.minimumSizeHint().width() <= 330
     tab.eventFilter(window.frame.window(), QCloseEvent())
     assert [layer.name for layer in viewer.layers] == names
 

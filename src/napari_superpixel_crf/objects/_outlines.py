@@ -1,4 +1,4 @@
-"""Outlines of numbered objects, as simple polygons."""
+"""Outlines of numbered objects, as simple polygons or as pixels."""
 
 from __future__ import annotations
 
@@ -42,6 +42,18 @@ def trace_outlines(objects: Array) -> Outlines:
     spans = rings[:n_rings, :2].copy()
     turns = rings[:n_rings, 2]
     return Outlines(vertices[:, -objects.ndim :], spans, flat[pixels[spans[:, 0]]], turns < 0)
+
+
+def border_pixels(objects: Array) -> Array:
+    """True at each pixel of an object that lies beside the background or another object, within its slice."""
+    border = np.zeros(objects.shape, bool)
+    for axis in (-2, -1):
+        along = np.moveaxis(objects, axis, 0)
+        marked = np.moveaxis(border, axis, 0)
+        differs = along[1:] != along[:-1]
+        marked[1:] |= differs
+        marked[:-1] |= differs
+    return border & (objects > 0)
 
 
 def trace_sections(objects: Array) -> list[Section]:

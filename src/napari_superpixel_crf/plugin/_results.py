@@ -9,11 +9,10 @@ from napari import layers
 from napari.components import LayerList
 
 from ..image import Array
-from ..labels import DEFAULT_CLASSES, PaintClass
+from ..labels import DEFAULT_CLASSES, OBJECT_COLOUR, PaintClass
 from ._source import geometry
 
 WAITING = " (none yet)"
-_GREEN = "#19e68c"
 _makers: WeakKeyDictionary[layers.Layer, str] = WeakKeyDictionary()  # not in metadata, which a user's copy would share
 
 
@@ -32,10 +31,12 @@ def stroke_colours(classes: Iterable[PaintClass]) -> list[str]:
 
 
 STYLES: dict[str, dict[str, Any]] = {
-    "mask": {"colormap": label_colours({1: _GREEN}), "opacity": 0.35},
+    "mask": {"colormap": label_colours({1: OBJECT_COLOUR}), "opacity": 0.35},
+    "classes": {"opacity": 0.35},
+    "surfaces": {"opacity": 1.0, "blending": "translucent_no_depth", "iso_gradient_mode": "smooth"},
     "objects": {"opacity": 0.6, "visible": False},
     "superpixels": {"colormap": label_colours({1: "#909090"}), "opacity": 0.6},
-    "outlines": {"face_color": "transparent", "edge_color": _GREEN, "edge_width": 1, "opacity": 1.0},
+    "outlines": {"face_color": "transparent", "edge_color": OBJECT_COLOUR, "edge_width": 1, "opacity": 1.0},
     "strokes": {"colormap": stroke_colours(DEFAULT_CLASSES), "opacity": 0.8},
 }
 """The arguments for each role's layer, from the bottom of the stack to the top. Other roles go above the objects."""
@@ -52,6 +53,7 @@ class ResultLayers:
         self._maker = maker
         self._hidden: list[layers.Layer] = []
         self._blank: WeakSet[layers.Layer] = WeakSet()
+        self._colours: WeakKeyDictionary[layers.Layer, list[str]] = WeakKeyDictionary()
 
     def __getitem__(self, role: str) -> layers.Layer:
         return self._by_role[role]
@@ -85,7 +87,14 @@ class ResultLayers:
             layer.data = picture
         layer.editable = False  # the next update would overwrite any edit
         self._blank.discard(layer)
+        if "colormap" in style:
+            self._colours.setdefault(layer, style["colormap"])
         return layer
+
+    def recolour(self, role: str, colours: list[str]) -> None:
+        """Give the role's Labels layer these colours, unless it was given them last: napari would slice it again."""
+        if self.is_shown(role) and self._colours.get(self[role], STYLES.get(role, {}).get("colormap")) != colours:
+            self[role].colormap = self._colours[self[role]] = colours
 
     def blank(self, *roles: str) -> None:
         """Empty and hide these roles' layers. To remove one, napari would collect all garbage."""

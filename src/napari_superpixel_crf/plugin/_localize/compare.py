@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Literal
 
@@ -21,7 +21,8 @@ from .._results import made_by
 from .._source import finest
 from .._view import index_on_show
 from .analysis import Outcome
-from .compare_views import ComparisonView, DifferenceView, PanesView
+from .class_colours import class_colours, found_classes
+from .compare_views import DifferenceView, Pane, PanesView, outlined
 from .live import LiveLoop
 
 Mode = Literal["off", "difference", "two panes", "four panes"]
@@ -40,6 +41,12 @@ class _Answer:
     problem: str = ""
     """Why the truth could not be used."""
 
+    @cached_property
+    def panes(self) -> dict[str, Pane]:
+        results = self.comparison.results.items()
+        values = self.outcome.model.object_classes
+        return {name: Pane(self.comparison.caption(name), outlined(result, values)) for name, result in results}
+
 
 class Comparer:
     """Keeps a comparison of the chosen image in step with the result."""
@@ -48,10 +55,12 @@ class Comparer:
         self.mode: Mode = "off"
         self.truth: layers.Labels | None = None
         self.object_values: ObjectValues = "auto"
+        self.errors = False
+        """Whether the difference view shows errors against the truth, while there is one."""
         self._loop = loop
         self.jobs = loop.jobs
         self._answer: _Answer | None = None
-        self._view: ComparisonView | None = None
+        self._view: DifferenceView | PanesView | None = None
         loop.events.result.connect(self._update)
         loop.events.entry.connect(self._leave_image)
         loop.workspace.closing.connect(self._close)
@@ -72,6 +81,18 @@ class Comparer:
         return self._answer.problem if self._answer else ""
 
     @property
+    def shows_errors(self) -> bool:
+        """Whether errors are asked for, and there is a truth to tell them by."""
+        return self.errors and self.comparison is not None and self.comparison.truth is not None
+
+    @property
+    def legend(self) -> list[tuple[str, str]]:
+        """The colours of the difference view with their meanings, while it is on show."""
+        if self.comparison is None or not isinstance(self._view, DifferenceView):
+            return []
+        return self.comparison.map(self.shows_errors).legend
+
+    @property
     def truths(self) -> list[layers.Labels]:
         """The user's own Labels layers that have the shape of the strokes."""
         loop = self._loop
@@ -86,6 +107,15 @@ class Comparer:
         if mode != self.mode:
             self.mode = mode
             self._close_view()
+            self._update()
+
+    @command
+    def set_errors(self, errors: bool) -> None:
+        """Show the errors against the truth in the difference view, which this opens, or go back to the difference."""
+        self.errors = errors
+        if errors and self.mode != "difference":
+            self.set_mode("difference")
+        else:
             self._update()
 
     @command
@@ -120,6 +150,7 @@ class Comparer:
         read_labels = self._truth_reader()
         title = entry.name if entry else ""
         values = self.object_values
+        errors = self.shows_errors and self.mode == "difference"
         variants = PAIR if self.mode == "two panes" else tuple(VARIANTS)
 
         def write(outcome: Outcome) -> None:
@@ -128,7 +159,7 @@ class Comparer:
             comparison = compare(
                 outcome.model, outcome.prepared, outcome.strokes, read_labels(), variants, object_values=values
             )
-            save_figure(comparison, path, title, plane)
+            save_figure(comparison, path, title, plane, errors)
 
         self._loop.write(path, write)
 
@@ -148,6 +179,7 @@ class Comparer:
         if outcome is not None and outcome.result is not None and (self.mode != "off" or self.truth is not None):
             variants = tuple(VARIANTS) if self.mode == "four panes" else PAIR
             work = partial(_work, outcome, self._truth_reader(), self.object_values, variants, self._answer)
+            work = partial(_with_pictures, work, self.mode)
             self.jobs.run(_LANE, work, self._receive)
             return
         self.jobs.drop(_LANE)
@@ -169,7 +201,11 @@ class Comparer:
         elif self._view is None:
             loop.entry.layers.insert("strokes")
             self._view = PanesView(loop.viewer, loop.entry, loop.workspace.images)
-        self._view.show(answer.comparison)
+        if isinstance(self._view, DifferenceView):
+            self._view.show(answer.comparison.map(self.shows_errors))
+        else:
+            colours = class_colours(loop)
+            self._view.show(answer.panes, {value: colours[value] for value in found_classes(loop)})
 
     def _truth_changed(self) -> None:
         self.jobs.later("truth", _TRUTH_REST, self._update)
@@ -201,6 +237,17 @@ class Comparer:
         self._leave_image()
 
 
+def _with_pictures(work: Callable[[Progress], _Answer], mode: Mode, progress: Progress) -> _Answer:
+    """Fill the answer's caches, so that the window has nothing to compute."""
+    answer = work(progress)
+    _ = answer.comparison.summary
+    if mode == "difference":
+        answer.comparison.map(errors=answer.comparison.truth is not None)
+    elif mode != "off":
+        _ = answer.panes
+    return answer
+
+
 def _work(
     outcome: Outcome,
     read_labels: Callable[[], Array | None],
@@ -230,5 +277,4 @@ def _work(
     except InputError as error:
         comparison = run(None)
         problem = str(error)
-    _ = comparison.summary  # cached here, so that the window does not have to count
     return _Answer(outcome, truth, object_values, known, comparison, problem)

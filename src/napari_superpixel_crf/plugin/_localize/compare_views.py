@@ -2,17 +2,39 @@
 
 from collections.abc import Sequence
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from napari import layers
 from napari.components import LayerList, ViewerModel
 
-from ...comparison import DIFFERENCE_COLOURS, Comparison
-from .._results import STYLES, label_colours, set_visible
+from ...comparison import Map
+from ...crf.result import Result
+from ...image import Array
+from ...labels import MAX_CLASS
+from ...objects._outlines import border_pixels
+from .._results import label_colours, set_visible
+from .class_colours import brightness, classes_by_id, clear_on
+from .class_fill import CLASSES
 from .open_project import OpenEntry
+from .surfaces import SURFACES
 
 _CAMERA = {"center", "zoom", "angles"}
 _LOOK = ("colormap", "contrast_limits", "gamma", "opacity", "blending", "rendering")
+_FILL_OPACITY = "48"
+
+
+class Pane(NamedTuple):
+    """What one variant shows."""
+
+    caption: str
+    picture: Array
+    """The class in each object, and `MAX_CLASS` more on its border. So outlines cost no layer and no napari contour."""
+
+
+def outlined(result: Result, values: tuple[int, ...]) -> Array:
+    """A `Pane.picture`."""
+    return classes_by_id(result, values)[result.objects] + border_pixels(result.objects) * np.uint8(MAX_CLASS)
 
 
 class ComparisonView:
@@ -28,9 +50,6 @@ class ComparisonView:
         self._order = list(self._stack)
         self._visible = {layer: layer.visible for layer in self._stack}
         self._modes = {layer: layer.mode for layer in self._stack.selection}
-
-    def show(self, comparison: Comparison) -> None:
-        raise NotImplementedError
 
     def tidy(self) -> bool:
         """Take in layers that have come or gone. False if the user has deleted one that the view needs."""
@@ -56,20 +75,20 @@ class ComparisonView:
 
 
 class DifferenceView(ComparisonView):
-    """One layer of gained, lost and agreed pixels, in place of the mask."""
+    """One layer of the variants' difference or of their errors, in place of the mask."""
 
     def __init__(self, viewer: ViewerModel, entry: OpenEntry) -> None:
         super().__init__(viewer, entry)
         self._roles = {"difference"}
 
-    def show(self, comparison: Comparison) -> None:
-        self.entry.layers.show(
-            "difference", comparison.difference, colormap=label_colours(DIFFERENCE_COLOURS), opacity=0.9
-        )
+    def show(self, shown: Map) -> None:
+        colormap = label_colours(shown.colours)
+        self.entry.layers.show("difference", shown.picture, colormap=colormap, opacity=0.9)
+        self.entry.layers.recolour("difference", colormap)
         self.tidy()
 
     def tidy(self) -> bool:
-        for role in ("mask", "objects", "outlines"):
+        for role in ("mask", CLASSES, SURFACES, "objects", "outlines"):
             if self.entry.layers.is_shown(role):
                 self._hide(self.entry.layers[role])
         return super().tidy()
@@ -90,12 +109,12 @@ class PanesView(ComparisonView):
             for name in _LOOK:
                 image.events[name].connect(self._match_images)
 
-    def show(self, comparison: Comparison) -> None:
+    def show(self, panes: dict[str, Pane], colours: dict[int, str]) -> None:
         if self._panes:
-            self._fill(comparison)
+            self._fill(panes, colours)
             return
         with self._stack.batched_update():
-            self._fill(comparison)
+            self._fill(panes, colours)
             for layer in self._panes[0]:
                 set_visible(layer, True)
             self.tidy()
@@ -104,13 +123,17 @@ class PanesView(ComparisonView):
             self._viewer.canvas.grid.update(grid)
         self._viewer.scene.camera.zoom = self._camera["zoom"] / 2  # a pane is half as wide as the canvas
 
-    def _fill(self, comparison: Comparison) -> None:
+    def _fill(self, panes: dict[str, Pane], colours: dict[int, str]) -> None:
+        ground = brightness(self._images[0])
+        borders = {value + MAX_CLASS: clear_on(colour, ground) for value, colour in colours.items()}
+        colormap = label_colours({value: colour + _FILL_OPACITY for value, colour in colours.items()} | borders)
         self._panes = []
         self._copies = []
-        for variant, result in comparison.results.items():
+        for variant, pane in panes.items():
             self._roles.add(variant)
-            mask = self.entry.layers.show(variant, result.mask.view(np.uint8), **STYLES["mask"])
-            mask.name = comparison.caption(variant)
+            mask = self.entry.layers.show(variant, pane.picture, colormap=colormap, opacity=1.0)
+            self.entry.layers.recolour(variant, colormap)
+            mask.name = pane.caption
             mask.name_overlay.update({"visible": True, "color": "white", "box": True, "box_color": "black"})
             *images, strokes = self._copy(variant) if self._panes else (*self._images, self.entry.strokes)
             self._panes.append([*images, mask, strokes])

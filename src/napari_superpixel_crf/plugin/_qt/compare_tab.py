@@ -15,10 +15,11 @@ from .._localize.explain import INTEREST_REGIONS, PAINT_NEXT, POTENTIALS, PROBAB
 from ..controller import Controller
 from .dialogs import save_button
 from .frame import main_window
+from .legend import Legend
 from .parts import Choice, MenuButton, MenuItem, button, column, group, labelled, note, row, switch, tooltip
 
 _MODES: dict[Mode, tuple[str, str]] = {
-    "difference": ("Difference", "Yellow: gained by the full CRF. Magenta: lost. White: found by both."),
+    "difference": ("Difference", "What the full CRF gains and loses against L+S, in one layer."),
     "two panes": ("2 panes", "L+S and the full CRF side by side, with one camera."),
     "four panes": ("4 panes", "L+S, L+S+C, L+S+R and the full CRF, with one camera."),
 }
@@ -49,6 +50,12 @@ class ComparePanel(QWidget):
         }
         self.truth = Choice("A Labels layer with the true mask, classes or numbered objects.", self.comparer.set_truth)
         self.values = MenuButton("Values", "Choose which of the ground truth's values are the object.", self._meanings)
+        self.errors = switch(
+            "Errors",
+            "Show what each variant gets wrong against the ground truth, in place of their difference.",
+            self.comparer.set_errors,
+        )
+        self.legend = Legend("The colours of the difference layer. Full is the full CRF.")
         self.meaning = note()
         self.scores = _Table(("Pixel %", "Object %"), list(VARIANTS))
         self.verdict = note()
@@ -60,7 +67,8 @@ class ComparePanel(QWidget):
             self.comparer.export,
         )
         truth = labelled({"Ground truth": row(self.truth, self.values, stretch=self.truth)})
-        comparing = (row(*self.modes.values()), truth, self.meaning, self.scores, self.verdict, self.export)
+        views = row(*self.modes.values(), self.errors)
+        comparing = (views, self.legend, truth, self.meaning, self.scores, self.verdict, self.export)
 
         self.layers = {role: switch(*words, partial(self.explainer.show, role)) for role, words in _LAYERS.items()}
         self.object_class = Choice("The object class whose potentials are shown.", self.explainer.set_class)
@@ -83,6 +91,9 @@ class ComparePanel(QWidget):
             widget.setChecked(mode == comparer.mode)
         self.export.setEnabled(self._controller.loop.has_result)
         self.truth.offer_layers(comparer.truths, comparer.truth, none="None")
+        self.errors.setEnabled(comparer.truth is not None)
+        self.errors.setChecked(comparer.errors and comparer.truth is not None and comparer.mode == "difference")
+        self.legend.show_entries(comparer.legend, lines=(len(comparer.legend) + 1) // 2)
         self.values.setEnabled(comparer.known is not None)
         self.meaning.setVisible(comparer.known is not None)
         self.meaning.setText(comparer.known.summary if comparer.known else "")

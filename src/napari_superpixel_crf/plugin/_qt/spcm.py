@@ -11,14 +11,16 @@ from .._spcm.controller import SpcmController
 from .._spcm.describing import Describing, DictionarySettings
 from .dialogs import folder_button, open_button, save_button
 from .frame import Dock, Status, Tabs, unwrapped
+from .legend import Legend
 from .parts import Choice, Form, axes_field, button, column, labelled, note, row, switch, tooltip
-from .spcm_charts import Legend, MatrixChart, SampleSheet
+from .spcm_charts import MatrixChart, SampleSheet
 from .tables import PredictionsView, TableView
 
 _DESCRIPTORS = "Descriptors (*.csv *.npz)"
 _DICTIONARIES = "Superpixel dictionary (*.spcmdict)"
 _CLASSIFIERS = "Texture classifier (*.spcmclf)"
 _TABLES = "Table (*.csv)"
+_PLAIN_TITLES = {"size": "Size", "regularization": "Squareness", "n_classes": "Classes"}
 
 
 class SpcmDock(Dock):
@@ -86,7 +88,9 @@ class DescribePanel(QWidget):
         super().__init__()
         self._state = describing.state
         self.form = Form(DictionarySettings, describing.change_settings)
-        for editor in self.form.fields.values():
+        for name, editor in self.form.fields.items():
+            field = DictionarySettings.model_fields[name]
+            editor.native.setToolTip(tooltip(f"{field.description} The paper calls it {field.title}."))
             editor.native.setButtonSymbols(QAbstractSpinBox.ButtonSymbols.NoButtons)
             editor.native.setStyleSheet("min-width: 40px; padding: 1px 2px")
         self.describe = button(
@@ -132,7 +136,9 @@ class DescribePanel(QWidget):
         for title, view in (("Matrix", self.matrix), ("Samples", sheet), ("Objects", objects)):
             self.views.addTab(view, title)
 
-        settings = row(*(row(QLabel(title), editor, stretch=editor) for title, editor in self.form.lines.items()))
+        settings = row(
+            *(column(QLabel(_PLAIN_TITLES[name]), editor.native) for name, editor in self.form.fields.items())
+        )
         files = row(self.build, self.load, self.save, self.clear)
         actions = row(self.describe, self.export)
         self.setLayout(column(settings, actions, self.views, self.dictionary, files, stretch=self.views))
@@ -215,7 +221,7 @@ class ClassifyPanel(QWidget):
             "Classify a large image in sliding windows.",
             lambda: classifying.show_class_map(self.window_size.value() or None),
         )
-        self.legend = Legend()
+        self.legend = Legend("The colours of the maps on show.")
         top = (row(self.train, self.load, self.save), self.classes, row(self.one, self.all))
         heat_map = row(self.target, self.heat_map, stretch=self.target)
         class_map = row(self.window_size, self.class_map, stretch=self.window_size)
@@ -241,7 +247,8 @@ class EvaluatePanel(QWidget):
         classifying = controller.classifying
         self._state = classifying.state
         self.whole_grid = switch(
-            "The paper's whole grid", "Try each Sz, Reg and N of the paper, not just those of the Describe tab."
+            "The paper's whole grid",
+            "Try all the paper's sizes, squarenesses and classes (Sz, Reg and N), not just the Describe tab's.",
         )
         self.evaluate = button(
             "Evaluate",
@@ -261,7 +268,11 @@ class EvaluatePanel(QWidget):
             "Export table…", "Write the scores.", "scores.csv", _TABLES, classifying.export_evaluation
         )
         self.plot = save_button(
-            "Save plot…", "Plot accuracy against N.", "accuracy.png", "Plot (*.png)", classifying.export_evaluation
+            "Save plot…",
+            "Plot accuracy against the number of superpixel classes (N).",
+            "accuracy.png",
+            "Plot (*.png)",
+            classifying.export_evaluation,
         )
         top = row(self.whole_grid, self.evaluate)
         self.setLayout(column(top, self.validate, self.summary, self.scores, row(self.table, self.plot)))

@@ -1,12 +1,12 @@
-"""The histogram above the co-occurrence matrix, sample superpixels of each class, and the maps' legend."""
+"""The histogram above the co-occurrence matrix, and sample superpixels of each class."""
 
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from qtpy.QtCore import QEvent, QPointF, QRectF, Qt
-from qtpy.QtGui import QColor, QIcon, QImage, QPainter, QPen, QPixmap
-from qtpy.QtWidgets import QListWidget, QListWidgetItem, QToolTip, QWidget
+from qtpy.QtGui import QColor, QImage, QPainter, QPen
+from qtpy.QtWidgets import QToolTip, QWidget
 
 from ...image import Array
 from .._spcm.describing import SAMPLES_PER_CLASS, Description
@@ -91,32 +91,6 @@ class MatrixChart(QWidget):
         offset = (point - self._square().topLeft()) / self._step()
         last = len(self._description.matrix_picture) - 1
         return min(int(offset.y()), last), min(int(offset.x()), last)
-
-
-class Legend(QListWidget):
-    """Colours and their meanings, in three lines that scroll. It takes no room while it is empty."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.setToolTip(tooltip("The colours of the maps on show."))
-        self.setFlow(QListWidget.Flow.LeftToRight)
-        self.setWrapping(True)
-        self.setResizeMode(QListWidget.ResizeMode.Adjust)
-        self.setSelectionMode(QListWidget.SelectionMode.NoSelection)
-        self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        self.setFixedHeight(3 * self.fontMetrics().height() + 12)
-        self.hide()
-        self._entries: list[tuple[str, str]] = []
-
-    def show_entries(self, entries: list[tuple[str, str]]) -> None:
-        if entries != self._entries:
-            self._entries = entries
-            self.clear()
-            for colour, meaning in entries:
-                swatch = QPixmap(2 * _KEY, 2 * _KEY)
-                swatch.fill(QColor(colour))
-                self.addItem(QListWidgetItem(QIcon(swatch), meaning))
-            self.setVisible(bool(entries))
 
 
 class SampleSheet(QWidget):
