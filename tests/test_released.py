@@ -30,7 +30,9 @@ def test_a_model_finds_the_objects_of_a_new_image(folder, preset, pixels, object
     assert count_objects(found, new.instances).accuracy > objects
 
 
-def test_a_project_keeps_all_its_work_and_trains(folder):
+@pytest.mark.parametrize("version", ["0.1.0", "3bb89be"])
+def test_a_project_keeps_all_its_work_and_trains(folder, version):
+    folder = folder.with_name(version)
     project = load_project(folder / "a.spcrfproj")
     nuclei = made.small_nuclei()
     assert (project.classes, project.preset, project.settings.smooth_weight) == (made.CLASSES, "auto", 1.5)

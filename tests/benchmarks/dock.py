@@ -22,6 +22,7 @@ import numpy as np
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QApplication, QOpenGLWidget
 
+from napari_superpixel_crf.objects.edits import anchors
 from napari_superpixel_crf.samples import synthetic_nuclei
 
 sys.path.append(str(Path(__file__).parents[1]))
@@ -158,6 +159,30 @@ def crowds(window, folder, repeats):
             window.open("Localize")
         window.settle()
         paint(window, layer, sample, f"{count:,} nuclei", repeats)
+        proofread(window, f"{count:,} nuclei", repeats)
+
+
+def proofread(window, name, repeats):
+    """An edit is in its layers when its command returns."""
+    tools = window.dock.controller.proofreading
+    tools.take_tool("accept")
+    window.settle()
+    ids = np.unique(tools.objects())[1:][: 4 * repeats]
+    for places in np.reshape(anchors(tools.objects(), ids), (-1, 4, 2)):
+        across = np.add(places[2], [(-15, 0), (15, 0)])
+        around = np.add(places[3], [(-6, -6), (-6, 6), (6, 6), (6, -6)])
+        for tool, path in (("accept", places[:1]), ("delete", places[1:2]), ("cut", across), ("draw", around)):
+            with window.timing(f"{name}, {tool}"):
+                window.blocking(partial(tools.use, tool, path))
+            window.settle()
+    window.command(f"{name}, next doubtful object", window.dock.controller.review.next)
+    with window.timing(f"{name}, image done"):
+        window.blocking(partial(tools.set_done, True))
+    window.settle()
+    with window.timing(f"{name}, delete when all are locked"):
+        window.blocking(partial(tools.delete, ids[:1]))
+    tools.reset()
+    window.settle()
 
 
 def spcm(window, folder, repeats):

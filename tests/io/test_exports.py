@@ -70,7 +70,7 @@ def test_geojson_covers_exactly_its_objects(tmp_path, shape):
             assert inside.min() >= 0
             drawn[geometry["plane"]["z"]] += number * inside
         assert geometry["plane"]["t"] == 4
-        odd, even = {"name": "Object", "color": [255, 176, 0]}, {"name": CLASSES[2].name, "color": [16, 32, 48]}
+        odd, even = {"name": "Object", "color": [25, 230, 140]}, {"name": CLASSES[2].name, "color": [16, 32, 48]}
         assert properties["classification"] == (odd if number % 2 else even)
         size = properties["measurements"]["area (µm²)" if len(shape) == 2 else "volume (µm³)"]
         assert size == (objects == number).sum() * 2 ** len(shape)

@@ -25,7 +25,7 @@ def test_paint_in_the_second_pane_then_score_and_export(show, sample, tmp_path):
     window = show(viewer)
     strokes, tab = viewer.layers["<b>X strokes"], window.dock.compare
     strokes.data = sample.strokes.copy()
-    window.dock.tabs.setCurrentIndex(1)
+    window.dock.tabs.show_panel(window.dock.compare)
     window.settle()
     names = [layer.name for layer in viewer.layers]
     window.click(tab.modes["two panes"])
@@ -54,6 +54,11 @@ def test_paint_in_the_second_pane_then_score_and_export(show, sample, tmp_path):
     window.click(tab.modes["difference"])
     window.click(tab.layers["probability"])
     assert len(viewer.layers) == len(names) + 2
+    assert tab.legend.isVisible() and tab.legend.item(0).text() == "Gained by full"
+    window.click(tab.errors)
+    window.turn()
+    assert tab.legend.count() == 7 and tab.legend.verticalScrollBar().maximum() == 0
+    assert tab.minimumSizeHint().width() <= 330
     tab.eventFilter(window.frame.window(), QCloseEvent())
     assert [layer.name for layer in viewer.layers] == names
 
@@ -67,7 +72,7 @@ def test_a_class_mask_is_read_by_the_strokes_and_its_values_can_be_chosen(show, 
     window = show(viewer)
     viewer.layers["X strokes"].data = sample.strokes.copy()
     tab = window.dock.compare
-    window.dock.tabs.setCurrentIndex(1)
+    window.dock.tabs.show_panel(window.dock.compare)
     window.settle()
     QTest.keyClicks(tab.truth, "t")
     for choice, reading, objects in [

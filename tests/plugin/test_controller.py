@@ -19,6 +19,12 @@ def api_result(sample, strokes, preset="auto", settings=None, **switches):
     return Localizer(preset, **settings or {}).fit([image], [strokes]).predict(image, strokes, **switches)
 
 
+def are_the_same_objects(first, second):
+    """The dock keeps ids from one result to the next, where the API numbers anew."""
+    pairs = set(zip(first.flat, second.flat, strict=True))
+    return np.array_equal(first > 0, second > 0) and len(pairs) == len(set(first.flat)) == len(set(second.flat))
+
+
 def test_the_brush_is_ready_and_one_class_is_not_enough(controller, viewer):
     strokes = viewer.layers["X strokes"]
     assert viewer.layers.selection.active is strokes and strokes.mode == "paint"
@@ -123,7 +129,9 @@ def test_export_includes_a_stroke_that_is_not_yet_on_show(painted, viewer, sampl
     strokes.paint(np.argwhere(sample.instances == 10).mean(axis=0), 1)
     painted.export("objects", tmp_path / "objects.tif")
     painted.settle()
-    assert np.array_equal(tifffile.imread(tmp_path / "objects.tif"), api_result(sample, strokes.data).objects)
+    saved = tifffile.imread(tmp_path / "objects.tif")
+    assert are_the_same_objects(saved, api_result(sample, strokes.data).objects)
+    assert np.array_equal(saved, viewer.layers["X objects"].data)
 
 
 def test_a_volume_keeps_its_voxel_size_and_is_outlined_in_each_slice(open_controller, tmp_path):
@@ -198,7 +206,7 @@ def test_a_saved_model_keeps_its_switches_and_object_classes(painted, viewer, sa
     painted.settle()
     model = Localizer(object_classes=(2, 4)).fit([sample.image], [strokes])
     expected = model.predict(sample.image, strokes, contrast=False)
-    assert np.array_equal(viewer.layers["X objects"].data, expected.objects)
+    assert are_the_same_objects(viewer.layers["X objects"].data, expected.objects)
     assert viewer.layers["X strokes"].get_color(4)[:3] * 255 == pytest.approx([0x12, 0x34, 0x56])
 
     other = open_controller(ViewerModel())

@@ -2,6 +2,7 @@
 
 import gc
 import weakref
+from functools import partial
 
 import dask.array
 import numpy as np
@@ -95,10 +96,11 @@ def test_a_closed_controller_leaves_the_layers_alone(painted, viewer):
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_random_actions_lose_no_stroke(viewer, sample, open_controller, seed):
+def test_random_actions_lose_no_stroke_and_no_locked_object(viewer, sample, open_controller, seed):
     rng = np.random.default_rng(seed)
     images = [viewer.layers["X"], viewer.add_image(sample.image.data[:64, :64, 0], name="Y")]
     expected = {image: np.zeros(image.data.shape, np.uint8) for image in images}
+    locked = {image: np.zeros(image.data.shape, int) for image in images}
     controller = open_controller(viewer)
 
     def paint():
@@ -135,12 +137,36 @@ def test_random_actions_lose_no_stroke(viewer, sample, open_controller, seed):
     def resize():
         controller.change_settings(superpixel_size=int(rng.integers(4, 12)))
 
-    actions = [paint] * 5 + [undo_and_redo, reclassify, resize, controller.cancel, controller.update]
+    def proofread():
+        """Whatever it locks must stay as it is, until the next gesture."""
+        controller.settle()
+        tools, entry = controller.proofreading, controller.entry
+        path = rng.integers(2, 60, size=(4, 2))
+        before = entry.read_strokes()
+        gestures = [partial(tools.use, tool, path) for tool in ("accept", "delete", "cut", "merge", "draw", "unlock")]
+        gestures += [partial(tools.set_done, rng.random() < 0.5), controller.review.next, tools.undo, tools.redo]
+        gesture = gestures[rng.integers(len(gestures))]
+        gesture()
+        if gesture in (tools.undo, tools.redo):
+            expected[entry.image] = entry.read_strokes().copy()
+        else:  # only the object strokes under a deleted object may go
+            gone = before != entry.read_strokes()
+            assert (before[gone] >= 2).all() and not tools.objects()[gone].any()
+            expected[entry.image][gone] = 0
+        locked[entry.image] = tools.locks.labels(before.shape)
+        controller.jobs.say("")  # a random gesture may find nothing to act on
+        controller.settle()
+        controller.jobs.say("")
+
+    actions = [paint] * 5 + [proofread] * 4 + [undo_and_redo, reclassify, resize, controller.cancel, controller.update]
     actions += [rename, delete, reopen, toggle, lambda: controller.select(images[rng.integers(2)])]
-    for _ in range(40):
+    for _ in range(50):
         actions[rng.integers(len(actions))]()
         controller.settle() if rng.random() < 0.4 else controller.tick()
         assert not controller.failed, controller.message
     for image in images:
         controller.select(image)
         assert np.array_equal(viewer.layers.selection.active.data, expected[image])
+        controller.settle()
+        objects = controller.outcome.shown.objects
+        assert np.array_equal(objects * np.isin(objects, locked[image]), locked[image])

@@ -80,11 +80,11 @@ def test_from_a_crash_to_a_folder_of_results(screen, sample, tmp_path, monkeypat
     click_row(3)
     window.click(panel.remove)
     answer("Yes")
-    assert dock.tabs.tabText(3) == "Project*"
+    assert dock.tabs.tabText(4) == "Project*"
     window.click(panel.save)
     choose(tmp_path / "study")
     assert [entry.name for entry in load_project(tmp_path / "study.spcrfproj").entries] == ["a", "b", "c"]
-    assert dock.tabs.tabText(3) == "Project"
+    assert dock.tabs.tabText(4) == "Project"
     window.click(panel.new)
     assert panel.list.count() == 0 and not viewer.layers and not dock.notice.isVisible()
     assert panel.minimumSizeHint().width() <= 330 and panel.minimumSizeHint().height() <= 520

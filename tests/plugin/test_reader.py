@@ -90,7 +90,7 @@ def test_napari_keeps_pictures_to_itself_and_offers_this_reader_for_the_rest():
             reader.plugin_name for reader in PluginManager.instance().iter_compatible_readers(["a" + suffix])
         }
 
-    assert [suffix for suffix in SUFFIXES if not is_offered(suffix)] == [".png", ".jpg", ".jpeg", ".bmp"]
+    assert {suffix for suffix in SUFFIXES if not is_offered(suffix)} == {".png", ".jpg", ".jpeg", ".bmp"}
 
 
 def test_a_stack_with_unnamed_axes_keeps_its_pixel_size(tmp_path, open_controller):

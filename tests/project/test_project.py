@@ -14,8 +14,10 @@ import tifffile
 from napari_superpixel_crf import Image, InputError, Localizer
 from napari_superpixel_crf._archive import read_archive, write_archive
 from napari_superpixel_crf.crf.settings import PRESETS
+from napari_superpixel_crf.geometry import PixelSize
 from napari_superpixel_crf.labels import DEFAULT_CLASSES, PaintClass, next_class
 from napari_superpixel_crf.objects.edits import Edits
+from napari_superpixel_crf.objects.proofreading import Proofreader
 from napari_superpixel_crf.project import Entry, Marks, Project, load_project, save_project
 from napari_superpixel_crf.project import _storage as storage
 from napari_superpixel_crf.samples import synthetic_nuclei
@@ -68,7 +70,7 @@ def test_training_is_that_of_the_api(project):
 
 def test_a_project_moves_with_its_folder(project, tmp_path):
     save_project(project, tmp_path / "study/p")
-    assert [i["path"] for i in read_archive(tmp_path / "study/p", "project", 2)["images"]] == [
+    assert [i["path"] for i in read_archive(tmp_path / "study/p", "project", 3)["images"]] == [
         "day0/a.tif",
         "day1/a.tif",
     ]
@@ -144,11 +146,16 @@ def test_any_wrong_field_is_an_input_error_or_harmless(project, tmp_path, wrong)
             yield node, key
             yield from places(node[key])
 
-    save_project(replace(project, entries=project.entries[:1]), path := tmp_path / "p")
-    content, refused = read_archive(path, "project", 2), 0
+    reader = Proofreader(SAMPLES[0].instances)
+    reader.accept([1])
+    reader.delete([2])
+    marks = Marks(SAMPLES[0].strokes, locks=reader.locks, numbering=reader.locks.objects)
+    entry = replace(project.entries[0], marks={0: marks}, pixel_size=PixelSize((1, 2), "mm"))
+    save_project(replace(project, entries=(entry,), shown=0, scores=(0.5,)), path := tmp_path / "p")
+    content, refused = read_archive(path, "project", 3), 0
     for node, key in list(places(content)):
         right, node[key] = node[key], wrong
-        write_archive(path, "project", 1, content)
+        write_archive(path, "project", 3, content)
         node[key] = right
         try:
             load_project(path)
@@ -159,7 +166,7 @@ def test_any_wrong_field_is_an_input_error_or_harmless(project, tmp_path, wrong)
 
 def test_a_newer_project_is_refused(tmp_path):
     with zipfile.ZipFile(tmp_path / "p", "w") as archive:
-        archive.writestr("content.json", json.dumps({"kind": "project", "version": 3, "content": {}}))
+        archive.writestr("content.json", json.dumps({"kind": "project", "version": 4, "content": {}}))
     with pytest.raises(InputError, match="upgrade"):
         load_project(tmp_path / "p")
 
@@ -174,7 +181,7 @@ def test_a_class_that_cannot_be_used_is_refused(change):
 
 def as_version_1(path, *entries):
     save_project(Project(entries), path)
-    write_archive(path, "project", 1, read_archive(path, "project", 2))
+    write_archive(path, "project", 1, read_archive(path, "project", 3))
     return load_project(path).entries
 
 

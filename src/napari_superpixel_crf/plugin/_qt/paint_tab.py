@@ -133,11 +133,11 @@ class PaintingPanel(QWidget):
             tools.paint_shapes,
         )
         self.fills = switch(
-            "Click to fill", "A click labels a whole patch (superpixel), and a drag moves the view.", tools.set_fills
+            "Click to fill", "A click labels a whole superpixel, and a drag moves the view.", tools.set_fills
         )
         self.superpixels = switch(
-            "Show patches",
-            "Show the superpixels: the small regions that the model labels. Their size is under Settings.",
+            "Show superpixels",
+            "Show the small regions that the model labels. Their size is under Settings.",
             lambda on: controller.choose(superpixels=on),
         )
         lines = (self.grid, row(self.erase, self.clear, self.shapes), row(self.fills, self.superpixels))
@@ -158,7 +158,7 @@ class PotentialsPanel(QWidget):
         super().__init__()
         self._controller = controller
         self.contrast = switch(
-            "Adapt to each image",
+            "Stand out",
             "Judge each region against this image's own objects and background: the contrast potential, C.",
             lambda on: controller.choose(contrast=on),
         )
