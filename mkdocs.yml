@@ -7,6 +7,7 @@ nav:
   - Guides:
       - find-objects.md
       - proofread.md
+      - measure.md
       - many-images.md
       - pet-ct.md
       - texture.md

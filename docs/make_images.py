@@ -43,6 +43,12 @@ def main(folder: Path) -> None:
         controller.project.add(path, sample.strokes if seed < 2 else None)
     controller.loop.open(controller.project.entries[0])
     shoot(window, "Objects", "objects")
+    controller.proofreading.take_tool("cut")
+    controller.proofreading.accept(range(1, 25))
+    window.settle()
+    controller.review.next()
+    shoot(window, "Proofread", "proofread")
+    window.viewer.reset_view()
     shoot(window, "Project", "project")
     window.viewer.close()
 
