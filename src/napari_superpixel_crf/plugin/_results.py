@@ -34,7 +34,7 @@ STYLES: dict[str, dict[str, Any]] = {
     "mask": {"colormap": label_colours({1: OBJECT_COLOUR}), "opacity": 0.35},
     "classes": {"opacity": 0.35},
     "surfaces": {"opacity": 1.0, "blending": "translucent_no_depth", "iso_gradient_mode": "smooth"},
-    "objects": {"opacity": 0.6, "visible": False},
+    "objects": {"opacity": 0.3, "visible": False},
     "superpixels": {"colormap": label_colours({1: "#909090"}), "opacity": 0.6},
     "outlines": {"face_color": "transparent", "edge_color": OBJECT_COLOUR, "edge_width": 1, "opacity": 1.0},
     "strokes": {"colormap": stroke_colours(DEFAULT_CLASSES), "opacity": 0.8},

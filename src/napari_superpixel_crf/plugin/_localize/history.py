@@ -1,25 +1,24 @@
 """One history of an image's strokes and corrections, for undo and redo."""
 
 from collections import deque
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...image import Array
-from ...objects.locks import Locks
 
 _MOST_STEPS = 200
 
 
 class Step(NamedTuple):
-    """The flat indices of the strokes that changed, and the locks of frame `time` if those did."""
+    """The flat indices of the strokes that changed, and any fields of the corrections of frame `time` that did."""
 
     where: Array
     strokes_before: Array
     strokes_after: Array
     time: int = 0
-    locks_before: Locks | None = None
-    locks_after: Locks | None = None
+    before: dict[str, Any] | None = None
+    after: dict[str, Any] | None = None
 
     @classmethod
     def between(cls, before: Array, after: Array) -> "Step":
@@ -27,7 +26,7 @@ class Step(NamedTuple):
         return cls(where, before.take(where), after.take(where))
 
     def reversed(self) -> "Step":
-        return Step(self.where, self.strokes_after, self.strokes_before, self.time, self.locks_after, self.locks_before)
+        return Step(self.where, self.strokes_after, self.strokes_before, self.time, self.after, self.before)
 
 
 class History:

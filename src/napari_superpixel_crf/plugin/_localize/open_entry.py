@@ -211,14 +211,16 @@ class OpenEntry:
             raise InputError(f'{self.name} is done; press "Image done" again before you import masks.')
         return replace(self.corrections.locks, shape=shape, imported=new.imported)
 
-    def lock(self, locks: Locks, object_classes: Sequence[int]) -> None:
+    def lock(self, locks: Locks, object_classes: Sequence[int], edits: Edits | None = None) -> None:
         """Take these locks as one step. Object strokes go with what was deleted, or they would bring it back."""
-        old = self.corrections.locks
+        old = self.corrections
         strokes = self.marks().strokes
-        where = np.setdiff1d(pixels_of(locks.rejected), pixels_of(old.rejected))
+        where = np.setdiff1d(pixels_of(locks.rejected), pixels_of(old.locks.rejected))
         where = where[np.isin(strokes.take(where), object_classes)]
-        before = strokes.take(where)
-        step = Step(where + self.time * strokes.size, before, np.zeros_like(before), self.time, old, locks)
+        erased = strokes.take(where)
+        before = {"locks": old.locks, "edits": old.edits}
+        after = {"locks": locks, "edits": old.edits if edits is None else edits}
+        step = Step(where + self.time * strokes.size, erased, np.zeros_like(erased), self.time, before, after)
         self.history.add(step)
         self._take(step)
 
@@ -396,8 +398,8 @@ class OpenEntry:
         if len(step.where):
             write_pixels(self.strokes, step.where, step.strokes_after)
             self._remember(np.array(self.strokes.data))
-        if step.locks_after is not None:
-            self.change_corrections(step.time, locks=step.locks_after)
+        if step.after:
+            self.change_corrections(step.time, **step.after)
 
     def _remember(self, strokes: Array) -> None:
         frames = strokes if self.is_series else strokes[np.newaxis]

@@ -29,7 +29,7 @@ LOCKED = "locked"
 _IS_LOCKED = 1
 _TRAIL = 2
 _FRAME = 3
-_COLOURS = label_colours({_IS_LOCKED: "#ffffffa0", _TRAIL: "#ff0033", _FRAME: "#ffee00"})
+_COLOURS = label_colours({_IS_LOCKED: "#0a6cffa0", _TRAIL: "#ff0033", _FRAME: "#ffee00"})
 _MOST_PATCHED = 200_000  # pixels; beyond that napari is quicker with a whole new array
 
 
@@ -115,9 +115,8 @@ class Proofreading:
     @command
     def reset(self) -> None:
         """Take back every correction of this frame, so that the model's own objects show."""
-        entry = self._loop.paintable()
-        entry.change_corrections(edits=Edits())
-        self._commit(entry, Locks())
+        self._loop.paintable().lock(Locks(), (), Edits())
+        self._changed()
 
     @command
     def set_done(self, done: bool) -> None:
@@ -192,6 +191,7 @@ class Proofreading:
         if reader.locks is not before:
             if not entry.layers.is_shown("objects"):
                 entry.show_result("objects", reader.objects)
+            self.jobs.drop("objects")  # a hidden layer may still be due for the result before
             _patch(entry.layers["objects"], reader.objects)
             entry.shown_objects = reader.objects
             self._commit(entry, reader.locks)

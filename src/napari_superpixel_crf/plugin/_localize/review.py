@@ -42,6 +42,13 @@ class Review:
         locked = len(self._proofreading.locks.classes)
         return locked, max(self._loop.outcome.count if self._loop.outcome else 0, locked)
 
+    @property
+    def question(self) -> str:
+        """About the framed place."""
+        if self.stop is None:
+            return ""
+        return f"Is object {self.stop.id} right?" if self.stop.id else "Is an object missing in the frame?"
+
     @command
     def next(self) -> None:
         """Go to the likeliest mistake that has not been looked at: an unlocked object, or one that may be missing."""
@@ -84,7 +91,6 @@ class Review:
         box = _box_around(objects, point, order.width)
         self._proofreading.show_frame(box)
         zoom_to(self._loop.viewer, self._loop.chosen().layers[LOCKED], point, max(s.stop - s.start for s in box))
-        self.jobs.say(f"Is object {objects[point]} right?" if self.stop.id else "Is an object missing here?")
 
     def _result_changed(self) -> None:
         if self._loop.outcome is None:  # another image or frame

@@ -35,8 +35,9 @@ class ProofreadPanel(QWidget):
             controller.review.next,
         )
         self.yes = button(f"Right ({YES_KEY})", "Lock the framed object, and go on.", controller.review.accept_and_next)
+        self.question = note()
         self.reviewed = QProgressBar()
-        self.reviewed.setToolTip(tooltip("An object that you accept or edit is locked, and tinted white."))
+        self.reviewed.setToolTip(tooltip("An object that you accept or edit is locked, and tinted blue."))
         self.tools = {
             tool: button(f"{text} ({TOOL_KEYS[tool]})", help, partial(tools.take_tool, tool), checkable=True)
             for tool, (help, text) in _TOOLS.items()
@@ -75,7 +76,7 @@ class ProofreadPanel(QWidget):
         buttons = list(self.tools.values())
         gestures = (row(*buttons[:3]), row(*buttons[3:]), row(self.brush, self.undo, self.redo), self.hint)
         layout = column(
-            group("Review", row(self.next, self.yes, stretch=self.next), self.reviewed),
+            group("Review", row(self.next, self.yes, stretch=self.next), self.question, self.reviewed),
             group("Correct", *gestures),
             group("Finish", row(self.done, self.reset), row(self.export, self.layout_choice)),
             group("Start from other masks", row(self.import_one, self.import_all)),
@@ -91,6 +92,7 @@ class ProofreadPanel(QWidget):
         self.reviewed.setRange(0, max(count, 1))
         self.reviewed.setValue(locked)
         self.reviewed.setFormat(f"{locked:,} of {count:,} reviewed")
+        self.question.setText(self._controller.review.question)
         self.yes.setEnabled(self._controller.review.stop is not None)
         for tool, widget in self.tools.items():
             widget.setChecked(tool == tools.tool)
