@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
-from crf.scenes import disc_model, discs
+from crf.scenes import ball, disc_model, discs
 
-from napari_superpixel_crf import Settings
+from napari_superpixel_crf import InputError, Settings
 from napari_superpixel_crf.crf.result import Explanation, Result
-from napari_superpixel_crf.uncertainty import image_uncertainty, pixel_uncertainty, where_to_paint
+from napari_superpixel_crf.uncertainty import image_uncertainty, pixel_uncertainty, review_order, where_to_paint
 
 
 def result_of(probability):
@@ -15,10 +15,53 @@ def result_of(probability):
     )
 
 
-def test_uncertainty_is_one_minus_the_expected_accuracy():
-    probability = np.zeros((8, 8))
-    probability[:4, :4], probability[4:, 4:] = 0.75, 0.25
-    assert image_uncertainty(result_of(probability)) == pytest.approx((4 + 4) / (16 + 4))
+def field(shape=(96, 192)):
+    """Sure balls with ids in no order: 70 is two that touch, and 5 is faint. A fainter one at (72, 168) was missed."""
+    objects = np.zeros(shape, np.int32)
+    middle = [length // 2 for length in shape[:-2]]
+    centres = {9: (24, 24), 2_000_000_000: (24, 72), 3: (24, 120), 41: (24, 168), 5: (72, 24), 70: (72, 72)}
+    for number, centre in [*centres.items(), (70, (72, 90))]:
+        objects[ball(shape, (*middle, *centre), 10)] = number
+    probability = np.select([objects == 5, objects > 0, ball(shape, (*middle, 72, 168), 9)], [0.55, 0.97, 0.45], 0.01)
+    return Result(objects, Settings(), None, None, lambda: probability)
+
+
+@pytest.mark.parametrize("shape", [(96, 192), (24, 96, 192)])
+def test_a_review_starts_with_the_merged_the_faint_and_the_missed(shape):
+    result = field(shape)
+    stops = review_order(result)
+    assert {stop.id for stop in stops[:3]} == {70, 5, 0}
+    assert sorted(stop.id for stop in stops[3:]) == [3, 9, 41, 2_000_000_000]
+    assert all(result.objects[stop.point] == stop.id and result.probability[stop.point] > 0.4 for stop in stops)
+    risks = [stop.risk for stop in stops]
+    assert risks[0] <= 1 and risks == sorted(risks, reverse=True) and risks[-1] >= 0
+
+
+def test_what_is_reviewed_is_no_stop_but_an_object_that_is_partly_so_is():
+    result = field()
+    reviewed = result.objects == 9
+    reviewed[48:, 80:] = True
+    assert sorted(stop.id for stop in review_order(result, reviewed)) == [3, 5, 41, 70, 2_000_000_000]
+    assert review_order(result, np.ones_like(reviewed)) == []
+    with pytest.raises(InputError, match="shape"):
+        review_order(result, reviewed[1:])
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (1, 9), (7, 2), (1, 5, 5), (4, 1, 1), (6, 7, 8)])
+def test_every_object_is_a_stop_however_odd(shape):
+    rng = np.random.default_rng(0)
+    for objects in (np.ones(shape, np.uint8), rng.integers(0, 5, shape), np.zeros(shape, np.uint32)):
+        result = Result(objects, Settings(), None, None, lambda: rng.random(shape, np.float32))
+        stops = review_order(result)
+        assert sorted(stop.id for stop in stops if stop.id) == np.unique(objects[objects > 0]).tolist()
+        assert all(0 <= stop.risk <= 1 for stop in stops) and 0 <= image_uncertainty(result) <= 1
+
+
+def test_an_image_with_a_merged_object_is_more_doubtful_though_its_pixels_are_as_sure():
+    merged = field()
+    kept = (merged.objects != 70) | ball(merged.objects.shape, (72, 72), 10)
+    single = Result(merged.objects * kept, Settings(), None, None, lambda: merged.probability * kept)
+    assert image_uncertainty(merged) > image_uncertainty(single)
 
 
 def test_a_surely_empty_field_is_certain():

@@ -1,13 +1,73 @@
-"""How unsure a result is, and where one more stroke would settle most."""
+"""How far a model and its results can be trusted, where to look first, and where one more stroke would settle most."""
+
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from .crf._doubt import OBJECT_WEIGHTS, PLACE_WEIGHTS, Doubts
 from .crf.result import Result
+from .errors import InputError
 from .image import Array
 
-_LEAST_AREA = 0.01  # of the image; without it, the faint uncertainty over an empty field would be divided by itself
+_PLAUSIBLE = 0.1  # the risk from which a place without an object is worth a look
+_LEAST_AREA = 0.001  # of the image; without it, the faint doubt over an empty field would be divided by itself
 _LEAST_UNCERTAINTY = 0.1
 _APART = 4  # superpixel widths between two suggestions
+
+
+class Stop(NamedTuple):
+    """One place to look at in a review.
+
+    Attributes
+    ----------
+    point
+        The index of a pixel inside it.
+    id
+        The object's id, or 0 where an object may have been missed.
+    risk
+        From 0 to 1: about how often such a place is a mistake.
+    """
+
+    point: tuple[int, ...]
+    id: int
+    risk: float
+
+
+def review_order(result: Result, reviewed: ArrayLike | None = None) -> list[Stop]:
+    """List the objects, and the places where one may have been missed, with the likeliest mistake first.
+
+    Parameters
+    ----------
+    result
+        A prediction, with or without edits.
+    reviewed
+        A boolean mask of the image's spatial shape. Objects that lie wholly in it are left out, and so are places.
+
+    Returns
+    -------
+    list of Stop
+
+    Raises
+    ------
+    InputError
+        If `reviewed` has another shape than the result.
+    """
+    shape = result.objects.shape
+    done = None if reviewed is None else np.asarray(reviewed, bool)
+    if done is not None and done.shape != shape:
+        raise InputError(f"The reviewed mask has shape {done.shape} and the result {shape}; use the same image.")
+    doubts = Doubts(result.objects, result.probability)
+    objects = doubts.objects
+    places = doubts.places(done)
+    place_risks = places.risks(PLACE_WEIGHTS)
+    risks = np.append(objects.risks(OBJECT_WEIGHTS), place_risks)
+    is_open = np.full(len(objects.ids), True) if done is None else ~doubts.lie_in(done)
+    rows = np.flatnonzero(np.append(is_open, place_risks >= _PLAUSIBLE))
+    rows = rows[np.argsort(-risks[rows], kind="stable")]
+    points = np.column_stack(np.unravel_index(np.append(objects.points, places.points)[rows], shape))
+    ids = np.append(objects.ids.astype(int), places.ids)[rows]
+    return list(map(Stop, map(tuple, points.tolist()), ids.tolist(), risks[rows].tolist()))
 
 
 def pixel_uncertainty(result: Result) -> Array:
@@ -37,12 +97,22 @@ def image_uncertainty(result: Result) -> float:
     Returns
     -------
     float
-        From 0 (sure) to 1: the pixels expected to be wrong, as a share of those in the mask or expected in it.
+        From 0 (no doubt) to 1. It grows with the doubt about the pixels and about the objects, and is no error rate.
     """
     wrong = pixel_uncertainty(result)
     mask = result.mask
-    union = np.count_nonzero(mask) + wrong.sum(where=~mask, dtype=float)
-    return float(wrong.sum(dtype=float) / max(union, _LEAST_AREA * mask.size))
+    area = np.count_nonzero(mask)
+    # Squares keep a faint haze over the background from outweighing the few places in real doubt.
+    squares = np.square(wrong)
+    union = area + squares.sum(where=~mask, dtype=float)
+    of_pixels = float(squares.sum(dtype=float) / max(union, _LEAST_AREA * mask.size))
+    if not area:
+        return of_pixels
+    doubts = Doubts(result.objects, result.probability)
+    places = doubts.places()
+    missed = places.risks(PLACE_WEIGHTS) @ places.areas
+    of_objects = (doubts.objects.risks(OBJECT_WEIGHTS) @ doubts.objects.areas + missed) / (area + missed)
+    return float(np.cbrt(of_pixels * of_objects * wrong.sum(where=mask, dtype=float) / area))
 
 
 def where_to_paint(result: Result, count: int = 5) -> Array:
