@@ -6,6 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .crf._doubt import OBJECT_WEIGHTS, PLACE_WEIGHTS, Doubts
+from .crf._held_out import held_out_of
+from .crf.localizer import Localizer
 from .crf.result import Result
 from .errors import InputError
 from .image import Array
@@ -68,6 +70,27 @@ def review_order(result: Result, reviewed: ArrayLike | None = None) -> list[Stop
     points = np.column_stack(np.unravel_index(np.append(objects.points, places.points)[rows], shape))
     ids = np.append(objects.ids.astype(int), places.ids)[rows]
     return list(map(Stop, map(tuple, points.tolist()), ids.tolist(), risks[rows].tolist()))
+
+
+def held_out_score(model: Localizer) -> float | None:
+    """Score a model on painted pixels that the scoring experts were not trained on.
+
+    Corrections lie in the hardest places, so the scores of two trainings on other strokes cannot be compared.
+
+    Parameters
+    ----------
+    model
+        As `Localizer.fit` left it.
+
+    Returns
+    -------
+    float or None
+        From 0 to 1. With full masks it is the pixel accuracy on them. Otherwise it is the share of painted pixels that
+        are right, in which objects count as much as background. None if the model is untrained or was loaded from a
+        file, or if the objects or the background have only one stroke.
+    """
+    held_out = held_out_of(model)
+    return held_out.score if held_out else None
 
 
 def pixel_uncertainty(result: Result) -> Array:

@@ -1,6 +1,7 @@
 """Piecewise training (section 2.4): from the painted images to a model, one piece after another."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
@@ -16,7 +17,8 @@ from ._channels import Channels, Familiarity, signature
 from ._energy import Energy, Potentials
 from ._experts import ALL_EXPERTS, EXPERTS
 from ._experts.expert import CrossValidation
-from ._experts.mixture import Evidence, drops_first, fit_trust
+from ._experts.mixture import Evidence, drops_first, fit_trust, mixture
+from ._held_out import HeldOut
 from ._hot_spots import HotSpots
 from ._inference import Labelling
 from ._model import Model, ObjectClass, kept_evidence
@@ -76,9 +78,12 @@ def fit_model(painting: Painting, channels: Channels, settings: Settings, progre
     pixel = pixel_size(first)
     classes = painting.classes
     familiarity = Familiarity(np.array([signature(part.image) for part in painting.kept]))
-    return Model(
+    model = Model(
         first.ndim, channels, pixel, first.voxel, size, stride, classes, experts, trust, tuple(objects), familiarity
     )
+    held_out = mixture([validation.held_out for validation in validations], trust)
+    answers = [np.array([Energy(own.potentials, one, settings).log_odds() for own in objects]) for one in all_evidence]
+    return replace(model, held_out=HeldOut.of(training, held_out, answers))
 
 
 def _first(answers: Iterable[Answer | None]) -> Answer | None:

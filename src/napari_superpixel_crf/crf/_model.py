@@ -18,6 +18,7 @@ from ._energy import Potentials
 from ._experts import AnyExpert
 from ._experts.expert import Expert
 from ._experts.mixture import Evidence
+from ._held_out import HeldOut
 from ._hot_spots import HotSpots
 from ._prepared import PreparedImage, ScaledImage, Superpixels
 from ._scale import zoom, zoomed
@@ -32,7 +33,8 @@ class Model:
     """`pixel` is the pixel size in mm or 0. The superpixels have a `size`, and lie `stride` apart.
 
     `classes` lists the painted classes, in the order of the experts' outputs, and `trust` has an entry for each expert.
-    A `textured` model takes each channel's roughness as a further channel.
+    A `textured` model takes each channel's roughness as a further channel. `held_out` tells of the strokes, so it is
+    neither saved nor loaded.
     """
 
     ndim: Annotated[int, Field(alias="ndim")]
@@ -47,6 +49,7 @@ class Model:
     objects: Annotated[tuple[ObjectClass, ...], Field(alias="objects")]
     familiarity: Annotated[Familiarity, Field(alias="familiarity")]
     textured: Annotated[bool, Field(alias="textured")] = False
+    held_out: Annotated[HeldOut | None, PlainValidator(lambda _: None), Field(exclude=True)] = None
 
     @model_validator(mode="after")
     def _check_loaded(self) -> Model:
