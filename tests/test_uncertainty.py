@@ -58,10 +58,12 @@ def test_every_object_is_a_stop_however_odd(shape):
 
 
 def test_an_image_with_a_merged_object_is_more_doubtful_though_its_pixels_are_as_sure():
-    merged = field()
-    kept = (merged.objects != 70) | ball(merged.objects.shape, (72, 72), 10)
-    single = Result(merged.objects * kept, Settings(), None, None, lambda: merged.probability * kept)
-    assert image_uncertainty(merged) > image_uncertainty(single)
+    def doubt(*columns):
+        objects = sum(ball((48, 200), (24, x), 10) * number for number, x in enumerate(columns, 1))
+        objects[objects > 3] = 4
+        return image_uncertainty(Result(objects, Settings(), None, None, lambda: np.where(objects, 0.9, 0.01)))
+
+    assert doubt(20, 50, 80, 110, 128) > 1.2 * doubt(20, 50, 80, 110)
 
 
 def test_a_surely_empty_field_is_certain():

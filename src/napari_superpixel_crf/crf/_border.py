@@ -92,6 +92,8 @@ class Border:
             rows = evenly(len(strokes.where), most)
         else:
             rows = np.flatnonzero(self.band[labels.take(strokes.where)])
+            if strokes.n_locked:  # more pixels inside than in the margin would push the line outwards
+                rows = rows[strokes.shows_border(rows)]
             rows = rows[evenly(len(rows), most)]
         where = strokes.where[rows]
         z, y, x = (axis[:, None, None] for axis in np.unravel_index(where, labels.shape))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from typing import TypeVar
 
 import numpy as np
@@ -10,7 +10,7 @@ import numpy as np
 from .._parallel import thread_map
 from .._progress import Progress
 from ..image import Array, as_volume
-from ..objects._counting import Counting, CountingLoss, MaskLoss, StrokeLoss, fit_counting, is_one_cluster
+from ..objects._counting import Counting, CountingLoss, LockedLoss, MaskLoss, StrokeLoss, fit_counting, is_one_cluster
 from ..regions._filters import CoarseGrid, nearest_cells, whole_box
 from ._border import Border, BorderRule
 from ._channels import Channels, Familiarity, signature
@@ -124,9 +124,13 @@ def _fit_objects(
     width = potentials.target.width
     energies = [Energy(potentials, evidence, settings) for evidence in all_evidence]
     labelled = [energy.margin() > 0 for energy in energies]
+    wanted = [
+        None if part.strokes.is_dense or part.strokes.n_locked else regions
+        for part, regions in zip(parts, training.sampled_regions, strict=True)
+    ]
     borders = [
-        Border.along(evidence.superpixels, evidence.appearance.gain, found, None if part.strokes.is_dense else near)
-        for part, evidence, found, near in zip(parts, all_evidence, labelled, training.sampled_regions, strict=True)
+        Border.along(evidence.superpixels, evidence.appearance.gain, found, near)
+        for evidence, found, near in zip(all_evidence, labelled, wanted, strict=True)
     ]
     detail = float(trust @ [prediction.detail is not None for prediction in all_evidence[0].predictions])
     detail *= detail > _LEAST_DETAIL
@@ -149,16 +153,17 @@ def _fit_objects(
     usual = Counting.for_width(width, first.ndim, first.voxel, bool(solitary), detail, certainty)
     unfitted = ObjectClass(potentials, rule, usual)
     losses = [
-        _counting_loss(part, Labelling(unfitted, evidence, settings, found, border))
+        loss
         for part, evidence, found, border in zip(parts, all_evidence, labelled, borders, strict=True)
         if part.instances is not None or not part.strokes.is_dense
+        for loss in _counting_losses(part, Labelling(unfitted, evidence, settings, found, border))
     ]
     hot_spots = HotSpots.fit(parts, value) if training.is_calibrated and len(trust) > 1 else None
     return ObjectClass(potentials, rule, fit_counting(usual, losses), hot_spots)
 
 
-def _counting_loss(part: PaintedImage, labelling: Labelling) -> CountingLoss:
-    """It looks at every few pixels only, which is enough to tell objects apart."""
+def _counting_losses(part: PaintedImage, labelling: Labelling) -> list[CountingLoss]:
+    """They look at every few pixels only, which is enough to tell objects apart."""
     superpixels = labelling.evidence.superpixels
     value = labelling.learned.value
     strokes = part.strokes
@@ -169,9 +174,18 @@ def _counting_loss(part: PaintedImage, labelling: Labelling) -> CountingLoss:
     box = whole_box(shape, steps)
     scale = part.zoom, float(part.zoom ** len(superpixels.shape) / np.prod(steps))
     mask = labelling.mask(box, labelling.learned.counting.largest_hole * scale[1])
-    basins = partial(labelling.basins, mask, box, width)
+    basins = cache(partial(labelling.basins, mask, box, width))
     if part.instances is not None and strokes.is_dense:
-        return MaskLoss(basins, scale, as_volume(part.instances)[box] * (as_volume(strokes.labels)[box] == value))
+        return [MaskLoss(basins, scale, as_volume(part.instances)[box] * (as_volume(strokes.labels)[box] == value))]
     reach = np.maximum(np.rint(lengths / steps / 5), 1).astype(int)[1:].tolist()
     cells = nearest_cells(strokes.where, shape, steps)
-    return StrokeLoss(basins, scale, mask, cells, strokes.numbers, strokes.classes == value, reach)
+    is_own = strokes.classes == value
+    if strokes.owners is None:
+        return [StrokeLoss(basins, scale, mask, cells, strokes.numbers, is_own, reach)]
+    free = strokes.owners == 0
+    numbers = np.zeros(shape, np.int32)
+    numbers.put(strokes.where, strokes.owners * is_own)
+    return [
+        StrokeLoss(basins, scale, mask, cells[free], strokes.numbers[free], is_own[free], reach),
+        LockedLoss(basins, scale, numbers[box]),
+    ]

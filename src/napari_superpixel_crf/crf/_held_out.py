@@ -93,14 +93,14 @@ class Change:
 
 @dataclass(frozen=True, eq=False)
 class HeldOut:
-    """What one training left to judge it by. The `images` are known by their pixels, and `values` are object classes."""
+    """What one training left to judge it by. `images` are known by their pixels, and `values` are object classes."""
 
     images: dict[int, ImageMarks]
     values: Array
 
     @classmethod
     def of(cls, training: Training, held_out: Array, odds: Sequence[Array]) -> HeldOut:
-        """`held_out` has the samples' log odds for each class, and `odds` each image's for object classes and regions."""
+        """`held_out` has the samples' (n, classes) log odds, and `odds` each image's (object classes, regions)."""
         painting = training.painting
         values = np.array(painting.object_classes)
         proba = sigmoid(held_out[:, np.searchsorted(painting.classes, values)].T)
@@ -205,6 +205,9 @@ def _unseen(old: ImageMarks, new: ImageMarks) -> Iterator[tuple[Marked, Marked]]
     # The few that both sampled stand for all of their class's earlier paint.
     totals = np.bincount(new.held_out.classes[is_old], new.held_out.weights[is_old])[shared.classes]
     weights = shared.weights * totals / np.bincount(shared.classes, shared.weights)[shared.classes]
-    yield Marked(shared.classes, weights, old.held_out.proba[:, old_rows]), Marked(shared.classes, weights, shared.proba)
+    yield (
+        Marked(shared.classes, weights, old.held_out.proba[:, old_rows]),
+        Marked(shared.classes, weights, shared.proba),
+    )
     fresh = new.held_out.take(~is_old)
     yield Marked(fresh.classes, fresh.weights, old.answers(new.where[~is_old])), fresh

@@ -7,8 +7,9 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import product
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -31,17 +32,27 @@ _MASK_WEIGHT = 50_000.0  # that of about a hundred strokes
 _MASK_BALANCE = 0.3  # 0 weighs the classes by their areas, and 1 equally
 _LONG_STROKES = 0.3  # a long stroke stands for a large area, so its pixels count for its size to this power
 _MASK_BLOCKS = 4
+_LOCKED_SAMPLES = 6000
+_MARGIN = 3  # pixels: paint this near a locked object belongs to it
+_BESIDE = (2, 0), (-2, 0), (0, 2), (0, -2), (1, 1), (1, -1), (-1, 1), (-1, -1)
+_LOCKED_WEIGHT = 0.6  # of as many locked objects as there are strokes, against those
+_STROKE_SHARE = 0.04  # of the weight, beside full masks
+_MOST_STROKES_SHARE = 0.4
 _MOST_PIXELS = {2: 10_000_000, 3: 60_000_000}
 _LEAST_PIXELS = {2: 512**2, 3: 10_000_000}
 
 
 @dataclass(frozen=True)
 class Strokes:
-    """`labels` has the image's shape. `where` holds the flat index of each painted pixel, and `classes` its value."""
+    """`labels` has the image's shape. `where` holds the flat index of each painted pixel, and `classes` its value.
+
+    If some objects are locked, `owners` numbers them from 1 at the painted pixels in and just around them.
+    """
 
     labels: Array
     where: Array
     classes: Array
+    owners: Array | None = None
 
     @classmethod
     def check(cls, strokes: ArrayLike, shape: tuple[int, ...]) -> Strokes:
@@ -68,6 +79,50 @@ class Strokes:
         where = np.flatnonzero(labels != 0)
         return cls(labels, where, labels.take(where))
 
+    def with_locked(self, instances: Array) -> Strokes:
+        """A numbered object that is painted whole is locked: it shows its border, as in a full mask."""
+        numbers = as_volume(instances)
+        ids, sizes = np.unique(numbers[numbers > 0], return_counts=True)
+        found = numbers.take(self.where)
+        places = np.array(np.unravel_index(self.where, numbers.shape))
+        painted = np.bincount(np.searchsorted(ids, found[found > 0]), minlength=len(ids))
+        ids = ids[painted == sizes]
+        if not ids.size:
+            return self
+        rest = np.flatnonzero(found == 0)
+        moves = np.array([move for move in np.ndindex(3, 3, 3) if len(numbers) > 1 or move[0] == 1]) - 1
+        for reach in range(1, _MARGIN + 1):
+            for move in reach * moves[moves.any(axis=1)]:
+                beside = np.ravel_multi_index(tuple(places[:, rest] + move[:, np.newaxis]), numbers.shape, "clip")
+                found[rest] = numbers.take(beside)
+                rest = rest[found[rest] == 0]
+        return replace(self, owners=np.where(np.isin(found, ids), np.searchsorted(ids, found) + 1, 0))
+
+    def shows_border(self, rows: Array) -> Array:
+        """Whether each of these places in `where` is in a stroke, or as near a locked border as the margin is wide."""
+        shows = ~self.is_outlined(rows)
+        labels = as_volume(self.labels)
+        z, y, x = np.unravel_index(self.where[rows], labels.shape)
+        for down, right in _BESIDE:
+            beside = labels.take(np.ravel_multi_index((z, y + down, x + right), labels.shape, "clip"))
+            shows |= (beside != self.classes[rows]) & (beside > 0)
+        return shows
+
+    @cached_property
+    def n_locked(self) -> int:
+        return 0 if self.owners is None else int(self.owners.max())
+
+    def is_outlined(self, rows: Array) -> Array:
+        """Whether the pixels at these places in `where` belong to a full mask or a locked object, and to no stroke."""
+        return np.full(len(rows), self.is_dense) if self.owners is None else self.owners[rows] > 0
+
+    @cached_property
+    def n_strokes(self) -> int:
+        if self.is_dense:
+            return 0
+        free = self.numbers if self.owners is None else self.numbers[self.owners == 0]
+        return int(np.count_nonzero(np.bincount(free)))
+
     @property
     def is_dense(self) -> bool:
         """Whether this is a full mask, which shows where borders lie."""
@@ -79,8 +134,17 @@ class Strokes:
 
     @cached_property
     def numbers(self) -> Array:
-        """For each painted pixel, the number of its stroke: a connected set of one class."""
-        return link_pixels(self.where, self.classes, as_volume(self.labels).shape)
+        """For each painted pixel, the number of its stroke: a connected set of one class.
+
+        Each locked object is one more, and so is its margin.
+        """
+        shape = as_volume(self.labels).shape
+        if self.owners is None:
+            return link_pixels(self.where, self.classes, shape)
+        is_free = self.owners == 0
+        keys = len(self.where) + self.owners * 256 + self.classes
+        keys[is_free] = link_pixels(self.where[is_free], self.classes[is_free], shape)
+        return np.unique(keys, return_inverse=True)[1]
 
     def on_regions(self, graph: RegionGraph) -> PaintedRegions:
         """Each painted region takes the class that covers most of it. Every class keeps at least one region."""
@@ -175,18 +239,38 @@ class Painting(Memo):
 
     @property
     def n_strokes(self) -> int:
-        return sum(int(part.strokes.numbers.max()) + 1 for part in self.kept if not part.strokes.is_dense)
+        return sum(part.strokes.n_strokes for part in self.kept)
+
+    @property
+    def n_locked(self) -> int:
+        return sum(part.strokes.n_locked for part in self.kept)
+
+    def shared_out(self, weights: Array, classes: Array, is_outlined: Array) -> Array:
+        """Masks and locked objects have far more pixels than strokes, which must keep a say in each class."""
+        if is_outlined.all() or not is_outlined.any():
+            return weights
+        n_strokes = max(self.n_strokes, 1)
+        if self.n_locked and not self.is_dense:
+            share = 1 / (1 + _LOCKED_WEIGHT * np.sqrt(self.n_locked / n_strokes))
+        else:
+            share = min(_STROKE_SHARE * n_strokes, _MOST_STROKES_SHARE)
+        outlined, free = (np.bincount(classes, weights * own) for own in (is_outlined, ~is_outlined))
+        shares = np.where(outlined > 0, np.where(free > 0, share, 0), 1)[classes]
+        own = np.where(is_outlined, outlined[classes], free[classes])
+        return weights * np.where(is_outlined, 1 - shares, shares) * (outlined + free)[classes] / np.maximum(own, 1e-12)
 
     @cached_property
     def samples(self) -> PixelSamples:
         """Those of all kept images, in their order."""
-        return PixelSamples.joined([part.samples for part in self.kept], self.is_dense)
+        return PixelSamples.joined([part.samples for part in self.kept], self.is_dense, self)
 
     def _painted(self, parts: list[tuple[int, Box]]) -> Iterator[PaintedImage]:
         turns = np.zeros(256, int)  # the strokes of each class go to the folds in turn
         for number, (index, box) in enumerate(parts):
             self._progress(number / len(parts), "Reading the images")
             image, strokes, instances, zoom = self._read(index, box)
+            if instances is not None and not strokes.is_dense:
+                strokes = strokes.with_locked(instances)
             if strokes.is_dense:
                 folds = _mask_folds(strokes, number if len(parts) >= FOLDS else None)
             else:
@@ -214,36 +298,47 @@ class PaintedImage:
         strokes = self.strokes
         most = (_MASK_SAMPLES if strokes.is_dense else _STROKE_SAMPLES) // self.n_images
         most = max(most, _LEAST_SAMPLES) // len(strokes.values)
+        kinds: list[tuple[Array | bool, int]] = [(True, most)]
+        if strokes.owners is not None:
+            kinds = [(strokes.owners == 0, most), (strokes.owners > 0, most * _LOCKED_SAMPLES // _STROKE_SAMPLES)]
         chosen = []
         weights = []
-        for value in strokes.values:
-            members = np.flatnonzero(strokes.classes == value)
-            chosen.append(members[evenly(len(members), most)])
-            weights.append(np.full(len(chosen[-1]), len(members) / len(chosen[-1])))
+        for value, (is_kind, count) in product(strokes.values, kinds):
+            members = np.flatnonzero((strokes.classes == value) & is_kind)
+            chosen.append(members[evenly(len(members), count)])
+            weights.append(np.full(len(chosen[-1]), len(members) / max(len(chosen[-1]), 1)))
         rows, weight = np.concatenate(chosen), np.concatenate(weights)
+        is_outlined = strokes.is_outlined(rows)
         if strokes.is_dense:
             weight *= _MASK_WEIGHT / len(strokes.where)
         else:
-            weight *= np.bincount(strokes.numbers)[strokes.numbers[rows]] ** _LONG_STROKES
-        return PixelSamples(strokes.where[rows], strokes.classes[rows], weight, self.folds(rows), rows)
+            sizes = np.bincount(strokes.numbers)[strokes.numbers[rows]]
+            weight *= np.where(is_outlined, _MASK_WEIGHT / strokes.labels.size, sizes**_LONG_STROKES)
+        return PixelSamples(strokes.where[rows], strokes.classes[rows], weight, self.folds(rows), rows, is_outlined)
 
 
 @dataclass(frozen=True)
 class PixelSamples:
-    """The flat indices of some painted pixels, with their classes, weights, folds and places in `Strokes.where`."""
+    """The flat indices of some painted pixels, with their classes, weights, folds and places in `Strokes.where`.
+
+    `is_outlined` marks those of full masks and locked objects.
+    """
 
     where: Array
     classes: Array
     weights: Array
     folds: Array
     rows: Array
+    is_outlined: Array
 
     @classmethod
-    def joined(cls, parts: list[PixelSamples], is_dense: bool) -> PixelSamples:
+    def joined(cls, parts: list[PixelSamples], is_dense: bool, painting: Painting) -> PixelSamples:
         """With weights that add up to 1. A full mask shows how common each class really is, and strokes do not."""
-        where, classes, weights, folds, rows = map(np.concatenate, zip(*(vars(p).values() for p in parts), strict=True))
+        columns = zip(*(vars(part).values() for part in parts), strict=True)
+        where, classes, weights, folds, rows, is_outlined = map(np.concatenate, columns)
+        weights = painting.shared_out(weights, classes, is_outlined)
         weights = weights / np.bincount(classes, weights)[classes] ** (_MASK_BALANCE if is_dense else 1)
-        return cls(where, classes, weights / weights.sum(), usable_folds(folds, classes), rows)
+        return cls(where, classes, weights / weights.sum(), usable_folds(folds, classes), rows, is_outlined)
 
     def held_out(self, members: Array) -> Array:
         """From each fold's (folds, samples, k) answers, that of the member which did not learn from each sample."""
@@ -276,7 +371,10 @@ def _stroke_folds(strokes: Strokes, turns: Array) -> Callable[[Array], Array]:
         own = np.flatnonzero(classes == value)
         folds[own] = (turns[value] + np.arange(len(own))) % FOLDS
         turns[value] += len(own)
-    return folds[strokes.numbers].take
+    if strokes.owners is None:
+        return folds[strokes.numbers].take
+    # An object is held out together with its margin, which would give its border away.
+    return np.where(strokes.owners > 0, strokes.owners % FOLDS, folds[strokes.numbers]).take
 
 
 def _mask_folds(strokes: Strokes, number: int | None) -> Callable[[Array], Array]:

@@ -81,11 +81,12 @@ def _widths(part: PaintedImage, odds: CoarseGrid, object_class: int) -> tuple[Ar
     own = part.samples.where[part.samples.classes == object_class]
     if not own.size:
         return np.zeros(0), np.zeros(0)
-    if strokes.is_dense:
+    outlined = own[part.samples.is_outlined[part.samples.classes == object_class]]
+    if outlined.size:
         inside = labels == object_class
         if part.instances is not None:
             inside = apart(as_volume(part.instances) * inside)
-        depths = np.minimum(depth_map(inside, voxel).take(own), max(labels.shape) / 2)
+        depths = np.minimum(depth_map(inside, voxel).take(outlined), max(labels.shape) / 2)
         # The upper quartile is half of a disc's radius. Most objects are less round, or smaller than their pixels say.
         return np.array([2.8 * np.quantile(depths, 0.75) + 1]) / part.zoom, np.array([part.samples.weights.sum()])
     cells = nearest_cells(strokes.where, labels.shape, odds.steps)

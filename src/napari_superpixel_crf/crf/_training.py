@@ -170,7 +170,7 @@ class Training:
             replace(part.samples, weights=part.samples.weights * typicality(part.samples.rows) ** _TYPICAL_SAMPLES)
             for part, typicality in zip(self.painting.kept, self.typicality, strict=True)
         ]
-        return PixelSamples.joined(parts, self.painting.is_dense)
+        return PixelSamples.joined(parts, self.painting.is_dense, self.painting)
 
     @cached_property
     def sampled_regions(self) -> list[Array]:
@@ -198,6 +198,7 @@ class Training:
         chosen = []
         weights = []
         folds = []
+        outlined = []
         for part, source in zip(painted, self.painting.kept, strict=True):
             members = [np.flatnonzero(part.classes == value) for value in values]
             rows = [own[evenly(len(own), most)] for own in members]
@@ -205,8 +206,9 @@ class Training:
             chosen.append(part.take(np.concatenate(rows)))
             weights.append(np.concatenate(shares) * np.minimum(chosen[-1].cover * 3, 1))
             folds.append(source.folds(chosen[-1].sources))
+            outlined.append(source.strokes.is_outlined(chosen[-1].sources))
         classes = np.concatenate([part.classes for part in chosen])
-        weight = np.concatenate(weights)
+        weight = self.painting.shared_out(np.concatenate(weights), classes, np.concatenate(outlined))
         totals = np.bincount(classes, weight)[classes]
         # A few dabs cannot overcome a prior, so it grows with their number.
         rarity = 1 + (odds - 1) * min(len(classes) / 200, 1) ** 2 * np.isin(classes, self.painting.object_classes)
@@ -238,4 +240,4 @@ def _by_stroke(part: PaintedImage, shares: Array) -> Callable[[Array], Array]:
     sampled = numbers[part.samples.rows]
     count = numbers.max() + 1
     means = (np.bincount(sampled, shares, count) + 0.05) / (np.bincount(sampled, minlength=count) + 0.1)
-    return lambda rows: means[numbers[rows]]
+    return lambda rows: np.where(part.strokes.is_outlined(rows), 1, means[numbers[rows]])

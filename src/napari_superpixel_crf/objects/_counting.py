@@ -37,6 +37,7 @@ _SPECKS = (0.03, 0.06, 0.12, 0.2, 0.3)  # of a typical object
 _LEAST_SPECK, _MOST_SPECK = 0.1, 0.2  # of an object under a stroke
 _MOST_GROWTH = 8.0  # such an object may be a whole clump, or a network of vessels
 _STEP_COST = 0.6  # mistakes, for each place that a choice lies from the usual one
+_RELIEF_STEPS = 3  # that locked objects must pay for a deeper relief
 _CARELESS = 0.025  # of the object strokes: those that run on into a neighbour add to that cost
 _PARTING = 0.5  # of a background stroke, with objects on both sides
 _JOINED = 0.5  # of a mistake: a background stroke inside an object may only mark a false one
@@ -114,7 +115,10 @@ class Counting:
 
 
 def fit_counting(usual: Counting, losses: Sequence[CountingLoss]) -> Counting:
-    """Strokes teach the shapes that are parted and the size of a speck. Numbered masks teach every rule."""
+    """Strokes teach the shapes that are parted and the size of a speck. Numbered masks teach every rule.
+
+    Locked objects are too few for that, and add only the relief to what strokes teach.
+    """
 
     @cache
     def mistakes(counting: Counting) -> float:
@@ -136,12 +140,15 @@ def fit_counting(usual: Counting, losses: Sequence[CountingLoss]) -> Counting:
                     best = candidates[place]
         return best
 
-    true_sizes = np.concatenate([[], *(own.sizes(usual) for own in losses if isinstance(own, MaskLoss))])
+    true_sizes = np.concatenate([[], *(own.sizes(usual) for own in losses if type(own) is MaskLoss)])
     if true_sizes.size:
         choices = _SHAPES | {"smallest": (np.median(true_sizes) * np.array(_SPECKS)).tolist(), "caution": _CAUTIONS}
         starts = [replace(usual, relief=relief) for relief in _RELIEFS]
         return min((searched(searched(start, choices), choices) for start in starts), key=mistakes)
     best = searched(usual, _SHAPES)
+    if any(isinstance(own, LockedLoss) for own in losses):
+        others = [searched(replace(usual, relief=relief), _SHAPES) for relief in _RELIEFS if relief > _RELIEF]
+        best = min([best, *others], key=lambda own: mistakes(own) + _RELIEF_STEPS * step_cost * (own is not best))
     sizes = np.concatenate([[], *(loss.sizes(best) for loss in losses)])
     if not sizes.size:
         return best
@@ -223,6 +230,16 @@ class MaskLoss(CountingLoss):
         count = max(len(self._sizes), 1)
         pairs, index = np.unique(found.astype(np.int64) * count + truth, return_inverse=True)
         return pairs // count, pairs % count, index
+
+
+class LockedLoss(MaskLoss):
+    """Only some of the true objects are known, so a found one is spurious only if it lies mostly in them."""
+
+    def mistakes(self, counting: Counting) -> float:
+        owners, areas = counting.scaled(*self._scale).owners(self._basins(counting.relief))
+        basins, _, shared = self._overlaps(counting.relief)
+        elsewhere = (areas > 0) & (2 * np.bincount(owners[basins], shared, len(areas)) <= areas)
+        return super().mistakes(counting) - 0.5 * np.count_nonzero(elsewhere)
 
 
 class StrokeLoss(CountingLoss):

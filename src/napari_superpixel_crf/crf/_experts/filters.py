@@ -18,6 +18,8 @@ from .expert import CrossValidation, Expert, Prediction
 from .filter_bank import ScaleSpace, filter_bank, unit_of, window_of
 
 _FOR_STROKES = Schedule(hidden=8, steps=70, noise=1.0)
+_FOR_LOCKED = Schedule(hidden=16, steps=300, noise=0.6)
+_MANY_LOCKED = 20
 _FOR_MASKS = Schedule(hidden=24, steps=2500, noise=0.15)
 _COARSE_PENALTY = 0.4  # each octave above the second is scaled down by 2 to this power
 _UNLABELLED = 1200
@@ -145,7 +147,7 @@ class FilterExpert(Expert):
             cores.append(_core_targets(part))
             samples.append(part.samples)
             is_dense |= part.strokes.is_dense
-        joined = PixelSamples.joined(samples, is_dense)
+        joined = PixelSamples.joined(samples, is_dense, painting)
         targets = joined.classes[:, np.newaxis] == painting.classes[int(len(painting.classes) == 2) :]
         core = np.concatenate(cores)
         sees_cores = bool(core.max() > 0)
@@ -156,10 +158,20 @@ class FilterExpert(Expert):
             joined.folds,
             FOLDS,
             2 ** (-_COARSE_PENALTY * np.maximum(octaves - 1, 0)),
-            _FOR_MASKS if is_dense else _FOR_STROKES,
+            _FOR_MASKS if is_dense else _schedule(painting.n_locked),
             np.concatenate(others),
         )
         return cls(committee, len(painting.classes), sees_cores, reference, windows)
+
+
+def _schedule(n_locked: int) -> Schedule:
+    """The more objects are locked, the more like that for masks."""
+    if not n_locked:
+        return _FOR_STROKES
+    ends = 0, _MANY_LOCKED
+    steps = np.interp(n_locked, ends, (_FOR_STROKES.steps, _FOR_LOCKED.steps))
+    noise = np.interp(n_locked, ends, (_FOR_STROKES.noise, _FOR_LOCKED.noise))
+    return Schedule(_FOR_LOCKED.hidden, int(steps), round(float(noise), 1))
 
 
 def _features_at(part: PaintedImage, table: Array, space: ScaleSpace) -> Array:
@@ -167,9 +179,9 @@ def _features_at(part: PaintedImage, table: Array, space: ScaleSpace) -> Array:
 
 
 def _core_targets(part: PaintedImage) -> Array:
-    """From 0 outside and where two objects meet, to 1 deep inside one. -1 if the objects are not numbered."""
+    """From 0 outside and where two objects meet, to 1 deep inside one. -1 where the objects are not numbered."""
     where = part.samples.where
-    if part.instances is None or not part.strokes.is_dense:
+    if part.instances is None or not (part.strokes.is_dense or part.strokes.n_locked):
         return np.full(len(where), -1.0)
     numbers = as_volume(part.instances)
     inside = apart(numbers)
@@ -178,7 +190,8 @@ def _core_targets(part: PaintedImage) -> Array:
     own = np.unique(numbers.take(few), return_inverse=True)[1]
     deepest = np.ones(own.max() + 1, np.float32)
     np.maximum.at(deepest, own, depth[few])
-    return np.minimum(depth[where] / (deepest[own[: len(where)]] * _CORE), 1)
+    cores = np.minimum(depth[where] / (deepest[own[: len(where)]] * _CORE), 1)
+    return np.where(part.samples.is_outlined, cores, -1.0)
 
 
 def _scale_space(image: PreparedImage, zoom: float) -> ScaleSpace:

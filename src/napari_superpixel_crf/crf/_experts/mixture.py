@@ -87,7 +87,11 @@ def fit_trust(validations: Sequence[CrossValidation], training: Training) -> Arr
     errors = np.array(
         [weights @ np.square(sigmoid(validation.held_out) - truth).max(axis=1) for validation in validations]
     )
-    gain = _MASK_GAIN if painting.is_dense else min(_GAIN_PER_STROKE * painting.n_strokes, _MOST_GAIN)
+    gain = (
+        _MASK_GAIN
+        if painting.is_dense
+        else min(_GAIN_PER_STROKE * (painting.n_strokes + painting.n_locked), _MOST_GAIN)
+    )
     trust = np.exp([validation.prior for validation in validations] - gain * (errors - errors.min()))
     return trust / trust.sum()
 

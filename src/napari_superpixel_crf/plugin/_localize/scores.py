@@ -67,7 +67,7 @@ class ScoreKeeper:
         previous = held_out_of(self._latest) if self._latest else None
         course = self.course
         # Reopening a project, or coming back from another kind of image, trains the same model again.
-        is_same = previous is held_out or course[-1:] == [score] and (not previous or held_out.is_like(previous))
+        is_same = previous is held_out or (course[-1:] == [score] and (not previous or held_out.is_like(previous)))
         if not is_same:
             change = held_out.change_from(previous) if previous else None
             before = score - (change.after - change.before if change else 0)

@@ -95,7 +95,7 @@ class ScorePanel(QWidget):
         else:
             text = f"{keeper.score:.0%} right on unseen strokes"
             help = _OF_STROKES
-        self.text.setText("The last step made the model worse." if is_worse else text)
+        self.text.setText("The last step likely made the model worse." if is_worse else text)
         self.text.setToolTip(tooltip(f"{text}. {help}" if is_worse else help))
         self.course.plot(keeper.course, is_worse)
         self.back.setVisible(is_worse)
