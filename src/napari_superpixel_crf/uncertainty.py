@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ._parallel import together
 from .crf._doubt import OBJECT_WEIGHTS, PLACE_WEIGHTS, Doubts
 from .crf._held_out import held_out_of
 from .crf.localizer import Localizer
@@ -60,8 +61,7 @@ def review_order(result: Result, reviewed: ArrayLike | None = None) -> list[Stop
     if done is not None and done.shape != shape:
         raise InputError(f"The reviewed mask has shape {done.shape} and the result {shape}; use the same image.")
     doubts = Doubts(result.objects, result.probability)
-    objects = doubts.objects
-    places = doubts.places(done)
+    objects, places = together(lambda: doubts.objects, lambda: doubts.places(done))
     place_risks = places.risks(PLACE_WEIGHTS)
     risks = np.append(objects.risks(OBJECT_WEIGHTS), place_risks)
     is_open = np.full(len(objects.ids), True) if done is None else ~doubts.lie_in(done)

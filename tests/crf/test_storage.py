@@ -41,7 +41,11 @@ POTENTIAL_PARTS = [Target, *POTENTIALS.values()]
 
 def hints(kind):
     found = typing.get_type_hints(kind, include_extras=True)
-    return {field.name: found[field.name] for field in dataclasses.fields(kind)}
+    return {field.name: found[field.name] for field in dataclasses.fields(kind) if is_saved(found[field.name])}
+
+
+def is_saved(hint):
+    return not any(isinstance(extra, FieldInfo) and extra.exclude for extra in getattr(hint, "__metadata__", ()))
 
 
 def keys(kind):

@@ -149,7 +149,8 @@ class HeldOut:
         before, after = (Marked.joined(side).score(self.values, self.has_masks) for side in sides)
         if before is None or after is None:
             return None
-        return Change(before, after, before - after > _MASK_HARM if self.has_masks else self._harm(earlier) > _HARM)
+        has_lost = self.has_masks and before - after > _MASK_HARM
+        return Change(before, after, has_lost or self._harm(earlier) > _HARM)
 
     def _harm(self, earlier: HeldOut) -> float:
         """Held-out strokes are too few to tell a harmful step, so three signs must agree.
