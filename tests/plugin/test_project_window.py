@@ -1,5 +1,6 @@
 """The Study tab in a real window."""
 
+import re
 import sys
 
 import napari
@@ -69,7 +70,7 @@ def test_from_a_crash_to_a_folder_of_results(screen, sample, tmp_path, monkeypat
 
     viewer.layers["a strokes"].paint((3, 3), 2)
     window.settle()
-    assert all(panel.list.item(row).text().endswith("unsure (outdated)") for row in range(3))
+    assert all(re.search(r"doubt 0\.\d\d \(outdated\)$", panel.list.item(row).text()) for row in range(3))
     for reply, is_replaced in (("Cancel", False), ("Yes", True)):
         window.click(panel.apply)
         choose(images)

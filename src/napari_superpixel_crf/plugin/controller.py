@@ -31,6 +31,7 @@ from ._localize.painting import PaintTools
 from ._localize.project_files import ProjectFiles
 from ._localize.proofreading import Proofreading
 from ._localize.review import Review
+from ._localize.scores import ScoreKeeper
 from ._localize.slides import SlideTools
 from ._source import image_loader, is_same_image
 from ._workspace import Workspace
@@ -63,6 +64,7 @@ class Controller:
         self.review = Review(self.loop, self.proofreading)
         self.objects = ObjectTools(self.loop, self.proofreading)
         self._keys = Keys(self.loop, self.proofreading, self.review)
+        self.scores = ScoreKeeper(self.loop)
         self.comparer = Comparer(self.loop)
         self.explainer = Explainer(self.loop)
         self.slides = SlideTools(self.loop)

@@ -11,6 +11,7 @@ from .paint_tab import FilesPanel, ImagePanel, PaintingPanel, PotentialsPanel, S
 from .parts import button
 from .project_tab import ProjectNotice, ProjectPanel
 from .proofread_tab import ProofreadPanel
+from .score_panel import ScorePanel
 
 
 class LocalizeDock(Dock):
@@ -21,6 +22,7 @@ class LocalizeDock(Dock):
         self.slide = SlidePanel(controller)
         self.painting = PaintingPanel(controller)
         self.potentials = PotentialsPanel(controller)
+        self.score = ScorePanel(controller.scores)
         self.files = FilesPanel(controller)
         self.classes = ClassesPanel(controller)
         self.settings = SettingsPanel(controller)
@@ -29,7 +31,16 @@ class LocalizeDock(Dock):
         self.objects = ObjectsPanel(controller)
         self.project = ProjectPanel(controller)
         self.update_button = button("Update", "Read the image again and redo the result.", controller.update)
-        paint = [self.image, self.slide, self.painting, self.potentials, self.files, self.classes, self.settings]
+        paint = [
+            self.image,
+            self.slide,
+            self.painting,
+            self.score,
+            self.potentials,
+            self.files,
+            self.classes,
+            self.settings,
+        ]
         tabs = Tabs(
             {
                 "Paint": paint,

@@ -125,7 +125,7 @@ class ProjectPanel(QWidget):
         is_done = bool(marks) and all(own.locks.done for own in marks)
         notes = ["done" if is_done else "painted" if any(own.teaches for own in marks) else "imported"] * bool(marks)
         if one in self._images.ranks:
-            notes.append(f"{self._images.ranks[one].uncertainty:.0%} unsure" + " (outdated)" * is_stale)
+            notes.append(f"doubt {self._images.ranks[one].uncertainty:.2f}" + " (outdated)" * is_stale)
         return " · ".join([one.name, *notes])
 
     def _go(self, one: OpenEntry | Entry) -> None:
