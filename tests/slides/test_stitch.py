@@ -35,7 +35,7 @@ def test_long_and_touching_objects_are_stitched_and_measured_exactly(shape, seed
     objects, found = stitched(lambda tile: kinds, shape)
     truth = label(kinds, connectivity=1)
     assert len(np.unique(truth * 10_000 + objects)) == len(np.unique(truth)) == objects.max() + 1
-    columns = _stitch.slide_table(objects, found, LazyImage([field[..., None]]), (), silent)
+    columns = _stitch.slide_measurements(objects, found, LazyImage([field[..., None]]), silent)
     for name, values in measure(objects, Image(field)).items():
         assert columns[name].tolist() == pytest.approx(values.tolist(), abs=1e-6), name
 
@@ -52,7 +52,7 @@ def test_a_border_that_tiles_draw_a_pixel_apart_joins_nothing():
 
 def test_an_empty_slide_has_an_empty_table():
     objects, found = stitched(lambda tile: np.zeros((60, 60), int), (60, 60))
-    columns = _stitch.slide_table(objects, found, LazyImage([objects[..., None]]), (), silent)
+    columns = _stitch.slide_measurements(objects, found, LazyImage([objects[..., None]]), silent)
     assert {len(values) for values in columns.values()} == {0}
 
 
@@ -61,7 +61,7 @@ def test_a_huge_object_is_measured_closely(monkeypatch):
     monkeypatch.setitem(_stitch._CELL, 2, 40)
     y, x = np.mgrid[:160, :200]
     objects, found = stitched(lambda tile: np.hypot(y - 80, (x - 110) / 1.2) < 70, y.shape)
-    columns = _stitch.slide_table(objects, found, LazyImage([x[..., None]], spacing=(2, 2)), (), silent)
+    columns = _stitch.slide_measurements(objects, found, LazyImage([x[..., None]], spacing=(2, 2)), silent)
     exact = measure(objects, Image(x, spacing=(2, 2)))
     for name in ("pixels", "area", "perimeter", "major_axis", "x", "y", "mean_channel_1", "sum_channel_1"):
         assert columns[name] == pytest.approx(exact[name], rel=0.02)
@@ -76,6 +76,6 @@ def test_lesions_have_the_columns_and_values_of_a_whole_image(monkeypatch, most_
     suv = (1 + 7 * hot + np.random.default_rng(0).normal(0, 0.1, hot.shape))[..., None]
     scan = {"spacing": (3, 2, 2), "spacing_unit": "mm", "channel_units": ["SUV"]}
     objects, found = stitched(lambda tile: hot, hot.shape)
-    columns = _stitch.slide_table(objects, found, LazyImage([suv], **scan), (), silent)
+    columns = _stitch.slide_measurements(objects, found, LazyImage([suv], **scan), silent)
     for name, values in lesion_table(objects, Image(suv, -1, **scan)).items():
         assert columns[name] == pytest.approx(values, rel=1e-6 if most_pixels > hot.size else 0.03), name

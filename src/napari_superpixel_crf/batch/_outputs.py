@@ -11,6 +11,7 @@ import numpy as np
 
 from ..io._folders import list_files, stem
 from ..io._tables import Table
+from ..io.exports import label_kinds
 from ..io.records import is_own_output
 from ..objects.measure import Columns
 from ._resume import Saved
@@ -21,12 +22,13 @@ COUNTS_NAME = "counts.csv"
 """The table with a row for each image or frame."""
 SKIPPED_NAME = "skipped.csv"
 """The table of the files that failed or were passed over."""
-KINDS = ("mask", "objects")
 
 _SUFFIXES = {"tiff": ".tif", "ome-tiff": ".ome.tif", "ome-zarr": ".ome.zarr", "nifti": ".nii.gz", "nrrd": ".nrrd"}
 
 
-def output_paths(images: Sequence[Path], folder: Path, file_format: str = "tiff") -> list[Path]:
+def output_paths(
+    images: Sequence[Path], folder: Path, file_format: str = "tiff", with_classes: bool = False
+) -> list[Path]:
     """List what `predict_files` may write for images that fit in memory.
 
     Parameters
@@ -37,14 +39,20 @@ def output_paths(images: Sequence[Path], folder: Path, file_format: str = "tiff"
         The folder of results.
     file_format
         As for `predict_files`.
+    with_classes
+        Whether the model has several object classes, which adds a class map.
 
     Returns
     -------
     list[Path]
-        For each image its mask, its objects and the two folders that a time series would get, and then the tables.
+        For each image its mask, its objects, any class map and the folders that a time series would get,
+        and then the tables.
     """
     names = output_names(list_files(list(images)).images)
-    labels = [path for name in names for path in label_paths(folder, name, file_format) + _series_folders(folder, name)]
+    kinds = label_kinds(with_classes)
+    labels = []
+    for name in names:
+        labels += label_paths(folder, name, kinds, file_format) + _series_folders(folder, name, kinds)
     return [*labels, folder / TABLE_NAME, folder / COUNTS_NAME, folder / SKIPPED_NAME]
 
 
@@ -70,19 +78,19 @@ def output_names(images: Sequence[Path]) -> list[str]:
     return names
 
 
-def label_paths(folder: Path, name: str, file_format: str, n_frames: int = 1) -> list[Path]:
-    """The files of the mask and the objects, for one frame after another."""
+def label_paths(folder: Path, name: str, kinds: Sequence[str], file_format: str, n_frames: int = 1) -> list[Path]:
+    """The files of these `label_kinds`, for one frame after another."""
     suffix = _SUFFIXES[file_format]
-    folders = _series_folders(folder, name)
+    folders = _series_folders(folder, name, kinds)
     if n_frames == 1:
         return [own.with_name(own.name + suffix) for own in folders]
     return [own / f"t{frame:04}{suffix}" for frame in range(n_frames) for own in folders]
 
 
-def left_over_frames(folder: Path, name: str, file_format: str, n_frames: int) -> list[Path]:
+def left_over_frames(folder: Path, name: str, kinds: Sequence[str], file_format: str, n_frames: int) -> list[Path]:
     """The results of a longer series of this name, which would pass for frames of this one."""
     pattern = re.compile(r"t(\d{4,})" + re.escape(_SUFFIXES[file_format]))
-    files = (path for own in _series_folders(folder, name) for path in sorted(own.glob("t*")))
+    files = (path for own in _series_folders(folder, name, kinds) for path in sorted(own.glob("t*")))
     later = (path for path in files if (found := pattern.fullmatch(path.name)) and int(found[1]) >= n_frames)
     return list(filter(is_own_output, later)) if n_frames > 1 else []
 
@@ -92,8 +100,8 @@ def pyramid_format(file_format: str) -> str:
     return "ome-zarr" if file_format == "ome-zarr" else "ome-tiff"
 
 
-def _series_folders(folder: Path, name: str) -> list[Path]:
-    return [folder / f"{name}_{kind}" for kind in KINDS]
+def _series_folders(folder: Path, name: str, kinds: Sequence[str]) -> list[Path]:
+    return [folder / f"{name}_{kind}" for kind in kinds]
 
 
 def object_rows(results: Mapping[str, Saved]) -> list[Table]:
@@ -102,20 +110,14 @@ def object_rows(results: Mapping[str, Saved]) -> list[Table]:
     return [{"image": np.full(len(own["id"]), name, object)} | own for name, own in frames]
 
 
-def count_rows(results: Mapping[str, Saved], class_names: Sequence[str]) -> list[Table]:
-    """A row for each image or frame. Several object classes also get a column each."""
-    has_series = any(len(saved["tables"]) > 1 for saved in results.values())
+def count_rows(results: Mapping[str, Saved]) -> list[Table]:
+    """A row for each image or frame."""
+    has_series = any(len(saved["counts"]) > 1 for saved in results.values())
     rows: list[Table] = []
     for name, saved in results.items():
-        for frame, table in enumerate(saved["tables"]):
-            classes = _unpacked(table)["class"]
-            row: dict[str, list[str | int]] = {"image": [name]}
-            if has_series:
-                row["frame"] = [frame if len(saved["tables"]) > 1 else ""]
-            row["objects"] = [len(classes)]
-            if len(class_names) > 1:
-                row |= {f"objects_{kind}": [int(np.count_nonzero(classes == kind))] for kind in class_names}
-            rows.append(row)
+        for frame, counts in enumerate(saved["counts"]):
+            time = {"frame": frame if len(saved["counts"]) > 1 else ""} if has_series else {}
+            rows.append({column: [value] for column, value in ({"image": name} | time | counts).items()})
     return rows
 
 

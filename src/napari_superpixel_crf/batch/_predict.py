@@ -8,24 +8,28 @@ from typing import Any, NamedTuple
 
 from .._progress import Progress, part, silent
 from ..cluster import SERIAL, Pool
+from ..crf.assayed import assayed
 from ..crf.localizer import Localizer
 from ..crf.result import Result
 from ..errors import InputError
+from ..geometry import PixelSize
 from ..image import Image
 from ..io._folders import Listing, list_files
+from ..io._pixel_sizes import size_of, sized
 from ..io._tables import Table, write_table
-from ..io.exports import export, object_table
+from ..io.counts import count_objects
+from ..io.exports import export, label_kinds, measurements, object_table
 from ..io.images import read_frames
 from ..io.lazy import LazyImage, fits_in_memory, most_at_once, needs_tiles, open_frames, try_open
 from ..io.pyramids import write_pyramid
 from ..io.records import digest, input_stamp
-from ..labels import PaintClass, classes_by_value
+from ..labels import PaintClass
+from ..objects.measure import Columns
 from ..project import Entry, Project
 from ..project._content import array_stamp, as_declared
 from ._loop import Run
 from ._outputs import (
     COUNTS_NAME,
-    KINDS,
     SKIPPED_NAME,
     TABLE_NAME,
     count_rows,
@@ -60,6 +64,8 @@ class Report:
         The images that an earlier run had done.
     skipped
         The reason for each file that was not taken for an image.
+    pixel_sizes
+        The size that each image was measured with. Its unit is None if there was none.
     """
 
     counts: dict[Path, int] = field(default_factory=dict)
@@ -67,6 +73,7 @@ class Report:
     notices: dict[Path, tuple[str, ...]] = field(default_factory=dict)
     reused: list[Path] = field(default_factory=list)
     skipped: dict[Path, str] = field(default_factory=dict)
+    pixel_sizes: dict[Path, PixelSize] = field(default_factory=dict)
 
 
 def predict_files(
@@ -78,6 +85,7 @@ def predict_files(
     project: Project = _NO_PROJECT,
     *,
     units: Sequence[str] | None = None,
+    pixel_size: PixelSize | None = None,
     file_format: str = "tiff",
     pool: Pool = SERIAL,
     tiles: bool = False,
@@ -87,13 +95,14 @@ def predict_files(
 ) -> Report:
     """Write each image's mask and numbered objects to `folder`, with a table of all objects and one of counts.
 
+    A model with several object classes also gives each image a class map.
     It goes on past an image that fails. If it is cancelled, the tables hold the images that were finished.
     A third table names the files that failed or were passed over, if there are any.
 
     Parameters
     ----------
     model
-        A fitted model.
+        A fitted model. Its assay applies, unless the `project` has one.
     images
         Image files or study folders. Each scene of a file is an image, under a path of its own.
     folder
@@ -103,9 +112,12 @@ def predict_files(
     progress
         Called with the share of the work that is done and the current step. It cancels by raising `Cancelled`.
     project
-        Names the classes, and gives its own images their axes, strokes and edits.
+        Names the classes, and gives its own images their axes, pixel size, strokes and edits. Its
+        `pixel_size` holds for images that have none.
     units
         The unit of each channel, such as ``("HU", "SUV")``, for files that do not say. No value is changed.
+    pixel_size
+        For every image, whatever its file or the project says. An image with other axes fails.
     file_format
         ``"tiff"``, ``"ome-tiff"``, ``"ome-zarr"``, ``"nifti"`` or ``"nrrd"``. Tiles give OME-Zarr or else OME-TIFF.
     pool
@@ -134,15 +146,17 @@ def predict_files(
     progress(0, "Checking the files")
     listing = images if isinstance(images, Listing) else list_files(list(images))
     folder = folder.absolute()
-    recipe = _Recipe(model, project.classes, units, file_format, switches)
+    model = model.with_assay(project.assay or model.assay)
+    recipe = _Recipe(model, project.classes, units, pixel_size, project.pixel_size, file_format, switches)
     ledger = Ledger(folder / _RECORDS if resume else None, overwrite)
-    stamp = digest(ledger.model_digest(model), project.classes, units, file_format, sorted(switches.items()))
+    choices = project.classes, units, pixel_size, project.pixel_size, file_format, sorted(switches.items())
+    stamp = digest(ledger.model_digest(model), *choices)
     entries = [replace(entry, axes=entry.axes or axes) for entry in project.entries_for(listing.images)]
     jobs = _plan(listing.images, entries, folder, recipe, stamp, tiles, progress)
     run = ledger.resume(jobs, listing.images)
     reused = list(run.results)
 
-    tables = _table_jobs(folder, recipe, stamp)
+    tables = _table_jobs(folder, stamp)
     stamps = {job.stamp for job in jobs.values()}
     for table in tables:  # it may give way to one that holds all its rows
         ledger.check_free(table, lambda saved: stamps.issuperset(saved["keys"]))
@@ -166,6 +180,7 @@ def predict_files(
         notices={path: tuple(saved["notices"]) for path, saved in results.items() if saved["notices"]},
         reused=reused,
         skipped=dict(listing.skipped),
+        pixel_sizes={path: PixelSize(tuple(saved["steps"]), saved["unit"]) for path, saved in results.items()},
     )
     _save(ledger, partial(_write_skipped, report), [skips])
     return report
@@ -179,7 +194,7 @@ def predict_frames(
     Parameters
     ----------
     model
-        A fitted model.
+        A fitted model. Its assay applies after the corrections, and filters no locked object.
     entry
         The image, with any strokes and edits.
     progress
@@ -205,9 +220,10 @@ def predict_frames(
     for frame, image in enumerate(frames):
         marks = entry.marks.get(frame)
         share = part(progress, frame / len(frames), (frame + 1) / len(frames))
-        result = model.predict(image, marks.strokes if marks else None, progress=share, **switches)
+        result = model.with_assay(None).predict(image, marks.strokes if marks else None, progress=share, **switches)
         if marks:
             result = marks.apply(result, image, model.object_classes)
+        result = assayed(result, image, model.assay, marks.locks.ids if marks else (), measurements)
         yield frame if len(frames) > 1 else None, image, result
 
 
@@ -218,8 +234,34 @@ class _Recipe:
     model: Localizer
     classes: Sequence[PaintClass]
     units: Sequence[str] | None
+    pixel_size: PixelSize | None
+    usual_size: PixelSize | None
+    """For images that have none."""
     file_format: str
     switches: Mapping[str, bool]
+
+    @property
+    def kinds(self) -> tuple[str, ...]:
+        return label_kinds(len(self.model.object_classes) > 1)
+
+    def declared(self, image: Image, entry: Entry) -> Image:
+        """With the units and the pixel size that the user has stated."""
+        return sized(as_declared(image, entry.units, entry.pixel_size), self.pixel_size, self.usual_size)
+
+    def targets(self, outputs: Sequence[Path], frame: int | None) -> Sequence[Path]:
+        start = len(self.kinds) * (frame or 0)
+        return outputs[start : start + len(self.kinds)]
+
+    def saved(self, tables: Sequence[Columns], image: Image, notices: Sequence[str] = ()) -> Saved:
+        """The record of an image, from each frame's table. `image` is any of the frames."""
+        model = self.model
+        return {
+            "tables": [packed(table, frame if len(tables) > 1 else None) for frame, table in enumerate(tables)],
+            "counts": [count_objects(own, image, model.assay, model.object_classes, self.classes) for own in tables],
+            "notices": list(dict.fromkeys(notices)),
+            "steps": image.spacing,
+            "unit": image.spacing_unit,
+        }
 
 
 class _Source(NamedTuple):
@@ -245,8 +287,8 @@ def _plan(
         in_tiles = tiles or (lazy is not None and not entry.marks and _is_for_tiles(lazy, recipe.model))
         n_frames = len(entry.pixels) or (lazy.n_frames if lazy else 1)
         file_format = pyramid_format(recipe.file_format) if in_tiles else recipe.file_format
-        outputs = label_paths(folder, name, file_format, n_frames)
-        outputs += left_over_frames(folder, name, file_format, n_frames)
+        outputs = label_paths(folder, name, recipe.kinds, file_format, n_frames)
+        outputs += left_over_frames(folder, name, recipe.kinds, file_format, n_frames)
         own_stamp = digest(stamp, in_tiles, input_stamp(path), _entry_stamp(entry))
         jobs[path] = Job(title, own_stamp, outputs, _Source(path.absolute(), entry, in_tiles))
     return jobs
@@ -272,19 +314,20 @@ def _entry_stamp(entry: Entry) -> list[Any]:
 def _predict_whole(source: _Source, outputs: Sequence[Path], progress: Progress, recipe: _Recipe) -> Saved:
     """Fill the `label_paths` in `outputs`, and return each frame's rows and the notices."""
     path, entry, _ = source
-    entry = replace(entry, pixels=entry.pixels or tuple(read_frames(path, entry.axes, recipe.units)))
+    frames = entry.pixels or read_frames(path, entry.axes, recipe.units)
+    entry = replace(entry, pixels=tuple(recipe.declared(image, entry) for image in frames), pixel_size=None)
     tables = []
     notices = list[str]()
     for frame, image, result in predict_frames(recipe.model, entry, progress, **recipe.switches):
-        for kind, target in zip(KINDS, _targets(outputs, frame), strict=True):
+        for kind, target in zip(recipe.kinds, recipe.targets(outputs, frame), strict=True):
             if recipe.file_format == pyramid_format(recipe.file_format):
                 record = {"settings": result.settings.model_dump()}
                 write_pyramid(target, getattr(result, kind), image.spacing, image.spacing_unit, record)
             else:
                 export(kind, target, image, result)
-        tables.append(packed(object_table(image, result, recipe.classes), frame))
+        tables.append(object_table(image, result, recipe.classes))
         notices += result.notices
-    return {"tables": tables, "notices": list(dict.fromkeys(notices))}
+    return recipe.saved(tables, entry.pixels[0], notices)
 
 
 def _predict_tiled(
@@ -297,34 +340,24 @@ def _predict_tiled(
     if entry.marks:
         raise InputError("Tiles do not take a project's strokes; leave out --project or --tiles.")
     frames = [lazy.with_units(recipe.units) for lazy in open_frames(path, entry.axes)]
+    header = recipe.declared(frames[0].header, entry)
+    frames = [lazy.with_units(header.channel_units).with_pixel_size(size_of(header)) for lazy in frames]
     tables = []
-    frames = [lazy.with_units(as_declared(lazy.header, entry.units).channel_units) for lazy in frames]
     container = pyramid_format(recipe.file_format).removeprefix("ome-")
     options: dict[str, Any] = {"classes": recipe.classes, **recipe.switches}
     for index, lazy in enumerate(frames):
-        frame = index if len(frames) > 1 else None
         hidden = f".{digest(path)[:16]}-{index}"
         share = part(progress, index / len(frames), (index + 1) / len(frames))
-        columns = predict_slide(recipe.model, lazy, folder, hidden, pool, container, share, **options)
-        tables.append(packed(columns, frame))
-        for file, target in zip(slide_paths(folder, hidden, container), _targets(outputs, frame), strict=True):
+        tables.append(predict_slide(recipe.model, lazy, folder, hidden, pool, container, share, **options))
+        files = slide_paths(folder, hidden, container, "classes" in recipe.kinds)
+        for file, target in zip(files, recipe.targets(outputs, index), strict=True):
             file.rename(target)
-    return {"tables": tables, "notices": []}
+    return recipe.saved(tables, header)
 
 
-def _targets(outputs: Sequence[Path], frame: int | None) -> Sequence[Path]:
-    start = len(KINDS) * (frame or 0)
-    return outputs[start : start + len(KINDS)]
-
-
-def _table_jobs(folder: Path, recipe: _Recipe, stamp: str) -> list[Job]:
+def _table_jobs(folder: Path, stamp: str) -> list[Job]:
     """The tables of objects and of counts. A job's item makes its rows."""
-    values = recipe.model.object_classes
-    known = classes_by_value(values, recipe.classes)
-    makers = {
-        TABLE_NAME: object_rows,
-        COUNTS_NAME: partial(count_rows, class_names=[known[value].name for value in values]),
-    }
+    makers = {TABLE_NAME: object_rows, COUNTS_NAME: count_rows}
     return [Job(name, stamp, [folder / name], rows) for name, rows in makers.items()]
 
 

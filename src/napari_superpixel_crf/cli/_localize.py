@@ -5,7 +5,7 @@ import sys
 from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import rich
 import rich.table
@@ -25,17 +25,24 @@ from ._options import (
     Preset,
     Relink,
     Scheduler,
+    StatedSize,
     Units,
     exit_if_failed,
     label_reading,
     name_skipped,
     new_model,
     parse_changes,
+    parse_size,
     parse_units,
     progress_bar,
     read_examples,
     read_project,
+    size_reading,
 )
+
+if TYPE_CHECKING:
+    from ..geometry import PixelSize
+    from ..project import Entry, Project
 
 _DEMO_FILES = ("demo.png", "demo_strokes.tif", "demo.spcrf", "demo_outlines.png")
 _OUTLINE_COLOUR = (255, 255, 0)
@@ -55,6 +62,7 @@ def train(
     object_classes: ObjectClasses = None,
     axes: Axes = None,
     units: Units = None,
+    pixel_size: StatedSize = None,
     relink: Relink = None,
     overwrite: Overwrite = False,
 ) -> None:
@@ -63,8 +71,10 @@ def train(
 
     from .. import evaluation
     from ..batch import check_outputs
+    from ..io._pixel_sizes import size_of
     from ..project import SUFFIX
 
+    size = parse_size(pixel_size)
     check_outputs([output], [images, labels], overwrite)
     kind = _options.label_kind(label_kind, object_values, "strokes")
     if labels is None:
@@ -76,12 +86,12 @@ def train(
             raise InputError(
                 "A project has its own; leave out --label-kind, --object-value, --preset, --object-class and --axes."
             )
-        _train_on_project(images, output, changes, relink)
+        _train_on_project(images, output, changes, relink, size)
         return
     if relink:
         raise InputError("Only a project's images can be relinked; leave out --relink.")
     model = new_model(preset, changes, object_classes)
-    examples, _ = read_examples(images, labels, kind, axes, units, object_values)
+    examples, _ = read_examples(images, labels, kind, axes, units, object_values, pixel_size=size)
     classes = sorted({int(value) for _, annotation in examples for value in np.unique(annotation.strokes)} - {0})
     if kind == "strokes" and len(classes) == 1:
         raise InputError(
@@ -92,6 +102,7 @@ def train(
         evaluation.train(model, examples, progress).save(output)
     typer.echo(f"Trained on {len(examples)} image(s) with classes {', '.join(map(str, classes))}, and saved {output}.")
     typer.echo(label_reading(kind, object_values))
+    typer.echo(size_reading(size_of(image) for image, _ in examples))
 
 
 def predict(
@@ -104,6 +115,7 @@ def predict(
     ] = None,
     axes: Axes = None,
     units: Units = None,
+    pixel_size: StatedSize = None,
     file_format: Annotated[
         Literal["tiff", "ome-tiff", "ome-zarr", "nifti", "nrrd"],
         typer.Option("--format", help="The format of masks and objects. nifti and nrrd lie on the scan's own grid."),
@@ -160,6 +172,7 @@ def predict(
             progress,
             project,
             units=parse_units(units),
+            pixel_size=parse_size(pixel_size),
             file_format=file_format,
             pool=pool,
             tiles=tiles,
@@ -176,6 +189,7 @@ def predict(
     if report.reused:
         typer.echo(f"Reused the results of {len(report.reused)} image(s) from an earlier run.")
     if report.counts:
+        typer.echo(size_reading(report.pixel_sizes.values()))
         total = sum(report.counts.values())
         typer.echo(f"Found {total} object(s) in {len(report.counts)} image(s), and saved them in {output}.")
     exit_if_failed(report.failures)
@@ -193,6 +207,7 @@ def evaluate(
     object_classes: ObjectClasses = None,
     axes: Axes = None,
     units: Units = None,
+    pixel_size: StatedSize = None,
 ) -> None:
     """Print the pixel and object accuracy of L+S, L+S+C, L+S+R and the full CRF against your masks.
 
@@ -200,13 +215,15 @@ def evaluate(
     """
     from .. import evaluation
     from ..crf.localizer import Localizer
+    from ..io._pixel_sizes import size_of
     from ..lesions.table import has_suv
 
     if model and (folds is not None or preset != "auto" or changes or object_classes):
         raise InputError("A saved model is tested as it is; leave out --folds, --preset, --set and --object-class.")
     localizer = Localizer.load(model) if model else new_model(preset, changes, object_classes)
     kind = _options.label_kind(label_kind, object_values, "mask")
-    examples, series = read_examples(images, labels, kind, axes, units, object_values, localizer if model else None)
+    scored = localizer if model else None
+    examples, series = read_examples(images, labels, kind, axes, units, object_values, scored, parse_size(pixel_size))
     if model and kind == "mask":  # its objects count whatever class numbers the model was painted with
         examples = [(image, replace(own, instances=own.objects())) for image, own in examples]
     with progress_bar() as progress:
@@ -232,6 +249,7 @@ def evaluate(
         cure = f" To score {', '.join(lacking)}, use a model with every potential on." if lacking else ""
         typer.echo(scores.caveat + cure)
     typer.echo(label_reading(kind, object_values))
+    typer.echo(size_reading(size_of(image) for image, _ in examples))
     typer.echo("L local, S smooth, C contrast, R interest region. Accuracy is TP / (TP + FN + FP) over all images.")
     if has_lesions:
         typer.echo("A lesion is found if over half of its volume is. An object that touches no lesion is false.")
@@ -250,12 +268,24 @@ def demo(
         _save_demo(save, overwrite)
 
 
-def _train_on_project(path: Path, output: Path, changes: list[str] | None, relink: Path | None) -> None:
+def _train_on_project(
+    path: Path, output: Path, changes: list[str] | None, relink: Path | None, size: "PixelSize | None"
+) -> None:
     project = read_project(path, relink)
     project = replace(project, settings=project.settings.changed(**parse_changes(changes)))
+    sizes = {entry: _size_in(entry, project, size) for entry in project.painted}
+    entries = tuple(replace(entry, pixel_size=sizes.get(entry, entry.pixel_size)) for entry in project.entries)
+    project = replace(project, entries=entries)
     with progress_bar() as progress:
         project.train(progress).save(output)
     typer.echo(f"Trained on {len(project.painted)} image(s) of {path}, and saved {output}.")
+    typer.echo(size_reading(sizes.values()))
+
+
+def _size_in(entry: "Entry", project: "Project", stated: "PixelSize | None") -> "PixelSize":
+    from ..io._pixel_sizes import size_of, sized
+
+    return size_of(sized(entry.read()[0], stated, project.pixel_size))
 
 
 def _open_window() -> None:

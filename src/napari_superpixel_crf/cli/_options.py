@@ -1,6 +1,7 @@
 """What several commands share: their arguments, reading what those name, and reporting on a run."""
 
-from collections.abc import Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -15,7 +16,10 @@ from ..errors import InputError
 if TYPE_CHECKING:
     from ..crf.localizer import Localizer
     from ..evaluation import Example
+    from ..geometry import PixelSize
     from ..project import Project
+
+_MOST_SIZES = 4
 
 Images = Annotated[Path, typer.Argument(help="An image file or study folder, or a folder of them.")]
 Labels = Annotated[Path, typer.Argument(help="A label file, or a folder of them named after the images.")]
@@ -40,6 +44,12 @@ Axes = Annotated[str | None, typer.Option(help="The images' axes, such as ZYX, C
 Units = Annotated[
     str | None,
     typer.Option(help="The unit of each channel, such as HU,SUV, if the files do not say. No value is converted."),
+]
+StatedSize = Annotated[
+    str | None,
+    typer.Option(
+        metavar="SIZE", help="The pixel size, whatever the files say: such as 0.5um, or 2,0.5,0.5um for z, y and x."
+    ),
 ]
 Preset = Annotated[str, typer.Option(help="auto, or cells or pet-ct for the method as published.")]
 Changes = Annotated[
@@ -85,6 +95,22 @@ def parse_units(units: str | None) -> list[str] | None:
     return [unit.upper() if unit.upper() in ("HU", "SUV") else unit for unit in map(str.strip, units.split(","))]
 
 
+def parse_size(text: str | None) -> "PixelSize | None":
+    from ..io._pixel_sizes import parse_pixel_size
+
+    return None if text is None else parse_pixel_size(text)
+
+
+def size_reading(sizes: "Iterable[PixelSize]") -> str:
+    """The pixel size of the images, or of each group of them."""
+    from ..io._pixel_sizes import size_text
+
+    counts = Counter(map(size_text, sizes))
+    groups = [text if len(counts) == 1 else f"{text} in {count} image(s)" for text, count in counts.most_common()]
+    listed = ", ".join(groups[:_MOST_SIZES] + ["and others"] * (len(groups) > _MOST_SIZES))
+    return f"Pixel size: {listed}." + " Without one, lengths are in pixels; see --pixel-size." * ("unknown" in counts)
+
+
 def read_project(path: Path, relink: Path | None) -> "Project":
     from ..project import load_project
 
@@ -116,12 +142,14 @@ def read_examples(
     units: str | None = None,
     object_values: list[int] | None = None,
     scored: "Localizer | None" = None,
+    pixel_size: "PixelSize | None" = None,
 ) -> "tuple[list[Example], list[int]]":
     """Read every image that has labels, and name those that have none. Each frame of a series is an image.
 
     They are for training, unless a trained model is to be `scored`. The second list numbers each image's series.
     """
     from ..io._folders import list_folder, pair_with_labels, with_own_stems
+    from ..io._pixel_sizes import sized
     from ..io.images import check_one_kind, read_frames
     from ..io.masks import read_annotation
     from ..labels import OBJECT, Annotation
@@ -139,7 +167,7 @@ def read_examples(
         if path not in pairs:
             typer.echo(f"Skipped {path.name}, which has no label file.", err=True)
             continue
-        frames = read_frames(path, axes, parse_units(units))
+        frames = [sized(frame, pixel_size) for frame in read_frames(path, axes, parse_units(units))]
         numbers += [len(set(numbers))] * len(frames)
         named += [(path.name, frame) for frame in frames]
         if len(frames) == 1:

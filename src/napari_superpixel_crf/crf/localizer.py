@@ -15,6 +15,7 @@ from .._progress import Progress, silent
 from ..errors import InputError
 from ..image import Array, Image, as_image
 from ..labels import MAX_CLASS
+from ..objects.assay import Assay
 from ..regions._slic import grid_steps
 from ._channels import Channels, with_channels
 from ._fitting import fit_model
@@ -24,8 +25,9 @@ from ._painting import Strokes
 from ._potentials import WEIGHTS
 from ._prepared import PreparedImage, WholeImage
 from ._scale import zoom
-from ._storage import MODEL_FORMAT, from_record, model_record
+from ._storage import MODEL_FORMAT, from_record, model_record, oldest_version
 from ._training import read_painting
+from .assayed import assayed
 from .result import Result
 from .settings import PRESETS, Settings
 
@@ -55,6 +57,8 @@ class Localizer:
         The object classes, each once.
     settings : Settings
         The preset's settings with the changes. `with_settings` gives a model with others.
+    assay : Assay
+        The filters, kinds, links and ring that `predict` applies. `with_assay` gives a model with others.
 
     Raises
     ------
@@ -71,6 +75,7 @@ class Localizer:
             raise InputError(f"The object classes are {object_classes}; list class numbers from 1 to {MAX_CLASS}.")
         self.object_classes = tuple(dict.fromkeys(int(value) for value in listed))
         self.settings = PRESETS[preset].changed(**settings)
+        self.assay = Assay()
         self._model: Model | None = None
 
     @property
@@ -95,6 +100,26 @@ class Localizer:
         other.settings = settings
         if settings.model_dump(exclude=_AFTER_TRAINING) != self.settings.model_dump(exclude=_AFTER_TRAINING):
             other._model = None
+        return other
+
+    def with_assay(self, assay: Assay | None) -> "Localizer":
+        """Copy the model with other filters, kinds, links and ring. They are saved with it.
+
+        Parameters
+        ----------
+        assay
+            The whole assay of the copy, or None for none.
+
+        Returns
+        -------
+        model : Localizer
+            As fitted as this one, or this one itself if nothing changes.
+        """
+        assay = assay or Assay()
+        if assay == self.assay:
+            return self
+        other = copy.copy(self)
+        other.assay = assay
         return other
 
     def prepare(self, image: AnyImage) -> PreparedImage:
@@ -131,7 +156,8 @@ class Localizer:
             If the model is not trained, or was trained on another kind of image.
         """
         prepared = PreparedImage(sample)
-        self.with_settings(self.settings.changed(**dict.fromkeys(WEIGHTS.values(), 1))).predict(prepared)
+        weighted = self.with_settings(self.settings.changed(**dict.fromkeys(WEIGHTS.values(), 1)))
+        weighted.with_assay(None).predict(prepared)
         # Threads note the values in any order, and a slide resumes only under an equal survey.
         return WholeImage(dict(sorted(prepared.whole.values.items(), key=lambda item: str(item[0]))), fixed=True)
 
@@ -263,15 +289,17 @@ class Localizer:
         Returns
         -------
         result : Result
-            The objects, with their classes, probability and explanation.
+            The objects that pass the `assay`'s filters, with their classes, probability and explanation.
 
         Raises
         ------
         InputError
-            If the model is not trained, was trained on another kind of image, or the strokes do not fit the image.
+            If the model is not trained, was trained on another kind of image, or the strokes or the `assay` do not
+            fit the image.
         """
         model = self._fitted()
-        prepared = self._as_trained(image)
+        given = self.prepare(image)
+        prepared = self._as_trained(given)
         model = model.adapted(prepared.image)
         binding = Strokes.check(np.zeros(prepared.shape, np.uint8) if strokes is None else strokes, prepared.shape)
         switches = {"smooth_weight": smooth, "contrast_weight": contrast, "interest_weight": interest}
@@ -280,8 +308,10 @@ class Localizer:
         evidence = model.evidence(prepared, settings)
         progress(0.6, "Cutting the graph")
         result = infer(model, evidence, binding, settings, prepared.missing)
+        result = replace(result, notices=result.notices + model.familiarity.notices(prepared))
+        result = assayed(result, given.image, self.assay)
         progress(1.0, "Done")
-        return replace(result, notices=result.notices + model.familiarity.notices(prepared))
+        return result
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the model as versioned JSON and arrays. It holds no strokes and no pixels.
@@ -296,7 +326,7 @@ class Localizer:
         InputError
             If the model is not trained, or the file cannot be written.
         """
-        write_archive(path, "model", MODEL_FORMAT, self._to_record())
+        write_archive(path, "model", oldest_version(self.assay), self._to_record())
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> "Localizer":
@@ -310,7 +340,7 @@ class Localizer:
         Returns
         -------
         model : Localizer
-            The trained model, with its preset and settings.
+            The trained model, with its preset, settings and assay.
 
         Raises
         ------
@@ -321,13 +351,14 @@ class Localizer:
 
     def _to_record(self) -> dict[str, Any]:
         """For a model file, and for a project that keeps a model."""
-        return model_record(self.preset, self.settings, self._fitted())
+        return model_record(self.preset, self.settings, self._fitted(), self.assay)
 
     @classmethod
     def _from_record(cls, content: dict[str, Any], version: int, path: str | PathLike[str]) -> "Localizer":
         preset, settings, model = from_record(content, version, path)
         localizer = cls(preset, [part.value for part in model.objects], **settings.model_dump())
         localizer._model = model
+        localizer.assay = Assay.from_record(content.get("assay", {}))
         return localizer
 
     def _as_trained(self, image: AnyImage) -> PreparedImage:

@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 from zipfile import ZipFile
 
@@ -75,18 +76,25 @@ def write_geojson(
     """Save one detection for each object in each slice, atomically.
 
     `classes` gives each id's class. The numbers in `table`, which has an ``id`` column, become its measurements.
+    Its ``kind``, if it has one, becomes a subclass.
     """
     numeric = {name: values.astype(float).tolist() for name, values in table.items() if values.dtype.kind in "buif"}
     measurements = {
         number: {name: values[row] for name, values in numeric.items() if math.isfinite(values[row])}
         for row, number in enumerate(table["id"].tolist())
     }
+    kinds = dict(zip(table["id"].tolist(), table["kind"].tolist(), strict=True)) if "kind" in table else {}
     features = [
-        _feature(section, classes[section.id], measurements[section.id], frame or 0)
+        _feature(section, _subclass(classes[section.id], kinds.get(section.id)), measurements[section.id], frame or 0)
         for section in trace_sections(objects)
     ]
     with atomic_path(path) as temporary:
         temporary.write_text(json.dumps({"type": "FeatureCollection", "features": features}), "ascii")
+
+
+def _subclass(own: PaintClass, kind: str | None) -> PaintClass:
+    """As QuPath writes one: ``Nucleus: positive``."""
+    return replace(own, name=f"{own.name}: {kind}") if kind else own
 
 
 def _feature(section: Section, kind: PaintClass, measurements: dict[str, float], frame: int) -> dict[str, Any]:

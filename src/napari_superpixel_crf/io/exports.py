@@ -1,16 +1,20 @@
 """Every file that a result can be written to, among them ImageJ's ROIs and QuPath's GeoJSON."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from .._files import PathLike
+from ..crf.assayed import assay_of, related
 from ..crf.result import Result
 from ..errors import InputError
 from ..image import Array, Image
 from ..labels import DEFAULT_CLASSES, PaintClass, classes_by_value
 from ..lesions.table import LESION_UNITS, has_suv, lesion_table
+from ..objects._kinds import kinds, named_ids
+from ..objects._relations import count_column
+from ..objects.assay import Assay
 from ..objects.measure import Columns, column_units, measure, object_classes
 from ._rois import write_geojson, write_rois
 from ._tables import write_table
@@ -30,7 +34,7 @@ def export(
     Parameters
     ----------
     kind
-        A key of `EXPORTS`, such as ``"objects"``, ``"table"``, ``"rois"`` or ``"geojson"``.
+        A key of `EXPORTS`, such as ``"objects"``, ``"classes"``, ``"table"``, ``"rois"`` or ``"geojson"``.
     path
         The file to write. For arrays, its extension chooses TIFF, NIfTI or NRRD.
     image
@@ -70,14 +74,76 @@ def object_table(image: Image, result: Result, classes: Sequence[PaintClass] = D
     Returns
     -------
     Columns
-        ``id``, ``class`` and then the `measurements`, each an array with a row for each object.
+        ``id``, ``class`` and then the `measurements`, each an array with a row for each object. Under an assay
+        there are also ``kind`` and the columns of the links and the ring.
     """
+    assay = assay_of(result)
+    values = object_classes(result.objects, result.classes)
     columns = measurements(result.objects, image)
-    names = np.array([kind.name for kind in _classes_by_id(result, classes).values()], str)
-    return {"id": columns["id"], "class": names} | columns
+    columns |= related(columns, result.objects, values, image, assay)
+    return with_names(columns, values, image, assay, classes, named_ids(assay.examples, result.objects, image))
 
 
-def measurements(objects: Array, image: Image) -> Columns:
+def with_names(
+    columns: Columns,
+    values: Array,
+    image: Image,
+    assay: Assay,
+    classes: Sequence[PaintClass],
+    named: Sequence[int] = (),
+) -> Columns:
+    """Make an object table of measurements, by naming each object's class and kind.
+
+    Parameters
+    ----------
+    columns
+        The measurements, with those of the links and the ring.
+    values
+        Each id's class number.
+    image
+        The measured image. Only its pixel size and channels count.
+    assay
+        Has the kinds.
+    classes
+        The name of each class number.
+    named
+        For each of the assay's examples, its id in this image or 0.
+
+    Returns
+    -------
+    Columns
+        As `object_table` gives them.
+    """
+    present, which = np.unique(values[columns["id"]], return_inverse=True)
+    known = classes_by_value(present.tolist(), classes)
+    table = {"id": columns["id"], "class": np.array([known[value].name for value in present.tolist()], str)[which]}
+    if assay.examples:
+        table["kind"] = kinds(columns, values, image, assay, named)
+    titles = count_titles(assay, classes)
+    return table | {titles.get(name, name): own for name, own in columns.items()}
+
+
+def count_titles(assay: Assay, classes: Sequence[PaintClass]) -> dict[str, str]:
+    """Name the columns that count children after their classes.
+
+    Parameters
+    ----------
+    assay
+        Has the links.
+    classes
+        The name of each class number.
+
+    Returns
+    -------
+    dict of str to str
+        Such as ``"count_Spot"`` for ``"count_class_3"``, which is what a filter calls it. Empty if names repeat.
+    """
+    known = classes_by_value((link.child for link in assay.links), classes)
+    titles = {count_column(link.child): f"count_{known[link.child].name}" for link in assay.links}
+    return titles if len(set(titles.values())) == len(titles) else {}
+
+
+def measurements(objects: Array, image: Image, wanted: Collection[str] | None = None) -> Columns:
     """Measure numbered objects, and in a PET in SUV also as lesions.
 
     Parameters
@@ -86,13 +152,16 @@ def measurements(objects: Array, image: Image) -> Columns:
         Ids of the image's spatial shape, with 0 for the background.
     image
         Gives the pixel size and the intensities.
+    wanted
+        If only these columns are needed, others may be left out.
 
     Returns
     -------
     Columns
         The columns of `objects.measure.measure`. Any lesion columns come first, where a narrow table shows them.
     """
-    return (lesion_table(objects, image) if has_suv(image) else {}) | measure(objects, image)
+    as_lesions = has_suv(image) and (wanted is None or not LESION_UNITS.keys().isdisjoint(wanted))
+    return (lesion_table(objects, image) if as_lesions else {}) | measure(objects, image, wanted)
 
 
 def with_units(table: Columns, image: Image) -> Columns:
@@ -113,6 +182,22 @@ def with_units(table: Columns, image: Image) -> Columns:
     units = column_units(image) | LESION_UNITS
     titles = {name: f"{name.removesuffix('_' + unit.lower())} ({unit})" for name, unit in units.items()}
     return {titles.get(name, name): table[name] for name in table if name != "unit"}
+
+
+def label_kinds(with_classes: bool) -> tuple[str, ...]:
+    """Name the label files that a folder run or a slide gives.
+
+    Parameters
+    ----------
+    with_classes
+        Whether the model has several object classes.
+
+    Returns
+    -------
+    tuple of str
+        Each is a kind of `export`, an attribute of `Result`, and the ending of the file's name.
+    """
+    return ("mask", "objects", "classes") if with_classes else ("mask", "objects")
 
 
 class Export(NamedTuple):
@@ -162,6 +247,10 @@ def _write_objects(path: PathLike, content: _Content) -> None:
     content.write_array(write_labels, path, content.result.objects)
 
 
+def _write_classes(path: PathLike, content: _Content) -> None:
+    content.write_array(write_labels, path, content.result.classes)
+
+
 def _write_probability(path: PathLike, content: _Content) -> None:
     content.write_array(write_probability, path, content.result.probability)
 
@@ -176,7 +265,7 @@ def _write_rois(path: PathLike, content: _Content) -> None:
 
 def _write_geojson(path: PathLike, content: _Content) -> None:
     image, result, classes, frame = content
-    table = with_units(measurements(result.objects, image), image)
+    table = with_units(object_table(image, result, classes), image)
     write_geojson(path, result.objects, _classes_by_id(result, classes), table, frame)
 
 
@@ -189,6 +278,10 @@ _KINDS = {
     "objects": (
         _write_objects,
         Export("Objects (TIFF)", "_objects.tif", "Each object's id in its pixels, with the image's pixel size."),
+    ),
+    "classes": (
+        _write_classes,
+        Export("Classes (TIFF)", "_classes.tif", "Each pixel's class number as painted, with 1 for the background."),
     ),
     "mask-nifti": (
         _write_mask,

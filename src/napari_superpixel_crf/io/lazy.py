@@ -1,7 +1,7 @@
 """Images of any size, whose pixels are read one box at a time."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from copy import copy
 from itertools import product
@@ -12,10 +12,12 @@ import numpy as np
 
 from .._files import PathLike
 from ..errors import InputError
+from ..geometry import PixelSize
 from ..image import Array, Box, Image
 from . import _memory
 from ._formats.raster import COLOURS, Raster, StoredArray, real_names, shape_of
 from ._medical.studies import is_medical, read_medical
+from ._pixel_sizes import size_of, sized
 from .scenes import open_raster
 
 _PATCH = 256  # pixels a side
@@ -99,8 +101,8 @@ class LazyImage:
     Attributes
     ----------
     header : Image
-        One with the same shape, type and metadata, whose pixels are all 0 and take no memory. `shape`, `ndim`,
-        `n_channels`, `spacing`, `spacing_unit` and `voxel` repeat its values.
+        One with the same shape, type and metadata, whose pixels are all 0 and take no memory. `shape`, `ndim`
+        and `n_channels` repeat its values.
     dtype : numpy.dtype
         The type of the pixels.
     opened_as : tuple or None
@@ -115,11 +117,23 @@ class LazyImage:
         self.shape = self.header.shape
         self.ndim = self.header.ndim
         self.n_channels = self.header.n_channels
-        self.spacing = self.header.spacing
-        self.spacing_unit = self.header.spacing_unit
-        self.voxel = self.header.voxel
         self.dtype = self.header.data.dtype
         self.opened_as: tuple[Path, str | None, int] | None = None
+
+    @property
+    def spacing(self) -> tuple[float, ...]:
+        """The pixel size along each axis."""
+        return self.header.spacing
+
+    @property
+    def spacing_unit(self) -> str | None:
+        """The unit of `spacing`."""
+        return self.header.spacing_unit
+
+    @property
+    def voxel(self) -> tuple[float, float, float]:
+        """As `Image.voxel`."""
+        return self.header.voxel
 
     def with_units(self, units: Sequence[str] | None) -> "LazyImage":
         """State the channels' units. No value is changed.
@@ -139,13 +153,27 @@ class LazyImage:
         InputError
             If there is not one unit for each channel.
         """
-        other = object.__new__(LazyImage)  # `copy` would open the file again
-        vars(other).update(vars(self))
-        try:
-            other.header = self.header.with_units(units)
-        except InputError as error:
-            raise InputError(f"{self.name}: {error}") from None
-        return other
+        return self._with_header(lambda header: header.with_units(units))
+
+    def with_pixel_size(self, size: PixelSize | None) -> "LazyImage":
+        """State the pixel size. No pixel is resampled.
+
+        Parameters
+        ----------
+        size
+            With a step for each spatial axis. None keeps the size that it has.
+
+        Returns
+        -------
+        LazyImage
+            The same pixels at this size.
+
+        Raises
+        ------
+        InputError
+            If there is not one positive step for each axis.
+        """
+        return self._with_header(lambda header: sized(header, size))
 
     def read(self, box: Box | None = None) -> Image:
         """Read pixels at full resolution.
@@ -176,7 +204,16 @@ class LazyImage:
     def __reduce_ex__(self, protocol: Any) -> Any:
         if self.opened_as is None:
             return super().__reduce_ex__(protocol)
-        return _reopen, (self.opened_as, self.header.channel_units)
+        return _reopen, (self.opened_as, self.header.channel_units, size_of(self.header))
+
+    def _with_header(self, change: Callable[[Image], Image]) -> "LazyImage":
+        other = object.__new__(LazyImage)  # `copy` would open the file again
+        vars(other).update(vars(self))
+        try:
+            other.header = change(self.header)
+        except InputError as error:
+            raise InputError(f"{self.name}: {error}") from None
+        return other
 
 
 class UnnamedAxesError(InputError):
@@ -308,8 +345,8 @@ def most_at_once(files: Iterable[tuple[Path, str | None]]) -> int:
     return max(1, _memory.granted(wanted) // largest)
 
 
-def _reopen(opened_as: tuple[Path, str | None, int], units: Sequence[str] | None) -> LazyImage:
-    return open_lazily(*opened_as).with_units(units)
+def _reopen(opened_as: tuple[Path, str | None, int], units: Sequence[str] | None, size: PixelSize) -> LazyImage:
+    return open_lazily(*opened_as).with_units(units).with_pixel_size(size)
 
 
 def _open_scan(path: Path) -> LazyImage:

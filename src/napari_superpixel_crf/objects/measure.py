@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import itertools
 import math
+from collections.abc import Callable, Collection
 
 import numpy as np
 
 from ..errors import InputError
 from ..image import Array, Image
+from ._stains import stain_densities, stains_of
 
 Columns = dict[str, Array]
 
 
-def measure(objects: Array, image: Image) -> Columns:
+def measure(objects: Array, image: Image, wanted: Collection[str] | None = None) -> Columns:
     """Measure the size, shape, position and intensity of numbered objects.
 
     Parameters
@@ -22,12 +24,15 @@ def measure(objects: Array, image: Image) -> Columns:
         Object ids in the image's spatial shape, with 0 outside the objects. They need not be consecutive.
     image
         Gives the spacing and the intensities.
+    wanted
+        If only these columns are needed, others may be left out, which is quicker.
 
     Returns
     -------
     columns : dict of str to ndarray
         One array for each column, with a row for each object in order of ``id``. Lengths are in the unit that the
-        column ``unit`` names, and intensities in the image's own values.
+        column ``unit`` names, and intensities in the image's own values. A colour picture also gets the mean
+        optical densities of haematoxylin, eosin and DAB.
 
     Raises
     ------
@@ -37,18 +42,76 @@ def measure(objects: Array, image: Image) -> Columns:
     if objects.shape != image.shape:
         raise InputError(f"The objects have shape {objects.shape} but the image has {image.shape}; use their image.")
     pixels = _Pixels(objects)
-    return {
+    columns = {
         "id": pixels.ids.astype(np.int64),
         "unit": np.full(len(pixels.ids), image.spacing_unit or "pixel"),
-        **_size_and_roundness(pixels, objects, image),
-        **_axis_lengths(pixels, image),
-        **_position(pixels, image),
-        **_intensities(pixels, image),
+        "pixels": pixels.counts,
+        size_column(image): pixels.counts * math.prod(image.spacing),
     }
+    parts: list[Callable[[], Columns]] = [
+        lambda: _roundness(pixels, objects, image),
+        lambda: _axis_lengths(pixels, image),
+        lambda: _position(pixels, image),
+        lambda: _intensities(pixels, image),
+        lambda: _stains(pixels, image),
+    ]
+    starts_with_signals = any(name.startswith(("mean_", "std_", "min_", "max_", "sum_")) for name in wanted or ())
+    for part in parts[::-1] if starts_with_signals else parts:
+        if wanted is None or not columns.keys() >= set(wanted):
+            columns |= part()
+    return columns
+
+
+def mean_signals(objects: Array, image: Image) -> Columns:
+    """Measure only the mean intensities and stain densities.
+
+    Parameters
+    ----------
+    objects, image
+        As for `measure`.
+
+    Returns
+    -------
+    columns : dict of str to ndarray
+        ``id``, ``pixels``, and ``mean_<name>`` for each of the `signal_names`, among others.
+    """
+    return measure(objects, image, [f"mean_{name}" for name in signal_names(image)])
+
+
+def signal_names(image: Image) -> tuple[str, ...]:
+    """Name what an object's mean is measured of.
+
+    Parameters
+    ----------
+    image
+        The measured image.
+
+    Returns
+    -------
+    names : tuple of str
+        The channels, and for a colour picture the stains.
+    """
+    return _channel_names(image) + stains_of(image)
+
+
+def size_column(image: Image) -> str:
+    """Name the column of an object's size.
+
+    Parameters
+    ----------
+    image
+        The measured image.
+
+    Returns
+    -------
+    name : str
+        ``"area"`` or ``"volume"``.
+    """
+    return "area" if image.ndim == 2 else "volume"
 
 
 def column_units(image: Image) -> dict[str, str]:
-    """Name the units of the columns of `measure`.
+    """Name the units of the columns of `measure`, and of a ring.
 
     Parameters
     ----------
@@ -66,7 +129,8 @@ def column_units(image: Image) -> dict[str, str]:
     for name, unit in zip(_channel_names(image), image.channel_units or (), strict=False):
         if unit:
             units |= {f"{statistic}_{name}": unit for statistic in ("mean", "std", "min", "max", "sum")}
-    return units
+    units |= {f"mean_{name}": "OD" for name in stains_of(image)}
+    return units | {f"ring_{name}": units[name] for name in units if name.startswith(("area", "volume", "mean_"))}
 
 
 def object_classes(objects: Array, classes: Array) -> Array:
@@ -117,16 +181,16 @@ class _Pixels:
         return values - np.repeat(self.mean(values), self.counts)
 
 
-def _size_and_roundness(pixels: _Pixels, objects: Array, image: Image) -> Columns:
+def _roundness(pixels: _Pixels, objects: Array, image: Image) -> Columns:
     size = pixels.counts * math.prod(image.spacing)
     border = _border_size(pixels, objects, image.spacing)
     if image.ndim == 2:
         diameter = np.sqrt(4 * size / np.pi)
-        shape = {"area": size, "perimeter": border, "circularity": np.minimum((np.pi * diameter / border) ** 2, 1)}
+        shape = {"perimeter": border, "circularity": np.minimum((np.pi * diameter / border) ** 2, 1)}
     else:
         diameter = np.cbrt(6 * size / np.pi)
-        shape = {"volume": size, "surface": border, "sphericity": np.minimum(np.pi * diameter**2 / border, 1)}
-    return {"pixels": pixels.counts, **shape, "diameter": diameter}
+        shape = {"surface": border, "sphericity": np.minimum(np.pi * diameter**2 / border, 1)}
+    return {**shape, "diameter": diameter}
 
 
 def _border_size(pixels: _Pixels, objects: Array, spacing: tuple[float, ...]) -> Array:
@@ -173,6 +237,10 @@ def _channel_names(image: Image) -> tuple[str, ...]:
     if names is None or len(set(names)) < len(names):
         return tuple(f"channel_{number}" for number in range(1, image.n_channels + 1))
     return names
+
+
+def _stains(pixels: _Pixels, image: Image) -> Columns:
+    return {f"mean_{name}": pixels.mean(values) for name, values in stain_densities(image, pixels.coordinates).items()}
 
 
 def _intensities(pixels: _Pixels, image: Image) -> Columns:

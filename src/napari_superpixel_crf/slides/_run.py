@@ -1,7 +1,9 @@
 """A slide from its file to its mask, objects and table."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,14 +14,18 @@ from zarr.codecs import BloscCodec
 from .._files import scratch_folder
 from .._progress import Progress, part, silent
 from ..cluster import Pool
+from ..crf.assayed import check_assay
 from ..crf.localizer import Localizer
 from ..errors import InputError
 from ..image import Array
+from ..io.exports import label_kinds, measurements
 from ..io.lazy import LazyImage
 from ..io.pyramids import TIFF_ENDINGS, TILE, ZARR_ENDING, write_pyramid
-from ..labels import DEFAULT_CLASSES, PaintClass
+from ..labels import BACKGROUND, DEFAULT_CLASSES, PaintClass
+from ..objects._filtering import id_lookup
 from ..objects.measure import Columns
-from ._stitch import slide_table, stitch
+from ._assay import assayed_table
+from ._stitch import slide_measurements, stitch
 from ._survey import SURVEY_PIXELS, survey_sample
 from ._tiles import (
     SlideContext,
@@ -55,7 +61,7 @@ def predict_slide(
     Parameters
     ----------
     model
-        A fitted model.
+        A fitted model. Its assay applies, and with several object classes there is a class map too.
     lazy
         The slide, from `io.lazy.open_lazily`. Workers must see its file at the same path.
     folder
@@ -83,15 +89,18 @@ def predict_slide(
     Raises
     ------
     InputError
-        If the model cannot run in tiles, a tile fails, or the files cannot be written.
+        If the model cannot run in tiles, its assay does not suit the slide, a tile fails,
+        or the files cannot be written.
     """
     check_tileable(model)
-    mask_path, objects_path = slide_paths(folder, stem, fmt)
+    check_assay(model.assay, lazy.header, measurements)
+    mask_path, objects_path, *class_paths = slide_paths(folder, stem, fmt, len(model.object_classes) > 1)
     ndim = len(lazy.shape)
     steps, margins = (lengths[-ndim:] for lengths in model.tile_grid(lazy.header))
     progress(0.0, "Surveying the slide")
     room = pixels_at_once(lazy.n_channels)
-    context = SlideContext(model, lazy, model.survey(survey_sample(lazy, min(SURVEY_PIXELS, room // 2))), switches)
+    whole = model.survey(survey_sample(lazy, min(SURVEY_PIXELS, room // 2)))
+    context = SlideContext(model.with_assay(None), lazy, whole, switches)  # a tile sees only parts of objects
     tiles = cut_tiles(lazy.shape, steps, margins, tile_pixels or tile_size(margins, room))
     at_once = max(1, room // max(pixels_in(tile.box) for tile in tiles))
 
@@ -108,21 +117,31 @@ def predict_slide(
             progress(0.05 + 0.75 * done / len(tiles), f"{done} of {len(tiles)} tiles are done")
 
     with scratch_folder(store.folder) as scratch:
-        chunks = (1, TILE, 4 * TILE)[-ndim:]
-        codec = BloscCodec(cname="lz4", shuffle="noshuffle")
-        objects = zarr.create_array(scratch, shape=lazy.shape, chunks=chunks, dtype=np.uint32, compressors=codec)
+        objects = _scratch_array(Path(scratch, "objects"), lazy.shape, np.uint32)
         found = stitch(tiles, store.get, objects, part(progress, 0.8, 0.85))
-        table = slide_table(objects, found, lazy, classes, part(progress, 0.85, 0.9))
+        own = slide_measurements(objects, found, lazy, part(progress, 0.85, 0.88))
+        table = assayed_table(own, objects, found, lazy, model.assay, classes, part(progress, 0.88, 0.9))
+        kept = id_lookup(table["id"], len(found.classes) + 1)
         record = {"preset": model.preset, "settings": model.settings.model_dump(), "switches": switches}
+
+        def write(path: Path, read: Callable[[Any], Array]) -> None:
+            write_pyramid(path, _Computed(lazy.shape, read), lazy.spacing, lazy.spacing_unit, record)
+
         progress(0.9, "Writing the objects")
-        write_pyramid(objects_path, objects, lazy.spacing, lazy.spacing_unit, record)
+        write(objects_path, lambda box: kept[objects[box]])
         progress(0.95, "Writing the mask")
-        write_pyramid(mask_path, _Mask(objects), lazy.spacing, lazy.spacing_unit, record)
+        write(mask_path, lambda box: (kept > 0)[objects[box]])
+        for path in class_paths:
+            progress(0.98, "Writing the classes")
+            painted = _scratch_array(Path(scratch, "classes"), lazy.shape, np.uint8)
+            for tile in tiles:
+                painted[tile.core] = store.class_map(tile)
+            write(path, partial(_classes_in, objects, painted, np.where(kept, np.append(0, found.classes), BACKGROUND)))
     store.remove()
     return table
 
 
-def slide_paths(folder: Path, stem: str, fmt: str = "tiff") -> tuple[Path, Path]:
+def slide_paths(folder: Path, stem: str, fmt: str = "tiff", with_classes: bool = False) -> tuple[Path, ...]:
     """Name the files that `predict_slide` writes.
 
     Parameters
@@ -133,13 +152,13 @@ def slide_paths(folder: Path, stem: str, fmt: str = "tiff") -> tuple[Path, Path]
         How their names start.
     fmt
         ``"tiff"`` for OME-TIFF, or ``"zarr"`` for OME-Zarr.
+    with_classes
+        Whether the model has several object classes.
 
     Returns
     -------
-    mask : Path
-        The pyramid of 0 and 1.
-    objects : Path
-        The pyramid of numbered objects.
+    tuple of Path
+        The pyramid of 0 and 1, that of numbered objects, and `with_classes` that of class numbers.
 
     Raises
     ------
@@ -148,7 +167,7 @@ def slide_paths(folder: Path, stem: str, fmt: str = "tiff") -> tuple[Path, Path]
     """
     if fmt not in FORMATS:
         raise InputError(f"An image in tiles cannot be written as {fmt}; choose {' or '.join(FORMATS)}.")
-    return folder / f"{stem}_mask{FORMATS[fmt]}", folder / f"{stem}_objects{FORMATS[fmt]}"
+    return tuple(folder / f"{stem}_{kind}{FORMATS[fmt]}" for kind in label_kinds(with_classes))
 
 
 def is_tileable(model: Localizer) -> bool:
@@ -188,12 +207,23 @@ def check_tileable(model: Localizer) -> None:
         )
 
 
-class _Mask:
-    """Numbered objects, seen as 0 and 1."""
+def _scratch_array(folder: Path, shape: tuple[int, ...], dtype: type) -> Any:
+    chunks = (1, TILE, 4 * TILE)[-len(shape) :]
+    codec = BloscCodec(cname="lz4", shuffle="noshuffle")
+    return zarr.create_array(folder, shape=shape, chunks=chunks, dtype=np.dtype(dtype), compressors=codec)
 
-    def __init__(self, objects: Any) -> None:
-        self._objects = objects
-        self.shape = objects.shape
+
+def _classes_in(objects: Any, painted: Any, by_id: Array, box: Any) -> Array:
+    ids = objects[box]
+    return np.where(ids > 0, by_id[ids], painted[box])
+
+
+@dataclass(frozen=True)
+class _Computed:
+    """Labels that are made a box at a time."""
+
+    shape: tuple[int, ...]
+    read: Callable[[Any], Array]
 
     def __getitem__(self, box: Any) -> Array:
-        return np.asarray(self._objects[box] > 0)
+        return self.read(box)

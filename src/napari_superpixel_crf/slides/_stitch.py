@@ -13,7 +13,6 @@ from .._progress import Progress
 from ..image import Array, Box, Image
 from ..io.exports import measurements
 from ..io.lazy import LazyImage
-from ..labels import PaintClass, classes_by_value
 from ..lesions.table import has_suv
 from ..objects.measure import Columns
 from ._tiles import Tile, blocks, grown, inside, intersection, pixels_in
@@ -33,6 +32,14 @@ class ObjectBoxes:
     classes: Array
     starts: Array
     stops: Array
+
+    def box(self, rows: Array) -> Box:
+        """Around all these objects."""
+        return tuple(map(slice, self.starts[rows].min(axis=0).tolist(), self.stops[rows].max(axis=0).tolist()))
+
+    def is_huge(self, rows: Array) -> bool:
+        """Whether this is one object that is too large to read at once."""
+        return len(rows) == 1 and pixels_in(self.box(rows)) > _MEASURED_PIXELS
 
 
 def stitch(tiles: list[Tile], read: _ReadTile, target: Any, progress: Progress) -> ObjectBoxes:
@@ -106,31 +113,26 @@ def _merge(classes: Array, starts: Array, stops: Array, links: Array) -> tuple[A
     return ids, found
 
 
-def slide_table(
-    objects: Any, found: ObjectBoxes, lazy: LazyImage, classes: Sequence[PaintClass], progress: Progress
-) -> Columns:
-    """The columns of `io.exports.object_table`, for the numbered `objects` of a whole slide."""
+def slide_measurements(objects: Any, found: ObjectBoxes, lazy: LazyImage, progress: Progress) -> Columns:
+    """The columns of `io.exports.measurements`, for the numbered `objects` of a whole slide."""
     corner = lazy.read((slice(0, 1),) * len(lazy.shape))
     tables = [measurements(np.zeros(corner.shape, np.uint32), corner)]
-    groups = list(_groups(found))
+    groups = list(nearby_rows(found))
     for done, rows in enumerate(groups):
         progress(done / len(groups), "Measuring the objects")
-        box = tuple(map(slice, found.starts[rows].min(axis=0).tolist(), found.stops[rows].max(axis=0).tolist()))
-        large = pixels_in(box) > _MEASURED_PIXELS and len(rows) == 1
+        box = found.box(rows)
         tables.append(
             _measure_coarsely(objects, lazy, box, int(rows[0]) + 1)
-            if large
+            if found.is_huge(rows)
             else _measure_exactly(objects, lazy, box, rows)
         )
     order = np.argsort(np.concatenate([table["id"] for table in tables]))
     columns = {name: np.concatenate([table[name] for table in tables])[order] for name in tables[0]}
     columns["touches_edge"] = ((found.starts == 0) | (found.stops == lazy.shape)).any(axis=1)
-    known = classes_by_value(np.unique(found.classes).tolist(), classes)
-    names = np.array([known[value].name for value in found.classes.tolist()], str)
-    return {"id": columns["id"], "class": names} | columns
+    return columns
 
 
-def _groups(found: ObjectBoxes) -> Iterator[Array]:
+def nearby_rows(found: ObjectBoxes) -> Iterator[Array]:
     """Rows to measure together: the small objects that start in one cell, and each large object alone."""
     cell = _CELL[found.starts.shape[1]]
     small = ((found.stops - found.starts) <= cell // 4).all(axis=1)

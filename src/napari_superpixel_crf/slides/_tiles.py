@@ -109,13 +109,18 @@ class SlideContext:
 
 
 def predict_tile(tile: Tile, context: SlideContext) -> bytes:
-    """An .npz file with the tile's own `objects` up to its rim, and the `classes` of their numbers."""
+    """An .npz file with the tile's own `objects` up to its rim, and the `classes` of their numbers.
+
+    With several object classes it also has the `class_map` of its core.
+    """
     origin = (0, *(span.start for span in tile.box))[-3:]
     prepared = PreparedImage(context.lazy.read(tile.box), context.whole, origin)
     result = context.model.predict(prepared, **context.switches)  # type: ignore[arg-type]
     rim = inside(tile.rim, tile.box)
     objects = result.objects[rim].astype(np.min_scalar_type(int(result.objects.max())))
     arrays = {"objects": objects, "classes": object_classes(objects, result.classes[rim])}
+    if len(context.model.object_classes) > 1:
+        arrays["class_map"] = result.classes[inside(tile.core, tile.box)]
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:  # numpy's level is slow
         for name, array in arrays.items():
@@ -157,6 +162,10 @@ class TileStore:
         with np.load(self._path(tile)) as arrays:
             return arrays["objects"], arrays["classes"]
 
+    def class_map(self, tile: Tile) -> Array:
+        with np.load(self._path(tile)) as arrays:
+            return arrays["class_map"]
+
     def remove(self) -> None:
         shutil.rmtree(self.folder)
 
@@ -169,4 +178,4 @@ def _source(lazy: LazyImage) -> object:
     if lazy.opened_as is None:
         return uuid.uuid4().hex
     path, axes, frame = lazy.opened_as
-    return input_stamp(path.resolve()), axes, frame, lazy.header.channel_units
+    return input_stamp(path.resolve()), axes, frame, lazy.header.channel_units, lazy.spacing, lazy.spacing_unit
