@@ -50,9 +50,10 @@ def test_edits_survive_retraining_and_reach_layers_rows_and_files(tools, control
     assert [int(roi.name) for roi in roifile.roiread(tmp_path / "rois.zip")] == ids
 
     for _ in range(4):
-        tools.undo()
+        controller.proofreading.undo()
     controller.settle()
-    assert np.array_equal(tools.measured.objects, controller.outcome.result.objects)
+    assert not controller.proofreading.locks
+    assert np.array_equal(tools.measured.objects > 0, before > 0)
 
 
 def test_the_table_follows_class_names_and_leaves_with_its_image(tools, controller, viewer, sample):
@@ -66,7 +67,7 @@ def test_the_table_follows_class_names_and_leaves_with_its_image(tools, controll
     first = controller.entry
     controller.select(viewer.add_image(sample.image.data[:50, :50, 0], name="Y"))
     controller.settle()
-    assert not tools.selected and not tools.is_picking and not tools.edits and not first.edits
+    assert not tools.selected and not tools.is_picking and not controller.proofreading.locks and first.corrections.locks
     assert not viewer.layers["X selection"].data.any()
     assert tools.measured.objects.shape == (50, 50)
 
@@ -78,7 +79,7 @@ def test_too_little_to_edit_is_a_message(tools, controller):
             tools.pick(point)
             act()
             controller.settle()
-            assert controller.failed and not tools.edits
+            assert controller.failed and not controller.proofreading.locks
     assert tools.selected == ()
 
 

@@ -7,12 +7,14 @@ import numpy as np
 import pytest
 from plugin.test_window import show  # noqa: F401
 from plugin.window import LEFT
-from qtpy.QtCore import Qt
+from qtpy.QtCore import QPoint, Qt
 from qtpy.QtTest import QTest
+from qtpy.QtWidgets import QAbstractButton, QAbstractSpinBox, QComboBox, QLineEdit, QListWidget
 
 from napari_superpixel_crf.io.exports import EXPORTS
 from napari_superpixel_crf.objects.edits import anchors
 from napari_superpixel_crf.plugin._qt.tables import ObjectsTable
+from napari_superpixel_crf.samples import immunohistochemistry
 
 
 def click_row(table, row, modifier=Qt.KeyboardModifier.NoModifier):
@@ -31,6 +33,8 @@ def test_sort_go_to_edit_and_export(show, sample, tmp_path):  # noqa: F811
     table, rows = panel.table, panel.table.rows
     window.dock.tabs.setCurrentIndex([window.dock.tabs.tabText(i) for i in range(9)].index("Objects"))
     strokes.data = sample.strokes.copy()
+    window.settle()
+    window.dock.controller.set_learning(False)  # or each edit would teach, and change other objects
     window.settle()
     assert window.dock.tabs.currentWidget().verticalScrollBar().maximum() == 0
     objects, count = viewer.layers["X objects"].data, rows.rowCount()
@@ -62,12 +66,70 @@ def test_sort_go_to_edit_and_export(show, sample, tmp_path):  # noqa: F811
     window.click(panel.delete)
     assert viewer.layers["X mask"].data[y, [x - 3, x + 3]].tolist() == [1, 0]
     window.click(panel.pick)
-    assert viewer.layers.selection.active is strokes and np.array_equal(strokes.data, sample.strokes)
+    assert viewer.layers.selection.active is strokes and (strokes.data == sample.strokes)[strokes.data > 0].all()
 
     panel.export.kind.setCurrentIndex(list(EXPORTS).index("geojson"))
     window.choose_file(panel.export.button, tmp_path / "out")
     features = json.loads((tmp_path / "out.geojson").read_text())["features"]
     assert [int(feature["properties"]["name"]) for feature in features] == sorted(rows.ids)
+
+
+def test_filter_name_and_ring_stained_nuclei(show):  # noqa: F811
+    sample = immunohistochemistry()
+    viewer = napari.Viewer()
+    viewer.add_image(sample.image.data, name="X", scale=(0.5, 0.5), units="um")
+    window = show(viewer)
+    panel = window.dock.objects
+    tools = window.dock.controller.objects
+    window.dock.tabs.show_panel(panel)
+    viewer.layers["X strokes"].data = sample.strokes.copy()
+    window.settle()
+    areas = tools.measured.table["area (µm²)"]
+
+    page = panel.filter
+    assert page.column.currentText() == "area (µm²)"
+    QTest.mousePress(page.histogram, LEFT, pos=QPoint(6, 20))
+    QTest.mouseMove(page.histogram, end := QPoint(round(page.histogram.x_of(25)), 20))
+    QTest.mouseRelease(page.histogram, LEFT, pos=end)
+    window.settle()
+    low = float(page.low.text())
+    assert low == pytest.approx(25, abs=2) and panel.table.rows.rowCount() == (areas >= low).sum() < len(areas)
+    for typed, is_refused in (("many", True), ("1", True), ("90", False)):
+        page.high.selectAll()
+        QTest.keyClicks(page.high, typed + "\r")
+        window.settle()
+        assert window.dock.controller.failed == is_refused
+    assert panel.table.rows.rowCount() == ((areas >= low) & (areas <= 90)).sum()
+
+    page = panel.kinds
+    panel.pages.setCurrentWidget(page)
+    panel.table.sortByColumn(list(panel.table.rows.columns).index("mean_dab (OD)"), Qt.SortOrder.DescendingOrder)
+    for kind, rows in (("<b>positive", [10, 30, 50]), ("negative", [-10, -30, -50])):
+        tools.select(panel.table.rows.ids[rows].tolist())
+        page.name.setText(kind)
+        window.settle()
+        window.click(page.give)
+    count, share = tools.measured.kinds["<b>positive"]
+    assert page.kinds.item(0).text() == f"<b>positive: {count} ({100 * share:.1f} %), 3 named" and 0.3 < share < 0.7
+    table = tools.measured.table
+    is_positive = table["kind"] == "<b>positive"
+    assert np.quantile(table["mean_dab (OD)"][is_positive], 0.1) > np.quantile(
+        table["mean_dab (OD)"][~is_positive], 0.9
+    )
+    assert np.array_equal(viewer.layers["X kinds"].data > 0, viewer.layers["X mask"].data)
+    viewer.reset_view()
+
+    panel.pages.setCurrentWidget(panel.around)
+    panel.around.ring.setValue(1.5)
+    window.settle()
+    assert panel.around.ring.text().endswith("µm") and "ring_mean_dab (OD)" in panel.table.rows.columns
+
+    assert window.dock.tabs.currentWidget().verticalScrollBar().maximum() == 0 and panel.sizeHint().width() <= 310
+    for kind in (QAbstractButton, QAbstractSpinBox, QComboBox, QLineEdit, QListWidget):
+        controls = (
+            own for own in panel.findChildren(kind) if own.parent() in (panel, panel.filter, page, panel.around)
+        )
+        assert all(control.toolTip() for control in controls)
 
 
 @pytest.mark.parametrize("order", [Qt.SortOrder.AscendingOrder, Qt.SortOrder.DescendingOrder])

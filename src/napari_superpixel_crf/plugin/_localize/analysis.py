@@ -9,6 +9,7 @@ import numpy as np
 
 from ..._progress import Progress, part
 from ...crf._prepared import Memo, PreparedImage
+from ...crf.assayed import assayed
 from ...crf.edited import no_result
 from ...crf.localizer import Localizer
 from ...crf.result import VARIANTS, Result
@@ -16,6 +17,7 @@ from ...crf.settings import PRESETS, Settings
 from ...errors import InputError
 from ...geometry import PixelSize
 from ...image import Array, Image
+from ...io.exports import measurements
 from ...labels import DEFAULT_CLASSES, PaintClass, object_values
 from ...objects._outlines import trace_outlines
 from ...objects._runs import runs_in
@@ -111,10 +113,19 @@ class Outcome:
         return self.marks.strokes
 
     @cached_property
-    def shown(self) -> Result:
+    def corrected(self) -> Result:
         """With the user's corrections. Objects can be drawn or imported before there is a model."""
         result = self.result or no_result(self.image.shape, self.model.settings)
         return self.marks.apply(result, self.image, object_values(self.options.classes))
+
+    @cached_property
+    def shown(self) -> Result:
+        """Under the assay too. One that does not suit the image is left out, and a notice says why."""
+        try:
+            return assayed(self.corrected, self.image, self.options.assay, self.marks.locks.ids, measurements)
+        except InputError as error:
+            notice = f"Filters, kinds, links and the ring are off. {error}"
+            return replace(self.corrected, notices=(*self.corrected.notices, notice))
 
     @property
     def edited(self) -> Result | None:
@@ -131,19 +142,24 @@ class Outcome:
 
     @cached_property
     def numbering(self) -> Array | None:
-        """For `Marks.numbering`."""
-        return None if self.objects is None else runs_in(self.objects)
+        """For `Marks.numbering`. Filtered objects are in it, so that they come back under their ids."""
+        return None if self.objects is None else runs_in(self.corrected.objects)
 
     @cached_property
     def count(self) -> int:
-        return 0 if self.numbering is None else len(np.unique(self.numbering[:, 2]))
+        if self.numbering is None:
+            return 0
+        runs = self.numbering if self.objects is self.corrected.objects else runs_in(self.shown.objects)
+        return len(np.unique(runs[:, 2]))
 
     @cached_property
     def summary(self) -> str:
         locks = self.marks.locks
         source = "done" if locks.done else self.options.variant if locks.imported is None else "imported"
         found = f"{self.count:,} object{'s' * (self.count != 1)}" + (f" ({source})." if self.result else ".")
-        return " ".join([found] * (self.edited is not None) + list(self.notes))
+        if self.edited is None:
+            return " ".join(self.notes)
+        return " ".join(dict.fromkeys([found, *self.notes, *self.edited.notices]))
 
     def with_marks(self, marks: Marks) -> "Outcome":
         """Under other locks, with no new prediction."""
@@ -216,6 +232,7 @@ class Request:
     def _outcome(self, model: Localizer, notes: list[str], progress: Progress) -> Outcome:
         prepared = self.shown.frame.prepared()
         marks = self.shown.marks
+        model = model.with_assay(None)  # the options' own applies, after the corrections
         result = borders = None
         if model.is_fitted:
             result = model.predict(prepared, marks.strokes, **self.options.switches, progress=progress)

@@ -1,7 +1,6 @@
 """What the "Objects" tab does, with no Qt: the table, the selection and the edits."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -9,14 +8,13 @@ from napari import layers
 
 from ...errors import InputError
 from ...image import Array
-from ...io.exports import object_table, with_units
 from ...objects.edits import Point, anchors
-from ...objects.measure import Columns
 from .._jobs import command
 from .._results import label_colours
 from .._view import click_position, pixel_at, zoom_to
-from .analysis import Outcome
+from .assaying import AssayTools
 from .live import LiveLoop
+from .measurement import Measurement
 from .proofreading import Proofreading
 
 _ROLE = "selection"
@@ -25,22 +23,6 @@ _CLICKED = 2
 _STYLE: dict[str, Any] = {"colormap": label_colours({_SELECTED: "#ffee00a0", _CLICKED: "#ff0033"}), "opacity": 1.0}
 _TABLE_LANE = "object table"
 _SELECTION_LANE = "object selection"
-
-
-@dataclass(frozen=True)
-class Measurement:
-    """A table with the objects that its ids stand for."""
-
-    outcome: Outcome
-    objects: Array
-    table: Columns
-
-    @classmethod
-    def of(cls, outcome: Outcome) -> "Measurement":
-        result = outcome.edited
-        assert result is not None
-        table = object_table(outcome.image, result, outcome.options.classes)
-        return cls(outcome, result.objects, with_units(table, outcome.image))
 
 
 class ObjectTools:
@@ -56,6 +38,7 @@ class ObjectTools:
         """The pixels that were clicked in the image, which a split parts."""
         self._layer: layers.Layer | None = None
         self._is_awaited = False
+        self.assay = AssayTools(loop, self._measured, self._await_table)
         loop.events.result.connect(self._result_changed)
         loop.events.paused.connect(self._measure)
         loop.events.entry.connect(self._forget)
@@ -108,8 +91,17 @@ class ObjectTools:
             raise InputError('A split needs two clicks in one object; press "Pick in image" and click each part.')
         self._edit(self._proofreading.split, self.clicks)
 
+    def name(self, kind: str | None) -> None:
+        """Make the selected objects examples of a kind, or with None take back their names."""
+        self.assay.name(kind, self.selected)
+        self.select(())
+
+    def _await_table(self) -> None:
+        """The user is not painting, so the table need not wait for a pause."""
+        self._is_awaited = True
+
     def _edit(self, edit: Callable[[Any], None], chosen: tuple[Any, ...]) -> None:
-        self._is_awaited = True  # the user is not painting, so the table need not wait for a pause
+        self._await_table()
         edit(chosen)
         self.select(())
 
@@ -134,6 +126,7 @@ class ObjectTools:
 
     def _receive(self, measured: Measurement) -> None:
         self.measured = measured
+        self.assay.show_kinds(measured)
         self.jobs.drop(_SELECTION_LANE)
         if self.selected:
             self._select_at(tuple(point for point in self.clicks if measured.objects[point]))
@@ -141,6 +134,7 @@ class ObjectTools:
     def _forget(self) -> None:
         self.jobs.drop(_TABLE_LANE, _SELECTION_LANE)
         self.measured = None
+        self.assay.show_kinds(None)
         self.selected = ()
         self.clicks = ()
         if self._layer is not None:

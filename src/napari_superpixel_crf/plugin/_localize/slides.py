@@ -15,9 +15,11 @@ from ...cluster import open_pool
 from ...errors import InputError
 from ...image import Image
 from ...io._memory import MAX_WHOLE_PLANE, granted, working_bytes
+from ...io._pixel_sizes import size_of
 from ...io._tables import write_table
 from ...io.lazy import LazyImage, open_lazily
 from ...io.records import PRODUCT
+from ...labels import object_values
 from .._axes import UNUSED, layer_shape
 from .._jobs import command
 from .._layer_data import lazy_layer_data
@@ -85,11 +87,12 @@ class SlideTools:
             raise InputError("A slide is being worked on; wait for it, or press Cancel.")
         request = loop.request()
         stem = path.name.removesuffix(".tif").removesuffix(".ome").removesuffix("_objects")
-        mask_path, objects_path = slide_paths(path.parent, stem)
+        with_classes = len(object_values(request.options.classes)) > 1
+        mask_path, objects_path, *class_paths = slide_paths(path.parent, stem, with_classes=with_classes)
         table_path = path.parent / f"{stem}_objects.csv"
         if not (path == objects_path and path.exists()):  # the dialog has asked about that name only
             try:
-                check_outputs([objects_path, mask_path, table_path])
+                check_outputs([objects_path, mask_path, *class_paths, table_path])
             except InTheWayError as error:
                 raise InputError(f"{error.path.name} exists already; choose another name or folder.") from None
 
@@ -98,8 +101,9 @@ class SlideTools:
             lazy = _lazy_image(slide, axes, time, outcome.image)
             options = outcome.options
             choices: dict[str, Any] = {"classes": options.classes, **options.switches}
+            model = outcome.model.with_assay(options.assay)
             with open_pool() as pool:
-                table = predict_slide(outcome.model, lazy, path.parent, stem, pool, "tiff", progress, **choices)
+                table = predict_slide(model, lazy, path.parent, stem, pool, "tiff", progress, **choices)
             write_table(table_path, table)
             return lazy_layer_data([open_lazily(objects_path)], stem)[0][0], len(table["id"])
 
@@ -158,9 +162,9 @@ def _lazy_image(layer: layers.Image, axes: str, time: int, like: Image) -> LazyI
     """The layer's file if that gives the same image, because only a file can be resumed. Otherwise its array."""
     pixels = layer_pixels(layer, axes, time)
     path = layer_path(layer)
+    has_all_channels = like.n_channels == pixels.shape[-1]
+    lazy = LazyImage([pixels], layer.name, channel_names=like.channel_names if has_all_channels else None)
     if not isinstance(layer.data, np.ndarray) and path and layer.source.reader_plugin == PRODUCT:
         stored = open_lazily(path, frame=time)
-        if stored.levels[0].shape == pixels.shape and np.allclose(stored.spacing, like.spacing):
-            return stored
-    names = like.channel_names if like.n_channels == pixels.shape[-1] else None
-    return LazyImage([pixels], layer.name, spacing=like.spacing, spacing_unit=like.spacing_unit, channel_names=names)
+        lazy = stored if stored.levels[0].shape == pixels.shape else lazy
+    return lazy.with_pixel_size(size_of(like)).with_units(like.channel_units if has_all_channels else None)

@@ -1,12 +1,13 @@
-"""The "Objects" tab: the table, the edits and the exports."""
+"""The "Objects" tab: the table, the edits, the assay and the exports."""
 
 from functools import partial
 
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QWidget
+from qtpy.QtWidgets import QSizePolicy, QTabWidget, QWidget
 
 from ...io.exports import EXPORTS
 from ..controller import Controller
+from .assay_pages import AroundPage, FilterPage, KindsPage
 from .dialogs import ask_new_file, extension
 from .parts import Choice, button, column, note, row, tooltip
 from .tables import ObjectsTable
@@ -28,10 +29,22 @@ class ObjectsPanel(QWidget):
         self.delete = button("Delete", "Remove the selected objects. They stay removed as you paint on.", tools.delete)
         self.merge = button("Merge", "Make one object of the selected ones.", tools.merge)
         self.split = button("Split", "Divide an object. First pick in the image, once in each part.", tools.split)
+        self.undo = button("Undo", "Take back the last stroke or edit in this image.", controller.proofreading.undo)
+        self.filter = FilterPage(controller)
+        self.kinds = KindsPage(controller)
+        self.around = AroundPage(controller)
         self.export = ExportRow(controller)
 
-        edits = (self.pick, row(self.accept, self.delete, self.merge, self.split))
-        self.setLayout(column(self.summary, self.table, *edits, self.export, stretch=self.table))
+        self.pages = QTabWidget()
+        self.pages.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Maximum)
+        for page, title, help in (
+            (self.filter, "Filter", "Leave out objects by any measurement."),
+            (self.kinds, "Kinds", "Name a few objects, such as positive and negative, to sort all the others."),
+            (self.around, "Around", "Measure a ring around each object, or link it to the object that holds it."),
+        ):
+            self.pages.setTabToolTip(self.pages.addTab(page, title), tooltip(help))
+        edits = (row(self.pick, self.undo, stretch=self.pick), row(self.accept, self.delete, self.merge, self.split))
+        self.setLayout(column(self.summary, self.table, *edits, self.pages, self.export, stretch=self.table))
 
     def refresh(self) -> None:
         tools = self._tools
@@ -48,7 +61,9 @@ class ObjectsPanel(QWidget):
         self.delete.setEnabled(len(tools.selected) > 0)
         self.merge.setEnabled(len(tools.selected) > 1)
         self.split.setEnabled(tools.can_split)
-        self.export.refresh()
+        self.undo.setEnabled(tools.measured is not None)
+        for part in (self.filter, self.kinds, self.around, self.export):
+            part.refresh()
 
 
 class ExportRow(QWidget):

@@ -81,17 +81,31 @@ class TableView(QTableView):
     def show_table(self, table: Table | None) -> None:
         if table is not self._table:
             self._table = table
-            names = list(self.rows.columns)
-            self.rows.show(self._columns(table or {}))
-            self._fit_columns(has_new_names=names != list(self.rows.columns))
+            old = self.rows.columns
+            self.rows.show(new := self._columns(table or {}))
+            self._keep_sorting(list(old), list(new))
+            self._fit_columns(is_new_layout=_layout(old) != _layout(new))
+
+    def _keep_sorting(self, old: list[str], new: list[str]) -> None:
+        """By the same column, if another has come or gone before it."""
+        top = self.horizontalHeader()
+        assert top is not None
+        place = top.sortIndicatorSection()
+        if place < len(old) and old[place] in new and new.index(old[place]) != place:
+            self.sortByColumn(new.index(old[place]), top.sortIndicatorOrder())
 
     def _columns(self, table: Table) -> Columns:
         """A column of numbers with None in it becomes floats, whose NaN shows as an empty cell."""
         columns = {name: np.asarray(values) for name, values in table.items()}
         return {name: own.astype(float) if own.dtype == object else own for name, own in columns.items()}
 
-    def _fit_columns(self, has_new_names: bool) -> None:
+    def _fit_columns(self, is_new_layout: bool) -> None:
         self.resizeColumnsToContents()
+
+
+def _layout(columns: Columns) -> list[tuple[str, object]]:
+    """A column of text has the length of its longest entry in its type."""
+    return [(name, values.dtype) for name, values in columns.items()]
 
 
 class PredictionsView(TableView):
@@ -99,7 +113,7 @@ class PredictionsView(TableView):
 
     def resizeEvent(self, event: Any) -> None:
         super().resizeEvent(event)
-        self._fit_columns(has_new_names=False)
+        self._fit_columns(is_new_layout=False)
 
     def _columns(self, table: Table) -> Columns:
         columns = super()._columns(table)
@@ -108,7 +122,7 @@ class PredictionsView(TableView):
         own = np.array([columns[f"p({name})"][row] for row, name in enumerate(columns["predicted"])])
         return {"image": columns["image"], "predicted": columns["predicted"], "p": own.round(3)} | columns
 
-    def _fit_columns(self, has_new_names: bool) -> None:
+    def _fit_columns(self, is_new_layout: bool) -> None:
         self.resizeColumnsToContents()
         if "predicted" in self.rows.columns and (viewport := self.viewport()):
             room = viewport.width() - self.columnWidth(2)
@@ -135,8 +149,8 @@ class ObjectsTable(TableView):
         elif is_new_selection:
             self._highlight()
 
-    def _fit_columns(self, has_new_names: bool) -> None:
-        if has_new_names:  # not at each stroke
+    def _fit_columns(self, is_new_layout: bool) -> None:
+        if is_new_layout:  # not at each stroke
             self.resizeColumnsToContents()
 
     def selectionChanged(self, selected: QItemSelection, deselected: QItemSelection) -> None:

@@ -1,0 +1,71 @@
+"""All that the "Objects" tab shows of one outcome, computed in the background."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...crf.assayed import assay_of, related
+from ...image import Array
+from ...io.counts import count_kinds
+from ...io.exports import measurements, object_table, with_units
+from ...objects._filtering import passing_alone
+from ...objects._kinds import named_ids
+from ...objects._relations import looked_up
+from ...objects.measure import Columns, object_classes
+from .analysis import Outcome
+
+
+@dataclass(frozen=True, eq=False)
+class Measurement:
+    """A table with the objects that its ids stand for."""
+
+    outcome: Outcome
+    objects: Array
+    table: Columns
+    unfiltered: Columns
+    """The values that filters see, also of the objects that they have removed."""
+    classes: Array
+    """The class number in each row of `unfiltered`."""
+    kinds: dict[str, tuple[int, float]]
+    """The count and share of each kind."""
+    kind_picture: Array | None
+    """1 for the first kind, 2 for its named objects, 3 for the second kind, and so on."""
+
+    @classmethod
+    def of(cls, outcome: Outcome) -> "Measurement":
+        result = outcome.shown
+        assay = assay_of(result)
+        table = object_table(outcome.image, result, outcome.options.classes)
+        classes = object_classes(outcome.corrected.objects, outcome.corrected.classes)
+        unfiltered = _unfiltered(outcome, classes) if assay.filters or assay.links else table
+        return cls(
+            outcome,
+            result.objects,
+            with_units(table, outcome.image),
+            {name: values for name, values in unfiltered.items() if values.dtype.kind != "U"},
+            classes[unfiltered["id"]],
+            count_kinds(table, assay, outcome.options.classes),
+            _kind_picture(outcome, table) if assay.examples else None,
+        )
+
+
+def _unfiltered(outcome: Outcome, classes: Array) -> Columns:
+    """Links and rings are those among the objects that pass the other filters, as when they are filtered by."""
+    image = outcome.image
+    objects = outcome.corrected.objects
+    assay = assay_of(outcome.shown)
+    own = measurements(objects, image)
+    kept = passing_alone(own, classes, image, assay, outcome.marks.locks.ids)
+    relations = related(kept, objects, classes, image, assay)
+    return own | {name: looked_up(kept | relations, name, own["id"]) for name in relations}
+
+
+def _kind_picture(outcome: Outcome, table: Columns) -> Array:
+    objects = outcome.shown.objects
+    assay = assay_of(outcome.shown)
+    by_id = np.zeros(table["id"].max(initial=0) + 1, np.uint8)
+    is_named = np.isin(table["id"], named_ids(assay.examples, objects, outcome.image))
+    for place, kind in enumerate(assay.kinds):
+        rows = table["kind"] == kind
+        by_id[table["id"][rows]] = 2 * place + 1 + is_named[rows]
+    return by_id[objects]
