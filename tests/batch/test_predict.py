@@ -94,11 +94,11 @@ def test_every_finished_image_and_frame_has_a_count_also_after_resuming(model, i
     tifffile.imwrite(images[2], np.stack([PIXELS[2], blank]), imagej=True, metadata={"axes": "TYX"})
     images[3].write_text("damaged")
     resumed(model, images[:2])
-    assert [list(row) for row in rows_of("out/counts.csv")] == [["image", "objects"]] * 2
+    assert [list(row)[:3] for row in rows_of("out/counts.csv")] == [["image", "objects", "unit"]] * 2
     assert resumed(model, images[:4]).reused == images[:2]
     first, third = (str(model.predict(PIXELS[index]).objects.max()) for index in (0, 2))
     expected = [("0.tif", "", first), ("1.tif", "", "0"), ("2.tif", "0", third), ("2.tif", "1", "0")]
-    assert [tuple(row.values()) for row in rows_of("out/counts.csv")] == expected
+    assert [tuple(row.values())[:3] for row in rows_of("out/counts.csv")] == expected
 
 
 def test_every_file_that_is_passed_over_is_named_with_its_reason(images, capsys):

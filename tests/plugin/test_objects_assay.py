@@ -107,3 +107,26 @@ def test_a_slide_takes_the_assay_and_the_pixel_size_of_its_view(open_controller,
     rows = rows_of(tmp_path / "s_objects.csv")
     assert rows and all(row["unit"] == "µm" and float(row["x"]) >= 50 * step for row in rows)
     assert all(float(row["area"]) == int(row["pixels"]) * step**2 for row in rows)
+
+
+def test_kinds_in_a_series_of_volumes_follow_the_time_point(open_controller):
+    z, y, x = np.indices((10, 40, 40))
+    balls = [(z - 5) ** 2 * 4 + (y - b) ** 2 + (x - c) ** 2 < 30 for b in (10, 30) for c in (10, 30)]
+    frames = [np.tensordot(levels, balls, 1) for levels in ([1, 1.3, 1, 1.3], [1.3, 1, 1.3, 1])]
+    viewer = ViewerModel()
+    viewer.add_image(frames + np.random.default_rng(0).normal(0, 0.03, (2, *z.shape)), name="X")
+    viewer.dims.set_current_step(0, 0)
+    controller = open_controller(viewer)
+    controller.set_axes("TZYX")
+    controller.settle()
+    tools = controller.objects
+    controller.entry.strokes.data = np.array([1 + (frames[0] > 0), np.zeros(z.shape)], np.uint8)
+    controller.settle()
+    tools.assay.set_ring(2)
+    for kind, place in (("dim", 10), ("bright", 30)):
+        tools.assay.name(kind, [tools.measured.objects[5, 10, place]])
+        controller.settle()
+    assert viewer.layers["X kinds"].data[5, 10::20, 10::20].tolist() == [[2, 4], [1, 3]]
+    viewer.dims.set_current_step(0, 1)
+    controller.settle()
+    assert viewer.layers["X kinds"].data[5, 10::20, 10::20].tolist() == [[3, 1], [3, 1]]

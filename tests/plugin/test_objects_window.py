@@ -87,6 +87,10 @@ def test_filter_name_and_ring_stained_nuclei(show):  # noqa: F811
     areas = tools.measured.table["area (µm²)"]
 
     page = panel.filter
+    for index in (*range(page.column.count()), page.column.findText("area (µm²)")):
+        page.column.setCurrentIndex(index)
+        page.column.activated.emit(index)
+        page.histogram.repaint()
     assert page.column.currentText() == "area (µm²)"
     QTest.mousePress(page.histogram, LEFT, pos=QPoint(6, 20))
     QTest.mouseMove(page.histogram, end := QPoint(round(page.histogram.x_of(25)), 20))
