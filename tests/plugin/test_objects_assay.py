@@ -114,13 +114,13 @@ def test_kinds_in_a_series_of_volumes_follow_the_time_point(open_controller):
     balls = [(z - 5) ** 2 * 4 + (y - b) ** 2 + (x - c) ** 2 < 30 for b in (10, 30) for c in (10, 30)]
     frames = [np.tensordot(levels, balls, 1) for levels in ([1, 1.3, 1, 1.3], [1.3, 1, 1.3, 1])]
     viewer = ViewerModel()
-    viewer.add_image(frames + np.random.default_rng(0).normal(0, 0.03, (2, *z.shape)), name="X")
+    viewer.add_image(frames + np.random.default_rng(0).normal(0.2, 0.03, (2, *z.shape)), name="X")
     viewer.dims.set_current_step(0, 0)
     controller = open_controller(viewer)
     controller.set_axes("TZYX")
     controller.settle()
     tools = controller.objects
-    controller.entry.strokes.data = np.array([1 + (frames[0] > 0), np.zeros(z.shape)], np.uint8)
+    controller.entry.strokes.data = (1 + np.sign(frames)).astype(np.uint8)
     controller.settle()
     tools.assay.set_ring(2)
     for kind, place in (("dim", 10), ("bright", 30)):

@@ -5,6 +5,7 @@ far as the kinds differ in it by much of its spread among all objects, and by mo
 """
 
 import hashlib
+import re
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -20,6 +21,7 @@ _PIXEL_SIZE = "log pixels"
 _DOUBT = 0.25  # the share of a feature's variance among all objects that is taken to lie within a kind
 _LEAST_RELEVANCE = 0.5  # of the best feature's
 _LEAST_SHAPE_SPREAD = 0.1  # less is the pixel grid's doing, and changes with the magnification
+_LEAST_SIGNAL_SPREAD = 0.25  # of a channel's texture and ring, as a share of the spread of its mean
 _SECONDARY = 0.5  # the relevance of shape and texture, beside that of a stain or the size
 
 
@@ -98,11 +100,23 @@ def _most_alike(examples: Sequence[Example], features: Columns) -> Array | str:
     values, spreads = np.array([[own[name] for name in names] for own in stored]).transpose(2, 0, 1)
     labels = np.array([example.kind for example in examples])
     priors = np.array([_SECONDARY if name.startswith(("std_", "shape")) else 1 for name in names])
-    spreads = np.maximum(spreads, [_LEAST_SHAPE_SPREAD * name.startswith("shape") for name in names])
-    weights = _weights(values, labels, np.mean(spreads**2, axis=0), priors)
+    weights = _weights(values, labels, _variances(names, spreads), priors)
     points = np.column_stack([features[name] for name in names])
     points = np.where(np.isfinite(points), points, values.mean(axis=0))
     return labels[KDTree(values * weights).query(points * weights)[1]]
+
+
+def _variances(names: Sequence[str], spreads: Array) -> Array:
+    """Among all objects. Each has a floor, or a feature that is only noise would look as telling as any."""
+    own = dict(zip(names, np.mean(spreads**2, axis=0), strict=True))
+
+    def least(name: str) -> float:
+        if name.startswith("shape"):
+            return _LEAST_SHAPE_SPREAD**2
+        found = re.fullmatch(r"std_(.*)|ring_mean_(.*) within .*", name)
+        return _LEAST_SIGNAL_SPREAD**2 * own.get(f"mean_{found[1] or found[2]}", 0.0) if found else 0.0
+
+    return np.array([max(own[name], least(name)) for name in names])
 
 
 def _weights(values: Array, labels: Array, overall: Array, priors: Array) -> Array:
