@@ -11,8 +11,9 @@ from napari_superpixel_crf import Image, InputError, Localizer
 from napari_superpixel_crf._archive import read_with_version, write_archive
 from napari_superpixel_crf.crf.assayed import assayed, name_objects
 from napari_superpixel_crf.geometry import PixelSize
-from napari_superpixel_crf.io.exports import export, measurements, object_table
+from napari_superpixel_crf.io.exports import export, object_table
 from napari_superpixel_crf.objects.assay import Assay, Filter, Link, Ring
+from napari_superpixel_crf.objects.measure import measurements
 from napari_superpixel_crf.project import Project, load_project, save_project
 from napari_superpixel_crf.samples import synthetic_nuclei
 
@@ -54,7 +55,7 @@ def test_every_column_of_numbers_filters_as_the_table_shows_it():
     for name in ("pixels", "circularity", "minor_axis", "x", "touches_edge", "std_channel_1", "suv_max"):
         high = float(np.median(table[name]))
         rule = Filter(column=name, high=high, unit="px" * (name in ("minor_axis", "x")))
-        result = assayed(TRUTH, image, Assay(filters=[rule]), measurer=measurements)
+        result = assayed(TRUTH, image, Assay(filters=[rule]))
         assert ids_in(result) == table["id"][table[name] <= high].tolist(), name
 
 

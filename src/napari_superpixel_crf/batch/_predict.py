@@ -18,7 +18,7 @@ from ..io._folders import Listing, list_files
 from ..io._pixel_sizes import size_of, sized
 from ..io._tables import Table, write_table
 from ..io.counts import count_objects
-from ..io.exports import export, label_kinds, measurements, object_table
+from ..io.exports import export, label_kinds, object_table
 from ..io.images import read_frames
 from ..io.lazy import LazyImage, fits_in_memory, most_at_once, needs_tiles, open_frames, try_open
 from ..io.pyramids import write_pyramid
@@ -223,7 +223,7 @@ def predict_frames(
         result = model.with_assay(None).predict(image, marks.strokes if marks else None, progress=share, **switches)
         if marks:
             result = marks.apply(result, image, model.object_classes)
-        result = assayed(result, image, model.assay, marks.locks.ids if marks else (), measurements)
+        result = assayed(result, image, model.assay, marks.locks.ids if marks else ())
         yield frame if len(frames) > 1 else None, image, result
 
 

@@ -216,7 +216,7 @@ def evaluate(
     from .. import evaluation
     from ..crf.localizer import Localizer
     from ..io._pixel_sizes import size_of
-    from ..lesions.table import has_suv
+    from ..objects._suv import has_suv
 
     if model and (folds is not None or preset != "auto" or changes or object_classes):
         raise InputError("A saved model is tested as it is; leave out --folds, --preset, --set and --object-class.")

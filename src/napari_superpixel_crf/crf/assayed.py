@@ -1,6 +1,6 @@
 """A result under an assay: without the objects that its filters remove, and ready for its kinds, links and ring."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -13,11 +13,8 @@ from ..objects._filtering import filter_range, id_lookup, own_filters, passing
 from ..objects._kinds import check_examples, examples_of, named_ids
 from ..objects._relations import relation_names, relations, ring_steps, surroundings
 from ..objects.assay import Assay
-from ..objects.measure import Columns, measure, object_classes, signal_names, size_column
+from ..objects.measure import Columns, measure, measurements, object_classes, signal_names, size_column
 from .result import Result
-
-Measurer = Callable[[Array, Image, Collection[str] | None], Columns]
-"""`objects.measure.measure`, or a function like it with further columns."""
 
 
 @dataclass(frozen=True)
@@ -27,7 +24,7 @@ class _Assayed(Result):
     assay: Assay = field(default_factory=Assay)
 
 
-def assayed(result: Result, image: Image, assay: Assay, locked: ArrayLike = (), measurer: Measurer = measure) -> Result:
+def assayed(result: Result, image: Image, assay: Assay, locked: ArrayLike = ()) -> Result:
     """Apply an assay to a result.
 
     Parameters
@@ -40,8 +37,6 @@ def assayed(result: Result, image: Image, assay: Assay, locked: ArrayLike = (), 
         The filters, kinds, links and ring.
     locked
         The ids of objects that no filter may remove.
-    measurer
-        Gives the columns to filter by. Pass `io.exports.measurements` for those of PET lesions.
 
     Returns
     -------
@@ -56,8 +51,8 @@ def assayed(result: Result, image: Image, assay: Assay, locked: ArrayLike = (), 
     """
     if not assay and not assay_of(result):
         return result
-    check_assay(assay, image, measurer)
-    objects = _filtered(result, image, assay, np.asarray(locked), measurer) if assay.filters else result.objects
+    check_assay(assay, image)
+    objects = _filtered(result, image, assay, np.asarray(locked)) if assay.filters else result.objects
 
     def classes() -> Array:
         return np.where(objects == result.objects, result.classes, np.uint8(BACKGROUND))
@@ -151,7 +146,7 @@ def related(own: Columns, objects: Array, classes: Array, image: Image, assay: A
     return relations(own, surroundings(own["id"], present, classes, image, assay), classes, image, assay)
 
 
-def check_assay(assay: Assay, image: Image, measurer: Measurer = measure) -> None:
+def check_assay(assay: Assay, image: Image) -> None:
     """Refuse an assay that does not suit an image.
 
     Parameters
@@ -160,8 +155,6 @@ def check_assay(assay: Assay, image: Image, measurer: Measurer = measure) -> Non
         The assay.
     image
         Only its pixel size and channels count.
-    measurer
-        As for `assayed`.
 
     Raises
     ------
@@ -174,7 +167,7 @@ def check_assay(assay: Assay, image: Image, measurer: Measurer = measure) -> Non
     if not assay.filters:
         return
     corner = image.cropped((slice(0, 1),) * image.ndim)
-    empty = measurer(np.zeros(corner.shape, np.int32), corner, None)
+    empty = measurements(np.zeros(corner.shape, np.int32), corner, None)
     names = [name for name, values in empty.items() if values.dtype.kind != "U"] + relation_names(assay, image)
     for rule in assay.filters:
         if rule.column not in names:
@@ -182,13 +175,13 @@ def check_assay(assay: Assay, image: Image, measurer: Measurer = measure) -> Non
         filter_range(rule, image)
 
 
-def _filtered(result: Result, image: Image, assay: Assay, locked: Array, measurer: Measurer) -> Array:
+def _filtered(result: Result, image: Image, assay: Assay, locked: Array) -> Array:
     first = own_filters(assay, image)
     wanted = {rule.column for rule in first}
     if len(first) < len(assay.filters):  # for the ratios
         wanted |= {size_column(image), *(f"mean_{name}" for name in signal_names(image))}
     classes = object_classes(result.objects, result.classes)
-    own = measurer(result.objects, image, wanted)
+    own = measurements(result.objects, image, wanted)
     kept = passing(
         own, lambda rows: related(rows, result.objects, classes, image, assay), classes, image, assay, locked
     )

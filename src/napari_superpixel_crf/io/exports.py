@@ -1,6 +1,6 @@
 """Every file that a result can be written to, among them ImageJ's ROIs and QuPath's GeoJSON."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -11,11 +11,11 @@ from ..crf.result import Result
 from ..errors import InputError
 from ..image import Array, Image
 from ..labels import DEFAULT_CLASSES, PaintClass, classes_by_value
-from ..lesions.table import LESION_UNITS, has_suv, lesion_table
 from ..objects._kinds import kinds, named_ids
 from ..objects._relations import count_column
+from ..objects._suv import LESION_UNITS
 from ..objects.assay import Assay
-from ..objects.measure import Columns, column_units, measure, object_classes
+from ..objects.measure import Columns, column_units, measurements, object_classes
 from ._rois import write_geojson, write_rois
 from ._tables import write_table
 from .masks import write_labels, write_probability
@@ -141,27 +141,6 @@ def count_titles(assay: Assay, classes: Sequence[PaintClass]) -> dict[str, str]:
     known = classes_by_value((link.child for link in assay.links), classes)
     titles = {count_column(link.child): f"count_{known[link.child].name}" for link in assay.links}
     return titles if len(set(titles.values())) == len(titles) else {}
-
-
-def measurements(objects: Array, image: Image, wanted: Collection[str] | None = None) -> Columns:
-    """Measure numbered objects, and in a PET in SUV also as lesions.
-
-    Parameters
-    ----------
-    objects
-        Ids of the image's spatial shape, with 0 for the background.
-    image
-        Gives the pixel size and the intensities.
-    wanted
-        If only these columns are needed, others may be left out.
-
-    Returns
-    -------
-    Columns
-        The columns of `objects.measure.measure`. Any lesion columns come first, where a narrow table shows them.
-    """
-    as_lesions = has_suv(image) and (wanted is None or not LESION_UNITS.keys().isdisjoint(wanted))
-    return (lesion_table(objects, image) if as_lesions else {}) | measure(objects, image, wanted)
 
 
 def with_units(table: Columns, image: Image) -> Columns:

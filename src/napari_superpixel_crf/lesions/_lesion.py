@@ -7,7 +7,7 @@ from scipy import ndimage
 
 from ..errors import InputError
 from ..image import Array, Image
-from .table import has_suv
+from ..objects._suv import has_suv
 
 STEP_MM = 2.5
 """The side in mm of the voxels on which studies are compared, whatever their own spacing."""

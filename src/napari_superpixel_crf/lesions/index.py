@@ -14,10 +14,10 @@ from .._archive import read_archive, write_archive
 from .._files import PathLike, reading
 from ..errors import InputError
 from ..image import Array, Image
+from ..objects._suv import has_suv
 from ._descriptor import describe_lesion
 from ._distance import Histograms, Judgements, find_queries, judgement_key, learn_weights, relation_matrix
 from ._lesion import THUMBNAIL_SIDE, Lesion, key_slices, thumbnail
-from .table import has_suv
 
 SUFFIX = ".lesions"
 """The ending of an index file."""

@@ -11,6 +11,7 @@ import numpy as np
 from ..errors import InputError
 from ..image import Array, Image
 from ._stains import stain_densities, stains_of
+from ._suv import LESION_UNITS, has_suv, suv_columns
 
 Columns = dict[str, Array]
 
@@ -108,6 +109,27 @@ def size_column(image: Image) -> str:
         ``"area"`` or ``"volume"``.
     """
     return "area" if image.ndim == 2 else "volume"
+
+
+def measurements(objects: Array, image: Image, wanted: Collection[str] | None = None) -> Columns:
+    """Measure numbered objects, and in a PET in SUV also as lesions.
+
+    Parameters
+    ----------
+    objects
+        Ids of the image's spatial shape, with 0 for the background.
+    image
+        Gives the pixel size and the intensities.
+    wanted
+        If only these columns are needed, others may be left out.
+
+    Returns
+    -------
+    Columns
+        The columns of `measure`. Any lesion columns come first, where a narrow table shows them.
+    """
+    as_lesions = has_suv(image) and (wanted is None or not LESION_UNITS.keys().isdisjoint(wanted))
+    return (suv_columns(objects, image) if as_lesions else {}) | measure(objects, image, wanted)
 
 
 def column_units(image: Image) -> dict[str, str]:

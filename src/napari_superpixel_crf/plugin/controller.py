@@ -321,7 +321,8 @@ class Controller:
         known: dict[int, PaintClass] = {value: numbered_class(value) for value in model.object_classes}
         known |= {kind.value: kind for kind in self.options.classes}
         self.choose(
-            fixed=model,
+            fixed=model.with_assay(None),
+            assay=model.assay or self.options.assay,
             classes=tuple(replace(known[value], is_object=value in model.object_classes) for value in sorted(known)),
             contrast=model.settings.contrast_weight > 0,
             interest=model.settings.interest_weight > 0,
@@ -335,7 +336,11 @@ class Controller:
         path
             The ``.spcrf`` file to write.
         """
-        self.loop.write(path, lambda outcome: switched(outcome.model, **outcome.options.switches).save(path))
+
+        def save(outcome: Outcome) -> None:
+            switched(outcome.model, **outcome.options.switches).with_assay(outcome.options.assay).save(path)
+
+        self.loop.write(path, save)
 
     def export_name(self, kind: str) -> str:
         """Suggest a name for an export.

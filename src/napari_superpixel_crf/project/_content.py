@@ -314,7 +314,7 @@ class Project:
         model = trained(examples, self.classes, self.preset, self.settings, part(progress, 0.1, 1))
         if not model.is_fitted:
             raise InputError("The project lacks strokes of background or of an object; paint both, and save it again.")
-        return switched(model, contrast=self.contrast, interest=self.interest)
+        return switched(model, contrast=self.contrast, interest=self.interest).with_assay(self.assay)
 
 
 def array_stamp(array: Array) -> tuple[tuple[int, ...], str]:

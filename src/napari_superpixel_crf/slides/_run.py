@@ -18,7 +18,7 @@ from ..crf.assayed import check_assay
 from ..crf.localizer import Localizer
 from ..errors import InputError
 from ..image import Array
-from ..io.exports import label_kinds, measurements
+from ..io.exports import label_kinds
 from ..io.lazy import LazyImage
 from ..io.pyramids import TIFF_ENDINGS, TILE, ZARR_ENDING, write_pyramid
 from ..labels import BACKGROUND, DEFAULT_CLASSES, PaintClass
@@ -93,7 +93,7 @@ def predict_slide(
         or the files cannot be written.
     """
     check_tileable(model)
-    check_assay(model.assay, lazy.header, measurements)
+    check_assay(model.assay, lazy.header)
     mask_path, objects_path, *class_paths = slide_paths(folder, stem, fmt, len(model.object_classes) > 1)
     ndim = len(lazy.shape)
     steps, margins = (lengths[-ndim:] for lengths in model.tile_grid(lazy.header))

@@ -11,10 +11,9 @@ from scipy.sparse import coo_array, csgraph
 
 from .._progress import Progress
 from ..image import Array, Box, Image
-from ..io.exports import measurements
 from ..io.lazy import LazyImage
-from ..lesions.table import has_suv
-from ..objects.measure import Columns
+from ..objects._suv import has_suv
+from ..objects.measure import Columns, measurements
 from ._tiles import Tile, blocks, grown, inside, intersection, pixels_in
 
 _ReadTile = Callable[[Tile], tuple[Array, Array]]

@@ -17,7 +17,6 @@ from ...crf.settings import PRESETS, Settings
 from ...errors import InputError
 from ...geometry import PixelSize
 from ...image import Array, Image
-from ...io.exports import measurements
 from ...labels import DEFAULT_CLASSES, PaintClass, object_values
 from ...objects._outlines import trace_outlines
 from ...objects._runs import runs_in
@@ -122,7 +121,7 @@ class Outcome:
     def shown(self) -> Result:
         """Under the assay too. One that does not suit the image is left out, and a notice says why."""
         try:
-            return assayed(self.corrected, self.image, self.options.assay, self.marks.locks.ids, measurements)
+            return assayed(self.corrected, self.image, self.options.assay, self.marks.locks.ids)
         except InputError as error:
             notice = f"Filters, kinds, links and the ring are off. {error}"
             return replace(self.corrected, notices=(*self.corrected.notices, notice))

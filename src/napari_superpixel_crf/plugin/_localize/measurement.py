@@ -7,11 +7,11 @@ import numpy as np
 from ...crf.assayed import assay_of, related
 from ...image import Array
 from ...io.counts import count_kinds
-from ...io.exports import measurements, object_table, with_units
+from ...io.exports import object_table, with_units
 from ...objects._filtering import passing_alone
 from ...objects._kinds import named_ids
 from ...objects._relations import looked_up
-from ...objects.measure import Columns, object_classes
+from ...objects.measure import Columns, measurements, object_classes
 from .analysis import Outcome
 
 
