@@ -99,6 +99,18 @@ def test_a_drawn_object_replaces_a_wrong_outline_and_spares_a_locked_one():
     np.testing.assert_array_equal(reader.locks.apply(before), reader.objects)
 
 
+@pytest.mark.parametrize("locked", [[], [1]])
+@pytest.mark.parametrize("centre", [(20, 20), (20, 79)])
+def test_an_outline_inside_a_swollen_object_leaves_nothing_of_it(locked, centre):
+    reader = Proofreader(before := discs((*centre, 8)))
+    for number in locked:
+        reader.accept([number])
+    for radius in (4, 5):
+        number = reader.draw(draw.disk(centre, radius, shape=SHAPE))
+        np.testing.assert_array_equal(reader.objects, number * discs((*centre, radius)))
+        np.testing.assert_array_equal(reader.locks.apply(before), reader.objects)
+
+
 def test_parts_and_merged_objects_keep_their_class():
     objects = discs((20, 20, 8), (40, 50, 8), (40, 20, 5))
     reader = Proofreader(objects, classes=np.choose(objects, [1, 2, 4, 2]))

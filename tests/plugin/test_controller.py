@@ -75,7 +75,7 @@ def test_switches_and_weights_need_no_training(painted, viewer, sample, monkeypa
         painted.choose(**switches)
         painted.settle()
         assert np.array_equal(viewer.layers["X mask"].data, expected[name])
-        assert f"({name})" in painted.message
+        assert painted.options.variant == name and painted.message.count("“") == list(switches.values()).count(False)
     painted.change_settings(smooth_weight=20)
     painted.settle()
     assert np.array_equal(viewer.layers["X mask"].data, smoother)

@@ -42,16 +42,34 @@ def test_painting_in_the_objects_locks_them_against_any_stroke_or_setting(painte
         assert layer.editable and viewer.layers["X mask"].data[locked].all()
 
 
-def test_an_edit_shows_before_any_job_runs_and_then_trains(painted):
+def test_an_edit_shows_before_any_job_runs_and_changes_no_other_object(painted):
     before = shown(painted)
     model = painted.outcome.model
-    first, second = largest(before, 2)
+    first, second = before[tuple(np.argwhere(painted.outcome.strokes == 2)[[0, -1]].T)]
     painted.proofreading.use("delete", anchors(before, [first]))
     np.testing.assert_array_equal(shown(painted), before * (before != first))
     painted.proofreading.accept([second])
     painted.settle()
-    assert painted.outcome.model is not model and (shown(painted)[before == first] == 0).mean() > 0.9
-    assert painted.review.progress == (1, len(np.unique(shown(painted))) - 1)
+    assert painted.outcome.model is model and painted.review.progress == (1, len(np.unique(before)) - 2)
+    np.testing.assert_array_equal(shown(painted), before * (before != first))
+
+
+@pytest.mark.parametrize("occasion", ["button", "stroke", "done", "another image"])
+def test_corrections_teach_at_the_next_occasion(painted, viewer, sample, occasion):
+    painted.proofreading.accept([1, 2])
+    painted.settle()
+    assert not painted.loop.request().painted[0].marks.locks
+    {
+        "button": painted.proofreading.learn,
+        "stroke": lambda: viewer.layers["X strokes"].paint((3, 3), 1),
+        "done": lambda: painted.proofreading.set_done(True),
+        "another image": lambda: painted.select(viewer.add_image(sample.image.data[::-1, :, 0])),
+    }[occasion]()
+    painted.settle()
+    marks = painted.project.entries[0].marks()
+    taught = marks.locks.annotation(marks.strokes)
+    expected = Localizer().fit([sample.image], [taught.strokes], [taught.instances]).predict(sample.image)
+    np.testing.assert_array_equal(painted.outcome.model.predict(sample.image).probability, expected.probability)
 
 
 def test_a_deleted_object_loses_its_strokes_and_comes_back_with_a_new_one(painted, viewer):
@@ -125,6 +143,7 @@ def test_objects_can_be_drawn_before_any_stroke_and_then_teach(controller, sampl
         y, x = np.argwhere(sample.instances == number).mean(axis=0)
         turn = np.linspace(0, 2 * np.pi, 20)
         controller.proofreading.use("draw", np.column_stack([y + 6 * np.sin(turn), x + 6 * np.cos(turn)]))
+    controller.proofreading.learn()
     controller.settle()
     assert len(controller.proofreading.locks.ids) == 3 < controller.outcome.count
 
@@ -143,7 +162,7 @@ def screen_of(controller):
     model = options.fixed and options.fixed._to_record()
     locks = controller.proofreading.locks
     state = (options.switches, options.superpixels, options.classes, controller.entry.name, locks.classes, locks.done)
-    return shown(controller), model, state, controller.outcome.image.spacing
+    return shown(controller), controller.entry.layers["mask"].visible, model, state, controller.outcome.image.spacing
 
 
 @pytest.mark.parametrize("by_autosave", [False, True])
@@ -151,6 +170,7 @@ def screen_of(controller):
 def test_a_project_restores_what_was_on_screen(files, start, tmp_path, model, by_autosave):
     controller = files.controller
     files.do(controller.entry.strokes.data_setitem, np.nonzero(shown(controller) == 1), 1)
+    files.do(controller.proofreading.take_tool, "merge")
     files.do(controller.proofreading.merge, largest(shown(controller), 2))
     if model == "kept":
         files.do(controller.set_learning, False)

@@ -3,14 +3,12 @@
 import numpy as np
 import pytest
 
-from napari_superpixel_crf.plugin._localize.scores import ScoreKeeper
 from napari_superpixel_crf.uncertainty import held_out_score
 
 
 @pytest.fixture
 def keeper(controller):
-    controller.project.scores = []
-    return ScoreKeeper(controller.loop)
+    return controller.scores
 
 
 @pytest.fixture

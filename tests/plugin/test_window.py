@@ -56,7 +56,7 @@ def test_from_strokes_to_an_exported_file(show, sample, tmp_path):
     assert viewer.layers.selection.active is strokes and strokes.mode == "paint"
     assert viewer.layers["<b>X outlines"].nshapes > 0
 
-    for switch, variant in ((dock.potentials.contrast, "(L+S+R)"), (dock.potentials.interest, "(L+S)")):
+    for switch, variant in ((dock.potentials.contrast, "(without “Stand out”)"), (dock.potentials.interest, "whole”)")):
         window.click(switch)
         assert variant in dock.status.message.text()
     window.choose_file(dock.files.export_mask, tmp_path / "mask")

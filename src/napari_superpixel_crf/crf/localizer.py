@@ -233,6 +233,7 @@ class Localizer:
             classes. A full mask is the same with nothing unpainted.
         instances
             For each image, None or the true object numbers in its spatial shape. They teach what makes one object.
+            Beside strokes, a numbered object that is painted whole also shows its border, as in a full mask.
         progress
             Called with the share done, from 0 to 1, and the name of the step. It cancels by raising `Cancelled`.
 

@@ -126,7 +126,7 @@ class Proofreader:
         self.repaint(Edits().split(points).apply(self.objects, self._spacing))
 
     def draw(self, pixels: tuple[Array, ...], number: int | None = None) -> int:
-        """Add an object. It takes pixels from unlocked objects only, and replaces any that it nearly covers.
+        """Add an object. It replaces an unlocked one that it nearly covers, and a locked one that it lies in.
 
         Parameters
         ----------
@@ -141,12 +141,24 @@ class Proofreader:
             The object's id.
         """
         where = np.unique(np.ravel_multi_index(pixels, self.objects.shape))
-        where = where[~np.isin(self._flat[where], self.locks.ids)]
         if not where.size:
-            raise InputError("The outline holds no free pixel; draw around an object that is not locked.")
-        number = number or self.new_id()
-        make_room(self.objects, where[self._flat[where] != number], where[:0])
-        self._change(where, number)
+            raise InputError("The outline holds no pixel of the image; draw around an object.")
+        under = self._flat[where]
+        is_locked = np.isin(under, self.locks.ids)
+        ids, shares = np.unique(under[is_locked], return_counts=True)
+        redrawn = int(ids[shares.argmax()]) if 2 * shares.max(initial=0) > len(where) else 0
+        where = where[~is_locked | (under == redrawn)]
+        if 2 * len(where) <= len(under):
+            raise InputError("The outline lies mostly on locked objects; draw around one object.")
+        number = number or redrawn or self.new_id()
+        old = np.setdiff1d(self._pixels([redrawn]), where) if redrawn else where[:0]
+        # The object that it corrects also loses its rim. A neighbour that it only grazes does not.
+        free = self._flat[where] * ~np.isin(self._flat[where], self.locks.ids)
+        ids, shares = np.unique(free, return_counts=True)
+        around = self._around(where)
+        rim = around[np.isin(self._flat[around], ids[2 * shares > len(where)])]
+        make_room(self.objects, where[free > 0], rim)
+        self._change(np.append(where, old), np.append(np.full(len(where), number), np.zeros(len(old), int)))
         return number
 
     def repaint(self, objects: Array) -> None:
@@ -255,11 +267,14 @@ class Proofreader:
         return np.vstack([NO_RUNS, runs_of(where[stays], patches[stays]), runs_of(cleared, patches.max(initial=0) + 1)])
 
     def _margin(self, where: Array, number: int) -> Array:
+        around = self._around(where)
+        return runs_of(around[self._flat[around] == 0], number)
+
+    def _around(self, where: Array) -> Array:
+        """The flat indices of these pixels and of those near them in their slice."""
         box, _, mask = boxed(where, self.objects.shape, _MARGIN)
-        around = ndimage.maximum_filter(mask, (1, 2 * _MARGIN + 1, 2 * _MARGIN + 1)[-mask.ndim :])
-        places = np.nonzero(around & (self.objects[box] == 0))
-        corner = np.array([[side.start] for side in box])
-        return runs_of(np.ravel_multi_index(tuple(places + corner), self.objects.shape), number)
+        places = np.nonzero(ndimage.maximum_filter(mask, (1, 2 * _MARGIN + 1, 2 * _MARGIN + 1)[-mask.ndim :]))
+        return np.ravel_multi_index(tuple(places + np.array([[side.start] for side in box])), self.objects.shape)
 
     def _parts(self, where: Array, on_line: Array) -> Array:
         """For each of an object's pixels, the side of the line that it is on, from 0 for the largest."""

@@ -1,6 +1,6 @@
 """The layers that a dock makes for an image, and how they look."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 from weakref import WeakKeyDictionary, WeakSet
 
@@ -52,6 +52,7 @@ class ResultLayers:
         self._stack = stack
         self._maker = maker
         self._hidden: list[layers.Layer] = []
+        self._visible: dict[str, bool] = {}
         self._blank: WeakSet[layers.Layer] = WeakSet()
         self._colours: WeakKeyDictionary[layers.Layer, list[str]] = WeakKeyDictionary()
 
@@ -119,6 +120,7 @@ class ResultLayers:
         if not self.is_shown(role) or self[role].ndim != ndim:
             self.remove(role)
             self[role] = make(name=f"{self.name} {role}", **geometry(self.image, ndim), **STYLES.get(role, {}))
+            set_visible(self[role], self._visible.pop(role, self[role].visible))
             self.insert(role)
         return self[role]
 
@@ -144,6 +146,16 @@ class ResultLayers:
                     if not np.array_equal(value, wanted[key]):
                         setattr(layer, key, wanted[key])
         self.name = self.image.name
+
+    def visibility(self) -> dict[str, bool]:
+        return {role: self[role].visible for role in self._by_role if self.is_shown(role)}
+
+    def restore_visibility(self, visible: Mapping[str, bool]) -> None:
+        """Also for layers that are yet to be made."""
+        self._visible = {role: own for role, own in visible.items() if not self.is_shown(role)}
+        self._hidden = [layer for layer in self._hidden if layer not in map(self.get, visible)]
+        for role in filter(self.is_shown, visible):
+            set_visible(self[role], visible[role])
 
     def hide(self) -> None:
         """Get out of the way of another image."""

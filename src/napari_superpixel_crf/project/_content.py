@@ -41,17 +41,26 @@ class Marks:
         What proofreading has settled.
     numbering
         The objects that were last on show, as runs like those of `Locks`. A new result keeps their ids.
+    lesson
+        The marks as they were when the model last learned, or None to train on these. Corrections wait like this, so
+        that mending one object changes no other.
     """
 
     strokes: Array
     edits: Edits = field(default_factory=Edits)
     locks: Locks = field(default_factory=Locks)
     numbering: Array | None = field(default=None, repr=False)
+    lesson: "Marks | None" = field(default=None, repr=False)
+
+    @property
+    def taught(self) -> "Marks":
+        """The marks to train on."""
+        return self.lesson or self
 
     @property
     def teaches(self) -> bool:
         """Whether there is anything to train on."""
-        return self.locks.teaches or bool(self.strokes.any())
+        return self.taught.locks.teaches or bool(self.taught.strokes.any())
 
     def stamp(self) -> tuple[object, ...]:
         """Sum the work up.
@@ -64,7 +73,8 @@ class Marks:
         locks = self.locks
         arrays = [self.strokes, locks.objects, locks.margins, locks.rejected]
         arrays += [] if locks.imported is None else [locks.imported]
-        return (*map(array_stamp, arrays), self.edits.steps, tuple(sorted(locks.classes.items())), locks.done)
+        classes = tuple(sorted(locks.classes.items()))
+        return (*map(array_stamp, arrays), self.edits.steps, classes, locks.done, self.lesson and self.lesson.stamp())
 
     def apply(self, result: Result, image: Image, object_classes: Sequence[int] = (OBJECT,)) -> Result:
         """Correct a result, as the dock shows it.
@@ -196,6 +206,8 @@ class Project:
         The place in `entries` of the image that was on show, or None.
     scores
         The held-out score after each training so far.
+    visible
+        Whether each of the shown image's layers was visible, by what it holds, such as ``"mask"``.
     """
 
     entries: tuple[Entry, ...] = ()
@@ -210,6 +222,7 @@ class Project:
     pixel_size: PixelSize | None = None
     shown: int | None = None
     scores: tuple[float, ...] = ()
+    visible: Mapping[str, bool] = field(default_factory=dict)
 
     @property
     def painted(self) -> list[Entry]:
@@ -309,7 +322,9 @@ class Project:
                     raise
                 continue
             examples += [
-                (frames[frame], own.strokes, own.locks) for frame, own in sorted(entry.marks.items()) if own.teaches
+                (frames[frame], own.taught.strokes, own.taught.locks)
+                for frame, own in sorted(entry.marks.items())
+                if own.teaches
             ]
         model = trained(examples, self.classes, self.preset, self.settings, part(progress, 0.1, 1))
         if not model.is_fitted:

@@ -86,6 +86,7 @@ def save_project(project: Project, path: PathLike) -> list[Entry]:
         "pixel_size": _size_record(project.pixel_size),
         "shown": project.shown,
         "scores": project.scores,
+        "visible": dict(project.visible),
     }
     write_archive(path, "project", _FORMAT, content)
     return left_out
@@ -162,6 +163,7 @@ def _with_screen(project: Project, content: dict[str, Any], path: PathLike) -> P
         pixel_size=_size(content["pixel_size"]),
         shown=shown,
         scores=scores,
+        visible=_checked(content, visible=dict[str, bool])[0],
     )
 
 
@@ -172,6 +174,7 @@ def _marks_record(frame: int, marks: Marks) -> dict[str, Any]:
         "strokes": _runs(marks.strokes),
         "edits": marks.edits.to_content(),
         "numbering": marks.numbering,
+        "lesson": marks.lesson and _marks_record(frame, marks.lesson),
         "locks": {
             "objects": locks.objects,
             "classes": np.array(list(locks.classes.items()), np.int64).reshape(-1, 2),
@@ -197,7 +200,12 @@ def _marks(record: dict[str, Any]) -> Marks:
     if set(classes) != set(objects[:, 2].tolist()) or not set(classes.values()) <= set(range(1, MAX_CLASS + 1)):
         raise ValueError("the classes do not fit the locked objects")
     locks = Locks(marks.strokes.shape, objects, classes, margins, rejected, imported, bool(own["done"]))
-    return replace(marks, locks=locks, numbering=numbering)
+    lesson = record["lesson"]
+    if lesson is not None and (
+        lesson["lesson"] is not None or lesson["strokes"]["shape"] != record["strokes"]["shape"]
+    ):
+        raise ValueError("the lesson is of another frame")
+    return replace(marks, locks=locks, numbering=numbering, lesson=None if lesson is None else _marks(lesson))
 
 
 def _object_runs(runs: Array, size: int) -> Array:

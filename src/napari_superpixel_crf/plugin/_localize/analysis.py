@@ -26,6 +26,8 @@ from ...project import Marks
 from ...project._training import check_trains_with, painted_classes, trained
 from ...samples import synthetic_nuclei
 
+CUES = {"contrast": "Stand out", "interest": "Keep objects whole"}
+"""The potentials that have a switch, in the user's words."""
 NO_MODEL = "There is no model yet; paint a stroke of background and one of object, or load a model."
 _MOST_NOTES = 2
 
@@ -154,8 +156,9 @@ class Outcome:
     @cached_property
     def summary(self) -> str:
         locks = self.marks.locks
-        source = "done" if locks.done else self.options.variant if locks.imported is None else "imported"
-        found = f"{self.count:,} object{'s' * (self.count != 1)}" + (f" ({source})." if self.result else ".")
+        off = " and ".join(f"“{CUES[name]}”" for name, on in self.options.switches.items() if not on)
+        remark = "done" if locks.done else "imported" if locks.imported is not None else off and f"without {off}"
+        found = f"{self.count:,} object{'s' * (self.count != 1)}" + (f" ({remark})." if remark else ".")
         if self.edited is None:
             return " ".join(self.notes)
         return " ".join(dict.fromkeys([found, *self.notes, *self.edited.notices]))

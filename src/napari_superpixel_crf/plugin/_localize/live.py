@@ -157,8 +157,8 @@ class LiveLoop:
     @contextmanager
     def dragging(self) -> Iterator[None]:
         """Show no new result meanwhile, as it would replace the layer that the mouse paints in."""
-        if any(map(self.jobs.is_pending, ("result", "preview", "train"))):
-            self.jobs.drop("result", "preview", "train")
+        if any(map(self.jobs.is_pending, ("result", "preview"))):
+            self.jobs.drop("result", "preview")
             self._is_interrupted = True
         self.is_dragging = True
         try:
@@ -196,13 +196,12 @@ class LiveLoop:
         last = self._requested
         self._requested = request
         self._is_interrupted = False
-        self.jobs.drop("pause", "preview", "train", "result")
-        is_edit = last is not None and last.shown.marks.locks is not request.shown.marks.locks
+        self.jobs.drop("pause", "preview", "result")
         is_slow = any(own.marks.locks.done for own in request.painted)  # a full mask takes seconds to learn
         model = None if request.options.fixed else self._trainer.last_model(request.options)
-        if model is not None and (is_edit or (is_slow and (last is None or last.painted != request.painted))):
+        if model is not None and is_slow and (last is None or last.painted != request.painted):
             self.jobs.run("preview", partial(request.preview, model), self._receive_preview)
-            self.jobs.later("train", PAUSE * is_edit, self._train)
+            self.jobs.run("result", request.run, self._receive_trained)
         else:
             self.jobs.run("result", request.run, self._receive)
 
@@ -210,12 +209,9 @@ class LiveLoop:
         if outcome is not None:
             self._receive(outcome)
 
-    def _train(self) -> None:
-        def receive(outcome: Outcome) -> None:
-            self.jobs.drop("preview")
-            self._receive(outcome)
-
-        self.jobs.run("result", self.request().run, receive)
+    def _receive_trained(self, outcome: Outcome) -> None:
+        self.jobs.drop("preview")
+        self._receive(outcome)
 
     def _announce_changes(self) -> None:
         entries = self._seen_entries
@@ -261,6 +257,7 @@ class LiveLoop:
         previous = self.entry
         self._leave_image()
         if previous is not None and previous is not entry:
+            previous.learn()
             if previous.borrowed:
                 previous.release()
             else:
@@ -301,7 +298,7 @@ class LiveLoop:
         self.jobs.say(NO_IMAGE)
 
     def _forget_result(self) -> None:
-        self.jobs.drop("result", "preview", "train", "pause", "mask", "objects")
+        self.jobs.drop("result", "preview", "pause", "mask", "objects")
         self._requested = None
         if self.outcome is not None:
             self.outcome = None
@@ -331,6 +328,7 @@ class LiveLoop:
             time = index_on_show(self.viewer, entry.image, entry.axes, "T")
             if time != entry.time:
                 entry.time = time
+                entry.learn()
                 entry.shown_objects = None  # until this frame's come, the layer holds another's
                 entry.forget_frames(keep_painted=True)
                 self._forget_result()

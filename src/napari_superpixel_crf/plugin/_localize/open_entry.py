@@ -47,10 +47,11 @@ class Corrections(NamedTuple):
     edits: Edits = Edits()
     locks: Locks = Locks()
     numbering: Array | None = None
+    lesson: Marks | None = None
 
     @property
     def has_work(self) -> bool:
-        return bool(self.edits or self.locks)
+        return bool(self.edits or self.locks or self.lesson)
 
 
 _NONE = Corrections()
@@ -193,7 +194,7 @@ class OpenEntry:
     def painted_frames(self) -> list[PaintedFrame]:
         """The frames that have strokes or locked objects."""
         self.read_strokes()
-        return [PaintedFrame(self.frame(time), self.marks(time)) for time in self._teaching_times()]
+        return [PaintedFrame(self.frame(time), self.marks(time).taught) for time in self._teaching_times()]
 
     def shown_frame(self) -> PaintedFrame:
         return PaintedFrame(self.frame(self.time), self.marks())
@@ -218,11 +219,18 @@ class OpenEntry:
         where = np.setdiff1d(pixels_of(locks.rejected), pixels_of(old.locks.rejected))
         where = where[np.isin(strokes.take(where), object_classes)]
         erased = strokes.take(where)
-        before = {"locks": old.locks, "edits": old.edits}
-        after = {"locks": locks, "edits": old.edits if edits is None else edits}
+        waits = locks.teaches and not (locks.done or old.locks.done)
+        lesson = (old.lesson or Marks(strokes, locks=old.locks)) if waits else None
+        before = {"locks": old.locks, "edits": old.edits, "lesson": old.lesson}
+        after = {"locks": locks, "edits": old.edits if edits is None else edits, "lesson": lesson}
         step = Step(where + self.time * strokes.size, erased, np.zeros_like(erased), self.time, before, after)
         self.history.add(step)
         self._take(step)
+
+    def learn(self) -> None:
+        """Let the corrections that have waited train the model."""
+        for time in self.corrections_by_time:
+            self.change_corrections(time, lesson=None)
 
     def undo(self) -> None:
         self.read_strokes()  # the last stroke may not have been seen yet
@@ -249,6 +257,7 @@ class OpenEntry:
             else:
                 self.history = History()
             self.is_series = is_series
+            self.learn()
             self._remember(np.array(data))
         return self._copy
 
@@ -391,8 +400,10 @@ class OpenEntry:
         self._axes = ""  # its labels now say the same
 
     def _teaching_times(self) -> list[int]:
-        locked = (time for time, own in self.corrections_by_time.items() if own.locks.teaches)
-        return sorted({*self._painted, *locked})
+        corrected = self.corrections_by_time
+        waiting = {time: own.lesson for time, own in corrected.items() if own.lesson}
+        times = {*self._painted, *(time for time, own in corrected.items() if own.locks.teaches), *waiting}
+        return sorted(time for time in times if time not in waiting or waiting[time].teaches)
 
     def _take(self, step: Step) -> None:
         if len(step.where):
@@ -400,6 +411,8 @@ class OpenEntry:
             self._remember(np.array(self.strokes.data))
         if step.after:
             self.change_corrections(step.time, **step.after)
+        else:
+            self.learn()
 
     def _remember(self, strokes: Array) -> None:
         frames = strokes if self.is_series else strokes[np.newaxis]

@@ -160,7 +160,7 @@ class ProjectFiles:
                 assay=project.assay,
                 pixel_size=project.pixel_size,
             )
-            self._admit(arrivals, shown=None if project.shown is None else project.entries[project.shown])
+            self._admit(arrivals, project)
             self._look_for_offers()
 
         self.jobs.run("project", work, receive)
@@ -193,7 +193,7 @@ class ProjectFiles:
                     open_entry.path = path.resolve()
                     open_entry.forget_frames()
             self.images.waiting.clear()
-            self._admit(answer[1], replacing=False)
+            self._admit(answer[1])
 
         self.jobs.run("project", work, receive)
 
@@ -208,7 +208,7 @@ class ProjectFiles:
         def receive(arrivals: list[_Arrival]) -> None:
             if entry in self.images.waiting:
                 self.images.waiting.remove(entry)
-                self._admit(arrivals, replacing=False)
+                self._admit(arrivals)
 
         self.jobs.run("project", work, receive)
 
@@ -238,8 +238,15 @@ class ProjectFiles:
             pixel_size=options.pixel_size,
             shown=project.entries.index(self._loop.entry) if self._loop.entry in project.entries else None,
             scores=tuple(project.scores),
+            visible=self._visibility(),
         )
         return _ProjectSnapshot(snapshots, rest)
+
+    def _visibility(self) -> dict[str, bool]:
+        """A comparison hides both the mask and the objects, but is not saved."""
+        visible = self._loop.entry.layers.visibility() if self._loop.entry else {}
+        own = {role: visible[role] for role in ("mask", "objects", "outlines") if role in visible}
+        return own if any(own.values()) else {}
 
     def _look_for_offers(self) -> None:
         autosave = self._kept.autosave
@@ -260,7 +267,7 @@ class ProjectFiles:
         self.images.waiting.clear()
         self.images.ranks = {}
 
-    def _admit(self, arrivals: list[_Arrival], replacing: bool = True, shown: Entry | None = None) -> None:
+    def _admit(self, arrivals: list[_Arrival], opened: Project | None = None) -> None:
         images = self.images
         admitted = []
         for arrival in arrivals:
@@ -275,8 +282,11 @@ class ProjectFiles:
                 images.waiting.append(entry)
         images.claim_waiting()
         self._loop.update()
-        if admitted and (replacing or self._loop.entry is None):
+        shown = None if opened is None or opened.shown is None else opened.entries[opened.shown]
+        if admitted and (opened or self._loop.entry is None):
             open_entry, entry = max(admitted, key=lambda pair: (pair[1] is shown, bool(pair[1].marks)))
+            if opened and entry is shown:
+                open_entry.layers.restore_visibility(opened.visible)
             images.open(open_entry, entry.frame)
         self.autosave()
 

@@ -30,6 +30,7 @@ _IS_LOCKED = 1
 _TRAIL = 2
 _FRAME = 3
 _COLOURS = label_colours({_IS_LOCKED: "#0a6cffa0", _TRAIL: "#ff0033", _FRAME: "#ffee00"})
+_FINE_BRUSH = 3  # pixels
 _MOST_PATCHED = 200_000  # pixels; beyond that napari is quicker with a whole new array
 
 
@@ -76,7 +77,9 @@ class Proofreading:
     def take_brush(self) -> None:
         """Paint a new object with napari's brush. Its picker chooses another to mend."""
         number = self._proofreader().new_id()
-        self._take_layer("objects").selected_label = number
+        layer = self._take_layer("objects")
+        layer.selected_label = number
+        layer.brush_size = min(layer.brush_size, _FINE_BRUSH)
 
     @command
     def use(self, tool: Tool, path: Sequence[Sequence[float] | Array]) -> None:
@@ -122,6 +125,12 @@ class Proofreading:
     def set_done(self, done: bool) -> None:
         """Lock the whole frame as it is on show, or let the model add objects again."""
         self._edit(Proofreader.finish if done else Proofreader.reopen)
+
+    @command
+    def learn(self) -> None:
+        """Train on the corrections so far. Unlocked objects may change."""
+        self._loop.paintable().learn()
+        self._changed()
 
     @command
     def import_masks(self, path: Path) -> None:

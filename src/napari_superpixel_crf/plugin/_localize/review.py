@@ -32,6 +32,7 @@ class Review:
         self._proofreading = proofreading
         self._order: _Order | None = None
         self._visited: list[tuple[int, ...]] = []
+        self._is_through = False
         self.stop: Stop | None = None
         """The place that is framed."""
         loop.events.result.connect(self._result_changed)
@@ -46,8 +47,12 @@ class Review:
     def question(self) -> str:
         """About the framed place."""
         if self.stop is None:
-            return ""
-        return f"Is object {self.stop.id} right?" if self.stop.id else "Is an object missing in the frame?"
+            return 'That was the last place. Look over the image, and press "Image done".' * self._is_through
+        outcome = self._loop.outcome
+        number = 0 if outcome is None or outcome.objects is None else int(outcome.objects[self.stop.point])
+        if number in self._proofreading.locks.classes or bool(number) != bool(self.stop.id):
+            return "Mended. Go on to the next."
+        return f"Is object {number} right?" if number else "Is an object missing in the frame?"
 
     @command
     def next(self) -> None:
@@ -81,10 +86,10 @@ class Review:
             return not number and not (np.linalg.norm(visited - stop.point, axis=1) < order.width / 2).any()
 
         self.stop = None if locks.done else next(filter(is_new, order.stops), None)
+        self._is_through = self.stop is None
         if self.stop is None:
             self._visited = []
             self._proofreading.show_frame(None)
-            self.jobs.say('Every place has been looked at. Press "Image done" if all is right.')
             return
         point = self.stop.point
         self._visited.append(point)
@@ -96,6 +101,7 @@ class Review:
         if self._loop.outcome is None:  # another image or frame
             self.jobs.drop(_LANE)
             self._order = None
+            self._is_through = False
             self._visited = []
             self.stop = None
 

@@ -122,7 +122,7 @@ def attach(open_entry: OpenEntry, entry: Entry, count: int = 1) -> bool:
     if entry.pixel_size:
         open_entry.declare_pixel_size(entry.pixel_size)
     open_entry.corrections_by_time = {
-        time: Corrections(own.edits, own.locks, own.numbering) for time, own in entry.marks.items()
+        time: Corrections(own.edits, own.locks, own.numbering, own.lesson) for time, own in entry.marks.items()
     }
     return True
 

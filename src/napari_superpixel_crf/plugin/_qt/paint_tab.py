@@ -11,6 +11,7 @@ from ...crf.settings import PRESETS, Settings
 from ...errors import UnitsError
 from ...image import Image
 from .._axes import axis_choices
+from .._localize.analysis import CUES
 from .._localize.slides import ENDING
 from ..controller import Controller
 from .classes import BrushGrid
@@ -158,12 +159,12 @@ class PotentialsPanel(QWidget):
         super().__init__()
         self._controller = controller
         self.contrast = switch(
-            "Stand out",
+            CUES["contrast"],
             "Judge each region against this image's own objects and background: the contrast potential, C.",
             lambda on: controller.choose(contrast=on),
         )
         self.interest = switch(
-            "Keep objects whole",
+            CUES["interest"],
             "Let the parts of one blob support each other: the interest-region potential, R.",
             lambda on: controller.choose(interest=on),
         )

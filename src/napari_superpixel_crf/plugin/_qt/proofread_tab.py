@@ -46,6 +46,11 @@ class ProofreadPanel(QWidget):
         self.undo = button("Undo", "Take back the last stroke or correction. Key: Ctrl+Z.", tools.undo)
         self.redo = button("Redo", "Key: Ctrl+Shift+Z.", tools.redo)
         self.hint = note()
+        self.learn = button(
+            "Learn from corrections",
+            "Train on what you have locked and deleted. Unlocked objects may then change. A stroke does this too.",
+            tools.learn,
+        )
         self.done = button(
             "Image done",
             "Lock every object and the background. The image then trains the model as a full mask.",
@@ -74,7 +79,7 @@ class ProofreadPanel(QWidget):
         )
 
         buttons = list(self.tools.values())
-        gestures = (row(*buttons[:3]), row(*buttons[3:]), row(self.brush, self.undo, self.redo), self.hint)
+        gestures = (row(*buttons[:3]), row(*buttons[3:]), row(self.brush, self.undo, self.redo), self.hint, self.learn)
         layout = column(
             group("Review", row(self.next, self.yes, stretch=self.next), self.question, self.reviewed),
             group("Correct", *gestures),
@@ -101,6 +106,7 @@ class ProofreadPanel(QWidget):
         self.hint.setText(f"{hint} Hold Space to move the view." if hint else "Choose a tool, or press its key.")
         self.undo.setEnabled(entry is not None and entry.history.can_undo)
         self.redo.setEnabled(entry is not None and entry.history.can_redo)
+        self.learn.setEnabled(entry is not None and entry.corrections.lesson is not None)
         self.done.setChecked(tools.locks.done)
         self.reset.setEnabled(entry is not None and entry.corrections.has_work)
 
