@@ -245,7 +245,7 @@ class ProjectFiles:
     def _visibility(self) -> dict[str, bool]:
         """A comparison hides both the mask and the objects, but is not saved."""
         visible = self._loop.entry.layers.visibility() if self._loop.entry else {}
-        own = {role: visible[role] for role in ("mask", "objects", "outlines") if role in visible}
+        own = {str(role): shown for role, shown in visible.items() if role in ("mask", "objects", "outlines")}
         return own if any(own.values()) else {}
 
     def _look_for_offers(self) -> None:
