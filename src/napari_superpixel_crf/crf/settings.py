@@ -23,6 +23,8 @@ class Settings(BaseModel):
         Their width in pixels, up to 128. With 0 it is found from the strokes.
     features
         Stain and texture at many scales, the paper's ten colour features, or its mean CT and PET.
+    pretrained
+        Whether DINOv2's features are one more expert, and SAM proposes for `Localizer.outline`. It needs the extra.
     detector
         Interest regions are blobs judged as a whole, or patches coded with discriminative or plain K-SVD.
     patch_size
@@ -74,6 +76,12 @@ class Settings(BaseModel):
         title="Recognize by",
         description="multiscale: stain and texture at many sizes. colour: colour alone, as the paper's ten features. "
         "pet-ct: the mean CT and PET.",
+    )
+    pretrained: bool = Field(
+        default=False,
+        title="Pretrained",
+        description="Also use networks that were trained on photographs (DINOv2 and SAM 2.1). They help with "
+        "structures that show by shape or texture. It needs the extra “pretrained” and one download.",
     )
     detector: Literal["blobs", "discriminative", "plain"] = Field(
         default="blobs",
