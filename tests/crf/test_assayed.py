@@ -121,10 +121,9 @@ def test_a_model_and_a_project_keep_the_assay_and_older_releases_refuse_it(tmp_p
     plain = Localizer().fit([IMAGE], [SAMPLE.strokes])
     found = plain.predict(IMAGE)
     assay = name_objects(LARGE.changed(ring=Ring(width=2)), "first", [1], IMAGE, found)
-    for model, version in ((plain, 3), (plain.with_assay(assay), 4)):
-        model.save(tmp_path / "model")
-        content, written = read_with_version(tmp_path / "model", "model", 4)
-        assert written == version
+    plain.with_assay(assay).save(tmp_path / "model")
+    content, written = read_with_version(tmp_path / "model", "model", 4)
+    assert written == 4
     loaded = Localizer.load(tmp_path / "model")
     assert loaded.assay == assay and not plain.assay
     result = loaded.predict(IMAGE)

@@ -15,7 +15,7 @@ from ..regions._filters import CoarseGrid, nearest_cells, whole_box
 from ._border import Border, BorderRule
 from ._channels import Channels, Familiarity, signature
 from ._energy import Energy, Potentials
-from ._experts import ALL_EXPERTS, EXPERTS
+from ._experts import ALL_EXPERTS, experts_for
 from ._experts.expert import CrossValidation
 from ._experts.mixture import Evidence, drops_first, fit_trust, mixture
 from ._held_out import HeldOut
@@ -41,7 +41,7 @@ _LEAST_CERTAINTY = 0.1
 
 def fit_model(painting: Painting, channels: Channels, settings: Settings, progress: Progress) -> Model:
     """Learn the scale, the experts and their trust, the potentials, and last the borders and the counting."""
-    kinds = EXPERTS[settings.features]
+    kinds = experts_for(settings)
     predicted = _first(kind.held_out_proba(painting) for kind in kinds)
     size = settings.superpixel_size
     widths = None

@@ -18,7 +18,6 @@ from ._potentials.detectors import BlobDetector
 from .settings import Settings
 
 MODEL_FORMAT = 4
-_WITHOUT_ASSAY = 3
 _NEVER = -20.0  # log odds
 
 
@@ -27,11 +26,6 @@ def model_record(preset: str, settings: Settings, model: Model, assay: Assay) ->
     stored = TypeAdapter(Model).dump_python(model, by_alias=True)
     record = {"preset": preset, "settings": settings.model_dump(), "model": stored}
     return record | {"assay": assay.to_record()} if assay else record
-
-
-def oldest_version(assay: Assay) -> int:
-    """The version to write. Releases that would ignore an assay must refuse it, and can go on reading the rest."""
-    return MODEL_FORMAT if assay else _WITHOUT_ASSAY
 
 
 def from_record(content: dict[str, Any], version: int, path: str | PathLike[str]) -> tuple[str, Settings, Model]:

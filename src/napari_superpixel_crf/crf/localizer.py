@@ -11,21 +11,23 @@ from numpy.typing import ArrayLike
 
 from .._archive import read_with_version, write_archive
 from .._parallel import serial_blas
-from .._progress import Progress, silent
+from .._progress import Progress, part, silent
 from ..errors import InputError
 from ..image import Array, Image, as_image
 from ..labels import MAX_CLASS
 from ..objects.assay import Assay
 from ..regions._slic import grid_steps
 from ._channels import Channels, with_channels
+from ._experts.pretrained import tokens_for
+from ._experts.tokens import Tokens
 from ._fitting import fit_model
 from ._inference import infer
 from ._model import Model
 from ._painting import Strokes
 from ._potentials import WEIGHTS
 from ._prepared import PreparedImage, WholeImage
-from ._scale import zoom
-from ._storage import MODEL_FORMAT, from_record, model_record, oldest_version
+from ._scale import pixel_size, zoom
+from ._storage import MODEL_FORMAT, from_record, model_record
 from ._training import read_painting
 from .assayed import assayed
 from .result import Result
@@ -136,6 +138,40 @@ class Localizer:
             Stands for the image in `fit` and `predict` of any model.
         """
         return image if isinstance(image, PreparedImage) else PreparedImage(as_image(image))
+
+    def embed(self, images: Sequence[AnyImage], progress: Progress = silent) -> None:
+        """Compute pretrained features ahead, so that `fit` and `predict` need not wait for them.
+
+        Parameters
+        ----------
+        images
+            For a model that is not trained, the first must be the first that it will be trained on.
+        progress
+            Called with the share done, from 0 to 1, and the name of the step. It cancels by raising `Cancelled`.
+
+        Raises
+        ------
+        InputError
+            If the extra or its weights are missing.
+        """
+        needed = self._tokens(images)
+        for index, tokens in enumerate(needed):
+            tokens.values(part(progress, index / len(needed), (index + 1) / len(needed)))
+
+    def is_embedded(self, images: Sequence[AnyImage]) -> bool:
+        """Say whether `embed` has nothing left to do.
+
+        Parameters
+        ----------
+        images
+            As for `embed`.
+
+        Returns
+        -------
+        embedded : bool
+            Always true without the setting `pretrained`.
+        """
+        return all(tokens.is_ready for tokens in self._tokens(images))
 
     def survey(self, sample: Image) -> WholeImage:
         """Measure the statistics that the tiles of an image share.
@@ -327,7 +363,7 @@ class Localizer:
         InputError
             If the model is not trained, or the file cannot be written.
         """
-        write_archive(path, "model", oldest_version(self.assay), self._to_record())
+        write_archive(path, "model", MODEL_FORMAT, self._to_record())
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> "Localizer":
@@ -357,7 +393,7 @@ class Localizer:
     @classmethod
     def _from_record(cls, content: dict[str, Any], version: int, path: str | PathLike[str]) -> "Localizer":
         preset, settings, model = from_record(content, version, path)
-        localizer = cls(preset, [part.value for part in model.objects], **settings.model_dump())
+        localizer = cls(preset, [own.value for own in model.objects], **settings.model_dump())
         localizer._model = model
         localizer.assay = Assay.from_record(content.get("assay", {}))
         return localizer
@@ -369,6 +405,16 @@ class Localizer:
         if model is None:
             return with_channels(prepared, Channels.of(prepared.image, self.settings.channels), prepared.image.ndim)
         return with_channels(prepared, model.channels, model.ndim)
+
+    def _tokens(self, images: Sequence[AnyImage]) -> list[Tokens]:
+        if not self.settings.pretrained or not images:
+            return []
+        prepared = [self._as_trained(image) for image in images]
+        model = self._model
+        if model is None and all(image.as_grey().image.n_channels == 1 for image in prepared):
+            prepared = [image.as_grey() for image in prepared]
+        pixel = model.pixel if model else pixel_size(prepared[0].image)
+        return tokens_for(model.experts if model else (), prepared, [zoom(pixel, image.image) for image in prepared])
 
     def _fitted(self) -> Model:
         if self._model is None:
