@@ -15,10 +15,11 @@ from napari_superpixel_crf import Image, InputError, Localizer
 from napari_superpixel_crf._archive import read_archive, write_archive
 from napari_superpixel_crf.crf.settings import PRESETS
 from napari_superpixel_crf.geometry import PixelSize
+from napari_superpixel_crf.io.images import read_image
 from napari_superpixel_crf.labels import DEFAULT_CLASSES, PaintClass, next_class
 from napari_superpixel_crf.objects.edits import Edits
 from napari_superpixel_crf.objects.proofreading import Proofreader
-from napari_superpixel_crf.project import Entry, Marks, Project, load_project, save_project
+from napari_superpixel_crf.project import Entry, Marks, Project, export_finished, load_project, save_project
 from napari_superpixel_crf.project import _storage as storage
 from napari_superpixel_crf.samples import synthetic_nuclei
 
@@ -210,3 +211,15 @@ def test_version_1_gives_the_first_scene_and_one_slice_as_a_plane(tmp_path):
     (tmp_path / "moved").mkdir()
     (tmp_path / "a.tif").rename(tmp_path / "moved/a.tif")
     assert Project((scene,)).relinked(tmp_path).entries[0].path == tmp_path / "moved/a.tif [1]"
+
+
+@pytest.mark.parametrize("own", [None, PixelSize((0.25, 0.25), "µm")])
+def test_the_projects_pixel_size_serves_images_with_none(project, tmp_path, own):
+    reader = Proofreader(SAMPLES[0].instances)
+    reader.finish()
+    entry = replace(project.entries[0], marks={0: Marks(SAMPLES[0].strokes, locks=reader.locks)}, pixel_size=own)
+    project = Project((entry,), pixel_size=PixelSize((0.5, 0.5), "µm"))
+    size = own or project.pixel_size
+    assert project.train()._model.pixel == pytest.approx(size.steps[0] / 1000)
+    [(_, labels)] = export_finished(project, tmp_path / "pairs")
+    assert read_image(labels).spacing == pytest.approx(size.steps)

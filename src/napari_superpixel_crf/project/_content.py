@@ -18,6 +18,7 @@ from ..crf.settings import PRESETS, Settings
 from ..errors import InputError
 from ..geometry import PixelSize
 from ..image import Array, Image
+from ..io._pixel_sizes import sized
 from ..io.images import read_frames
 from ..io.scenes import file_of, first_scene
 from ..labels import DEFAULT_CLASSES, OBJECT, PaintClass
@@ -312,7 +313,7 @@ class Project:
         examples: list[Example] = []
         for done, entry in enumerate(painted):
             progress(0.1 * done / len(painted), entry.name)
-            frames = entry.read()
+            frames = [sized(frame, None, self.pixel_size) for frame in entry.read()]
             name = str(entry.path or entry.name)
             like = like or (frames[0], name)
             try:

@@ -12,6 +12,7 @@ from .._progress import Progress, silent
 from ..batch import check_outputs
 from ..errors import InputError
 from ..image import Image
+from ..io._pixel_sizes import sized
 from ..io.masks import write_labels
 from ._content import Entry, Project
 
@@ -61,7 +62,7 @@ def export_finished(
     for index, ((entry, frame, name), (image_path, labels_path)) in enumerate(zip(finished, pairs, strict=True)):
         progress(index / len(pairs), name)
         frames = {entry: frames.get(entry) or entry.read()}
-        image = frames[entry][frame]
+        image = sized(frames[entry][frame], None, project.pixel_size)
         locks = entry.marks[frame].locks
         in_order = np.zeros(locks.ids.max(initial=0) + 1, np.int32)
         in_order[np.sort(locks.ids)] = np.arange(len(locks.ids)) + 1
