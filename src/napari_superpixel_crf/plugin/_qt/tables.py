@@ -152,6 +152,10 @@ class ObjectsTable(TableView):
     def _fit_columns(self, is_new_layout: bool) -> None:
         if is_new_layout:  # not at each stroke
             self.resizeColumnsToContents()
+        for place, values in enumerate(self.rows.columns.values()):
+            if values.dtype.kind == "U":  # a class or kind may be new, or lie beyond the rows that Qt measures
+                widths = [self.fontMetrics().horizontalAdvance(f" {text}  ") for text in set(values.tolist())]
+                self.setColumnWidth(place, max([self.columnWidth(place), *widths]))
 
     def selectionChanged(self, selected: QItemSelection, deselected: QItemSelection) -> None:
         super().selectionChanged(selected, deselected)
