@@ -155,5 +155,5 @@ def test_a_long_table_keeps_ids_and_selection_through_sorting(screen, order):
 def test_a_second_kind_of_the_same_length_is_not_cut_short(screen):
     table = ObjectsTable(lambda *call: None)
     table.follow({"id": np.arange(500), "kind": np.array(["llllllll"] * 500)}, [])
-    table.follow({"id": np.arange(500), "kind": np.array(["llllllll"] * 499 + ["negative"])}, [])
-    assert table.columnWidth(1) > table.fontMetrics().horizontalAdvance("negative")
+    table.follow({"id": np.arange(500), "kind": np.array(["llllllll"] * 499 + ["WWWWWWWW"])}, [])
+    assert table.columnWidth(1) > table.fontMetrics().horizontalAdvance("WWWWWWWW")
