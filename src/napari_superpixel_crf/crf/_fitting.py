@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cache, partial
+from itertools import compress
 from typing import TypeVar
 
 import numpy as np
@@ -16,7 +17,7 @@ from ._border import Border, BorderRule
 from ._channels import Channels, Familiarity, signature
 from ._energy import Energy, Potentials
 from ._experts import ALL_EXPERTS, experts_for
-from ._experts.expert import CrossValidation
+from ._experts.expert import CrossValidation, Expert
 from ._experts.mixture import Evidence, drops_first, fit_trust, mixture
 from ._held_out import HeldOut
 from ._hot_spots import HotSpots
@@ -61,7 +62,7 @@ def fit_model(painting: Painting, channels: Channels, settings: Settings, progre
 
     progress(0.6, "Training the experts")
     training = Training(painting, images, predicted)
-    experts, validations = zip(*thread_map(lambda kind: kind.fit(training), kinds), strict=True)
+    experts, validations = _fit_experts(kinds, training)
     trust = fit_trust(validations, training)
     all_evidence = []
     for index, scaled in enumerate(images):
@@ -84,6 +85,15 @@ def fit_model(painting: Painting, channels: Channels, settings: Settings, progre
     held_out = mixture([validation.held_out for validation in validations], trust)
     answers = [np.array([Energy(own.potentials, one, settings).log_odds() for own in objects]) for one in all_evidence]
     return replace(model, held_out=HeldOut.of(training, held_out, answers))
+
+
+def _fit_experts(
+    kinds: Sequence[type[Expert]], training: Training
+) -> tuple[tuple[Expert, ...], tuple[CrossValidation, ...]]:
+    """Those that earn their least trust."""
+    experts, validations = zip(*thread_map(lambda kind: kind.fit(training), kinds), strict=True)
+    is_kept = fit_trust(validations, training) >= [kind.least_trust for kind in kinds]
+    return tuple(compress(experts, is_kept)), tuple(compress(validations, is_kept))
 
 
 def _first(answers: Iterable[Answer | None]) -> Answer | None:

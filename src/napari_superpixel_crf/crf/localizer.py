@@ -16,6 +16,7 @@ from ..errors import InputError
 from ..image import Array, Image, as_image
 from ..labels import MAX_CLASS
 from ..objects.assay import Assay
+from ..pretrained import DINO
 from ..regions._slic import grid_steps
 from ._channels import Channels, with_channels
 from ._experts.pretrained import tokens_for
@@ -335,6 +336,8 @@ class Localizer:
             fit the image.
         """
         model = self._fitted()
+        if self.settings.pretrained:
+            DINO.folder()  # also if training gave it no trust, so that a missing download shows at once
         given = self.prepare(image)
         prepared = self._as_trained(given)
         model = model.adapted(prepared.image)

@@ -27,6 +27,8 @@ class Expert(ABC):
     """Whether its predictions have an `appearance`."""
     compares: ClassVar[bool] = False
     """Whether its predictions have `compare`, and its cross-validation `region_samples`."""
+    least_trust: ClassVar[float] = 0.0
+    """With less, it is left out of the model."""
 
     @classmethod
     @abstractmethod

@@ -144,7 +144,7 @@ class FilterExpert(Expert):
             others.append(
                 table[:, evenly(table.shape[1], _UNLABELLED // part.n_images * (not part.strokes.is_dense))].T
             )
-            cores.append(_core_targets(part))
+            cores.append(core_targets(part))
             samples.append(part.samples)
             is_dense |= part.strokes.is_dense
         joined = PixelSamples.joined(samples, is_dense, painting)
@@ -178,7 +178,7 @@ def _features_at(part: PaintedImage, table: Array, space: ScaleSpace) -> Array:
     return table.take(nearest_cells(part.samples.where, space.shape, space.steps(1)), axis=1).T
 
 
-def _core_targets(part: PaintedImage) -> Array:
+def core_targets(part: PaintedImage) -> Array:
     """From 0 outside and where two objects meet, to 1 deep inside one. -1 where the objects are not numbered."""
     where = part.samples.where
     if part.instances is None or not (part.strokes.is_dense or part.strokes.n_locked):

@@ -10,26 +10,33 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ..._parallel import kernel_array
 from ..._progress import Progress, silent
 from ...image import Array
-from ...regions._filters import CoarseGrid, Steps
-from .._picture import picture
+from ...pretrained import DINO
+from ...regions._filters import CoarseGrid, Steps, whole_box
+from .._picture import picture, picture_gains
 from .._prepared import PreparedImage
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 N_FEATURES = 384
 OVERLAP = 4  # tokens, on each side of a window's own
-_CELLS = np.array([2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64])
-_ACROSS = {2: 44, 3: 32}  # tokens across a training image
+_CELLS = np.array([4, 6, 8, 12, 16, 24, 32, 48, 64])
+_ACROSS = 32  # tokens across a training image
 _LONGEST = 64  # tokens along a window; attention grows with the square of their number
+_ROWS_AT_ONCE = 4096
 _MOST_BYTES = 400_000_000
 
 
 def cell_for(image: PreparedImage) -> int:
     """The pixels that one token spans in a training image. Few values occur, so that models share tokens."""
-    wanted = math.sqrt(math.prod(image.shape[-2:])) / _ACROSS[image.image.ndim]
+    wanted = math.sqrt(math.prod(image.shape[-2:])) / _ACROSS
     return int(_CELLS[np.abs(np.log(_CELLS / wanted)).argmin()])
 
 
@@ -50,7 +57,8 @@ class Tokens:
     @classmethod
     def of(cls, image: PreparedImage, cell: float) -> Tokens:
         """Nothing is embedded yet. The key comes from the pixels, since training may prepare an image again."""
-        key = image.remember("digest", lambda: hashlib.sha1(image.planes, usedforsecurity=False).digest())
+        key = image.remember("digest", lambda: hashlib.sha256(np.ascontiguousarray(image.planes).data).digest())
+        key += picture_gains(image).tobytes()
         return cls(image, token_steps(cell, image.image.voxel), key)
 
     @cached_property
@@ -65,19 +73,32 @@ class Tokens:
         """The (z, y, x, features) tokens, in 16 bits."""
         return _kept.get(self._name, lambda: self._embed(progress))
 
-    def grid(self, values: Array) -> CoarseGrid:
-        """One number for each token, as a grid over the image."""
-        return CoarseGrid(np.ascontiguousarray(values.reshape(self.shape), np.float32), self.steps, self._centre)
+    def table(self, rows: Array | slice) -> Array:
+        """Some rows of the (tokens, features) table, in 32 bits."""
+        return self.values().reshape(-1, N_FEATURES)[rows].astype(np.float32)
 
-    def around(self, pixels: Array) -> tuple[Array, Array]:
-        """For (n, 3) places, the (n, 4) flat indices of the tokens around each, and their interpolation shares."""
-        z, y, x = (np.maximum(pixels - self._centre, 0) / self.steps).T
-        corners = [(down, right) for down in (0, 1) for right in (0, 1)]
-        cells = [(np.rint(z).astype(int), y.astype(int) + down, x.astype(int) + right) for down, right in corners]
-        shares = [np.abs(1 - down - y % 1) * np.abs(1 - right - x % 1) for down, right in corners]
-        return np.transpose([np.ravel_multi_index(own, self.shape, "clip") for own in cells]), np.array(
-            shares, np.float32
-        ).T
+    def times(self, matrix: Array) -> Array:
+        """The product of the whole table and a (features, k) matrix, without a second copy of the table."""
+        starts = range(0, math.prod(self.shape), _ROWS_AT_ONCE)
+        return np.concatenate([self.table(slice(start, start + _ROWS_AT_ONCE)) @ matrix for start in starts])
+
+    def upsampled(self, values: Array) -> CoarseGrid:
+        """One number for each token, on a finer grid that starts at the first pixel."""
+        z, y, x = self.steps
+        steps = z, y // math.gcd(y, 4), x // math.gcd(x, 4)
+        own = CoarseGrid(kernel_array(values.reshape(self.shape)), self.steps, self._centre)
+        return CoarseGrid(own.at(whole_box(self.image.planes.shape[1:], steps)), steps)
+
+    def at(self, places: Array) -> csr_array:
+        """The (places, tokens) shares that interpolate at (n, 3) places: within the nearest slice that has tokens."""
+        from scipy.sparse import csr_array
+
+        z, y, x = (np.maximum(places - self._centre, 0) / self.steps).T[..., np.newaxis]
+        down, right = np.array([[0, 0, 1, 1], [0, 1, 0, 1]])
+        corners = np.rint(z).astype(int), y.astype(int) + down, x.astype(int) + right
+        cells = np.ravel_multi_index(corners, self.shape, "clip").ravel()
+        shares = np.abs((1 - down - y % 1) * (1 - right - x % 1)).astype(np.float32).ravel()
+        return csr_array((shares, cells, np.arange(0, len(cells) + 1, 4)), (len(places), math.prod(self.shape)))
 
     @property
     def _centre(self) -> tuple[int, ...]:
@@ -88,8 +109,6 @@ class Tokens:
         return self.key, self.image.planes.shape, self.steps
 
     def _embed(self, progress: Progress) -> Array:
-        from ...pretrained import DINO
-
         DINO.folder()  # before torch is imported, so that a missing extra gets its message
         from ...pretrained._dino import patch_tokens
 
