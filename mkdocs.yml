@@ -6,6 +6,7 @@ nav:
   - Getting started: index.md
   - Guides:
       - find-objects.md
+      - pretrained.md
       - proofread.md
       - measure.md
       - many-images.md

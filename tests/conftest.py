@@ -14,6 +14,16 @@ def pytest_sessionfinish(session):
         session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
 
+@pytest.fixture
+def network(monkeypatch):
+    """Stands in for the extra `pretrained`, its weights and the hub."""
+    from fake_network import FakeNetwork
+
+    fake = FakeNetwork(monkeypatch)
+    yield fake
+    fake.gate.set()
+
+
 @pytest.fixture(autouse=True)
 def autosave_folder(tmp_path_factory, monkeypatch):
     """No test reads or writes the user's own autosaves."""

@@ -103,7 +103,9 @@ def in_users_folder(users_files, tmp_path, monkeypatch):
 
 @pytest.mark.usefixtures("in_users_folder")
 @pytest.mark.parametrize("code", EXAMPLES, ids=EXAMPLES.get)
-def test_the_examples_run(code):
+def test_the_examples_run(code, request):
+    if "pretrained" in code:
+        request.getfixturevalue("network")
     names = {}
     exec(compile(code, EXAMPLES[code], "exec"), names)
     assert len(names) > 1
@@ -119,7 +121,9 @@ def check_options(words):
 
 @pytest.mark.usefixtures("in_users_folder")
 @pytest.mark.parametrize("code", COMMANDS, ids=COMMANDS.get)
-def test_the_commands_run(code):
+def test_the_commands_run(code, request):
+    if re.search("pretrained|superpixel-crf weights", code):
+        request.getfixturevalue("network")
     for line in re.findall(r"^superpixel-crf (.*)", code.replace("\\\n", ""), re.M):
         words = shlex.split(line, comments=True)
         check_options(words)

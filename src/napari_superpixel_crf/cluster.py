@@ -30,6 +30,7 @@ _WORKER_SECONDS = 15
 _LOOK_SECONDS = 0.5  # between looks at which workers there are
 
 _DIED: Any = object()
+_CLUSTER_ERRORS = CancelledError, OSError, ImportError, RuntimeError
 
 
 def open_pool(scheduler: str | None = None) -> AbstractContextManager["Pool"]:
@@ -79,6 +80,21 @@ class Pool:
             A stand-in to pass to `map` among its `shared` arguments.
         """
         return value
+
+    def require(self, check: Callable[[], object]) -> None:
+        """Run a check once wherever items will be worked on.
+
+        Parameters
+        ----------
+        check
+            It raises `InputError` if something is missing there.
+
+        Raises
+        ------
+        InputError
+            If the check fails. On a cluster it names the worker.
+        """
+        check()
 
     def is_serial(self, count: int, limit: int | None = None) -> bool:
         """Tell whether `map` would work in the caller's thread, where items can report progress.
@@ -230,6 +246,16 @@ class _Cluster(Pool):
         # A task can be run again when the worker that holds its value dies; scattered data would be lost.
         return self._client.submit(partial(_same, value), pure=False)
 
+    def require(self, check: Callable[[], object]) -> None:
+        try:
+            outcomes = self._client.run(_attempt, check)
+        except _CLUSTER_ERRORS as error:
+            raise self._explained(error) from error
+        failures = {worker: own for worker, own in sorted(outcomes.items()) if isinstance(own, InputError)}
+        if failures:
+            worker, cause = next(iter(failures.items()))
+            raise InputError(f"On {len(failures)} of {len(outcomes)} Dask worker(s), such as {worker}: {cause}")
+
     def is_serial(self, count: int, limit: int | None = None) -> bool:
         return False
 
@@ -269,16 +295,19 @@ class _Cluster(Pool):
                     if suspects and not load:
                         start(suspects.popleft(), True, worker)
                 wait(running, _LOOK_SECONDS, FIRST_COMPLETED)
-        except (CancelledError, OSError) as error:
-            raise InputError(f"The Dask scheduler at {self._address} was lost; start it and run this again.") from error
-        except (ImportError, RuntimeError) as error:
-            raise InputError(
-                f"The cluster at {self._address} cannot run the work ({error}); "
-                "install this release of napari-superpixel-crf for its scheduler and every worker."
-            ) from error
+        except _CLUSTER_ERRORS as error:
+            raise self._explained(error) from error
         finally:
             for fetch, own in running.items():
                 _drop(fetch, own)
+
+    def _explained(self, error: BaseException) -> InputError:
+        if isinstance(error, CancelledError | OSError):
+            return InputError(f"The Dask scheduler at {self._address} was lost; start it and run this again.")
+        return InputError(
+            f"The cluster at {self._address} cannot run the work ({error}); "
+            "install this release of napari-superpixel-crf for its scheduler and every worker."
+        )
 
     def _workers(self) -> dict[str, int]:
         """The threads of each worker. With no worker left, one that is starting again is given time."""

@@ -16,6 +16,7 @@ from .io.images import read_image
 from .io.masks import read_labels
 from .lesions._distance import judgement_key
 from .lesions.index import Case, LesionIndex
+from .pretrained import DINO
 
 if TYPE_CHECKING:
     from .crf.localizer import Localizer
@@ -63,9 +64,11 @@ def index_folder(
     Raises
     ------
     InputError
-        If no study could be indexed.
+        If no study could be indexed, or the model's pretrained weights are missing.
     """
     studies = find_images(Path(folder))
+    if model and model.settings.pretrained:
+        DINO.check()
 
     def describe(study: Path, progress: Progress) -> Case:
         return Case.of(*read_study(study, model, progress, units), position)

@@ -11,10 +11,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 import tifffile
-from batch.runs import PIXELS, command, results, resumed
+from batch.runs import PIXELS, SAMPLES, command, results, resumed
 from distributed import Client
 
-from napari_superpixel_crf import SuperpixelDictionary, TextureClassifier
+from napari_superpixel_crf import Localizer, SuperpixelDictionary, TextureClassifier
 from napari_superpixel_crf.batch import predict_files
 from napari_superpixel_crf.cluster import open_pool
 from napari_superpixel_crf.errors import InputError
@@ -25,6 +25,7 @@ LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127
 @contextmanager
 def dask_process(folder, *arguments):
     settings = os.environ | {"DASK_TEMPORARY_DIRECTORY": str(folder), "NUMBA_NUM_THREADS": "1"}
+    settings |= dict.fromkeys(("HF_HUB_CACHE", "XDG_DATA_HOME"), str(folder))  # no worker has pretrained weights
     line = [sys.executable, "-m", "dask", *arguments, *LOOPBACK, "--scheduler-file", str(folder / "scheduler.json")]
     with subprocess.Popen(line, env=settings, cwd=folder) as process:
         try:
@@ -89,6 +90,14 @@ def test_a_cluster_gives_what_this_machine_gives(images, cluster, capsys, line):
     for ours, theirs in zip(here, there, strict=True):
         read = Path.read_text if ours.suffix == ".csv" else tifffile.imread
         np.testing.assert_array_equal(read(ours), read(theirs))
+
+
+@pytest.mark.parametrize("tiles", [False, True])
+def test_a_worker_without_the_weights_stops_the_run_at_its_start(images, cluster, network, tiles):
+    model = Localizer(pretrained=True).fit([SAMPLES[0].image], [SAMPLES[0].strokes])
+    with open_pool(cluster[0]) as pool, pytest.raises(InputError, match=r"Dask worker.*tcp://.*(weights|pip install)"):
+        predict_files(model, images, Path("out"), pool=pool, tiles=tiles)
+    assert not Path("out").exists()
 
 
 def test_a_lost_scheduler_gets_one_sentence_and_the_run_resumes(model, images, cluster):

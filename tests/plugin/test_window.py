@@ -11,7 +11,7 @@ pytest.importorskip("qtpy.QtWidgets", exc_type=ImportError)
 from plugin.window import Window
 from qtpy.QtCore import Qt
 from qtpy.QtTest import QTest
-from qtpy.QtWidgets import QAbstractButton, QApplication
+from qtpy.QtWidgets import QAbstractButton, QApplication, QFileDialog
 
 from napari_superpixel_crf import Settings, read_image
 from napari_superpixel_crf.plugin._qt import dialogs
@@ -158,3 +158,28 @@ def test_channels_are_chosen_by_typing_their_names(show):
     editor.native.editingFinished.emit()
     window.settle()
     assert controller.outcome.model._model.channels.used == (2, 0)
+
+
+def test_the_pretrained_box_asks_before_it_downloads(show, sample, network):
+    network.present.clear()
+    viewer = napari.Viewer()
+    viewer.add_image(sample.image.data[..., 0], name="X")
+    viewer.add_labels(sample.strokes, name="X strokes")
+    window = show(viewer)
+    dock, pretrained = window.dock, window.dock.potentials.pretrained
+    width = dock.minimumSizeHint().width()
+    assert "pretrained" not in dock.settings.form.fields
+
+    def answer(text):
+        window.click(next(button for button in pretrained.question.buttons() if text in button.text()))
+
+    window.click(pretrained.box)
+    assert "88 MB, Apache-2.0" in pretrained.question.text()
+    answer("Choose a folder")
+    pretrained.findChild(QFileDialog).reject()
+    answer("Cancel")
+    assert not pretrained.box.isChecked() and not network.downloads
+    window.click(pretrained.box)
+    answer("Download")
+    assert pretrained.box.isChecked() and dock.controller.outcome.model.settings.pretrained
+    assert pretrained.question is None and dock.minimumSizeHint().width() == width

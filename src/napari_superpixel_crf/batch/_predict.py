@@ -15,6 +15,7 @@ from ..errors import InputError
 from ..geometry import PixelSize
 from ..image import Image
 from ..io._folders import Listing, list_files
+from ..io._memory import reserved_for
 from ..io._pixel_sizes import size_of, sized
 from ..io._tables import Table, write_table
 from ..io.counts import count_objects
@@ -25,6 +26,7 @@ from ..io.pyramids import write_pyramid
 from ..io.records import digest, input_stamp
 from ..labels import PaintClass
 from ..objects.measure import Columns
+from ..pretrained import DINO
 from ..project import Entry, Project
 from ..project._content import array_stamp, as_declared
 from ._loop import Run
@@ -141,7 +143,8 @@ def predict_files(
     InTheWayError
         Before any work is done, if an earlier result is in the way and `overwrite` is off.
     InputError
-        If an input or any other file would be replaced, or `folder` cannot be written to.
+        If an input or any other file would be replaced, or `folder` cannot be written to. Also, before any work
+        is done, if the model's pretrained weights are missing, here or on a worker.
     """
     progress(0, "Checking the files")
     listing = images if isinstance(images, Listing) else list_files(list(images))
@@ -153,6 +156,10 @@ def predict_files(
     stamp = digest(ledger.model_digest(model), *choices)
     entries = [replace(entry, axes=entry.axes or axes) for entry in project.entries_for(listing.images)]
     jobs = _plan(listing.images, entries, folder, recipe, stamp, tiles, progress)
+    if model.settings.pretrained:
+        pool.require(DINO.check)
+        if any(job.item.in_tiles for job in jobs.values()):  # a slide is surveyed here
+            DINO.check()
     run = ledger.resume(jobs, listing.images)
     reused = list(run.results)
 
@@ -166,7 +173,8 @@ def predict_files(
     tiled = {path: job for path, job in jobs.items() if job.item.in_tiles and path not in run.results}
     whole = {path: job for path, job in jobs.items() if path not in tiled}
     turn = 1 - len(tiled) / max(len(jobs), 1)
-    limit = most_at_once((path, job.item.entry.axes) for path, job in whole.items() if path not in run.results)
+    waiting = [(path, job.item.entry.axes) for path, job in whole.items() if path not in run.results]
+    limit = most_at_once(waiting, reserved_for(model.settings.pretrained))
     try:
         ledger.run(_predict_whole, whole, part(progress, 0, turn), run, shared=[recipe], pool=pool, limit=limit)
         ledger.run(_predict_tiled, tiled, part(progress, turn, 1), run, shared=[recipe, pool, folder])
@@ -296,7 +304,7 @@ def _plan(
 
 def _is_for_tiles(lazy: LazyImage, model: Localizer) -> bool:
     """Settings that cannot run in tiles still get their chance on anything that can be read whole."""
-    if not needs_tiles(lazy):
+    if not needs_tiles(lazy, reserved_for(model.settings.pretrained)):
         return False
     from ..slides import is_tileable  # slow to import, with Zarr
 

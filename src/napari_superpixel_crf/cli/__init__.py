@@ -8,6 +8,7 @@ from ..errors import InputError
 from ._lesions import lesions
 from ._localize import demo, evaluate, predict, train
 from ._spcm import spcm
+from ._weights import weights
 
 app = typer.Typer(
     help="Find, outline and measure objects in images, from a few painted strokes.",
@@ -16,7 +17,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,  # the boxed help shows flags as if they took a value
 )
-for command in (demo, train, predict, evaluate):
+for command in (demo, train, predict, evaluate, weights):
     app.command()(command)
 app.add_typer(spcm, name="spcm")
 app.add_typer(lesions, name="lesions")

@@ -37,6 +37,7 @@ from ._options import (
     progress_bar,
     read_examples,
     read_project,
+    ready,
     size_reading,
 )
 
@@ -220,7 +221,7 @@ def evaluate(
 
     if model and (folds is not None or preset != "auto" or changes or object_classes):
         raise InputError("A saved model is tested as it is; leave out --folds, --preset, --set and --object-class.")
-    localizer = Localizer.load(model) if model else new_model(preset, changes, object_classes)
+    localizer = ready(Localizer.load(model)) if model else new_model(preset, changes, object_classes)
     kind = _options.label_kind(label_kind, object_values, "mask")
     scored = localizer if model else None
     examples, series = read_examples(images, labels, kind, axes, units, object_values, scored, parse_size(pixel_size))

@@ -73,7 +73,16 @@ def new_model(preset: str, changes: list[str] | None, object_classes: list[int] 
     from ..crf.localizer import Localizer
     from ..labels import OBJECT
 
-    return Localizer(preset, object_classes or [OBJECT], **parse_changes(changes))
+    return ready(Localizer(preset, object_classes or [OBJECT], **parse_changes(changes)))
+
+
+def ready(model: "Localizer") -> "Localizer":
+    """The model, if this computer has what it needs. That is worth knowing before many images are read."""
+    from ..pretrained import DINO
+
+    if model.settings.pretrained:
+        DINO.check()
+    return model
 
 
 def parse_changes(changes: list[str] | None) -> dict[str, str]:

@@ -6,6 +6,7 @@ from functools import cache
 import psutil
 
 from ..errors import InputError
+from ..pretrained._weights import WORKING_BYTES
 
 MAX_PIXELS = 2**28
 MAX_BYTES = 2**32
@@ -41,9 +42,17 @@ def working_bytes(n_pixels: int, n_channels: int) -> int:
     return n_pixels * (_BYTES_PER_PIXEL + _BYTES_PER_CHANNEL * n_channels)
 
 
-def granted(n_bytes: int) -> int:
+def reserved_for(is_pretrained: bool) -> int:
+    """What a model takes besides, whatever the image."""
+    return WORKING_BYTES if is_pretrained else 0
+
+
+def granted(n_bytes: int, reserved: int = 0) -> int:
     """As much of this as the machine has. That goes by its limits and not by what is free, so runs can be repeated."""
-    return n_bytes if n_bytes <= _ALWAYS_THERE else min(n_bytes, int(_SHARE * _limit()))
+    if n_bytes <= _ALWAYS_THERE:
+        return n_bytes
+    share = int(_SHARE * _limit())
+    return min(n_bytes, max(share - reserved, min(share, _ALWAYS_THERE)))
 
 
 @cache

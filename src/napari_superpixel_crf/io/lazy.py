@@ -304,29 +304,33 @@ def fits_in_memory(image: LazyImage, count: int = 1) -> bool:
     return _memory.is_within(n_pixels, n_bytes) and (image.ndim == 3 or n_pixels <= _memory.MAX_WHOLE_PLANE)
 
 
-def needs_tiles(image: LazyImage) -> bool:
+def needs_tiles(image: LazyImage, reserved: int = 0) -> bool:
     """Tell whether an image is too large to be predicted whole on this machine.
 
     Parameters
     ----------
     image
         The image. All frames of its series count.
+    reserved
+        The bytes that the model takes besides, such as for a pretrained network.
 
     Returns
     -------
     bool
         True if it cannot be read whole, or a model would need too much memory for it.
     """
-    return not fits_in_memory(image) or _memory.granted(_peak_bytes(image)) < _peak_bytes(image)
+    return not fits_in_memory(image) or _memory.granted(_peak_bytes(image), reserved) < _peak_bytes(image)
 
 
-def most_at_once(files: Iterable[tuple[Path, str | None]]) -> int:
+def most_at_once(files: Iterable[tuple[Path, str | None]], reserved: int = 0) -> int:
     """Count how many files there is memory to predict at a time.
 
     Parameters
     ----------
     files
         Each file with its axes, or with None if it states them.
+    reserved
+        The bytes that the model takes besides, such as for a pretrained network.
 
     Returns
     -------
@@ -342,7 +346,7 @@ def most_at_once(files: Iterable[tuple[Path, str | None]]) -> int:
         elif _is_scan(path):
             return 1
     wanted = min(count * largest, _memory.working_bytes(_memory.MAX_WHOLE_PLANE, 1))
-    return max(1, _memory.granted(wanted) // largest)
+    return max(1, _memory.granted(wanted, reserved) // largest)
 
 
 def _reopen(opened_as: tuple[Path, str | None, int], units: Sequence[str] | None, size: PixelSize) -> LazyImage:

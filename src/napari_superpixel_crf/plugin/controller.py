@@ -28,6 +28,7 @@ from ._localize.objects import ObjectTools
 from ._localize.open_entry import LOCALIZE, OpenEntry
 from ._localize.outlines import OutlineView
 from ._localize.painting import PaintTools
+from ._localize.pretrained import Pretrained
 from ._localize.project_files import ProjectFiles
 from ._localize.proofreading import Proofreading
 from ._localize.review import Review
@@ -65,6 +66,7 @@ class Controller:
         self.objects = ObjectTools(self.loop, self.proofreading)
         self._keys = Keys(self.loop, self.proofreading, self.review)
         self.scores = ScoreKeeper(self.loop)
+        self.pretrained = Pretrained(self.loop, self.scores)
         self.comparer = Comparer(self.loop)
         self.explainer = Explainer(self.loop)
         self.slides = SlideTools(self.loop)
@@ -120,9 +122,11 @@ class Controller:
     def update(self) -> None:
         """Start again from the image's pixels, which a script may have changed in place."""
         self.loop.update()
+        self.pretrained.retry()
 
     def cancel(self) -> None:
         """Stop the work in progress. The layers stay."""
+        self.pretrained.cancel()
         self.jobs.cancel()
         self.jobs.say("Cancelled. Paint on, or press Update.")
 
@@ -267,14 +271,28 @@ class Controller:
         self.choose(classes=tuple(classes))
 
     def choose_preset(self, preset: str) -> None:
-        """Reset every setting, and learn from the strokes.
+        """Reset every setting but `pretrained`, and learn from the strokes.
 
         Parameters
         ----------
         preset
             ``"auto"``, ``"cells"`` or ``"pet-ct"``.
         """
-        self.choose(preset=preset, settings=PRESETS[preset], fixed=None)
+        settings = PRESETS[preset].changed(pretrained=self.options.settings.pretrained)
+        self.choose(preset=preset, settings=settings, fixed=None)
+
+    def set_pretrained(self, on: bool) -> None:
+        """Learn with pretrained features too, or stop. Until they are computed, `outcome` has ``is_interim`` set.
+
+        If weights are missing, ``pretrained.question`` soon says which. Answer it with ``pretrained.download()``,
+        ``pretrained.take_from(folder)`` or ``pretrained.decline()``.
+
+        Parameters
+        ----------
+        on
+            The state of the box "Pretrained".
+        """
+        self.pretrained.switch(on)
 
     @command
     def change_settings(self, **changes: Any) -> None:
@@ -303,6 +321,8 @@ class Controller:
         """
         if learning:
             self.choose(fixed=None)
+        elif self.outcome is not None and self.outcome.is_interim and self.loop.has_result:
+            raise InputError("This mask is still without pretrained features; wait for them, or untick “Pretrained”.")
         elif self.outcome is not None and self.outcome.model.is_fitted:
             self.choose(fixed=self.outcome.model)
         else:

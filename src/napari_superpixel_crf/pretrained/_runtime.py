@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from transformers.utils import logging
 
-from ..errors import InputError
+from .._parallel import N_THREADS
 from ..image import Array
 from ._weights import Weights
 
@@ -45,9 +45,9 @@ def as_input(rgb: Array, size: tuple[int, int]) -> torch.Tensor:
 
 @cache
 def _load(kind: Any, weights: Weights) -> Any:
-    folder = weights.folder()
-    if not weights.lies_in(folder):
-        raise InputError(f"The weights in {folder} are damaged; delete that folder and download them again.")
+    folder = weights.check()
+    if torch.get_num_threads() > N_THREADS:  # one budget for the process, or workers would fight over the cores
+        torch.set_num_threads(N_THREADS)
     logging.disable_progress_bar()
     model = kind.from_pretrained(folder, use_safetensors=True, local_files_only=True, dtype=precision())
     return model.to(device()).eval().requires_grad_(False)

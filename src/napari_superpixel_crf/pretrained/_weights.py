@@ -2,7 +2,9 @@
 
 import hashlib
 import shutil
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from importlib.util import find_spec
 from os import PathLike
 from pathlib import Path
@@ -10,10 +12,13 @@ from pathlib import Path
 import platformdirs
 
 from .._files import atomic_path
-from .._progress import Progress, silent
+from .._progress import Progress, part, silent
 from ..errors import InputError
 
 INSTALL_COMMAND = 'pip install "napari-superpixel-crf[pretrained]"'
+OFFER = "They are downloaded once from the Hugging Face hub, or copied from a folder. No image leaves this computer."
+WORKING_BYTES = 1_200_000_000
+"""What a process needs for torch, the network at work and the features that it keeps, whatever the image."""
 _FILES = "config.json", "model.safetensors"
 
 
@@ -83,13 +88,31 @@ class Weights:
         MissingWeightsError
             If the weights have been neither downloaded nor copied.
         """
-        _check_installed()
+        check_installed()
         if found := self._find():
             return found
         raise MissingWeightsError(
             f"The pretrained weights {self} are not on this computer; tick “Pretrained” in the dock, "
             "or run superpixel-crf weights, to download them or take them from a folder."
         )
+
+    def check(self) -> Path:
+        """Make sure that the network can be loaded, without importing torch.
+
+        Returns
+        -------
+        folder : Path
+            That of `folder`.
+
+        Raises
+        ------
+        InputError
+            If the extra or the weights are missing, or their files are damaged.
+        """
+        folder = self.folder()
+        if not self.lies_in(folder):
+            raise InputError(f"The weights in {folder} are damaged; delete that folder and download them again.")
+        return folder
 
     def download(self, progress: Progress = silent) -> None:
         """Fetch the weights from the Hugging Face hub into its usual cache. Nothing else is sent or fetched.
@@ -104,11 +127,11 @@ class Weights:
         InputError
             If the extra is not installed, or the hub cannot be reached.
         """
-        _check_installed()
+        check_installed()
         from ._hub import fetch
 
         for file in _FILES:
-            fetch(self.name, self.revision, file, progress if file == _FILES[-1] else silent)
+            fetch(self.name, self.revision, file, progress if file == _FILES[-1] else part(progress, 0, 0))
 
     def copy_from(self, folder: str | PathLike[str]) -> None:
         """Take the weights from a folder, for a computer that is offline. They are kept for later use.
@@ -187,13 +210,48 @@ SAM = Weights(
 """SAM 2.1 (tiny), for outlines from clicks."""
 
 
-def _check_installed() -> None:
+ALL = DINO, SAM
+
+
+def missing_weights() -> list[Weights]:
+    return [weights for weights in ALL if not weights.is_present]
+
+
+def download_all(wanted: Sequence[Weights], progress: Progress) -> None:
+    total = sum(weights.megabytes for weights in wanted)
+    done = 0
+    for weights in wanted:
+        weights.download(part(progress, done / total, (done + weights.megabytes) / total))
+        done += weights.megabytes
+
+
+def copy_all(wanted: Sequence[Weights], folder: Path) -> None:
+    """Those that the folder holds are copied, also if it lacks others."""
+    failures = []
+    for weights in wanted:
+        try:
+            weights.copy_from(folder)
+        except InputError as error:
+            failures.append(str(error))
+    if failures:
+        raise InputError(" ".join(failures))
+
+
+def check_installed() -> None:
     if not is_installed():
         raise MissingExtraError(f"Pretrained features need torch and transformers; run {INSTALL_COMMAND}.")
 
 
 def _digest(path: Path) -> str | None:
-    if not path.is_file():
+    try:
+        status = path.stat()
+        return _digest_of(path, status.st_size, status.st_mtime_ns)
+    except OSError:
         return None
+
+
+@lru_cache(16)
+def _digest_of(path: Path, size: int, changed: int) -> str:
+    """Each slide of a run checks the weights, so a file is read again only when it has changed."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

@@ -18,12 +18,14 @@ from ..crf.assayed import check_assay
 from ..crf.localizer import Localizer
 from ..errors import InputError
 from ..image import Array
+from ..io._memory import reserved_for
 from ..io.exports import label_kinds
 from ..io.lazy import LazyImage
 from ..io.pyramids import TIFF_ENDINGS, TILE, ZARR_ENDING, write_pyramid
 from ..labels import BACKGROUND, DEFAULT_CLASSES, PaintClass
 from ..objects._filtering import id_lookup
 from ..objects.measure import Columns
+from ..pretrained import DINO
 from ._assay import assayed_table
 from ._stitch import slide_measurements, stitch
 from ._survey import SURVEY_PIXELS, survey_sample
@@ -89,16 +91,19 @@ def predict_slide(
     Raises
     ------
     InputError
-        If the model cannot run in tiles, its assay does not suit the slide, a tile fails,
-        or the files cannot be written.
+        If the model cannot run in tiles or lacks its pretrained weights, its assay does not suit the slide,
+        a tile fails, or the files cannot be written.
     """
     check_tileable(model)
     check_assay(model.assay, lazy.header)
+    if model.settings.pretrained:
+        DINO.check()  # for the survey, which is made here
+        pool.require(DINO.check)
     mask_path, objects_path, *class_paths = slide_paths(folder, stem, fmt, len(model.object_classes) > 1)
     ndim = len(lazy.shape)
     steps, margins = (lengths[-ndim:] for lengths in model.tile_grid(lazy.header))
     progress(0.0, "Surveying the slide")
-    room = pixels_at_once(lazy.n_channels)
+    room = pixels_at_once(lazy.n_channels, reserved_for(model.settings.pretrained))
     whole = model.survey(survey_sample(lazy, min(SURVEY_PIXELS, room // 2)))
     context = SlideContext(model.with_assay(None), lazy, whole, switches)  # a tile sees only parts of objects
     tiles = cut_tiles(lazy.shape, steps, margins, tile_pixels or tile_size(margins, room))

@@ -36,9 +36,9 @@ class Tile:
     box: Box
 
 
-def pixels_at_once(n_channels: int) -> int:
+def pixels_at_once(n_channels: int, reserved: int = 0) -> int:
     """`_PIXELS_AT_ONCE`, or fewer with more channels or little memory."""
-    return granted(working_bytes(_PIXELS_AT_ONCE, min(n_channels, 3))) // working_bytes(1, n_channels)
+    return granted(working_bytes(_PIXELS_AT_ONCE, min(n_channels, 3)), reserved) // working_bytes(1, n_channels)
 
 
 def tile_size(margins: Sequence[int], room: int) -> int:

@@ -29,6 +29,8 @@ from ...samples import synthetic_nuclei
 CUES = {"contrast": "Stand out", "interest": "Keep objects whole"}
 """The potentials that have a switch, in the user's words."""
 NO_MODEL = "There is no model yet; paint a stroke of background and one of object, or load a model."
+_INTERIM = "This mask is still without pretrained features."
+_WAITING = "The model gives no mask before it has its pretrained features."
 _MOST_NOTES = 2
 
 
@@ -104,6 +106,8 @@ class Outcome:
     borders: Array | None = None
     """The borders of the superpixels, if they were asked for."""
     notes: tuple[str, ...] = ()
+    is_interim: bool = False
+    """Whether pretrained features were still to come. Its model is then only for show."""
 
     @property
     def image(self) -> Image:
@@ -168,18 +172,37 @@ class Outcome:
         return self if marks.locks is self.marks.locks else replace(self, marks=marks)
 
 
+_Trained = tuple[tuple[PaintedFrame, ...], object, Localizer]
+
+
+@dataclass(frozen=True)
+class Embedding:
+    """All that a request's pretrained features depend on. Strokes do not count, apart from which frames have any."""
+
+    shown: Frame
+    frames: tuple[Frame, ...]
+    reader: object
+
+    def is_part_of(self, other: "Embedding") -> bool:
+        return (self.shown, self.reader) == (other.shown, other.reader) and set(self.frames) <= set(other.frames)
+
+
 class Trainer:
     """Keeps the last model for as long as it suits the frames and the options."""
 
     def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._last: tuple[tuple[PaintedFrame, ...], object, Localizer] | None = None
+        self.embedded: Embedding | None = None
+        """What was last computed ahead. It counts even if the cache has no room for all, or the wait would not end."""
+        # An interim model must not queue behind a training that waits for its features.
+        self._locks = {is_pretrained: threading.Lock() for is_pretrained in (False, True)}
+        self._last: _Trained | None = None
 
     def model(self, frames: Sequence[PaintedFrame], options: Options, progress: Progress) -> Localizer:
         """Unfitted if the marks lack objects or background."""
-        with self._lock:
-            model = self.last_model(options)
-            if model is None or self._last is None or self._last[0] != tuple(frames):
+        with self._locks[options.settings.pretrained]:
+            last = self._last
+            model = _suited(last, options)
+            if model is None or last is None or last[0] != tuple(frames):
                 examples = [(own.frame.prepared(), own.marks.strokes, own.marks.locks) for own in frames]
                 model = trained(examples, options.classes, options.preset, options.settings, progress)
             if model.is_fitted:
@@ -188,10 +211,7 @@ class Trainer:
 
     def last_model(self, options: Options) -> Localizer | None:
         """Whatever it was trained on, if it suits these options."""
-        if (last := self._last) is None or last[1] != _kind(options):
-            return None
-        model = last[2] if last[2].settings == options.settings else last[2].with_settings(options.settings)
-        return model if model.is_fitted else None
+        return _suited(self._last, options)
 
 
 @dataclass(frozen=True)
@@ -204,6 +224,36 @@ class Request:
     options: Options
     edits: Edits
     trainer: Trainer
+
+    @property
+    def embedding(self) -> Embedding:
+        shown = self.shown.frame
+        if self.options.fixed:
+            return Embedding(shown, (shown,), self.options.fixed)
+        frames = dict.fromkeys([*(own.frame for own in self.painted), shown])
+        return Embedding(shown, tuple(frames), self.options.settings.channels)
+
+    def embed(self, progress: Progress) -> None:
+        """Compute the pretrained features that `run` needs."""
+        model, images = self._to_embed(progress)
+        progress(0.0, "Loading the pretrained network")
+        model.embed(images, progress)
+
+    def at_once(self, progress: Progress) -> Outcome:
+        """For the screen only: like `run`, but it gives an interim outcome and does not wait for any features."""
+        options = self.options
+        if not options.active_settings.pretrained or self.embedding == self.trainer.embedded:
+            return self.run(progress)
+        model, images = self._to_embed(progress)
+        if model.is_embedded(images):
+            return self.run(progress)
+        plain = options.active_settings.changed(pretrained=False)
+        if options.fixed:
+            outcome = self._outcome(options.fixed.with_settings(plain), [_WAITING], progress)
+        else:
+            outcome = replace(self, options=replace(options, settings=plain)).run(progress)
+        notes = (_INTERIM, *outcome.notes) if outcome.result is not None else outcome.notes
+        return _completed(replace(outcome, options=options, notes=notes, is_interim=True))
 
     def run(self, progress: Progress) -> Outcome:
         progress(0.0, "Reading the image")
@@ -218,9 +268,9 @@ class Request:
         return self._outcome(model, notes, part(progress, 0.6, 1))
 
     def preview(self, model: Localizer, progress: Progress) -> Outcome | None:
-        """By an earlier model, while the next one learns. None if that is for another kind of image."""
+        """By an earlier model, while the next one learns. None if that does not suit the image, or lacks features."""
         try:
-            return self._outcome(model, [], progress)
+            return self._outcome(model, [], progress) if model.is_embedded([self.shown.frame.prepared()]) else None
         except InputError:
             return None
 
@@ -242,9 +292,17 @@ class Request:
         if self.options.superpixels:
             progress(1.0, "Superpixels")
             borders = _borders(model.superpixels(prepared))
-        outcome = Outcome(prepared, marks, self.options, model, result, borders, tuple(notes))
-        _ = outcome.summary, outcome.mask  # cached here, so that the window does not have to compute them
-        return outcome
+        return _completed(Outcome(prepared, marks, self.options, model, result, borders, tuple(notes)))
+
+    def _to_embed(self, progress: Progress) -> tuple[Localizer, list[PreparedImage]]:
+        """The model that will read the features, and its images in the order of training."""
+        options = self.options
+        shown = self.shown.frame.prepared()
+        if options.fixed:
+            return options.fixed, [shown]
+        frames, _ = self._training_frames(shown.image, progress)
+        images = dict.fromkeys([*(own.frame.prepared() for own in frames), shown])
+        return Localizer(options.preset, **options.settings.model_dump()), list(images)
 
     def _training_frames(self, like: Image, progress: Progress) -> tuple[list[PaintedFrame], list[str]]:
         """The painted frames that can train a model for this image, and notes on those that cannot."""
@@ -270,6 +328,18 @@ def warm_up(progress: Progress) -> None:
     painted = PaintedFrame(Frame("", lambda: sample.image), Marks(sample.strokes))
     Request(painted, (painted,), Options(), Edits(), Trainer()).run(lambda done, step: progress(done, "Warming up"))
     trace_outlines(sample.strokes)
+
+
+def _completed(outcome: Outcome) -> Outcome:
+    _ = outcome.summary, outcome.mask  # cached here, so that the window does not have to compute them
+    return outcome
+
+
+def _suited(last: _Trained | None, options: Options) -> Localizer | None:
+    if last is None or last[1] != _kind(options):
+        return None
+    model = last[2] if last[2].settings == options.settings else last[2].with_settings(options.settings)
+    return model if model.is_fitted else None
 
 
 def _kind(options: Options) -> object:

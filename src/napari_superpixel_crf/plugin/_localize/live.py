@@ -43,6 +43,7 @@ class LoopEvents:
     classes = Signal()
     options = Signal()
     objects_painted = Signal()
+    requested = Signal()
     result = Signal()
     paused = Signal()
 
@@ -60,7 +61,7 @@ class LiveLoop:
         self.outcome: Outcome | None = None
         self._trainer = Trainer()
         self._brush = _Brush()
-        self._requested: Request | None = None
+        self.requested: Request | None = None
         self._seen_entries: list[OpenEntry] = []
         self._seen_strokes: list[Array | None] = []
         self._layers_are_stale = False
@@ -112,6 +113,11 @@ class LiveLoop:
     def input_changed(self) -> None:
         """Note that the strokes, edits or options may have changed."""
         self.jobs.soon(self._catch_up)
+
+    def redo(self) -> None:
+        """Ask for the result again, though the input is the same."""
+        self._is_interrupted = True
+        self.input_changed()
 
     def update(self) -> None:
         """Start again from the image's pixels, which a script may have changed in place."""
@@ -188,22 +194,23 @@ class LiveLoop:
         if self._objects_are_painted:
             self._objects_are_painted = False
             self.events.objects_painted.emit()
-        if (request := self.request()) != self._requested or self._is_interrupted:
+        if (request := self.request()) != self.requested or self._is_interrupted:
             self._start(request)
 
     def _start(self, request: Request) -> None:
         """Where training would be in the way, the last model answers first."""
-        last = self._requested
-        self._requested = request
+        last = self.requested
+        self.requested = request
         self._is_interrupted = False
         self.jobs.drop("pause", "preview", "result")
         is_slow = any(own.marks.locks.done for own in request.painted)  # a full mask takes seconds to learn
         model = None if request.options.fixed else self._trainer.last_model(request.options)
         if model is not None and is_slow and (last is None or last.painted != request.painted):
             self.jobs.run("preview", partial(request.preview, model), self._receive_preview)
-            self.jobs.run("result", request.run, self._receive_trained)
+            self.jobs.run("result", request.at_once, self._receive_trained)
         else:
-            self.jobs.run("result", request.run, self._receive)
+            self.jobs.run("result", request.at_once, self._receive)
+        self.events.requested.emit()
 
     def _receive_preview(self, outcome: Outcome | None) -> None:
         if outcome is not None:
@@ -226,7 +233,8 @@ class LiveLoop:
     def _receive(self, outcome: Outcome) -> None:
         entry = self.chosen()  # leaving an image drops its jobs
         self.outcome = outcome
-        entry.change_corrections(numbering=outcome.numbering)
+        if not outcome.is_interim or entry.corrections.numbering is None:  # a project's ids outlast the wait
+            entry.change_corrections(numbering=outcome.numbering)
         settings = None if outcome.edited is None else outcome.edited.settings.model_dump()
         for role, picture in (("mask", outcome.mask), ("objects", outcome.objects)):
             is_shown = entry.layers.is_shown(role)
@@ -299,7 +307,7 @@ class LiveLoop:
 
     def _forget_result(self) -> None:
         self.jobs.drop("result", "preview", "pause", "mask", "objects")
-        self._requested = None
+        self.requested = None
         if self.outcome is not None:
             self.outcome = None
             self.events.result.emit()

@@ -6,6 +6,9 @@ from ...crf._held_out import HeldOut, held_out_of
 from ...crf.localizer import Localizer
 from .live import LiveLoop
 
+_LOW_STEPS = 4
+_LOW_OF_STROKES, _LOW_OF_IMAGES = 0.8, 0.6
+
 
 class ScoreKeeper:
     """Adds a point to the project's `scores` for each newly trained model.
@@ -22,6 +25,7 @@ class ScoreKeeper:
         self._earlier: Localizer | None = None
         self._shown: HeldOut | None = None
         self._course = loop.project.scores
+        self._low_steps = 0
         loop.events.result.connect(self._note_result)
 
     @property
@@ -36,6 +40,11 @@ class ScoreKeeper:
     @property
     def is_of_finished_images(self) -> bool:
         return self._shown is not None and self._shown.has_masks
+
+    @property
+    def stays_low(self) -> bool:
+        """Whether several models in a row had a low score."""
+        return self._low_steps >= _LOW_STEPS
 
     @property
     def is_fixed(self) -> bool:
@@ -59,7 +68,9 @@ class ScoreKeeper:
         if self._course is not self.course:  # another project
             self._course = self.course
             self._latest = self._earlier = None
-        if outcome and outcome.options.fixed is None and self._shown and self._shown.score is not None:
+            self._low_steps = 0
+        is_step = outcome is not None and outcome.options.fixed is None and not outcome.is_interim
+        if outcome and is_step and self._shown and self._shown.score is not None:
             self._follow(outcome.model, self._shown, self._shown.score)
         self.changed.emit()
 
@@ -73,4 +84,6 @@ class ScoreKeeper:
             before = score - (change.after - change.before if change else 0)
             course[:] = [*(min(max(point - course[-1] + before, 0.0), 1.0) for point in course), score]
             self._earlier = self._latest if change and change.is_harmful else None
+            is_low = score < (_LOW_OF_IMAGES if held_out.has_masks else _LOW_OF_STROKES)
+            self._low_steps = self._low_steps + 1 if is_low else 0
         self._latest = model

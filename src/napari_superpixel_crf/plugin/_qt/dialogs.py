@@ -59,12 +59,13 @@ def ask_new_file(parent: QWidget, name: str, kinds: str, action: Action) -> None
     dialog.open()
 
 
-def ask_folder(parent: QWidget, title: str, action: Action, may_be_new: bool = False) -> None:
+def ask_folder(parent: QWidget, title: str, action: Action, may_be_new: bool = False) -> QFileDialog:
     """A new folder is left for `action` to make."""
     dialog = (_NewFolderDialog if may_be_new else QFileDialog)(parent, title)
     _set_up(dialog, QFileDialog.FileMode.Directory, action)
     dialog.setOption(QFileDialog.Option.ShowDirsOnly)
     dialog.open()
+    return dialog
 
 
 def confirm(parent: QWidget, title: str, question: str, action: Callable[[], object]) -> None:

@@ -19,6 +19,7 @@ from .dialogs import MODELS, open_button, save_button
 from .objects_tab import ask_to_export
 from .parts import Choice, Form, MenuButton, MenuItem, button, column, group, labelled, note, row, switch, tooltip
 from .pixel_size import PixelSizeDialog
+from .pretrained_box import PretrainedBox
 
 _UNITS: dict[tuple[str, ...] | None, str] = {
     None: "Units: as in the file",
@@ -168,11 +169,13 @@ class PotentialsPanel(QWidget):
             "Let the parts of one blob support each other: the interest-region potential, R.",
             lambda on: controller.choose(interest=on),
         )
-        self.setLayout(column(group("Cues", row(self.contrast, self.interest))))
+        self.pretrained = PretrainedBox(controller.pretrained)
+        self.setLayout(column(group("Cues", row(self.contrast, self.interest), self.pretrained)))
 
     def refresh(self) -> None:
         self.contrast.setChecked(self._controller.options.contrast)
         self.interest.setChecked(self._controller.options.interest)
+        self.pretrained.refresh()
 
 
 class FilesPanel(QWidget):
@@ -211,7 +214,7 @@ class SettingsPanel(QCollapsible):
         self.toggleButton().setToolTip(tooltip("The preset, superpixels, weights and clean-up."))
         self._controller = controller
         self.preset = Choice("Reset every setting below, and learn from the strokes.", controller.choose_preset)
-        self.form = Form(Settings, controller.change_settings)
+        self.form = Form(Settings, controller.change_settings, without=["pretrained"])
         content = QWidget()
         content.setLayout(labelled({"Preset": self.preset, **self.form.lines}))
         self.addWidget(content)

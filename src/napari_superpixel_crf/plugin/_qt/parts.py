@@ -1,6 +1,6 @@
 """Small widgets and layouts. They listen to the user's input only, so showing a state in them sets off nothing."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable
 from functools import partial
 from html import escape
 from typing import Any, Literal, TypeVar, get_args, get_origin
@@ -152,11 +152,11 @@ class MenuButton(QPushButton):
 class Form:
     """An editor for each field of a settings model, by its type, bounds and description."""
 
-    def __init__(self, model: type[BaseModel], change: Callable[..., object]) -> None:
+    def __init__(self, model: type[BaseModel], change: Callable[..., object], without: Container[str] = ()) -> None:
         self._change = change
         self._shown: BaseModel | None = None
         self._titles = {name: field.title or name for name, field in model.model_fields.items()}
-        self.fields = {name: _editor(field) for name, field in model.model_fields.items()}
+        self.fields = {name: _editor(field) for name, field in model.model_fields.items() if name not in without}
         for name, editor in self.fields.items():
             if isinstance(editor, LineEdit):  # half a name means nothing yet
                 editor.native.editingFinished.connect(partial(self._edited, name))
