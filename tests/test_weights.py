@@ -42,6 +42,7 @@ def hub(monkeypatch, tmp_path):
         return str(cache / file) if (cache / file).exists() else None
 
     hub = SimpleNamespace(hf_hub_download=download, try_to_load_from_cache=look_up, requests=[], is_online=True)
+    hub.constants = SimpleNamespace(HF_HUB_DISABLE_XET=False)
     monkeypatch.setitem(sys.modules, "huggingface_hub", hub)
     monkeypatch.setitem(sys.modules, "huggingface_hub.utils", SimpleNamespace(tqdm=Bar))
     monkeypatch.delitem(sys.modules, HUB_MODULE, raising=False)

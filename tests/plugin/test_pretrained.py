@@ -86,11 +86,13 @@ def test_the_interim_model_is_not_kept_saved_exported_or_run_on_a_folder(waiting
         assert read_record(path)["settings"]["pretrained"]
 
 
-def test_a_stroke_does_not_queue_behind_a_save(waiting, viewer, until, tmp_path):
+def test_a_stroke_does_not_queue_behind_a_save(waiting, viewer, network, until, tmp_path):
     waiting.save_model(tmp_path / "model.spcrf")
     dab(viewer, 0)
     until(lambda: waiting.outcome.strokes[0, 0])
     assert waiting.outcome.is_interim and not (tmp_path / "model.spcrf").exists()
+    network.gate.set()
+    waiting.settle()
 
 
 def test_unticking_stops_the_work(waiting):

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from huggingface_hub import hf_hub_download
+from huggingface_hub import constants, hf_hub_download
 from huggingface_hub.utils import tqdm
 
 from .._progress import Progress
@@ -20,6 +20,9 @@ def fetch(name: str, revision: str, file: str, progress: Progress) -> None:
             self.n += n or 0
             progress(min(self.n / (self.total or 1), 1), f"Downloading {name}")
 
+    # The Xet client reports from threads of its own, where `Cancelled` would not stop it. Plain HTTP does stop.
+    was_disabled = constants.HF_HUB_DISABLE_XET
+    constants.HF_HUB_DISABLE_XET = True
     try:
         hf_hub_download(name, file, revision=revision, token=False, tqdm_class=Reporter)
     except Cancelled:
@@ -29,3 +32,5 @@ def fetch(name: str, revision: str, file: str, progress: Progress) -> None:
             f"{name} could not be downloaded ({type(error).__name__}); check the connection and the free space, or "
             f"fetch https://huggingface.co/{name}/tree/{revision} on another computer and choose that folder."
         ) from error
+    finally:
+        constants.HF_HUB_DISABLE_XET = was_disabled
