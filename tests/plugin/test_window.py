@@ -145,9 +145,8 @@ def test_the_demo_has_a_result_and_fits_a_small_screen(show):
     dock.settings.expand(animate=False)
     window.settle()
     assert dock.tabs.currentWidget().widget().width() <= dock.tabs.currentWidget().viewport().width()
-    assert {name: editor.value for name, editor in dock.settings.form.fields.items()} == Settings().model_dump() | {
-        "channels": ""
-    }
+    shown = {name: editor.value for name, editor in dock.settings.form.fields.items()}
+    assert shown == Settings().model_dump(exclude={"pretrained"}) | {"channels": ""}
 
 
 def test_channels_are_chosen_by_typing_their_names(show):
