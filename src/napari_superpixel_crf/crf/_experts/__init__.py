@@ -18,7 +18,7 @@ EXPERTS: dict[str, tuple[type[Expert], ...]] = {
 }
 """The experts for each value of the setting `features`. The first gives the regions' appearance."""
 
-ALL_EXPERTS = (*(kind for kinds in EXPERTS.values() for kind in kinds), PretrainedExpert)
+ALL_EXPERTS: tuple[type[Expert], ...] = (*(kind for kinds in EXPERTS.values() for kind in kinds), PretrainedExpert)
 
 if TYPE_CHECKING:
     AnyExpert = Expert
