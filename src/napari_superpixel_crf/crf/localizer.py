@@ -21,6 +21,9 @@ from ._channels import Channels, with_channels
 from ._fitting import fit_model
 from ._inference import infer
 from ._model import Model
+from ._outline.outlining import embed_ahead, outline
+from ._outline.patch import Reading
+from ._outline.prompt import Prompt
 from ._painting import Strokes
 from ._potentials import WEIGHTS
 from ._prepared import PreparedImage, WholeImage
@@ -314,6 +317,68 @@ class Localizer:
         progress(1.0, "Done")
         return result
 
+    @serial_blas()
+    def outline(
+        self, image: AnyImage, inside: ArrayLike = (), outside: ArrayLike = (), box: ArrayLike | None = None
+    ) -> Array:
+        """Outline one object from clicks or a box. The model need not be trained, but is more often right if it is.
+
+        With `Settings.pretrained`, SAM 2.1 adds its proposals to the model's own.
+
+        Parameters
+        ----------
+        image
+            An `Image`, a 2D array, or what `prepare` returned, which makes every call after the first quick.
+        inside
+            Pixels of the object, each as (y, x) or (z, y, x). The first is best near its middle.
+        outside
+            Pixels that are not part of it.
+        box
+            Two opposite corner pixels of a close box around it. It grows to hold the `inside` points. In a volume, a
+            box within one slice bounds the object only there.
+
+        Returns
+        -------
+        mask : ndarray of bool
+            In the image's spatial shape. It holds every `inside` point and no `outside` point.
+
+        Raises
+        ------
+        InputError
+            If there is neither an inside point nor a box, they do not fit the image, the model was trained on another
+            kind of image, or the pretrained weights are missing.
+        """
+        prepared = self.prepare(image)
+        prompt = Prompt.checked(inside, outside, box, prepared.shape)
+        return outline(self._reading(prepared), prompt, self.settings.pretrained).reshape(prepared.shape)
+
+    @serial_blas()
+    def prepare_outlines(self, image: AnyImage) -> PreparedImage:
+        """Do now what the first `outline` of an image would wait for.
+
+        SAM sees a volume by slices, and a side over 1,536 pixels in windows. Each of those waits for its first click.
+
+        Parameters
+        ----------
+        image
+            An `Image`, a 2D array, or what `prepare` returned.
+
+        Returns
+        -------
+        prepared : PreparedImage
+            Stands for the image in `outline`.
+
+        Raises
+        ------
+        InputError
+            If the model was trained on another kind of image, or the pretrained weights are missing.
+        """
+        prepared = self.prepare(image)
+        reading = self._reading(prepared)
+        if self.settings.pretrained:
+            embed_ahead(reading)
+        return prepared
+
     def save(self, path: str | PathLike[str]) -> None:
         """Write the model as versioned JSON and arrays. It holds no strokes and no pixels.
 
@@ -369,6 +434,14 @@ class Localizer:
         if model is None:
             return with_channels(prepared, Channels.of(prepared.image, self.settings.channels), prepared.image.ndim)
         return with_channels(prepared, model.channels, model.ndim)
+
+    def _reading(self, image: PreparedImage) -> Reading:
+        prepared = self._as_trained(image)
+        settings = self.settings
+        if self._model:
+            return Reading.by_model(self._model.adapted(prepared.image), prepared, settings)
+        size = settings.superpixel_size or _UNFITTED_SIZE
+        return Reading.untrained(prepared, prepared.superpixels(settings.superpixels, size))
 
     def _fitted(self) -> Model:
         if self._model is None:

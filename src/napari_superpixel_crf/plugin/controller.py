@@ -19,6 +19,7 @@ from ..project._training import switched
 from ._axes import axis_choices, layer_shape
 from ._jobs import command
 from ._localize.analysis import Options, Outcome, warm_up
+from ._localize.clicking import Clicking
 from ._localize.compare import Comparer
 from ._localize.explain import Explainer
 from ._localize.images import ProjectImages
@@ -61,15 +62,17 @@ class Controller:
         self.painting = PaintTools(self.loop)
         self.outlines = OutlineView(self.loop)
         self.proofreading = Proofreading(self.loop)
+        self.clicking = Clicking(self.loop, self.proofreading)
         self.review = Review(self.loop, self.proofreading)
         self.objects = ObjectTools(self.loop, self.proofreading)
-        self._keys = Keys(self.loop, self.proofreading, self.review)
+        self._keys = Keys(self.loop, self.proofreading, self.review, self.clicking)
         self.scores = ScoreKeeper(self.loop)
         self.comparer = Comparer(self.loop)
         self.explainer = Explainer(self.loop)
         self.slides = SlideTools(self.loop)
         self.images = ProjectImages(self.loop)
         self.files = ProjectFiles(self.images, autosave)
+        self.files.saving.connect(self.clicking.accept)
         self.tick()
         if not Controller._is_warm:
             self.jobs.later("warm-up", 0, self._warm_up)  # after the layers, which a busy thread would slow down

@@ -7,11 +7,20 @@ from typing import Any
 from app_model.types import KeyBinding, KeyCode, KeyMod
 from napari.utils.key_bindings import coerce_keybinding
 
+from .clicking import Clicking
 from .live import LiveLoop
-from .proofreading import Proofreading, Tool
+from .proofreading import LOCKED, Proofreading, Tool
 from .review import Review
 
-TOOL_KEYS: dict[Tool, str] = {"accept": "A", "delete": "D", "cut": "C", "merge": "J", "draw": "W", "unlock": "U"}
+TOOL_KEYS: dict[Tool, str] = {
+    "accept": "A",
+    "delete": "D",
+    "cut": "C",
+    "merge": "J",
+    "draw": "W",
+    "unlock": "U",
+    "click": "K",
+}
 NEXT_KEY = "N"
 YES_KEY = "Y"
 _UNDO = KeyBinding.validate(KeyMod.CtrlCmd | KeyCode.KeyZ)
@@ -21,13 +30,18 @@ _REDO = KeyBinding.validate(KeyMod.CtrlCmd | KeyMod.Shift | KeyCode.KeyZ)
 class Keys:
     """Bound to the viewer until the dock closes. A key that is taken there already is left alone."""
 
-    def __init__(self, loop: LiveLoop, proofreading: Proofreading, review: Review) -> None:
+    def __init__(self, loop: LiveLoop, proofreading: Proofreading, review: Review, clicking: Clicking) -> None:
         self._loop = loop
-        self._history = {_UNDO: proofreading.undo, _REDO: proofreading.redo}
+        self._history = {_UNDO: clicking.undo, _REDO: proofreading.redo}
+        self._pending = {coerce_keybinding("Enter"): clicking.accept, coerce_keybinding("Escape"): clicking.discard}
         self._bound: list[tuple[Any, KeyBinding]] = []
         self._on_layers: list[tuple[Any, KeyBinding]] = []
         tools = {key: partial(proofreading.take_tool, tool) for tool, key in TOOL_KEYS.items()}
-        letters: dict[str, Callable[[], None]] = {**tools, NEXT_KEY: review.next, YES_KEY: review.accept_and_next}
+
+        def yes() -> None:
+            (clicking.accept if clicking.is_pending else review.accept_and_next)()
+
+        letters: dict[str, Callable[[], None]] = {**tools, NEXT_KEY: review.next, YES_KEY: yes}
         for key, action in (*letters.items(), *self._history.items()):
             _bind(self._bound, loop.viewer, coerce_keybinding(key), action)
         loop.workspace.watch("keys", [(loop.viewer.layers.selection.events.active, self._follow_layer)])
@@ -40,7 +54,9 @@ class Keys:
         entry = self._loop.entry
         active = self._loop.viewer.layers.selection.active
         if entry is not None and active is not None and active in map(entry.layers.get, entry.layers.roles):
-            for key, action in self._history.items():
+            # On any other layer, Enter and Escape belong to napari's polygon.
+            keys = self._history | (self._pending if active is entry.layers.get(LOCKED) else {})
+            for key, action in keys.items():
                 _bind(self._on_layers, active, key, action)
 
     def _close(self) -> None:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from psygnal import Signal
 
 from ..._progress import Progress
 from ...errors import InputError
@@ -56,6 +57,9 @@ class _Arrival(NamedTuple):
 class ProjectFiles:
     """Autosaves after every change. All reading and writing is done in the background."""
 
+    saving = Signal()
+    """The last moment for a change to get into the file."""
+
     def __init__(self, images: ProjectImages, autosave: bool) -> None:
         self.images = images
         self._loop = images.loop
@@ -102,6 +106,7 @@ class ProjectFiles:
             self.autosave()
 
     def save(self, path: Path) -> None:
+        self.saving.emit()
         snapshot = self._snapshot()
         autosave = self._kept.autosave
 

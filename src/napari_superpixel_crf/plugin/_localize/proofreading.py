@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 from napari import layers
+from psygnal import Signal
 
 from ...errors import InputError
 from ...image import Array, Box
@@ -20,22 +21,34 @@ from ...regions.drawing import shape_pixels
 from .._jobs import command
 from .._results import label_colours, set_visible
 from .._view import pixel_at, write_pixels
+from .analysis import Outcome
 from .live import LiveLoop
 from .open_entry import OpenEntry
 
-Tool = Literal["accept", "delete", "cut", "merge", "draw", "unlock"]
+Tool = Literal["accept", "delete", "cut", "merge", "draw", "unlock", "click"]
 LOCKED = "locked"
-"""The role of the layer that tints the locked objects. A tool's drag, and the frame around a stop, show in it too."""
+"""The role of the layer that tints the locked objects. A drag, a stop's frame and a pending outline show in it too."""
 _IS_LOCKED = 1
 _TRAIL = 2
 _FRAME = 3
-_COLOURS = label_colours({_IS_LOCKED: "#0a6cffa0", _TRAIL: "#ff0033", _FRAME: "#ffee00"})
+_PENDING = 4
+_INSIDE = 5
+_COLOURS = label_colours(
+    {_IS_LOCKED: "#0a6cffa0", _TRAIL: "#ff0033", _FRAME: "#ffee00", _PENDING: "#ff9d00a0", _INSIDE: "#00e050"}
+)
+_TREMOR = 5  # screen pixels, by which the mouse may move in a click
 _FINE_BRUSH = 3  # pixels
 _MOST_PATCHED = 200_000  # pixels; beyond that napari is quicker with a whole new array
 
 
 class Proofreading:
     """Each command is one step of the image's history."""
+
+    clicked = Signal(list, bool)
+    """The path of a gesture with the Click tool, and whether it takes away."""
+    moving_on = Signal()
+    """Before the user turns to something else than a pending outline."""
+    tool_taken = Signal()
 
     def __init__(self, loop: LiveLoop) -> None:
         self._loop = loop
@@ -45,7 +58,8 @@ class Proofreading:
         self._reader: Proofreader | None = None
         self._frame: Box | None = None
         self._drawn: int | None = None
-        self._gestures: list[tuple[Tool, list[Array]]] = []
+        self._gestures: list[tuple[Tool, list[Array], bool]] = []
+        self._pending: list[tuple[Array | Box, int]] = []
         loop.events.result.connect(self._result_changed)
         loop.events.entry.connect(self._forget)
         loop.events.objects_painted.connect(self._take_painted)
@@ -67,23 +81,30 @@ class Proofreading:
 
     @command
     def take_tool(self, tool: Tool) -> None:
+        if tool != "click":
+            self.moving_on.emit()
         self._tool = tool
         self._drawn = None
         layer = self._take_layer(LOCKED)
         layer.selected_label = _TRAIL
         layer.brush_size = 1
+        self.tool_taken.emit()
 
     @command
     def take_brush(self) -> None:
         """Paint a new object with napari's brush. Its picker chooses another to mend."""
+        self.moving_on.emit()
         number = self._proofreader().new_id()
         layer = self._take_layer("objects")
         layer.selected_label = number
         layer.brush_size = min(layer.brush_size, _FINE_BRUSH)
 
     @command
-    def use(self, tool: Tool, path: Sequence[Sequence[float] | Array]) -> None:
-        """Do what a click or a drag along these pixels of the frame does."""
+    def use(self, tool: Tool, path: Sequence[Sequence[float] | Array], shift: bool = False) -> None:
+        """Do what a click or a drag along these pixels of the frame does, with or without the Shift key."""
+        if tool == "click":
+            self.clicked.emit(list(path), shift)
+            return
         reader = self._proofreader()
         points = np.rint(np.array([*path, path[-1]]))
         line = shape_pixels(reader.objects.shape, "path", points, 1)
@@ -124,6 +145,7 @@ class Proofreading:
     @command
     def set_done(self, done: bool) -> None:
         """Lock the whole frame as it is on show, or let the model add objects again."""
+        self.moving_on.emit()
         self._edit(Proofreader.finish if done else Proofreader.reopen)
 
     @command
@@ -162,6 +184,19 @@ class Proofreading:
         self._frame = box
         self._show_locks()
 
+    def show_pending(self, where: Array | None, inside: Sequence[Point], outside: Sequence[Point]) -> None:
+        """Draw the flat indices of an outline that is not locked yet, and the clicks that made it."""
+        self._pending = [] if where is None else [(where, _PENDING)]
+        for points, value in ((inside, _INSIDE), (outside, _TRAIL)):
+            for *depth, y, x in points:
+                dot = (*(slice(z, z + 1) for z in depth), *(slice(max(at - 1, 0), at + 2) for at in (y, x)))
+                self._pending.append((dot, value))
+        self._show_locks(at_once=bool(self._pending))
+
+    def add(self, pixels: tuple[Array, ...]) -> None:
+        """Lock these pixels as an object, as if they had been drawn."""
+        self._edit(lambda reader: reader.draw(pixels))
+
     def objects(self) -> Array:
         """Those on show, with every edit so far."""
         return self._proofreader().objects
@@ -183,10 +218,7 @@ class Proofreading:
         if self._reader is None or self._reader.locks is not locks:
             if (outcome := self._loop.outcome) is None:
                 raise InputError("The image is still being read; try again in a moment.")
-            shown = outcome.with_marks(entry.marks()).shown  # after an undo, the new result may still be on its way
-            values = object_values(self._loop.options.classes)
-            classes = shown.classes if len(values) > 1 else None
-            self._reader = Proofreader(shown.objects, locks, classes, outcome.image.spacing, values[0])
+            self._reader = proofreader_for(outcome, entry, object_values(self._loop.options.classes))
         brush = int(entry.strokes.selected_label)
         if brush in object_values(self._loop.options.classes):
             self._reader.default_class = brush
@@ -232,6 +264,7 @@ class Proofreading:
         self._reader = None
         if self._loop.outcome is None:
             self._frame = None
+            self._pending = []
         if self._loop.entry is not None:
             self.jobs.later(LOCKED, 0, self._show_locks)
 
@@ -254,6 +287,8 @@ class Proofreading:
         if self._frame:
             framed = picture[self._frame]
             framed[..., [0, -1], :] = framed[..., [0, -1]] = _FRAME
+        for place, value in self._pending:
+            (picture if isinstance(place, tuple) else picture.ravel())[place] = value
         make = partial(layers.Labels, picture, colormap=_COLOURS, opacity=0.8)
         _patch(entry.layers.place(LOCKED, picture.ndim, make), picture)
 
@@ -288,13 +323,17 @@ class Proofreading:
         tool = self.tool if event.button == 1 else None
         layer = self._layer(role)
         path = [pixel_at(self._viewer, layer, event.position)]
+        start = np.array(event.pos) if tool == "click" else None
+        shift = tool == "click" and "Shift" in event.modifiers
         with self._loop.dragging():
             yield
             while event.type == "mouse_move":
                 path.append(pixel_at(self._viewer, layer, event.position))
                 yield
+        if start is not None and np.abs(event.pos - start).max() < _TREMOR:
+            del path[1:]
         if tool is not None:
-            self._gestures.append((tool, path))
+            self._gestures.append((tool, path, shift))
         self.jobs.soon(self._finish_gestures)
 
     @command
@@ -305,6 +344,13 @@ class Proofreading:
         while self._gestures:
             self.use(*self._gestures.pop(0))
         self._show_locks()  # which wipes the trail
+
+
+def proofreader_for(outcome: Outcome, entry: OpenEntry, object_classes: Sequence[int]) -> Proofreader:
+    """For an outcome's objects under the entry's present locks."""
+    shown = outcome.with_marks(entry.marks()).shown  # after an undo, the new result may still be on its way
+    classes = shown.classes if len(object_classes) > 1 else None
+    return Proofreader(shown.objects, entry.corrections.locks, classes, outcome.image.spacing, object_classes[0])
 
 
 def _patch(layer: layers.Labels, picture: Array) -> None:

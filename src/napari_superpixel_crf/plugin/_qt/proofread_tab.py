@@ -3,6 +3,7 @@
 from functools import partial
 from pathlib import Path
 
+from qtpy.QtGui import QHideEvent
 from qtpy.QtWidgets import QProgressBar, QWidget
 
 from ...project._pairs import Layout
@@ -19,8 +20,10 @@ _TOOLS: dict[Tool, tuple[str, str]] = {
     "cut": ("Drag a line right across an object to part it.", "Cut"),
     "merge": ("Drag across objects to make them one.", "Merge"),
     "draw": ("Drag once around an object to add it, or to replace a wrong outline.", "Draw"),
+    "click": ("Click an object, or drag a box around it, to outline it. No strokes are needed.", "Click"),
 }
 _BRUSH = "Mend pixels with napari's brush, eraser, fill and polygon. It starts a new object; key 5 picks another."
+_PENDING = "Click beside the outline to add a part. Click in it, or with Shift, to take one away."
 _LAYOUTS: dict[Layout, str] = {"cellpose": "for Cellpose", "stardist": "for StarDist"}
 
 
@@ -43,7 +46,12 @@ class ProofreadPanel(QWidget):
             for tool, (help, text) in _TOOLS.items()
         }
         self.brush = button("Brush", _BRUSH, tools.take_brush, checkable=True)
-        self.undo = button("Undo", "Take back the last stroke or correction. Key: Ctrl+Z.", tools.undo)
+        clicking = controller.clicking
+        self.lock = button(
+            f"Lock ({YES_KEY})", "Lock the orange outline as an object. Enter does too.", clicking.accept
+        )
+        self.discard = button("Discard", "Drop the orange outline. Key: Esc.", clicking.discard)
+        self.undo = button("Undo", "Take back the last click, stroke or correction. Key: Ctrl+Z.", clicking.undo)
         self.redo = button("Redo", "Key: Ctrl+Shift+Z.", tools.redo)
         self.hint = note()
         self.learn = button(
@@ -79,10 +87,15 @@ class ProofreadPanel(QWidget):
         )
 
         buttons = list(self.tools.values())
-        gestures = (row(*buttons[:3]), row(*buttons[3:]), row(self.brush, self.undo, self.redo), self.hint, self.learn)
+        gestures = (
+            row(*buttons[:3]),
+            row(*buttons[3:6]),
+            row(self.tools["click"], self.lock, self.discard),
+            row(self.brush, self.undo, self.redo),
+        )
         layout = column(
             group("Review", row(self.next, self.yes, stretch=self.next), self.question, self.reviewed),
-            group("Correct", *gestures),
+            group("Correct", *gestures, self.hint, self.learn),
             group("Finish", row(self.done, self.reset), row(self.export, self.layout_choice)),
             group("Start from other masks", row(self.import_one, self.import_all)),
         )
@@ -98,17 +111,26 @@ class ProofreadPanel(QWidget):
         self.reviewed.setValue(locked)
         self.reviewed.setFormat(f"{locked:,} of {count:,} reviewed")
         self.question.setText(self._controller.review.question)
-        self.yes.setEnabled(self._controller.review.stop is not None)
+        is_pending = self._controller.clicking.is_pending
+        self.yes.setEnabled(self._controller.review.stop is not None and not is_pending)
+        self.lock.setEnabled(is_pending)
+        self.discard.setEnabled(is_pending)
         for tool, widget in self.tools.items():
             widget.setChecked(tool == tools.tool)
         self.brush.setChecked(tools.is_brushing)
         hint = _BRUSH if tools.is_brushing else _TOOLS[tools.tool][0] if tools.tool else ""
+        hint = _PENDING if is_pending and tools.tool else hint
         self.hint.setText(f"{hint} Hold Space to move the view." if hint else "Choose a tool, or press its key.")
-        self.undo.setEnabled(entry is not None and entry.history.can_undo)
+        self.undo.setEnabled(is_pending or (entry is not None and entry.history.can_undo))
         self.redo.setEnabled(entry is not None and entry.history.can_redo)
         self.learn.setEnabled(entry is not None and entry.corrections.lesson is not None)
         self.done.setChecked(tools.locks.done)
         self.reset.setEnabled(entry is not None and entry.corrections.has_work)
+
+    def hideEvent(self, event: QHideEvent | None) -> None:
+        """The other tabs measure, export and save only what is locked."""
+        if event is not None and not event.spontaneous():  # as it is when the window is minimized
+            self._controller.jobs.soon(self._controller.clicking.accept)
 
     def _export(self, folder: Path) -> None:
         export = partial(self._controller.images.export_finished, folder, self.layout_choice.value)
