@@ -57,6 +57,7 @@ def clicks_on(reading, truth, with_sam, rng):
             borders.append((with_sam, table[chosen], own[chosen]))
         return rows, columns, values
 
+    reading.firsts.clear()
     found, inside, outside = np.zeros_like(truth), [], []
     with patch.object(vote, "measured", measured), patch.object(border, "border_cues", cues):
         for _ in range(CLICKS):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,11 +15,14 @@ from .._painting import Strokes
 from .._prepared import PreparedImage, Superpixels
 from ..settings import Settings
 from .prompt import Prompt
+from .shapes import Piece, bent, clicked_parts, signed_depth
 
 SURE = 4.0  # log odds
 _REACH = 2.5  # widths, beyond the inside points
-_CELLS = 20  # across an object, at least, if it has as many pixels
-_MOST_CELLS = 160  # across a patch
+_MARGIN = 0.9  # widths, beyond an earlier outline
+_CELLS = 16  # across an object, at least, if it has as many pixels
+_FINE_CELLS = 32  # the same, around an earlier outline
+_MOST_CELLS = 144  # across a patch
 _CORE = 0.25  # widths around a click, which show what the object looks like
 _LEAST_SPREAD = 0.02  # of a channel's range
 
@@ -27,7 +31,7 @@ _LEAST_SPREAD = 0.02  # of a channel's range
 class Reading:
     """An image with a model's (z, y, x) `objects` and log `odds`, and its typical `width` in pixels.
 
-    Without a model they are all 0.
+    Without a model they are all 0. `firsts` keeps the last outline from a first click, for the clicks that mend it.
     """
 
     image: PreparedImage
@@ -35,47 +39,53 @@ class Reading:
     objects: Array
     odds: Array
     width: float
+    firsts: dict[Hashable, Piece]
 
     @classmethod
     def by_model(cls, model: Model, image: PreparedImage, settings: Settings) -> Reading:
         """It stays with the image for as long as the model's evidence does."""
         evidence = model.evidence(image, settings)
 
-        def compute() -> tuple[Array, Array]:
+        def compute() -> tuple[Array, Array, dict[Hashable, Piece]]:
             unpainted = Strokes.check(np.zeros(image.shape, np.uint8), image.shape)
             result = infer(model, evidence, unpainted, settings, image.missing)
             proba = as_volume(result.probability).clip(1e-6, 1 - 1e-6)
-            return as_volume(result.objects), np.log(proba / (1 - proba)).clip(-SURE, SURE).astype(np.float16)
+            return as_volume(result.objects), np.log(proba / (1 - proba)).clip(-SURE, SURE).astype(np.float16), {}
 
-        objects, odds = evidence.remember("outline", compute, settings)
-        return cls(image, evidence.superpixels, objects, odds, model.objects[0].counting.width)
+        objects, odds, firsts = evidence.remember("outline", compute, settings)
+        return cls(image, evidence.superpixels, objects, odds, model.objects[0].counting.width, firsts)
 
     @classmethod
     def untrained(cls, image: PreparedImage, superpixels: Superpixels) -> Reading:
         nothing = np.broadcast_to(np.int8(0), superpixels.graph.labels.shape)
-        return cls(image, superpixels, nothing, nothing, 0)
+        return cls(image, superpixels, nothing, nothing, 0, superpixels.remember("outline", dict))
 
 
 class Patch:
     """The part of one slice around the clicks, in cells of `step` pixels. Every position and length is in cells.
 
     `window` says which pixels it covers. `likeness` is the log odds that a cell looks like the clicked ones and not
-    like their surroundings. `open_edge` marks the cells beyond which the image goes on.
+    like their surroundings. `open_edge` marks the cells beyond which the image goes on. `earlier` is the `signed_depth`
+    of the outline that is to be improved, if there is one, and `expected` that of the likeliest shape.
     """
 
-    def __init__(self, reading: Reading, z: int, prompt: Prompt, width: float) -> None:
+    def __init__(self, reading: Reading, z: int, prompt: Prompt, width: float, earlier: Piece | None = None) -> None:
         shape = reading.odds.shape[1:]
-        low = np.maximum(prompt.seeds.min(axis=0) - round(_REACH * width), 0)
-        high = np.minimum(prompt.seeds.max(axis=0) + round(_REACH * width) + 1, shape)
-        self.step = step = int(max(width // _CELLS, np.ceil((high - low).max() / _MOST_CELLS)))
+        held = prompt.seeds if earlier is None else np.vstack([prompt.seeds, earlier.corners()])
+        margin, cells = (_REACH, _CELLS) if earlier is None else (_MARGIN, _FINE_CELLS)
+        low = np.maximum(held.min(axis=0) - round(margin * width), 0)
+        high = np.minimum(held.max(axis=0) + round(margin * width) + 1, shape)
+        self.step = step = int(max(width // cells, np.ceil((high - low).max() / _MOST_CELLS)))
         self.window = tuple(slice(start, stop) for start, stop in zip(low.tolist(), high.tolist(), strict=True))
         self.origin = low
         self.width = width / step
+        self.usual_width = (reading.width or width) / step
         self.is_trained = reading.width > 0
         self.planes = _shrunk(reading.image.planes[(slice(None), z, *self.window)], step)
         self.odds = _shrunk(reading.odds[(z, *self.window)], step)
         self.shape = self.odds.shape
-        middles = np.ix_(*(np.minimum(self.pixels(axis).astype(int), shape[axis] - 1) for axis in (0, 1)))
+        rows, columns = (np.minimum(self.pixels(axis).astype(int), shape[axis] - 1) for axis in (0, 1))
+        middles = np.ix_(rows, columns)
         self.objects = reading.objects[z][middles]
         self.regions = reading.superpixels.graph.labels[z][middles]
 
@@ -92,8 +102,16 @@ class Patch:
         self.edges = steepness(self.smooth)
         self.edges /= np.average(self.edges, weights=np.exp(-self.distance / self.width)) + 1e-6
         looks = np.concatenate([self.smooth, 0.1 * ndimage.gaussian_filter(self.edges, 1.5)[np.newaxis]])
-        core = self.distance <= _CORE * self.width
-        around = np.abs(self.distance / self.width - 1.3) < 0.5
+        self.core = core = self.distance_to(self.inside[:1]) <= _CORE * self.width
+        if earlier is None:
+            self.earlier = None
+            self.expected = self.width / 2 - self.distance
+            around = np.abs(self.distance / self.width - 1.3) < 0.5
+        else:
+            self.earlier = signed_depth(earlier.at(rows, columns))
+            self.expected = bent(self.earlier, self.inside, self.outside, 0.2 * self.width, 0.5)
+            core = self.expected > 0.5
+            around = np.abs(self.expected / self.width + 0.22) < 0.2
         self.likeness = likeness(looks, core, around if around.any() else ~core)
 
     def pixels(self, axis: int) -> Array:
@@ -113,19 +131,6 @@ class Patch:
     def clicked_parts(self, mask: Array) -> Array:
         """The pieces of a mask that hold an inside point, without their holes."""
         return clicked_parts(mask, self.inside)
-
-
-def clicked_parts(mask: Array, points: Array) -> Array:
-    """The pieces of a 2D mask that hold one of the points, without their holes."""
-    pieces, count = ndimage.label(mask)
-    is_kept = np.zeros(count + 1, bool)
-    is_kept[pieces[tuple(points.T)]] = True
-    is_kept[0] = False
-    gaps, count = ndimage.label(~is_kept[pieces])
-    is_kept = np.ones(count + 1, bool)
-    is_kept[gaps[[0, -1]]] = is_kept[gaps[:, [0, -1]]] = False
-    is_kept[0] = True
-    return is_kept[gaps]
 
 
 def likeness(looks: Array, own: Array, others: Array) -> Array:

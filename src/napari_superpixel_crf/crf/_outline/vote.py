@@ -81,12 +81,13 @@ def measured(patch: Patch, proposals: Sequence[Proposal], masks: Array) -> Array
         *(cue[1] - cue[2]).T[:3],
         *np.log(0.05 + np.array([*steps, spreads[0], spreads[3]])),
         *_shapes(patch, moments[0], area, sizes[1] + sizes[2]),
+        *_against_earlier(patch, masks),
         masks[:, patch.open_edge].any(axis=1),
         1 - masks[:, *patch.inside.T].mean(axis=1),
         1 - shrunk[:, *patch.inside.T].mean(axis=1),
         masks[:, *patch.outside.T].any(axis=1),
         grown[:, *patch.outside.T].any(axis=1),
-        *np.outer([patch.is_trained, len(patch.inside) > 1, len(patch.outside) > 0, kinds[-1].any()], np.ones(count)),
+        *np.outer([patch.is_trained, patch.earlier is None, len(patch.inside) > 1, len(patch.outside) > 0, kinds[-2:].any()], np.ones(count)),
     ]
     return np.array(columns, np.float32).T
 
@@ -107,6 +108,8 @@ def _shapes(patch: Patch, moments: Array, area: Array, border: Array) -> list[Ar
     return [
         size,
         np.abs(size),
+        np.log(area / patch.usual_width**2),
+        np.abs(np.log(area / patch.usual_width**2)),
         np.log(border / np.sqrt(area)),
         size - np.log(4 * np.pi * np.sqrt(determinant)),
         np.log((yy + xx) / np.sqrt(determinant)),
@@ -114,6 +117,16 @@ def _shapes(patch: Patch, moments: Array, area: Array, border: Array) -> list[Ar
         inside.max(axis=0),
         radii(patch.outside).min(axis=0, initial=2),
     ]
+
+
+def _against_earlier(patch: Patch, masks: Array) -> list[Array]:
+    """The largest miss of the earlier outline, and how much deeper than that each mask says that it was wrong."""
+    if patch.earlier is None:
+        return [np.zeros(len(masks))] * 3
+    misses = np.concatenate([-patch.earlier[*patch.inside.T], patch.earlier[*patch.outside.T], [0]])
+    changes = (masks != (patch.earlier > 0)).reshape(len(masks), -1) * np.abs(patch.earlier).ravel()
+    excess = np.log((changes.max(axis=1) + 1) / (2 * misses.max() + 1)) * (misses.max() > 0)
+    return [np.full(len(masks), np.log(0.02 + misses.max() / patch.width)), excess, np.abs(excess)]
 
 
 def _scores(rows: Array) -> Array:
