@@ -16,10 +16,9 @@ import numpy as np
 import torch
 from proofreading import first_strokes, read
 from scipy import ndimage
-from sklearn.linear_model import LogisticRegression
 
-from napari_superpixel_crf import Localizer
-from napari_superpixel_crf.crf._outline import border, outlining, vote
+from napari_superpixel_crf import Image, Localizer
+from napari_superpixel_crf.crf._outline import border, networks, outlining, vote
 from napari_superpixel_crf.crf._outline.prompt import Prompt
 
 FILE = Path(vote.__file__).with_name("constants.json")
@@ -49,13 +48,13 @@ def clicks_on(reading, truth, with_sam, rng):
         return rows
 
     def cues(*arguments, measure=border.border_cues):
-        rows, columns, values = measure(*arguments)
-        own, table = truth[np.ix_(rows, columns)].ravel(), values.reshape(len(values), -1).T
-        chosen = table[:, 1] > -0.47
-        if chosen.any() and 2 * (own & (table[:, 1] > 0)).sum() / (own.sum() + (table[:, 1] > 0).sum() + 1) > 0.6:
-            chosen = rng.choice(np.flatnonzero(chosen), 100)
-            borders.append((with_sam, table[chosen], own[chosen]))
-        return rows, columns, values
+        rows, columns, scores, values = measure(*arguments)
+        own, voted = truth[np.ix_(rows, columns)][scores == 0], values[:, 0] > 0.5
+        # A wrong choice of proposals says nothing about borders.
+        if len(own) and 2 * (own & voted).sum() > 0.5 * (own.sum() + voted.sum()):
+            chosen = rng.choice(len(own), 200)
+            borders.append((values[chosen], own[chosen]))
+        return rows, columns, scores, values
 
     reading.firsts.clear()
     found, inside, outside = np.zeros_like(truth), [], []
@@ -68,67 +67,105 @@ def clicks_on(reading, truth, with_sam, rng):
     return votes, borders
 
 
-def collect(folder, rng, with_sam=True):
-    """With two trained models, and on fewer objects with none."""
-    cases = read(folder)[:12:2]
+def drawn(rng, count, side=200):
+    """Images of lobed, long and crowded shapes, some within a halo, since most real objects in the sets are round."""
+
+    def field(sigma):
+        values = ndimage.gaussian_filter(rng.normal(size=(side, side)), sigma)
+        return values / values.std()
+
+    own, halo, ground = rng.uniform(0, 1, (3, rng.choice([1, 3])))
+    own = ground + rng.choice([-1, 1]) * (0.25 + np.abs(own - ground))
+    halo = ground + (own - ground) * rng.choice([0, 0.4, -0.4]) + 0.1 * halo * rng.integers(2)
+    size, level, noise = rng.uniform(4, 10), rng.uniform(0.8, 1.4), rng.uniform(0.02, 0.15)
+    cases = []
+    for _ in range(count):
+        mask = ndimage.binary_opening(field(size * rng.uniform(0.7, 1.3)) + 0.25 * field(size / 2.5) > level, None, 2)
+        around = ndimage.distance_transform_edt(~mask) < size * (1.2 + 0.4 * field(15))
+        pixels = np.where(mask[..., None], own, np.where(around[..., None], halo, ground))
+        pixels = ndimage.gaussian_filter(pixels, (1, 1, 0)) + noise * (field(0.5) + field(2) / 2 + field(30))[..., None]
+        cases.append((Localizer().prepare(Image(pixels, -1)), ndimage.label(mask)[0]))
+    return cases
+
+
+def collect(cases, rng, with_sam):
+    """With two trained models, and on fewer objects with none. SAM is slow, so it always sees the same four images."""
+    cases = cases[:6] if with_sam else [cases[index] for index in rng.permutation(len(cases))[:8]]
     models = [Localizer().fit([image], [first_strokes(truth, rng)]) for image, truth in cases[:2]]
     votes, borders = [], []
     for image, truth in cases[2:]:
         numbers = np.flatnonzero(np.bincount(truth.ravel())[1:] >= 50) + 1
         for model in (*models, Localizer()):
-            for number in rng.choice(numbers, OBJECTS if model.is_fitted else 1):
+            for number in rng.choice(numbers, min(OBJECTS if model.is_fitted else 1, len(numbers)), replace=False):
                 own = clicks_on(model._reading(image), truth == number, with_sam, rng)
                 votes += own[0]
                 borders += own[1]
     return votes, borders
 
 
-def fit_vote(votes, decay=3e-4, hidden=HIDDEN):
-    """The network whose weighted mean of the masks has the best soft Dice score."""
-    most = max(len(rows) for rows, _, _ in votes)
-    stacked = np.vstack([rows for rows, _, _ in votes])
-    mean, deviation = stacked.mean(axis=0), stacked.std(axis=0) + 0.02
-
-    def padded(arrays, axes):
-        room = [[(0, most - len(own))] * axes + [(0, 0)] * (own.ndim - axes) for own in arrays]
-        return torch.tensor(np.array(list(map(np.pad, arrays, room))), dtype=torch.float32)
-
-    rows = padded([((own[0] - mean) / deviation).clip(-4, 4) for own in votes], 1)
-    shared, hits = padded([own[1] for own in votes], 2), padded([own[2] for own in votes], 1)
-    absent = 1e4 * (padded([np.ones(len(own[0])) for own in votes], 1) - 1)
-    best = torch.softmax(25 * hits / (1 + shared.diagonal(0, 1, 2) - hits) + absent, 1)
+def trained(table, loss_of, steps):
+    """The constants for a `table` of measurements. `loss_of` gets the network, and draws its own batch."""
+    mean, deviation = table.mean(axis=0, dtype=float), table.std(axis=0, dtype=float) + 0.02
+    shift, scale = (torch.tensor(part, dtype=torch.float32) for part in (mean, deviation))
     torch.manual_seed(0)
-    shapes = {"hidden": (len(mean), hidden), "bias": (hidden,), "output": (hidden,), "direct": (len(mean),)}
-    net = {name: (0.05 * torch.randn(shape)).requires_grad_() for name, shape in shapes.items()}
+    shapes = {"hidden": (len(mean), HIDDEN), "bias": (HIDDEN,), "output": (HIDDEN,), "direct": (len(mean),)}
+    net = {name: (0.1 * torch.randn(shape)).requires_grad_() for name, shape in shapes.items()}
+
+    def scores(rows):
+        rows = ((rows - shift) / scale).clip(-4, 4)
+        return torch.tanh(rows @ net["hidden"] + net["bias"]) @ net["output"] + rows @ net["direct"]
+
     optimizer = torch.optim.Adam(net.values(), 0.02)
-    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, 1200)
-    for batch in torch.randint(len(votes), (1200, 192)):
-        own = rows[batch]
-        scores = torch.tanh(own @ net["hidden"] + net["bias"]) @ net["output"] + own @ net["direct"] + absent[batch]
-        weights = torch.softmax(scores, 1)
-        dice = 2 * (weights * hits[batch]).sum(1) / (1 + torch.einsum("bi,bij,bj->b", weights, shared[batch], weights))
-        surprise = -(best[batch] * torch.log_softmax(scores, 1)).sum(1)
-        loss = (torch.log((1.06 - dice).clamp(min=0.02)) + 0.1 * surprise).mean()
+    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, steps)
+    for _ in range(steps):
         optimizer.zero_grad()
-        (loss + decay * sum(part.square().sum() for part in net.values())).backward()
+        loss_of(scores, sum(part.square().sum() for part in net.values())).backward()
         optimizer.step()
         schedule.step()
     return {"mean": mean, "deviation": deviation} | {name: part.detach().numpy() for name, part in net.items()}
 
 
+def fit_vote(votes):
+    """The network whose weighted mean of the masks has the best soft Dice score."""
+    most = max(len(rows) for rows, _, _ in votes)
+
+    def padded(arrays, axes):
+        room = [[(0, most - len(own))] * axes + [(0, 0)] * (own.ndim - axes) for own in arrays]
+        return torch.tensor(np.array(list(map(np.pad, arrays, room))), dtype=torch.float32)
+
+    rows, shared, hits = (padded([own[part] for own in votes], axes) for part, axes in enumerate((1, 2, 1)))
+    absent = 1e4 * (padded([np.ones(len(own[0])) for own in votes], 1) - 1)
+    best = torch.softmax(25 * hits / (1 + shared.diagonal(0, 1, 2) - hits) + absent, 1)
+
+    def loss(network, size):
+        batch = torch.randint(len(votes), (128,))
+        scores = network(rows[batch]) + absent[batch]
+        weights = torch.softmax(scores, 1)
+        dice = 2 * (weights * hits[batch]).sum(1) / (1 + torch.einsum("bi,bij,bj->b", weights, shared[batch], weights))
+        surprise = -(best[batch] * torch.log_softmax(scores, 1)).sum(1)
+        return (torch.log((1.06 - dice).clamp(min=0.02)) + 0.1 * surprise).mean() + 5e-4 * size
+
+    return trained(np.vstack([own[0] for own in votes]), loss, 1200)
+
+
 def fit_border(borders):
-    """A row of weights without SAM, and one with it."""
-    weights = []
-    for with_sam in (False, True):
-        _, cues, truth = zip(*([own for own in borders if own[0] == with_sam] or borders), strict=True)
-        weights.append(LogisticRegression(fit_intercept=False).fit(np.vstack(cues), np.hstack(truth)).coef_[0])
-    return {"border": np.array(weights)}
+    """The network that gives a pixel's log odds."""
+    rows, truth = (torch.tensor(np.concatenate(part), dtype=torch.float32) for part in zip(*borders, strict=True))
+
+    def loss(network, size):
+        batch = torch.randint(len(rows), (2048,))
+        return torch.nn.functional.binary_cross_entropy_with_logits(network(rows[batch]), truth[batch]) + 1e-4 * size
+
+    return trained(rows.numpy(), loss, 1500)
 
 
-def save(fitted):
-    lines = (f'"{name}": {json.dumps(values.astype(float).round(3).tolist())}' for name, values in fitted.items())
-    FILE.write_text("{\n" + ",\n".join(lines) + "\n}\n")
-    vote.constants.cache_clear()
+def save(**fitted):
+    stored = {
+        network: {name: own.astype(float).round(3).tolist() for name, own in parts.items()}
+        for network, parts in fitted.items()
+    }
+    FILE.write_text(json.dumps(stored).replace('], "', '],\n"') + "\n")
+    networks.constants.cache_clear()
 
 
 def main():
@@ -139,11 +176,13 @@ def main():
     arguments = parser.parse_args()
     votes, borders = [], []
     for run in range(arguments.rounds):
-        for name in arguments.sets:
-            own = collect(arguments.data / name, np.random.default_rng(run), with_sam=bool(run % 2))
+        rng = np.random.default_rng(run)
+        with_sam = bool(run % 2)
+        for name in arguments.sets + [None] * (1 if with_sam else 3):
+            own = collect(read(arguments.data / name)[::2] if name else drawn(rng, 4), rng, with_sam)
             votes += own[0]
             borders += own[1]
-        save(fit_vote(votes) | fit_border(borders))
+        save(vote=fit_vote(votes), border=fit_border(borders))
 
 
 if __name__ == "__main__":

@@ -4,23 +4,23 @@ import numpy as np
 from scipy import ndimage
 
 from ...image import Array
-from .patch import Patch, Reading, likeness
+from . import networks
+from .patch import Patch, Reading, likeness, steepness
 from .prompt import Prompt
 from .shapes import Piece, bent, clicked_parts, resampled, signed_depth
-from .vote import constants
 
-_LEAST_SHARE = 0.03  # of the vote; a pixel with less is never in
+_LEAST_SHARE = 0.03  # of the blurred vote; a pixel with less is out, and one that lacks no more is in
 _MARGIN = 4  # cells
+_SETTLED = 4.0  # log odds
 _BEND = 0.2  # widths
 _OVERSHOOT = 0.6
 _MOST_PIXELS = 25_000  # that are judged one by one; a larger object is judged at every few
 
 
-def sharpened(reading: Reading, z: int, prompt: Prompt, patch: Patch, shares: Array, with_sam: bool) -> Piece:
+def sharpened(reading: Reading, z: int, prompt: Prompt, patch: Patch, votes: Array, with_sam: bool) -> Piece:
     """The outline in one slice. It is never empty."""
-    rows, columns, cues = border_cues(reading, z, patch, shares)
-    scores = np.tensordot(constants()["border"][int(with_sam)], cues, 1)
-    scores = np.where(cues[1] < _LEAST_SHARE - 0.5, np.minimum(scores, -1), scores)
+    rows, columns, scores, cues = border_cues(reading, z, patch, votes, with_sam)
+    scores[scores == 0] = networks.scores("border", cues).clip(-_SETTLED, _SETTLED)
     low, high = np.array([[rows[0], columns[0]], [rows[-1], columns[-1]]])
     seeds = prompt.seeds - low
     outside = prompt.outside[((prompt.outside >= low) & (prompt.outside <= high)).all(axis=1)] - low
@@ -42,8 +42,9 @@ def sharpened(reading: Reading, z: int, prompt: Prompt, patch: Patch, shares: Ar
     return Piece(low, mask)
 
 
-def border_cues(reading: Reading, z: int, patch: Patch, shares: Array) -> tuple[Array, Array, Array]:
-    """Rows and columns of pixels around the object, and the (cue, row, column) values whose weighted sum decides."""
+def border_cues(reading: Reading, z: int, patch: Patch, votes: Array, with_sam: bool) -> tuple[Array, ...]:
+    """The rows and columns of pixels around the object, their scores, and measurements on those whose score is 0."""
+    shares = votes[0]
     cells = np.vstack([np.argwhere(shares > _LEAST_SHARE), patch.inside])
     low = patch.origin + np.maximum(cells.min(axis=0) - _MARGIN, 0) * patch.step
     high = np.minimum(patch.origin + (cells.max(axis=0) + _MARGIN + 1) * patch.step, [s.stop for s in patch.window])
@@ -52,14 +53,43 @@ def border_cues(reading: Reading, z: int, patch: Patch, shares: Array) -> tuple[
         np.unique([*range(start, stop, int(stride)), stop - 1]) for start, stop in zip(low, high, strict=True)
     )
     places = _cells(patch, rows, columns)
-    near, far = (resampled(ndimage.gaussian_filter(shares, sigma), *places) for sigma in (0.7, 2))
+    fine, near, far = (resampled(ndimage.gaussian_filter(shares, sigma), *places) for sigma in (0.5, 1.2, 2.5))
+    scores = np.where(np.abs(far - 0.5) > 0.5 - _LEAST_SHARE, np.sign(far - 0.5) * _SETTLED, 0)
+    is_open = scores == 0
+
     pixels = np.ix_(rows, columns)
-    planes = ndimage.gaussian_filter(reading.image.planes[:, z][:, *pixels], (0, 0.8, 0.8))
-    own = ndimage.gaussian_filter(likeness(planes, near > 0.6, (near < 0.4) & (far > 0.02)), 1)
-    odds = reading.odds[z][pixels].astype(np.float32)
-    doubt = 4 * far * (1 - far)
-    cues = [np.ones_like(near), near - 0.5, far - 0.5, doubt, doubt * np.tanh(own / 2), doubt * np.tanh(odds / 2)]
-    return rows, columns, np.array(cues, np.float32)
+    planes = ndimage.gaussian_filter(reading.image.planes[:, z][:, *pixels], (0, 0.7, 0.7))
+    sides = (near > 0.5) & (far < 0.95), (near < 0.5) & (far > 0.02)
+    own = np.tanh(likeness(planes, *sides) / 2)
+    inner, outer = (planes[:, side].sum(axis=1) / max(side.sum(), 1) for side in sides)
+    # From -1 at the colour outside the border to 1 at that inside it.
+    tone = np.tensordot(inner - outer, planes - (inner + outer).reshape(-1, 1, 1) / 2, 1)
+    tone = np.tanh(2 * tone / (np.square(inner - outer).sum() + 1e-4))
+    cell = patch.step / stride
+    blurred = ndimage.gaussian_filter(tone, 2.5 * cell, truncate=2.5)
+    edges = ndimage.gaussian_filter(steepness(planes), cell)
+    edges /= edges[is_open].sum() / max(is_open.sum(), 1) + 1e-6
+    # Positive where the nearest edge lies farther out.
+    snap = -sum(
+        np.prod([ndimage.correlate1d(part, [-cell, 0, cell], axis, mode="nearest") for part in (edges, far)], axis=0)
+        for axis in (0, 1)
+    )
+    odds = np.tanh(reading.odds[z][pixels].astype(np.float32) / 2)
+    coarse = [*ndimage.gaussian_filter(votes[1:], (0, 0.7, 0.7)), *_click_cues(patch)]
+    maps = [fine, near, far, own, tone, blurred, edges, snap, odds, *(resampled(part, *places) for part in coarse)]
+    fit = np.mean(odds[is_open] * np.sign(near[is_open] - 0.5)) if is_open.any() else 0
+    facts = [with_sam, patch.earlier is None, len(patch.inside) + len(patch.outside) > 1, fit, np.log(patch.width)]
+    cues = [part[is_open] for part in maps] + [np.full(is_open.sum(), fact) for fact in facts]
+    return rows, columns, scores, np.array(cues, np.float32).T
+
+
+def _click_cues(patch: Patch) -> list[Array]:
+    """The earlier outline, how the clicks would bend it, and how near they are."""
+    earlier = patch.expected if patch.earlier is None else patch.earlier
+    bends = [bent(earlier, patch.inside, patch.outside, reach * patch.width, 1) for reach in (0.2, 0.7)]
+    depths = [np.tanh(depth / (0.1 * patch.width)) for depth in (earlier, *bends)]
+    nearness = [np.exp(-patch.distance_to(own) / (0.25 * patch.width)) for own in (patch.inside[1:], patch.outside)]
+    return [depths[0], *(depth - depths[0] for depth in depths[1:]), *nearness]
 
 
 def _cells(patch: Patch, *pixels: Array) -> list[Array]:

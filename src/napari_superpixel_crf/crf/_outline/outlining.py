@@ -59,10 +59,10 @@ def _rough(reading: Reading, z: int, prompt: Prompt, with_sam: bool) -> Piece:
         width = max(0.8 * np.sqrt(sides.prod()), sides.max() / 2.5)
     for attempt in range(_TRIES):
         patch = Patch(reading, z, prompt, max(width, _LEAST_WIDTH) * 2**attempt)
-        shares = _shares(reading, z, patch, [patch.box] * with_sam)
-        if prompt.box is not None or shares[patch.open_edge].max(initial=0) < 0.5:
+        votes = _votes(reading, z, patch, [patch.box] * with_sam)
+        if prompt.box is not None or votes[0, patch.open_edge].max(initial=0) < 0.5:
             break
-    return sharpened(reading, z, prompt, patch, shares, with_sam)
+    return sharpened(reading, z, prompt, patch, votes, with_sam)
 
 
 def _improved(reading: Reading, z: int, prompt: Prompt, with_sam: bool, earlier: Piece) -> Piece:
@@ -75,10 +75,10 @@ def _improved(reading: Reading, z: int, prompt: Prompt, with_sam: bool, earlier:
         cells = np.vstack([np.argwhere(patch.expected > 0), patch.inside])
         boxes = [np.array([cells.min(axis=0), cells.max(axis=0)])]
         boxes += [None] * (len(prompt.inside) + len(prompt.outside) > 1)
-    return sharpened(reading, z, prompt, patch, _shares(reading, z, patch, boxes * with_sam), with_sam)
+    return sharpened(reading, z, prompt, patch, _votes(reading, z, patch, boxes * with_sam), with_sam)
 
 
-def _shares(reading: Reading, z: int, patch: Patch, sam_boxes: list[Array | None]) -> Array:
+def _votes(reading: Reading, z: int, patch: Patch, sam_boxes: list[Array | None]) -> Array:
     """The vote. SAM is asked once for each of `sam_boxes`."""
     proposals = own_proposals(patch)
     if patch.box is not None:

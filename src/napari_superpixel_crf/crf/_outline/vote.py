@@ -1,39 +1,39 @@
 """How much each proposal counts. A small network scores what can be measured on it, whatever the image shows."""
 
-import json
 from collections.abc import Sequence
-from functools import cache
-from importlib.resources import files
 
 import numpy as np
 from scipy import ndimage
 
 from ...image import Array
+from . import networks
 from .patch import SURE, Patch, steepness
 from .proposals import KINDS, Proposal
 
 _BOX_WEIGHT = 10.0  # for filling the user's box
 
 
-@cache
-def constants() -> dict[str, Array]:
-    """What `tests/benchmarks/fit_outline.py` has fitted."""
-    stored = json.loads(files(__package__).joinpath("constants.json").read_text())
-    return {name: np.array(values, np.float32) for name, values in stored.items()}
-
-
 def vote(patch: Patch, proposals: Sequence[Proposal]) -> Array:
-    """For each cell, the weighted share of the proposals that hold it."""
+    """For each cell, the weighted share of the proposals that hold it.
+
+    Two further maps show what the own proposals and SAM's say, of those that are close to the outcome.
+    """
     masks = np.array([proposal.mask for proposal in proposals])
     if patch.box is not None:
         low, high = patch.box[..., np.newaxis, np.newaxis]
         masks &= ((patch.grid >= low) & (patch.grid <= high)).all(axis=0)
-    scores = _scores(measured(patch, proposals, masks))
+    scores = networks.scores("vote", measured(patch, proposals, masks))
     if patch.box is not None:
         spans = masks.any(axis=2).sum(axis=1) * masks.any(axis=1).sum(axis=1)
         scores += _BOX_WEIGHT * spans / np.prod(patch.box[1] - patch.box[0] + 1)
     weights = np.exp(scores - scores.max())
-    return np.tensordot((weights / weights.sum()).astype(np.float32), masks, 1)
+    flat = masks.reshape(len(masks), -1).astype(np.float32)
+    shares = weights / weights.sum() @ flat
+    hits = flat @ shares
+    closeness = (hits / (flat.sum(axis=1) + shares.sum() - hits + 1)) ** 6 + 1e-9
+    by_sam = np.array([proposal.kind in KINDS[-2:] for proposal in proposals])
+    views = [closeness * side @ flat / closeness[side].sum() if side.any() else shares for side in (~by_sam, by_sam)]
+    return np.array([shares, *views], np.float32).reshape(3, *patch.shape)
 
 
 def measured(patch: Patch, proposals: Sequence[Proposal], masks: Array) -> Array:
@@ -87,7 +87,10 @@ def measured(patch: Patch, proposals: Sequence[Proposal], masks: Array) -> Array
         1 - shrunk[:, *patch.inside.T].mean(axis=1),
         masks[:, *patch.outside.T].any(axis=1),
         grown[:, *patch.outside.T].any(axis=1),
-        *np.outer([patch.is_trained, patch.earlier is None, len(patch.inside) > 1, len(patch.outside) > 0, kinds[-2:].any()], np.ones(count)),
+        *np.outer(
+            [patch.is_trained, patch.earlier is None, len(patch.inside) > 1, len(patch.outside) > 0, kinds[-2:].any()],
+            np.ones(count),
+        ),
     ]
     return np.array(columns, np.float32).T
 
@@ -127,12 +130,6 @@ def _against_earlier(patch: Patch, masks: Array) -> list[Array]:
     changes = (masks != (patch.earlier > 0)).reshape(len(masks), -1) * np.abs(patch.earlier).ravel()
     excess = np.log((changes.max(axis=1) + 1) / (2 * misses.max() + 1)) * (misses.max() > 0)
     return [np.full(len(masks), np.log(0.02 + misses.max() / patch.width)), excess, np.abs(excess)]
-
-
-def _scores(rows: Array) -> Array:
-    fitted = constants()
-    rows = ((rows - fitted["mean"]) / fitted["deviation"]).clip(-4, 4)
-    return np.tanh(rows @ fitted["hidden"] + fitted["bias"]) @ fitted["output"] + rows @ fitted["direct"]
 
 
 def _grown(masks: Array) -> Array:
