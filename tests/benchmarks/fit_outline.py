@@ -56,7 +56,7 @@ def clicks_on(reading, truth, with_sam, rng):
             borders.append((values[chosen], own[chosen]))
         return rows, columns, scores, values
 
-    reading.firsts.clear()
+    reading.kept.clear()
     found, inside, outside = np.zeros_like(truth), [], []
     with patch.object(vote, "measured", measured), patch.object(border, "border_cues", cues):
         for _ in range(CLICKS):
@@ -172,7 +172,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path)
     parser.add_argument("--sets", nargs="+", required=True)
-    parser.add_argument("--rounds", type=int, default=4)
+    parser.add_argument("--rounds", type=int, default=6)
     arguments = parser.parse_args()
     votes, borders = [], []
     for run in range(arguments.rounds):

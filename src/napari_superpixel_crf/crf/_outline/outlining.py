@@ -13,7 +13,8 @@ from .shapes import Piece
 from .vote import vote
 
 _LEAST_WIDTH = 6.0  # pixels
-_MOST_FIRSTS = 8  # a volume has one for each clicked slice
+_MOST_KEPT = 16  # outlines
+_REPLAYED = 2  # clicks after the first; it bounds the time of a call that has many
 _TRIES = 3  # each in a patch of twice the size
 
 
@@ -38,22 +39,39 @@ def embed_ahead(reading: Reading) -> None:
 
 
 def _in_slice(reading: Reading, z: int, prompt: Prompt, with_sam: bool) -> Piece:
-    """Further clicks mend the outline of the first click, or of the box, so they keep what was right in it."""
-    first = Prompt(prompt.inside[: int(prompt.box is None)], prompt.outside[:0], prompt.box)
-    key = z, with_sam, first.inside.tobytes(), None if first.box is None else first.box.tobytes()
-    if (found := reading.firsts.get(key)) is None:
-        found = _improved(reading, z, first, with_sam, _rough(reading, z, first, with_sam))
-        if len(reading.firsts) >= _MOST_FIRSTS:
-            reading.firsts.clear()
-        reading.firsts[key] = found
-    is_first = len(prompt.inside) == len(first.inside) and not len(prompt.outside)
-    return found if is_first else _improved(reading, z, prompt, with_sam, found)
+    """Each click mends the outline that came before it, and so keeps what was right there.
+
+    The order of inside and outside clicks is not given, but people click on what is wrong.
+    """
+
+    def step(inside: int, outside: int, earlier: Piece | None) -> Piece:
+        part = Prompt(prompt.inside[:inside], prompt.outside[:outside], prompt.box)
+        path.append((part.inside.tobytes(), part.outside.tobytes()))
+        if (found := reading.kept.get(key := tuple(path))) is None:
+            found = _improved(reading, z, part, with_sam, earlier or _rough(reading, z, part, with_sam))
+            reading.kept[key] = found
+            for old in list(reading.kept)[:-_MOST_KEPT]:
+                reading.kept.pop(old, None)
+        return found
+
+    path: list[object] = [z, with_sam, None if prompt.box is None else prompt.box.tobytes()]
+    total = len(prompt.inside), len(prompt.outside)
+    inside, outside = int(prompt.box is None), 0
+    found = step(inside, outside, None)
+    for _ in range(_REPLAYED):
+        lacking = found.miss(prompt.inside[inside], True) if inside < total[0] else 0
+        surplus = found.miss(prompt.outside[outside], False) if outside < total[1] else 0
+        if not lacking and not surplus:
+            break
+        inside, outside = (inside + 1, outside) if lacking > surplus else (inside, outside + 1)
+        found = step(inside, outside, found)
+    return found if (inside, outside) == total else step(*total, found)
 
 
 def _rough(reading: Reading, z: int, prompt: Prompt, with_sam: bool) -> Piece:
     """In a wide and coarse patch, since the object's size is only a guess."""
     if prompt.box is None:
-        width = reading.width or blob_width(reading.image, z, prompt.inside[0])
+        width = _likely_width(reading, z, prompt.inside[0])
     else:
         sides = prompt.box[1] - prompt.box[0] + 1
         width = max(0.8 * np.sqrt(sides.prod()), sides.max() / 2.5)
@@ -63,6 +81,14 @@ def _rough(reading: Reading, z: int, prompt: Prompt, with_sam: bool) -> Piece:
         if prompt.box is not None or votes[0, patch.open_edge].max(initial=0) < 0.5:
             break
     return sharpened(reading, z, prompt, patch, votes, with_sam)
+
+
+def _likely_width(reading: Reading, z: int, point: Array) -> float:
+    """The model's, unless the click lies so deep in an object that a patch of that size would show no border."""
+    blob = blob_width(reading.image, z, point)
+    reach = round(1.5 * reading.width)
+    near = reading.odds[(z, *(slice(max(at - reach, 0), at + reach + 1) for at in point))]
+    return blob if not reading.width or (blob > 3 * reading.width and np.mean(near > 0) > 0.95) else reading.width
 
 
 def _improved(reading: Reading, z: int, prompt: Prompt, with_sam: bool, earlier: Piece) -> Piece:

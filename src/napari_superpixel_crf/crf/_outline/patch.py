@@ -31,7 +31,7 @@ _LEAST_SPREAD = 0.02  # of a channel's range
 class Reading:
     """An image with a model's (z, y, x) `objects` and log `odds`, and its typical `width` in pixels.
 
-    Without a model they are all 0. `firsts` keeps the last outline from a first click, for the clicks that mend it.
+    Without a model they are all 0. `kept` holds the last few outlines, for the clicks that mend them.
     """
 
     image: PreparedImage
@@ -39,7 +39,7 @@ class Reading:
     objects: Array
     odds: Array
     width: float
-    firsts: dict[Hashable, Piece]
+    kept: dict[Hashable, Piece]
 
     @classmethod
     def by_model(cls, model: Model, image: PreparedImage, settings: Settings) -> Reading:
@@ -52,8 +52,8 @@ class Reading:
             proba = as_volume(result.probability).clip(1e-6, 1 - 1e-6)
             return as_volume(result.objects), np.log(proba / (1 - proba)).clip(-SURE, SURE).astype(np.float16), {}
 
-        objects, odds, firsts = evidence.remember("outline", compute, settings)
-        return cls(image, evidence.superpixels, objects, odds, model.objects[0].counting.width, firsts)
+        objects, odds, kept = evidence.remember("outline", compute, settings)
+        return cls(image, evidence.superpixels, objects, odds, model.objects[0].counting.width, kept)
 
     @classmethod
     def untrained(cls, image: PreparedImage, superpixels: Superpixels) -> Reading:

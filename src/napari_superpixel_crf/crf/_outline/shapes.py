@@ -19,6 +19,15 @@ class Piece(NamedTuple):
         places = zip((rows, columns), self.origin, self.mask.shape, strict=True)
         return np.pad(self.mask, 1)[np.ix_(*((at - start + 1).clip(0, length + 1) for at, start, length in places))]
 
+    def miss(self, point: Array, is_inside: bool) -> float:
+        """How far a (y, x) point lies from the side that it should be on."""
+        mask = np.pad(self.mask, 1)
+        y, x = point - self.origin + 1
+        if is_inside == (0 <= y < mask.shape[0] and 0 <= x < mask.shape[1] and mask[y, x]):
+            return 0
+        rows, columns = np.nonzero(mask == is_inside)
+        return float(np.hypot(rows - y, columns - x).min())
+
     def corners(self) -> Array:
         """The lowest and the highest pixel of the box around it."""
         spans = [np.flatnonzero(self.mask.any(axis=axis))[[0, -1]] for axis in (1, 0)]
