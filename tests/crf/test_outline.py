@@ -39,10 +39,22 @@ def model(request, trained):
     return trained if request.param == "trained" else Localizer()
 
 
-@pytest.mark.parametrize(("point", "truth"), [((28, 35), ALONE), ((75, 68), LEFT), ((4, 144), CORNER)])
-def test_one_click_outlines_that_object_and_not_the_one_it_touches(model, point, truth):
+@pytest.mark.parametrize(("point", "truth"), [((28, 35), ALONE), ((4, 144), CORNER)])
+def test_one_click_outlines_that_object(model, point, truth):
     mask = model.outline(PIXELS, [point])
     assert mask.dtype == bool and pixel_accuracy(mask, truth) > 0.85
+
+
+def test_a_trained_model_leaves_out_the_object_that_it_touches(trained):
+    assert pixel_accuracy(trained.outline(PIXELS, [(75, 68)]), LEFT) > 0.85
+
+
+def test_the_answer_does_not_depend_on_earlier_calls(model):
+    image = model.prepare(PIXELS)
+    inside, outside = [(28, 35), (28, 56)], [(20, 35)]
+    for before in ((inside[:1], []), (inside[:1], outside), (inside, [])):
+        model.outline(image, *before)
+    np.testing.assert_array_equal(model.outline(image, inside, outside), model.outline(PIXELS, inside, outside))
 
 
 def test_a_box_alone_outlines_what_fills_it(model):

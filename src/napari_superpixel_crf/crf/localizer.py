@@ -23,7 +23,7 @@ from ._experts.tokens import Tokens
 from ._fitting import fit_model
 from ._inference import infer
 from ._model import Model
-from ._outline.outlining import embed_ahead, outline
+from ._outline.outlining import outline, rehearse
 from ._outline.patch import Reading
 from ._outline.prompt import Prompt
 from ._painting import Strokes
@@ -410,9 +410,7 @@ class Localizer:
             If the model was trained on another kind of image, or the pretrained weights are missing.
         """
         prepared = self.prepare(image)
-        reading = self._reading(prepared)
-        if self.settings.pretrained:
-            embed_ahead(reading)
+        rehearse(self._reading(prepared), self.settings.pretrained)
         return prepared
 
     def save(self, path: str | PathLike[str]) -> None:

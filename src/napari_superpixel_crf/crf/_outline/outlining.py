@@ -3,6 +3,7 @@
 import numpy as np
 
 from ...image import Array
+from ...pretrained import SAM
 from .border import sharpened
 from .depth import deepened
 from .patch import Patch, Reading, blob_width
@@ -31,11 +32,13 @@ def outline(reading: Reading, prompt: Prompt, with_sam: bool) -> Array:
     return mask
 
 
-def embed_ahead(reading: Reading) -> None:
-    """Only where every click needs the same embedding."""
+def rehearse(reading: Reading, with_sam: bool) -> None:
+    """One click that loads what every click needs. SAM takes part only where they all share one embedding."""
     depth, *shape = reading.odds.shape
-    if depth == 1 and max(shape) <= WHOLE_UP_TO:
-        SamView(reading.image, 0, np.zeros(2, int), np.array(shape))
+    if with_sam:
+        SAM.folder()  # missing weights are better told now than at the first click
+    middle = np.array([reading.odds.shape]) // 2
+    outline(reading, Prompt(middle, middle[:0]), with_sam and depth == 1 and max(shape) <= WHOLE_UP_TO)
 
 
 def _in_slice(reading: Reading, z: int, prompt: Prompt, with_sam: bool) -> Piece:
