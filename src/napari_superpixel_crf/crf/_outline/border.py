@@ -57,8 +57,7 @@ def border_cues(reading: Reading, z: int, patch: Patch, votes: Array, with_sam: 
     scores = np.where(np.abs(far - 0.5) > 0.5 - _LEAST_SHARE, np.sign(far - 0.5) * _SETTLED, 0)
     is_open = scores == 0
 
-    pixels = np.ix_(rows, columns)
-    planes = ndimage.gaussian_filter(reading.image.planes[:, z][:, *pixels], (0, 0.7, 0.7))
+    planes = ndimage.gaussian_filter(reading.image.planes[:, z, rows[:, np.newaxis], columns], (0, 0.7, 0.7))
     sides = (near > 0.5) & (far < 0.95), (near < 0.5) & (far > 0.02)
     own = np.tanh(likeness(planes, *sides) / 2)
     inner, outer = (planes[:, side].sum(axis=1) / max(side.sum(), 1) for side in sides)
@@ -70,11 +69,15 @@ def border_cues(reading: Reading, z: int, patch: Patch, votes: Array, with_sam: 
     edges = ndimage.gaussian_filter(steepness(planes), cell)
     edges /= edges[is_open].sum() / max(is_open.sum(), 1) + 1e-6
     # Positive where the nearest edge lies farther out.
-    snap = -sum(
-        np.prod([ndimage.correlate1d(part, [-cell, 0, cell], axis, mode="nearest") for part in (edges, far)], axis=0)
-        for axis in (0, 1)
+    snap = -np.add(
+        *(
+            np.prod(
+                [ndimage.correlate1d(part, [-cell, 0, cell], axis, mode="nearest") for part in (edges, far)], axis=0
+            )
+            for axis in (0, 1)
+        )
     )
-    odds = np.tanh(reading.odds[z][pixels].astype(np.float32) / 2)
+    odds = np.tanh(reading.odds[z, rows[:, np.newaxis], columns].astype(np.float32) / 2)
     coarse = [*ndimage.gaussian_filter(votes[1:], (0, 0.7, 0.7)), *_click_cues(patch)]
     maps = [fine, near, far, own, tone, blurred, edges, snap, odds, *(resampled(part, *places) for part in coarse)]
     fit = np.mean(odds[is_open] * np.sign(near[is_open] - 0.5)) if is_open.any() else 0

@@ -31,7 +31,7 @@ def deepened(reading: Reading, prompt: Prompt, flat: Array) -> Array:
     step = int(np.ceil(np.sqrt(np.prod(high - low) / _MOST_VOXELS)))
     box = tuple(map(slice, low, high, (1, step, step)))
     known = flat[box]
-    is_outlined = known.any(axis=(1, 2))
+    is_outlined = np.asarray(known.any(axis=(1, 2)))
     if not is_outlined.any():
         return flat
     beside = ~known & is_outlined[:, np.newaxis, np.newaxis]

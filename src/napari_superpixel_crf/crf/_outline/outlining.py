@@ -90,7 +90,7 @@ def _likely_width(reading: Reading, z: int, point: Array) -> float:
     """The model's, unless the click lies so deep in an object that a patch of that size would show no border."""
     blob = blob_width(reading.image, z, point)
     reach = round(1.5 * reading.width)
-    near = reading.odds[(z, *(slice(max(at - reach, 0), at + reach + 1) for at in point))]
+    near = reading.odds[z][tuple(slice(max(at - reach, 0), at + reach + 1) for at in point)]
     return blob if not reading.width or (blob > 3 * reading.width and np.mean(near > 0) > 0.95) else reading.width
 
 

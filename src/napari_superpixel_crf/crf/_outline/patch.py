@@ -76,13 +76,13 @@ class Patch:
         low = np.maximum(held.min(axis=0) - round(margin * width), 0)
         high = np.minimum(held.max(axis=0) + round(margin * width) + 1, shape)
         self.step = step = int(max(width // cells, np.ceil((high - low).max() / _MOST_CELLS)))
-        self.window = tuple(slice(start, stop) for start, stop in zip(low.tolist(), high.tolist(), strict=True))
+        down, across = self.window = tuple(map(slice, low.tolist(), high.tolist()))
         self.origin = low
         self.width = width / step
         self.usual_width = (reading.width or width) / step
         self.is_trained = reading.width > 0
-        self.planes = _shrunk(reading.image.planes[(slice(None), z, *self.window)], step)
-        self.odds = _shrunk(reading.odds[(z, *self.window)], step)
+        self.planes = _shrunk(reading.image.planes[:, z, down, across], step)
+        self.odds = _shrunk(reading.odds[z, down, across], step)
         self.shape = self.odds.shape
         rows, columns = (np.minimum(self.pixels(axis).astype(int), shape[axis] - 1) for axis in (0, 1))
         middles = np.ix_(rows, columns)

@@ -64,7 +64,7 @@ def bent(depth: Array, inside: Array, outside: Array, reach: float, overshoot: f
     points = np.vstack([inside, outside])
     signs = np.where(np.arange(len(points)) < len(inside), 1, -1)
     misses = -signs * depth[tuple(points.T)]
-    y, x = np.indices(depth.shape, np.float32, sparse=True)
+    y, x = np.indices(depth.shape, np.float32)
     moved = depth.copy()
     for index in np.argsort(-misses):
         point, sign = points[index], signs[index]
