@@ -143,9 +143,10 @@ def fit_vote(votes):
         weights = torch.softmax(scores, 1)
         dice = 2 * (weights * hits[batch]).sum(1) / (1 + torch.einsum("bi,bij,bj->b", weights, shared[batch], weights))
         surprise = -(best[batch] * torch.log_softmax(scores, 1)).sum(1)
-        return (torch.log((1.06 - dice).clamp(min=0.02)) + 0.1 * surprise).mean() + 5e-4 * size
+        # So strong a penalty did best on sets that were left out of the fit.
+        return (torch.log((1.06 - dice).clamp(min=0.02)) + 0.1 * surprise).mean() + 0.03 * size
 
-    return trained(np.vstack([own[0] for own in votes]), loss, 1200)
+    return trained(np.vstack([own[0] for own in votes]), loss, 600)
 
 
 def fit_border(borders):
