@@ -16,6 +16,7 @@ from .vote import vote
 _LEAST_WIDTH = 6.0  # pixels
 _MOST_KEPT = 16  # outlines
 _REPLAYED = 2  # clicks after the first; it bounds the time of a call that has many
+_PLAIN = 0.3  # of the spread of values around a whole object
 _TRIES = 3  # each in a patch of twice the size
 
 
@@ -89,9 +90,14 @@ def _rough(reading: Reading, z: int, prompt: Prompt, with_sam: bool) -> Piece:
 def _likely_width(reading: Reading, z: int, point: Array) -> float:
     """The model's, unless the click lies so deep in an object that a patch of that size would show no border."""
     blob = blob_width(reading.image, z, point)
-    reach = round(1.5 * reading.width)
-    near = reading.odds[z][tuple(slice(max(at - reach, 0), at + reach + 1) for at in point)]
-    return blob if not reading.width or (blob > 3 * reading.width and np.mean(near > 0) > 0.95) else reading.width
+    if not reading.width or blob <= 3 * reading.width:
+        return reading.width or blob
+
+    def spread(reach: int) -> float:
+        down, across = (slice(max(at - reach, 0), at + reach + 1, 1 + reach // 32) for at in point)
+        return float(reading.image.planes[:, z, down, across].std(axis=(1, 2)).sum())
+
+    return blob if spread(round(reading.width)) < _PLAIN * spread(round(blob)) else reading.width
 
 
 def _improved(reading: Reading, z: int, prompt: Prompt, with_sam: bool, earlier: Piece) -> Piece:
