@@ -35,7 +35,7 @@ def next_click(found, truth, rng):
     return tuple(rng.choice(np.argwhere(depth >= rng.choice([1, 0.6]) * depth.max())) + [side.start for side in box])
 
 
-def clicks_on(reading, truth, with_sam, rng):
+def clicks_on(inputs, truth, with_sam, rng):
     """What the vote and the border saw at each click on one object."""
     votes, borders = [], []
 
@@ -56,14 +56,14 @@ def clicks_on(reading, truth, with_sam, rng):
             borders.append((values[chosen], own[chosen]))
         return rows, columns, scores, values
 
-    reading.kept.clear()
+    inputs.kept.clear()
     found, inside, outside = np.zeros_like(truth), [], []
     with patch.object(vote, "measured", measured), patch.object(border, "border_cues", cues):
         for _ in range(CLICKS):
             if (found != truth).any():
                 point = next_click(found, truth, rng)
                 (inside if truth[point] else outside).append(point)
-                found = outlining.outline(reading, Prompt.checked(inside, outside, None, truth.shape), with_sam)[0]
+                found = outlining.outline(inputs, Prompt.checked(inside, outside, None, truth.shape), with_sam)[0]
     return votes, borders
 
 
@@ -97,7 +97,7 @@ def collect(cases, rng, with_sam):
         numbers = np.flatnonzero(np.bincount(truth.ravel())[1:] >= 50) + 1
         for model in (*models, Localizer()):
             for number in rng.choice(numbers, min(OBJECTS if model.is_fitted else 1, len(numbers)), replace=False):
-                own = clicks_on(model._reading(image), truth == number, with_sam, rng)
+                own = clicks_on(model._outline_inputs(image), truth == number, with_sam, rng)
                 votes += own[0]
                 borders += own[1]
     return votes, borders

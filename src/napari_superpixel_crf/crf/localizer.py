@@ -25,7 +25,7 @@ from ._fitting import fit_model
 from ._inference import infer
 from ._model import Model
 from ._outline.outlining import outline, rehearse
-from ._outline.patch import Reading
+from ._outline.patch import OutlineInputs
 from ._outline.prompt import Prompt
 from ._painting import Strokes
 from ._potentials import WEIGHTS
@@ -389,7 +389,7 @@ class Localizer:
         """
         prepared = self.prepare(image)
         prompt = Prompt.checked(inside, outside, box, prepared.shape)
-        return outline(self._reading(prepared), prompt, self.settings.pretrained).reshape(prepared.shape)
+        return outline(self._outline_inputs(prepared), prompt, self.settings.pretrained).reshape(prepared.shape)
 
     @serial_blas()
     def prepare_outlines(self, image: AnyImage) -> PreparedImage:
@@ -413,7 +413,7 @@ class Localizer:
             If the model was trained on another kind of image, or the pretrained weights are missing.
         """
         prepared = self.prepare(image)
-        rehearse(self._reading(prepared), self.settings.pretrained)
+        rehearse(self._outline_inputs(prepared), self.settings.pretrained)
         return prepared
 
     def save(self, path: str | PathLike[str]) -> None:
@@ -472,13 +472,13 @@ class Localizer:
             return with_channels(prepared, Channels.of(prepared.image, self.settings.channels), prepared.image.ndim)
         return with_channels(prepared, model.channels, model.ndim)
 
-    def _reading(self, image: PreparedImage) -> Reading:
+    def _outline_inputs(self, image: PreparedImage) -> OutlineInputs:
         prepared = self._as_trained(image)
         settings = self.settings
         if self._model:
-            return Reading.by_model(self._model.adapted(prepared.image), prepared, settings)
+            return OutlineInputs.by_model(self._model.adapted(prepared.image), prepared, settings)
         size = settings.superpixel_size or _UNFITTED_SIZE
-        return Reading.untrained(prepared, prepared.superpixels(settings.superpixels, size))
+        return OutlineInputs.untrained(prepared, prepared.superpixels(settings.superpixels, size))
 
     def _tokens(self, images: Sequence[AnyImage]) -> list[Tokens]:
         if not self.settings.pretrained or not images:

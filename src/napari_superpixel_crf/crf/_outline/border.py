@@ -5,7 +5,7 @@ from scipy import ndimage
 
 from ...image import Array
 from . import networks
-from .patch import Patch, Reading, likeness, steepness
+from .patch import OutlineInputs, Patch, likeness, steepness
 from .prompt import Prompt
 from .shapes import Piece, bent, clicked_parts, resampled, signed_depth
 
@@ -17,9 +17,9 @@ _OVERSHOOT = 0.6
 _MOST_PIXELS = 25_000  # that are judged one by one; a larger object is judged at every few
 
 
-def sharpened(reading: Reading, z: int, prompt: Prompt, patch: Patch, votes: Array, with_sam: bool) -> Piece:
+def sharpened(inputs: OutlineInputs, z: int, prompt: Prompt, patch: Patch, votes: Array, with_sam: bool) -> Piece:
     """The outline in one slice. It is never empty."""
-    rows, columns, scores, cues = border_cues(reading, z, patch, votes, with_sam)
+    rows, columns, scores, cues = border_cues(inputs, z, patch, votes, with_sam)
     scores[scores == 0] = networks.scores("border", cues).clip(-_SETTLED, _SETTLED)
     low, high = np.array([[rows[0], columns[0]], [rows[-1], columns[-1]]])
     seeds = prompt.seeds - low
@@ -42,7 +42,7 @@ def sharpened(reading: Reading, z: int, prompt: Prompt, patch: Patch, votes: Arr
     return Piece(low, mask)
 
 
-def border_cues(reading: Reading, z: int, patch: Patch, votes: Array, with_sam: bool) -> tuple[Array, ...]:
+def border_cues(inputs: OutlineInputs, z: int, patch: Patch, votes: Array, with_sam: bool) -> tuple[Array, ...]:
     """The rows and columns of pixels around the object, their scores, and measurements on those whose score is 0."""
     shares = votes[0]
     cells = np.vstack([np.argwhere(shares > _LEAST_SHARE), patch.inside])
@@ -57,7 +57,7 @@ def border_cues(reading: Reading, z: int, patch: Patch, votes: Array, with_sam: 
     scores = np.where(np.abs(far - 0.5) > 0.5 - _LEAST_SHARE, np.sign(far - 0.5) * _SETTLED, 0)
     is_open = scores == 0
 
-    planes = ndimage.gaussian_filter(reading.image.planes[:, z, rows[:, np.newaxis], columns], (0, 0.7, 0.7))
+    planes = ndimage.gaussian_filter(inputs.image.planes[:, z, rows[:, np.newaxis], columns], (0, 0.7, 0.7))
     sides = (near > 0.5) & (far < 0.95), (near < 0.5) & (far > 0.02)
     own = np.tanh(likeness(planes, *sides) / 2)
     inner, outer = (planes[:, side].sum(axis=1) / max(side.sum(), 1) for side in sides)
@@ -77,7 +77,7 @@ def border_cues(reading: Reading, z: int, patch: Patch, votes: Array, with_sam: 
             for axis in (0, 1)
         )
     )
-    odds = np.tanh(reading.odds[z, rows[:, np.newaxis], columns].astype(np.float32) / 2)
+    odds = np.tanh(inputs.odds[z, rows[:, np.newaxis], columns].astype(np.float32) / 2)
     coarse = [*ndimage.gaussian_filter(votes[1:], (0, 0.7, 0.7)), *_click_cues(patch)]
     maps = [fine, near, far, own, tone, blurred, edges, snap, odds, *(resampled(part, *places) for part in coarse)]
     fit = np.mean(odds[is_open] * np.sign(near[is_open] - 0.5)) if is_open.any() else 0

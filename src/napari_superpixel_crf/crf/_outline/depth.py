@@ -7,7 +7,7 @@ from ...image import Array
 from ...regions._graph import RegionGraph
 from .._cut import minimum_cut
 from .._potentials.smooth import smooth_costs
-from .patch import SURE, Reading, likeness
+from .patch import SURE, OutlineInputs, likeness
 from .prompt import Prompt
 from .proposals import CERTAIN
 
@@ -15,14 +15,14 @@ _REACH = 2.5  # radii of the outline, in depth
 _MOST_VOXELS = 300_000  # that are judged one by one
 
 
-def deepened(reading: Reading, prompt: Prompt, flat: Array) -> Array:
+def deepened(inputs: OutlineInputs, prompt: Prompt, flat: Array) -> Array:
     """`flat` is the (z, y, x) mask with only the clicked slices outlined. They stay as they are."""
     if not flat.any():
         return flat
     (held,) = ndimage.find_objects(flat.view(np.uint8))
     areas = flat[held].sum(axis=(1, 2))
     radius = np.sqrt(areas.max() / np.pi)
-    voxel = np.array(reading.superpixels.voxel)
+    voxel = np.array(inputs.superpixels.voxel)
     margins = np.ceil(np.array([_REACH, 0.6, 0.6]) * radius / voxel).astype(int) + 1
     low = np.maximum([side.start for side in held] - margins, 0)
     high = np.minimum([side.stop for side in held] + margins, flat.shape)
@@ -38,18 +38,18 @@ def deepened(reading: Reading, prompt: Prompt, flat: Array) -> Array:
     outside = prompt.outside[((prompt.outside >= low) & (prompt.outside < high)).all(axis=1)]
     barred = tuple(((outside - low) // (1, step, step)).T)
 
-    planes = reading.superpixels.planes[(slice(None), *box)]
+    planes = inputs.superpixels.planes[(slice(None), *box)]
     field = likeness(planes, known, beside)
-    objects = reading.objects[box]
+    objects = inputs.objects[box]
     ids, counts = np.unique(objects[known], return_counts=True)
     if number := ids[counts.argmax()]:  # the model knows where this object meets its neighbours
-        field = (field + reading.odds[box]) / 2 - SURE * ((objects != number) & (objects > 0))
+        field = (field + inputs.odds[box]) / 2 - SURE * ((objects != number) & (objects > 0))
     field = field - _straying(known, is_outlined, voxel * (1, step, step) / radius)
 
-    labels = reading.superpixels.graph.labels[box]
+    labels = inputs.superpixels.graph.labels[box]
     is_used = np.bincount(labels.ravel() - labels.min()) > 0
     regions = (np.cumsum(is_used, dtype=np.int32) - 1)[labels - labels.min()]
-    graph = RegionGraph(regions, reading.superpixels.voxel)
+    graph = RegionGraph(regions, inputs.superpixels.voxel)
     margin = graph.means(field[np.newaxis])[:, 0].astype(float)
     margin += SURE * np.sign(
         np.bincount(regions[known], minlength=graph.n) - np.bincount(regions[beside], None, graph.n)

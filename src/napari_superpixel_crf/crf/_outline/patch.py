@@ -28,7 +28,7 @@ _LEAST_SPREAD = 0.02  # of a channel's range
 
 
 @dataclass(frozen=True)
-class Reading:
+class OutlineInputs:
     """An image with a model's (z, y, x) `objects` and log `odds`, and its typical `width` in pixels.
 
     Without a model they are all 0. `kept` holds the last few outlines, for the clicks that mend them.
@@ -42,7 +42,7 @@ class Reading:
     kept: dict[Hashable, Piece]
 
     @classmethod
-    def by_model(cls, model: Model, image: PreparedImage, settings: Settings) -> Reading:
+    def by_model(cls, model: Model, image: PreparedImage, settings: Settings) -> OutlineInputs:
         """It stays with the image for as long as the model's evidence does."""
         evidence = model.evidence(image, settings)
 
@@ -56,7 +56,7 @@ class Reading:
         return cls(image, evidence.superpixels, objects, odds, model.objects[0].counting.width, kept)
 
     @classmethod
-    def untrained(cls, image: PreparedImage, superpixels: Superpixels) -> Reading:
+    def untrained(cls, image: PreparedImage, superpixels: Superpixels) -> OutlineInputs:
         nothing = np.broadcast_to(np.int8(0), superpixels.graph.labels.shape)
         return cls(image, superpixels, nothing, nothing, 0, superpixels.remember("outline", dict))
 
@@ -69,8 +69,10 @@ class Patch:
     of the outline that is to be improved, if there is one, and `expected` that of the likeliest shape.
     """
 
-    def __init__(self, reading: Reading, z: int, prompt: Prompt, width: float, earlier: Piece | None = None) -> None:
-        shape = reading.odds.shape[1:]
+    def __init__(
+        self, inputs: OutlineInputs, z: int, prompt: Prompt, width: float, earlier: Piece | None = None
+    ) -> None:
+        shape = inputs.odds.shape[1:]
         held = prompt.seeds if earlier is None else np.vstack([prompt.seeds, earlier.corners()])
         margin, cells = (_REACH, _CELLS) if earlier is None else (_MARGIN, _FINE_CELLS)
         low = np.maximum(held.min(axis=0) - round(margin * width), 0)
@@ -79,15 +81,15 @@ class Patch:
         down, across = self.window = tuple(map(slice, low.tolist(), high.tolist()))
         self.origin = low
         self.width = width / step
-        self.usual_width = (reading.width or width) / step
-        self.is_trained = reading.width > 0
-        self.planes = _shrunk(reading.image.planes[:, z, down, across], step)
-        self.odds = _shrunk(reading.odds[z, down, across], step)
+        self.usual_width = (inputs.width or width) / step
+        self.is_trained = inputs.width > 0
+        self.planes = _shrunk(inputs.image.planes[:, z, down, across], step)
+        self.odds = _shrunk(inputs.odds[z, down, across], step)
         self.shape = self.odds.shape
         rows, columns = (np.minimum(self.pixels(axis).astype(int), shape[axis] - 1) for axis in (0, 1))
         middles = np.ix_(rows, columns)
-        self.objects = reading.objects[z][middles]
-        self.regions = reading.superpixels.graph.labels[z][middles]
+        self.objects = inputs.objects[z][middles]
+        self.regions = inputs.superpixels.graph.labels[z][middles]
 
         self.inside = (prompt.seeds - low) // step
         self.outside = (prompt.outside[((prompt.outside >= low) & (prompt.outside < high)).all(axis=1)] - low) // step

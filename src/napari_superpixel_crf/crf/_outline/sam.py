@@ -29,7 +29,7 @@ _embedding = threading.Lock()
 _kept: OrderedDict[Hashable, Embedding] = OrderedDict()
 
 
-class SamView:
+class SamWindow:
     """The window of one slice in which SAM sees the (y, x) pixels from `low` to `high`."""
 
     def __init__(self, image: PreparedImage, z: int, low: Array, high: Array) -> None:
