@@ -3,6 +3,7 @@ from types import SimpleNamespace
 import pytest
 from lesion_studies import ball_index, write_study
 
+from napari_superpixel_crf.crf.settings import Settings
 from napari_superpixel_crf.errors import InputError
 from napari_superpixel_crf.lesion_runs import index_folder, read_judgements
 
@@ -44,7 +45,9 @@ def test_a_study_without_a_mask_is_left_out_unless_a_model_finds_its_lesion(tmp_
     assert index.names == ["a"] and [path.name for path in failures] == ["b", "c"]
     assert all("mask.nii.gz" in reason for reason in failures.values())
 
-    model = SimpleNamespace(predict=lambda image, progress: SimpleNamespace(objects=image.data[..., 1] > 4))
+    model = SimpleNamespace(
+        settings=Settings(), predict=lambda image, progress: SimpleNamespace(objects=image.data[..., 1] > 4)
+    )
     found, failures = index_folder(tmp_path, model)
     assert found.names == ["a", "b", "c"] and not failures
     assert found.centre("b") == pytest.approx(index.centre("a"), abs=1)

@@ -41,7 +41,9 @@ def test_a_model_gives_its_released_mask_and_keeps_it_when_saved_again(release, 
 
 
 @pytest.mark.parametrize(("release", "name"), VERSION_3)
-def test_a_model_of_the_current_version_is_saved_again_as_it_was(release, name, tmp_path):
+def test_a_model_of_version_3_is_saved_again_with_only_the_new_setting(release, name, tmp_path):
     path = RELEASED / release / f"{name}.spcrf"
     Localizer.load(path).save(tmp_path / "again.spcrf")
-    np.testing.assert_equal(read_archive(tmp_path / "again.spcrf", "model", 3), read_archive(path, "model", 3))
+    expected = read_archive(path, "model", 3)
+    expected["settings"]["pretrained"] = False
+    np.testing.assert_equal(read_archive(tmp_path / "again.spcrf", "model", 4), expected)

@@ -90,6 +90,9 @@ def test_a_saved_model_needs_its_weights(network, monkeypatch, tmp_path, least_t
     loaded = Localizer.load(tmp_path / "model")
     np.testing.assert_array_equal(loaded.predict(OTHER.image).objects, model.predict(OTHER.image).objects)
     network.present.clear()
+    assert not loaded.is_embedded([OTHER.image])
+    with pytest.raises(MissingWeightsError, match="dinov2-small"):
+        loaded.embed([OTHER.image])
     with pytest.raises(MissingWeightsError, match="dinov2-small"):
         loaded.predict(OTHER.image)
 

@@ -158,6 +158,7 @@ class Localizer:
         InputError
             If the extra or its weights are missing.
         """
+        self._check_weights()
         needed = self._tokens(images)
         for index, tokens in enumerate(needed):
             tokens.values(part(progress, index / len(needed), (index + 1) / len(needed)))
@@ -175,6 +176,8 @@ class Localizer:
         embedded : bool
             Always true without the setting `pretrained`.
         """
+        if self.settings.pretrained and not DINO.is_present:
+            return False
         return all(tokens.is_ready for tokens in self._tokens(images))
 
     def survey(self, sample: Image) -> WholeImage:
@@ -339,8 +342,7 @@ class Localizer:
             fit the image.
         """
         model = self._fitted()
-        if self.settings.pretrained:
-            DINO.folder()  # also if training gave it no trust, so that a missing download shows at once
+        self._check_weights()
         given = self.prepare(image)
         prepared = self._as_trained(given)
         model = model.adapted(prepared.image)
@@ -479,6 +481,11 @@ class Localizer:
             return OutlineInputs.by_model(self._model.adapted(prepared.image), prepared, settings)
         size = settings.superpixel_size or _UNFITTED_SIZE
         return OutlineInputs.untrained(prepared, prepared.superpixels(settings.superpixels, size))
+
+    def _check_weights(self) -> None:
+        """Also if training gave the pretrained expert no trust, so that a missing download shows at once."""
+        if self.settings.pretrained:
+            DINO.folder()
 
     def _tokens(self, images: Sequence[AnyImage]) -> list[Tokens]:
         if not self.settings.pretrained or not images:
