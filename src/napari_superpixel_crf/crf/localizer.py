@@ -29,7 +29,7 @@ from ._outline.patch import OutlineInputs
 from ._outline.prompt import Prompt
 from ._painting import Strokes
 from ._potentials import WEIGHTS
-from ._prepared import PreparedImage, WholeImage
+from ._prepared import PreparedImage, Superpixels, WholeImage
 from ._scale import pixel_size, zoom
 from ._storage import MODEL_FORMAT, from_record, model_record
 from ._training import read_painting
@@ -249,12 +249,7 @@ class Localizer:
         regions : ndarray of int32
             Region numbers from 0, in the image's spatial shape.
         """
-        prepared = self._as_trained(image)
-        settings = self.settings
-        if self._model:
-            superpixels = self._model.adapted(prepared.image).superpixels(prepared, settings)
-        else:
-            superpixels = prepared.superpixels(settings.superpixels, settings.superpixel_size or _UNFITTED_SIZE)
+        superpixels = self._superpixels(self._as_trained(image))
         return superpixels.graph.labels.reshape(superpixels.shape).copy()
 
     @serial_blas()
@@ -474,13 +469,17 @@ class Localizer:
             return with_channels(prepared, Channels.of(prepared.image, self.settings.channels), prepared.image.ndim)
         return with_channels(prepared, model.channels, model.ndim)
 
-    def _outline_inputs(self, image: PreparedImage) -> OutlineInputs:
-        prepared = self._as_trained(image)
+    def _superpixels(self, prepared: PreparedImage) -> Superpixels:
         settings = self.settings
         if self._model:
-            return OutlineInputs.by_model(self._model.adapted(prepared.image), prepared, settings)
-        size = settings.superpixel_size or _UNFITTED_SIZE
-        return OutlineInputs.untrained(prepared, prepared.superpixels(settings.superpixels, size))
+            return self._model.adapted(prepared.image).superpixels(prepared, settings)
+        return prepared.superpixels(settings.superpixels, settings.superpixel_size or _UNFITTED_SIZE)
+
+    def _outline_inputs(self, image: PreparedImage) -> OutlineInputs:
+        prepared = self._as_trained(image)
+        if self._model:
+            return OutlineInputs.by_model(self._model.adapted(prepared.image), prepared, self.settings)
+        return OutlineInputs.untrained(prepared, self._superpixels(prepared))
 
     def _check_weights(self) -> None:
         """Also if training gave the pretrained expert no trust, so that a missing download shows at once."""
