@@ -85,11 +85,21 @@ def write_geojson(
     }
     kinds = dict(zip(table["id"].tolist(), table["kind"].tolist(), strict=True)) if "kind" in table else {}
     features = [
-        _feature(section, _subclass(classes[section.id], kinds.get(section.id)), measurements[section.id], frame or 0)
+        feature(
+            section,
+            _subclass(classes[section.id], kinds.get(section.id)),
+            {"objectType": "detection", "name": str(section.id), "measurements": measurements[section.id]},
+            frame or 0,
+        )
         for section in trace_sections(objects)
     ]
+    write_features(path, features)
+
+
+def write_features(path: PathLike, features: list[dict[str, Any]], **members: Any) -> None:
+    """Save a FeatureCollection atomically, with any further `members` first."""
     with atomic_path(path) as temporary:
-        temporary.write_text(json.dumps({"type": "FeatureCollection", "features": features}), "ascii")
+        temporary.write_text(json.dumps({**members, "type": "FeatureCollection", "features": features}), "ascii")
 
 
 def _subclass(own: PaintClass, kind: str | None) -> PaintClass:
@@ -97,7 +107,8 @@ def _subclass(own: PaintClass, kind: str | None) -> PaintClass:
     return replace(own, name=f"{own.name}: {kind}") if kind else own
 
 
-def _feature(section: Section, kind: PaintClass, measurements: dict[str, float], frame: int) -> dict[str, Any]:
+def feature(section: Section, kind: PaintClass, properties: dict[str, Any], frame: int = 0) -> dict[str, Any]:
+    """One of QuPath's objects, of this class."""
     polygons = [[[*ring.tolist(), ring[0].tolist()] for ring in piece] for piece in section.pieces]
     is_one = len(polygons) == 1
     return {
@@ -108,9 +119,7 @@ def _feature(section: Section, kind: PaintClass, measurements: dict[str, float],
             "plane": {"c": -1, "z": section.z, "t": frame},
         },
         "properties": {
-            "objectType": "detection",
-            "name": str(section.id),
+            **properties,
             "classification": {"name": kind.name, "color": list(bytes.fromhex(kind.colour[1:]))},
-            "measurements": measurements,
         },
     }

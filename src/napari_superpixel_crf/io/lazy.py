@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from copy import copy
+from functools import partial
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,7 @@ from . import _memory
 from ._formats.raster import COLOURS, Raster, StoredArray, real_names, shape_of
 from ._medical.studies import is_medical, read_medical
 from ._pixel_sizes import size_of, sized
+from ._resolution import level_at
 from .scenes import open_raster
 
 _PATCH = 256  # pixels a side
@@ -175,6 +177,31 @@ class LazyImage:
         """
         return self._with_header(lambda header: sized(header, size))
 
+    def at_resolution(self, resolution: float | None) -> "LazyImage":
+        """View it at another pixel size in the plane. A pixel has the same value in whatever box it is read.
+
+        Pixels are area means over the coarsest pyramid level that is fine enough. A level within 2 % is taken as it is.
+
+        Parameters
+        ----------
+        resolution
+            The side of a pixel in µm. None keeps the image as it is.
+
+        Returns
+        -------
+        LazyImage
+            It covers the same field, and its `spacing` is the exact size. It can be sent to Dask workers.
+
+        Raises
+        ------
+        InputError
+            If the image has no pixel size, or `resolution` is not a positive number.
+        """
+        if resolution is None or (level := level_at(self, resolution)).is_full_resolution:
+            return self
+        spacing = (*self.spacing[:-2], *np.multiply(self.spacing[-2:], level.downsample))
+        return LazyImage([level], self.name, self.n_frames, **_metadata(self.header) | {"spacing": spacing})
+
     def read(self, box: Box | None = None) -> Image:
         """Read pixels at full resolution.
 
@@ -202,8 +229,8 @@ class LazyImage:
         return image
 
     def __reduce_ex__(self, protocol: Any) -> Any:
-        if self.opened_as is None:
-            return super().__reduce_ex__(protocol)
+        if self.opened_as is None:  # without the header, whose pixels a pickle would spell out
+            return partial(LazyImage, **_metadata(self.header)), (self.levels, self.name, self.n_frames)
         return _reopen, (self.opened_as, self.header.channel_units, size_of(self.header))
 
     def _with_header(self, change: Callable[[Image], Image]) -> "LazyImage":
@@ -355,8 +382,12 @@ def _reopen(opened_as: tuple[Path, str | None, int], units: Sequence[str] | None
 
 def _open_scan(path: Path) -> LazyImage:
     scan = read_medical(path)
+    return LazyImage([scan.data], str(path), **_metadata(scan))
+
+
+def _metadata(image: Image) -> dict[str, Any]:
     names = ("spacing", "spacing_unit", "channel_units", "channel_names", "geometry")
-    return LazyImage([scan.data], str(path), **{name: getattr(scan, name) for name in names})
+    return {name: getattr(image, name) for name in names}
 
 
 def _open_raster_frames(path: PathLike, given: str | None, load: bool) -> list[LazyImage]:

@@ -23,8 +23,13 @@ PRODUCT = "napari-superpixel-crf"
 """The name by which outputs know this program."""
 LABELS = "labels"
 """The ``content`` of a record for masks and numbered objects."""
-# How the tables of a batch begin.
-_HEADERS = (b"image,id,class,", b"image,frame,id,class,", b"image,objects", b"image,frame,objects", b"file,outcome,")
+# How the tables of a batch begin, and the outlines of a tissue map.
+_HEADERS = (
+    *(b"image,id,class,", b"image,frame,id,class,", b"image,objects", b"image,frame,objects", b"file,outcome,"),
+    b"image,class,name,area_mm2,",
+    b"image,class,name,volume_mm3,",
+    f'{{"software": "{PRODUCT}'.encode(),
+)
 
 Record = Mapping[str, Any]
 """JSON values by name, such as the preset and the settings."""
@@ -78,7 +83,7 @@ def is_own_output(path: Path) -> bool:
         False also if it cannot be read.
     """
     with suppress(InputError, OSError):
-        if path.suffix.lower() == ".csv" and path.is_file():
+        if path.suffix.lower() in (".csv", ".geojson") and path.is_file():
             with path.open("rb") as file:
                 return file.read(max(map(len, _HEADERS))).startswith(_HEADERS)
         return volume_note(path).startswith(PRODUCT) if is_volume_name(path) else bool(read_record(path))

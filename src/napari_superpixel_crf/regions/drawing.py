@@ -1,5 +1,6 @@
 """The pixels that a click or a drawn shape covers, as indices into an array of strokes."""
 
+from collections.abc import Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -10,6 +11,7 @@ from ..image import Array
 
 Pixels = tuple[Array, ...]
 _ELLIPSE_CORNERS = 96
+_LONGEST_STEP = 128
 
 
 def region_at(regions: Array, point: ArrayLike) -> Pixels:
@@ -69,20 +71,65 @@ def shape_pixels(shape: tuple[int, ...], kind: str, vertices: ArrayLike, width: 
         angles = np.linspace(0, 2 * np.pi, _ELLIPSE_CORNERS, endpoint=False)
         radii = (corners[[1, 3]] - corners[0]) / 2
         corners = corners.mean(axis=0) + np.column_stack([np.cos(angles), np.sin(angles)]) @ radii
-    covered = _path(shape[-2:], corners, width) if kind in ("line", "path") else polygon2mask(shape[-2:], corners)
+    if kind in ("line", "path"):
+        trace_line(covered := np.zeros(shape[-2:], bool), corners, width, True)
+    else:
+        covered = polygon2mask(shape[-2:], corners)
     rows, columns = np.nonzero(covered & ((plane[0] >= 0) & (plane[0] < shape[:-2])).all())
     return (*(np.full(len(rows), index) for index in plane[0]), rows, columns)
 
 
-def _path(shape: tuple[int, ...], corners: Array, width: float) -> Array:
-    covered = np.zeros(shape, bool)
+def fill_rings(target: Array, rings: Sequence[Array], value: int) -> None:
+    """Paint the pixels whose centres lie inside an odd number of rings.
+
+    Parameters
+    ----------
+    target
+        The 2D array that is drawn on.
+    rings
+        Each is (n, 2) corners in pixels, such as a polygon and its holes. They may leave the array.
+    value
+        What is painted.
+    """
+    starts = np.concatenate(rings)
+    ends = np.concatenate([np.roll(ring, -1, axis=0) for ring in rings])
+    (top, left), (bottom, right) = np.ceil([starts.min(axis=0), starts.max(axis=0)]).clip(0, target.shape).astype(int)
+    first, last = np.ceil(np.sort([starts[:, 0], ends[:, 0]], axis=0)).clip(top, bottom).astype(int)
+    counts = last - first
+    edges = np.repeat(np.arange(len(starts)), counts)
+    rows = np.arange(len(edges)) + (last - np.cumsum(counts))[edges]
+    (y, x), (dy, dx) = starts[edges].T, (ends - starts)[edges].T
+    columns = np.ceil(x + (rows - y) * dx / dy).clip(left, right).astype(int)
+    crossings = np.zeros((bottom - top, right - left + 1), bool)
+    np.logical_xor.at(crossings, (rows - top, columns - left), True)
+    target[top:bottom, left:right][np.logical_xor.accumulate(crossings, axis=1)[:, :-1]] = value
+
+
+def trace_line(target: Array, corners: Array, width: float, value: int) -> None:
+    """Paint the pixels along a line.
+
+    Parameters
+    ----------
+    target
+        The 2D array that is drawn on.
+    corners
+        (n, 2) positions in pixels. They may leave the array.
+    width
+        That of the line, in pixels.
+    value
+        What is painted.
+    """
     reach = max(width, 1) / 2
-    for start, end in pairwise(corners):
-        low = np.clip(np.minimum(start, end) - reach, 0, shape).astype(int)
-        high = np.clip(np.maximum(start, end) + reach + 1, 0, shape).astype(int)
+    segments = list(pairwise(corners))
+    while segments:
+        start, end = segments.pop()
+        low = np.clip(np.minimum(start, end) - reach, 0, target.shape).astype(int)
+        high = np.clip(np.maximum(start, end) + reach + 1, 0, target.shape).astype(int)
+        if (high - low).min() > _LONGEST_STEP + width:  # a long diagonal's box is nearly all empty
+            segments += [(start, (start + end) / 2), ((start + end) / 2, end)]
+            continue
         box = np.s_[low[0] : high[0], low[1] : high[1]]
         offsets = np.moveaxis(np.mgrid[box], 0, -1) - start
         step = end - start
         along = np.clip(offsets @ step / (step @ step or 1), 0, 1)
-        covered[box] |= np.linalg.norm(offsets - along[..., np.newaxis] * step, axis=-1) <= reach
-    return covered
+        target[box][np.linalg.norm(offsets - along[..., np.newaxis] * step, axis=-1) <= reach] = value
