@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .errors import InputError
 from .image import Array
@@ -142,6 +143,22 @@ class PaintClass:
             raise InputError(f"{self.colour!r} is not a colour; write it like #ffb000.")
         if self.value == BACKGROUND and self.is_object:
             raise InputError(f"Class {BACKGROUND} is the background; choose another class as the object.")
+
+
+def checked_strokes(strokes: ArrayLike, shape: tuple[int, ...]) -> Array:
+    """The user's array as class numbers, for an image of this shape."""
+    labels = np.asarray(strokes)
+    if labels.shape != shape:
+        raise InputError(f"The strokes have shape {labels.shape} and the image {shape}; paint them on this image.")
+    if labels.dtype.kind not in "uif":
+        raise InputError(f"The strokes have type {labels.dtype}; use 0 for unpainted, 1 for background, 2 for object.")
+    in_range = labels.min() >= 0 and labels.max() <= MAX_CLASS
+    if not in_range or (labels.dtype.kind == "f" and (labels != np.floor(labels)).any()):
+        raise InputError(
+            f"The strokes hold values that are no class; use whole numbers from 0 to {MAX_CLASS}, "
+            "and give object numbers as instances."
+        )
+    return labels.astype(np.uint8, copy=False)
 
 
 def numbered_class(value: int) -> PaintClass:

@@ -5,11 +5,11 @@ import itertools
 import numpy as np
 import pytest
 
-from napari_superpixel_crf.crf._cut import minimum_cut
 from napari_superpixel_crf.crf._potentials.contrast import contrast_costs
 from napari_superpixel_crf.crf._potentials.detectors import Detection
 from napari_superpixel_crf.crf._potentials.interest import interest_costs
 from napari_superpixel_crf.crf._potentials.local import local_costs
+from napari_superpixel_crf.regions._cut import minimum_cut
 
 REGIONS, INTERESTS = 5, 3
 C = 1000

@@ -128,7 +128,7 @@ def test_saving_keeps_every_answer(model, halves, tmp_path):
 def test_a_damaged_file_is_named(model, tmp_path, change):
     path = tmp_path / "a.spcmclf"
     model.save(path)
-    write_archive(path, "texture classifier", 1, read_archive(path, "texture classifier", 2) | change)
+    write_archive(path, "texture classifier", 1, read_archive(path, "texture classifier", 3) | change)
     with pytest.raises(InputError, match=r"a\.spcmclf is damaged"):
         TextureClassifier.load(path)
 
@@ -193,7 +193,7 @@ def test_bad_input_is_explained(model, call, message):
 
 def test_the_files_keys_stay_as_released(model, tmp_path):
     model.save(tmp_path / "a.spcmclf")
-    content = read_archive(tmp_path / "a.spcmclf", "texture classifier", 2)
+    content = read_archive(tmp_path / "a.spcmclf", "texture classifier", 3)
     assert list(content) == ["classes", "encoder", "svm", "evidence"]
     assert list(content["svm"]) == ["mean", "scale", "centres", "weights"]
     encoder = content["encoder"]

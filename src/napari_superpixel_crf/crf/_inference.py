@@ -10,10 +10,10 @@ from .._learning.svm import sigmoid
 from ..image import Array, Box, as_volume
 from ..objects._counting import Counting, fill_holes
 from ..objects._split import Basins, Hints
+from ..regions._cut import minimum_cut
 from ..regions._filters import CoarseGrid, gaussian, whole_box
 from ..regions._graph import flooded, look_up
 from ._border import Border
-from ._cut import minimum_cut
 from ._energy import Energy
 from ._experts.mixture import Evidence
 from ._model import Model, ObjectClass

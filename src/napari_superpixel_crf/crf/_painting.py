@@ -14,13 +14,13 @@ from itertools import product
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._memo import Memo
 from .._progress import Progress
-from ..errors import InputError
 from ..image import Array, Box, as_volume
-from ..labels import MAX_CLASS
+from ..labels import checked_strokes
 from ..objects._morphology import link_pixels
 from ..regions._graph import RegionGraph
-from ._prepared import Memo, PreparedImage
+from ._prepared import PreparedImage
 
 DROPPED = 3  # the class that the first pass removes
 FOLDS = 3
@@ -57,20 +57,7 @@ class Strokes:
     @classmethod
     def check(cls, strokes: ArrayLike, shape: tuple[int, ...]) -> Strokes:
         """From the user's array, for an image of this shape."""
-        labels = np.asarray(strokes)
-        if labels.shape != shape:
-            raise InputError(f"The strokes have shape {labels.shape} and the image {shape}; paint them on this image.")
-        if labels.dtype.kind not in "uif":
-            raise InputError(
-                f"The strokes have type {labels.dtype}; use 0 for unpainted, 1 for background, 2 for object."
-            )
-        in_range = labels.min() >= 0 and labels.max() <= MAX_CLASS
-        if not in_range or (labels.dtype.kind == "f" and (labels != np.floor(labels)).any()):
-            raise InputError(
-                f"The strokes hold values that are no class; use whole numbers from 0 to {MAX_CLASS}, "
-                "and give object numbers as instances."
-            )
-        return cls.of(labels)
+        return cls.of(checked_strokes(strokes, shape))
 
     @classmethod
     def of(cls, labels: Array) -> Strokes:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import threading
 import weakref
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
@@ -11,6 +10,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from .._memo import Memo
 from .._parallel import thread_map
 from ..image import Array, Image
 from ..regions._colour import rgb_to_lab
@@ -26,29 +26,6 @@ from ._pet_ct import scan_quickshift
 Value = TypeVar("Value")
 
 _TEXTURE_REACH = 1.5  # pixels
-
-
-class Memo:
-    """Keeps what was computed from an object. Safe to share between threads."""
-
-    def __init__(self) -> None:
-        self._kept: dict[Hashable, tuple[object, Any]] = {}
-        self._locks: dict[Hashable, threading.Lock] = {}
-
-    def remember(self, key: Hashable, compute: Callable[[], Value], source: object = None) -> Value:
-        """The value for `key`. It is computed again, and replaced, when `source` is another object than last time."""
-        with self._locks.setdefault(key, threading.Lock()):
-            kept = self._kept.pop(key, None)
-            if kept is None or kept[0] is not source:
-                del kept  # first, so that the old and the new never take memory together
-                kept = source, compute()
-            self._kept[key] = kept
-            value: Value = kept[1]
-            return value
-
-    def forget(self, key: Hashable) -> None:
-        with self._locks.setdefault(key, threading.Lock()):
-            self._kept.pop(key, None)
 
 
 class PreparedImage(Memo):

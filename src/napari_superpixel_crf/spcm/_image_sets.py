@@ -45,10 +45,17 @@ def map_images(
 ) -> list[_Result]:
     """Apply `function` to the images, or the `chosen` ones, holding only a few at a time."""
     indices = list(range(len(images))) if chosen is None else chosen.tolist()
+    return map_batches(lambda index: function(as_image(images[index])), indices, progress, step)
+
+
+def map_batches(
+    function: Callable[[int], _Result], indices: Sequence[int], progress: Progress, step: str
+) -> list[_Result]:
+    """Apply `function` to a few indices at a time, with a progress report before each few."""
     results: list[_Result] = []
     for start in range(0, len(indices), 4 * N_THREADS):
         progress(start / len(indices), step)
-        results += thread_map(lambda index: function(as_image(images[index])), indices[start : start + 4 * N_THREADS])
+        results += thread_map(function, indices[start : start + 4 * N_THREADS])
     return results
 
 

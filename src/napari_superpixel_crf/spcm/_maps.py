@@ -1,18 +1,25 @@
-"""Where in an image the classes lie. Both maps work tile by tile, so only the result grows with the image."""
+"""Where in an image the classes of a patch classifier lie. It works tile by tile, to bound the memory."""
 
 import itertools
+from collections.abc import Sequence
 
 import numpy as np
 
-from .._parallel import thread_map
+from .._parallel import kernel_array, thread_map
 from .._progress import Progress
-from ..image import Array, Box, Image
-from ._encoding import SoftAssignment
+from ..errors import InputError
+from ..image import Array, Box, Image, as_volume
+from ..regions._filters import CoarseGrid
+from ._encoding import MIN_SIDE, SoftAssignment
 from ._model import TextureModel
+from ._tissue.features import CELL_OCTAVE
+from ._tissue.view import View
 
 _TILE_SIDES = {2: 1024, 3: 128}  # by the number of axes
 _MARGIN = 32  # covers the filters' reach, and keeps tiles on the image's grid of superpixels
 _STEPS_PER_WINDOW = 4
+_LEAST_PROBA = 0.01
+_FARTHEST = 6.0
 
 
 def evidence_map(model: TextureModel, image: Image, class_number: int) -> Array:
@@ -31,25 +38,64 @@ def evidence_map(model: TextureModel, image: Image, class_number: int) -> Array:
     return evidence_image
 
 
-def class_map(model: TextureModel, image: Image, window: Array, progress: Progress) -> Array:
-    """Class numbers from 1, by probabilities that are interpolated between the centres of overlapping windows."""
-    window = np.minimum(window, image.shape)
+def window_evidence(
+    model: TextureModel, view: View, window: Array, progress: Progress
+) -> tuple[list[CoarseGrid], CoarseGrid]:
+    """Each class's log probability and the strangeness, at the centres of overlapping windows."""
+    image = view.image
     starts = [_window_starts(length, side) for length, side in zip(image.shape, window, strict=True)]
-    proba = np.empty((*map(len, starts), model.svm.weights.shape[1]), np.float32)
+    answers = np.empty((*map(len, starts), model.svm.weights.shape[1] + 1), np.float32)
     runs = [
         np.split(np.arange(len(axis)), np.flatnonzero(np.diff(axis // _TILE_SIDES[image.ndim])) + 1) for axis in starts
     ]
     tiles = list(itertools.product(*runs))
-    intensity_window = model.encoder.projection.window_for(image)
+    intensity_window = np.array(view.window[0]), np.array(view.window[1])
     for done, tile in enumerate(tiles):
         corners = np.array(list(itertools.product(*(axis[run] for axis, run in zip(starts, tile, strict=True)))))
         progress(done / len(tiles), "Classifying windows")
         found = _classify_windows(model, image, intensity_window, corners, window)
-        proba[np.ix_(*tile)] = found.reshape(*map(len, tile), -1)
-    centres = [axis + (side - 1) / 2 for axis, side in zip(starts, window, strict=True)]
-    labels = _likeliest(proba, centres, image.shape)
-    progress(1, "Classifying windows")
-    return labels
+        answers[np.ix_(*tile)] = found.reshape(*map(len, tile), -1)
+    steps = view.octaves.steps(CELL_OCTAVE)
+    for axis, (own, side, length, step) in enumerate(
+        zip(starts, window, image.shape, steps[-image.ndim :], strict=True)
+    ):
+        answers = _interpolate(
+            answers, np.interp(np.arange(0, length, step), own + (side - 1) / 2, range(len(own))), axis
+        )
+    *proba, strangeness = (as_volume(kernel_array(values)) for values in np.moveaxis(answers, -1, 0))
+    return [CoarseGrid(np.log(values + np.float32(_LEAST_PROBA)), steps) for values in proba], CoarseGrid(
+        strangeness, steps
+    )
+
+
+def window_sides(model: TextureModel, image: Image, window: int | Sequence[int] | None) -> Array:
+    """The user's window in pixels along each axis."""
+    sides = np.asarray(model.encoder.window_shape if window is None else window, float)
+    if sides.shape not in ((), (image.ndim,)) or not (np.isfinite(sides) & (sides >= 1)).all():
+        raise InputError(f"The window is {window}; give a number of pixels, or one for each of {image.ndim} axes.")
+    if np.atleast_1d(sides)[-2:].min() < MIN_SIDE:
+        raise InputError(f"A window of {window} holds too few superpixels; give at least {MIN_SIDE} pixels.")
+    sides = sides if sides.ndim else sides / np.array(image.voxel[-image.ndim :])
+    return np.ceil(np.minimum(sides, image.shape)).astype(int)
+
+
+def describe_within(model: TextureModel, image: Image, mask: Array | None) -> Array:
+    """The descriptor of the image, or of the superpixels that lie mostly in the boolean `mask`."""
+    encoder = model.encoder
+    if mask is None:
+        return encoder.describe(encoder.assign_image(image))
+    image = encoder.conform(image)
+    tile, origin = _with_margin(image, tuple(slice(axis.min(), axis.max() + 1) for axis in np.nonzero(mask)))
+    inside = as_volume(mask[tuple(map(slice, origin, origin + tile.shape))])[np.newaxis]
+    levels = encoder.projection.extract_features(tile, encoder.projection.window_for(image))
+    shares = [level.graph.means(inside)[:, 0] for level in levels]
+    pairs = zip(encoder.assign(levels), shares, strict=True)
+    return encoder.describe([level.subset(share > share.max() / 2) for level, share in pairs])
+
+
+def window_steps(window: Array) -> Array:
+    """Windows start at multiples of these powers of two, so that a tile has those of the whole image."""
+    return 2 ** np.log2(np.maximum(window / _STEPS_PER_WINDOW, 1)).round().astype(int)
 
 
 def _region_evidence(assignment: SoftAssignment, evidence: Array) -> Array:
@@ -66,8 +112,7 @@ def _region_evidence(assignment: SoftAssignment, evidence: Array) -> Array:
 
 
 def _window_starts(length: int, side: int) -> Array:
-    count = -(-(length - side) // max(side // _STEPS_PER_WINDOW, 1)) + 1
-    return np.linspace(0, length - side, count).round().astype(int)
+    return np.append(np.arange(0, length - side, int(window_steps(np.array(side)))), length - side)
 
 
 def _classify_windows(
@@ -89,22 +134,21 @@ def _classify_windows(
             (level.subset(keep), points[keep]) for level, points, keep in zip(assignments, places, keeps, strict=True)
         ]
         windows = ([level.subset(within(low, low + window, points)) for level, points in strips] for low in line)
-        return model.svm.predict_proba(np.array([model.encoder.describe(found) for found in windows]))
+        rows, strangeness = zip(
+            *((model.encoder.describe(found), _strangeness(model, found)) for found in windows), strict=True
+        )
+        return np.column_stack([model.svm.predict_proba(np.array(rows)), strangeness])
 
     lines = corners.reshape(-1, len(np.unique(corners[:, -1])), image.ndim)
     return np.vstack(thread_map(classify, lines))
 
 
-def _likeliest(proba: Array, centres: list[Array], shape: tuple[int, ...]) -> Array:
-    """The likeliest class at each pixel, worked out for one row or slice at a time."""
-    labels = np.empty(shape, np.min_scalar_type(proba.shape[-1]))
-    places = [np.interp(np.arange(n), axis, np.arange(len(axis))) for n, axis in zip(shape, centres, strict=True)]
-    for index, place in enumerate(places[0]):
-        layer = _interpolate(proba, np.array([place]), 0)[0]
-        for axis, others in enumerate(places[1:]):
-            layer = _interpolate(layer, others, axis)
-        labels[index] = layer.argmax(axis=-1) + 1
-    return labels
+def _strangeness(model: TextureModel, levels: list[SoftAssignment]) -> float:
+    """How far the superpixels lie from their words, where 1 is too far for the training images' kind of tissue."""
+    dictionary = model.encoder.dictionaries[-1]
+    level = levels[-1]
+    squares = np.square(level.features - dictionary.words[level.memberships.argmax(axis=1)]).sum(axis=1)
+    return float(np.sqrt(np.median(squares) / dictionary.softness)) / _FARTHEST if len(squares) else 0.0
 
 
 def _interpolate(values: Array, places: Array, axis: int) -> Array:

@@ -1,6 +1,7 @@
-"""Classify whole images by their superpixels and how these adjoin."""
+"""Classify whole images by their superpixels and how these adjoin, and map the classes within an image."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Sequence, Sized
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,35 +13,70 @@ from .._parallel import serial_blas
 from .._progress import Progress, silent
 from ..errors import InputError
 from ..image import Array, Image, as_image
+from ..labels import MAX_CLASS, PaintClass, checked_strokes, classes_by_value, numbered_class
 from . import _maps
-from ._depth import BitDepth
-from ._encoding import MIN_SIDE, ColourProjection, Encoder, SoftDictionary
-from ._image_sets import Images, check_classes, encode_labels, map_images, patient_groups
-from ._model import DescriptorSVM, TextureModel
+from ._encoding import MIN_SIDE
+from ._image_sets import (
+    Images,
+    Masks,
+    check_classes,
+    checked_mask,
+    encode_labels,
+    map_batches,
+    patient_groups,
+)
+from ._model import TextureModel
+from ._storage import patches_from_content, patches_to_content, regions_from_content, regions_to_content
+from ._tissue import mapping
+from ._tissue.deciding import BLANK, least_contrast
+from ._tissue.features import tile_steps
+from ._tissue.intensity import Intensity, Window
+from ._tissue.learning import RegionModel
+from ._tissue.mapping import AnyImage
+from ._tissue.view import View
+from .tissue import PreparedTissue, TissueMap
 
 _KIND = "texture classifier"
-_VERSION = 2
+_VERSION = 3
+_CONTRAST_IMAGES = 8  # of each class
 
 
 class TextureClassifier:
-    """Soft superpixel dictionaries at two sizes, their co-occurrence, and a calibrated kernel SVM.
+    """Tells kinds of tissue apart. It learns from whole patches with `fit`, or from painted regions with `fit_regions`.
 
     Images are 2D or 3D, of any size, with the same channels. A sequence of them may read each on access.
 
     Attributes
     ----------
     classes
-        The class names, sorted, as text or as numbers, whichever `fit` was given. Empty until then.
+        The class names, sorted, as text or as numbers, whichever `fit` was given. After `fit_regions`, the painted
+        numbers. Empty until trained.
+    resolution
+        The µm per pixel at which a classifier trained on regions sees every image that has a pixel size, or else None.
     """
 
     def __init__(self) -> None:
         self.classes: list[Any] = []
-        self._model: TextureModel | None = None
+        self.resolution: float | None = None
+        self._model: TextureModel | RegionModel | None = None
+        self._floors = np.zeros(0)
+        self._legend: tuple[PaintClass, ...] = ()
 
     @property
     def is_fitted(self) -> bool:
         """Whether the classifier has been trained or loaded."""
         return self._model is not None
+
+    @property
+    def is_from_regions(self) -> bool:
+        """Whether it was trained by `fit_regions`. It then has no sliding window and no `evidence_map`."""
+        return isinstance(self._model, RegionModel)
+
+    @property
+    def legend(self) -> tuple[PaintClass, ...]:
+        """The number, name and colour that each of `classes` has in a map."""
+        names = enumerate(self.classes, 1)
+        return self._legend or tuple(replace(numbered_class(value), name=str(name)) for value, name in names)
 
     @serial_blas()
     def fit(
@@ -76,12 +112,79 @@ class TextureClassifier:
         # A class of one patient cannot be recognized with that patient left out.
         if min(len(np.unique(groups[numbers == number])) for number in range(len(classes))) < 2:
             groups = np.arange(len(images))
-        self._model = TextureModel.fit(images, numbers, groups, progress)
-        self.classes = classes
+        model = TextureModel.fit(images, numbers, groups, progress)
+        floors = [_least_contrast(model, images, np.flatnonzero(numbers == number)) for number in range(len(classes))]
+        self._model, self._floors, self._legend = model, np.array(floors), ()
+        self.classes, self.resolution = classes, None
+        return self
+
+    def prepare(self, image: AnyImage) -> PreparedTissue:
+        """Keep the slow, label-free work on an image. It is computed when first needed.
+
+        Parameters
+        ----------
+        image
+            An `Image`, a 2D array, or what `prepare` returned.
+
+        Returns
+        -------
+        prepared : PreparedTissue
+            Stands for the image in `fit_regions`, `tissue_map` and `class_map` of any classifier.
+        """
+        return mapping.prepared(image)
+
+    @serial_blas()
+    def fit_regions(
+        self,
+        images: Sequence[AnyImage],
+        strokes: Sequence[ArrayLike],
+        progress: Progress = silent,
+        *,
+        classes: Sequence[PaintClass] = (),
+        resolution: float | None = None,
+    ) -> "TextureClassifier":
+        """Learn from painted regions.
+
+        Parameters
+        ----------
+        images
+            Each is an `Image`, a 2D array, or what `prepare` returned. They need the same channels and number of axes.
+        strokes
+            For each image, whole numbers in its spatial shape: 0 unpainted, and 1 to 32 for the classes.
+        progress
+            Called with the share that is done, from 0 to 1, and the step's name. It cancels by raising `Cancelled`.
+        classes
+            Names and colours for the `legend`.
+        resolution
+            The µm per pixel to work at. The default is the first image's.
+
+        Returns
+        -------
+        self : TextureClassifier
+            This classifier. If training fails or is cancelled, it stays as it was.
+
+        Raises
+        ------
+        InputError
+            If the arrays do not match, fewer than two classes are painted, or a `resolution` is given for an image
+            with no pixel size.
+        """
+        if not isinstance(images, Sequence) or not isinstance(strokes, Sized) or not 0 < len(images) == len(strokes):
+            raise InputError("Training needs a list of images and a list of as many stroke arrays; pass both as lists.")
+        own = mapping.pixel_microns(self.prepare(images[0]).image)
+        if resolution is not None and not 0 < resolution < np.inf:
+            raise InputError(f"The resolution is {resolution}; give a positive number of µm for each pixel.")
+        if resolution and not own:
+            raise InputError("The image has no pixel size, so it cannot be brought to a resolution; state its size.")
+        self._model, self.classes, self._floors = mapping.fit_regions(images, strokes, resolution or own, progress)
+        named = classes_by_value(self.classes, classes)
+        self._legend = tuple(PaintClass(value, named[value].name, named[value].colour) for value in self.classes)
+        self.resolution = resolution or own
+        progress(1.0, "Trained")
         return self
 
     @serial_blas()
-    def predict_proba(self, images: Images, progress: Progress = silent) -> Array:
+    def predict_proba(self, images: Images, progress: Progress = silent, *, masks: Masks | None = None) -> Array:
         """The probability of each class for each image.
 
         Parameters
@@ -90,11 +193,14 @@ class TextureClassifier:
             A sequence of images like the training images, in any size.
         progress
             Called with the share that is done, from 0 to 1, and the step's name. It cancels by raising `Cancelled`.
+        masks
+            For each image, None or the part of it to classify, in its spatial shape.
 
         Returns
         -------
         proba : ndarray
-            Shape (images, classes), float64, with columns in the order of `classes`. Each row sums to 1.
+            Shape (images, classes), float64, with columns in the order of `classes`. Each row sums to 1. For
+            a classifier trained on regions, it is each class's share of the mapped tissue.
 
         Raises
         ------
@@ -104,14 +210,27 @@ class TextureClassifier:
         model = self._fitted()
         if isinstance(images, Image):
             raise InputError("One image was given where a list is needed; wrap it as [image].")
+        if masks is not None and len(masks) != len(images):
+            raise InputError(f"There are {len(masks)} masks for {len(images)} images; give one, or None, for each.")
 
-        def describe(image: Image) -> Array:
-            return model.encoder.describe(model.encoder.assign_image(image))
+        def classify(index: int) -> Array:
+            image = as_image(images[index])
+            given = None if masks is None else masks[index]
+            mask = None if given is None else checked_mask(given, image) > 0
+            if isinstance(model, TextureModel):
+                return _maps.describe_within(model, image, mask)
+            labels = self.class_map(image)
+            areas = np.bincount(labels.ravel() if mask is None else labels[mask], minlength=MAX_CLASS + 1)[self.classes]
+            if not areas.any():
+                raise InputError("An image shows only glass, or tissue unlike any class; leave it out, or train on it.")
+            return areas / areas.sum()
 
-        rows = map_images(describe, images, progress, "Classifying images")
-        return model.svm.predict_proba(np.reshape(rows, (len(rows), len(model.svm.mean))))
+        rows = map_batches(classify, range(len(images)), progress, "Classifying images")
+        if isinstance(model, TextureModel):
+            return model.svm.predict_proba(np.reshape(rows, (len(rows), len(model.svm.mean))))
+        return np.reshape(rows, (len(rows), len(self.classes)))
 
-    def predict(self, images: Images, progress: Progress = silent) -> list[Any]:
+    def predict(self, images: Images, progress: Progress = silent, *, masks: Masks | None = None) -> list[Any]:
         """The likeliest class name of each image.
 
         Parameters
@@ -120,6 +239,8 @@ class TextureClassifier:
             A sequence of images like the training images, in any size.
         progress
             Called with the share that is done, from 0 to 1, and the step's name. It cancels by raising `Cancelled`.
+        masks
+            For each image, None or the part of it to classify, in its spatial shape.
 
         Returns
         -------
@@ -131,7 +252,7 @@ class TextureClassifier:
         InputError
             As for `predict_proba`.
         """
-        return [self.classes[number] for number in self.predict_proba(images, progress).argmax(axis=1)]
+        return [self.classes[number] for number in self.predict_proba(images, progress, masks=masks).argmax(axis=1)]
 
     @serial_blas()
     def evidence_map(self, image: Image | ArrayLike, name: Hashable | None = None) -> Array:
@@ -156,47 +277,153 @@ class TextureClassifier:
             If there is no such class, or as for `predict_proba`.
         """
         model = self._fitted()
+        if not isinstance(model, TextureModel):
+            raise InputError("A classifier trained on regions has no heat map; look at its map's confidence instead.")
         image = model.encoder.conform(as_image(image))
         name = self.predict([image])[0] if name is None else name
         if name not in self.classes:
             raise InputError(f"There is no class {name!r}; choose one of {', '.join(map(repr, self.classes))}.")
         return _maps.evidence_map(model, image, self.classes.index(name))
 
-    @serial_blas()
     def class_map(
-        self, image: Image | ArrayLike, window: int | Sequence[int] | None = None, progress: Progress = silent
+        self, image: AnyImage, window: int | Sequence[int] | None = None, progress: Progress = silent
     ) -> Array:
-        """Classify each place of an image with a sliding window.
+        """The class of each place of an image: the labels of `tissue_map`.
 
         Parameters
         ----------
         image
-            An `Image`, or a 2D array.
+            An `Image`, a 2D array, or what `prepare` returned.
         window
-            A side in pixels of the finest in-plane axis, or a pixel count for each axis. It is at least 16 pixels in
-            the plane. The default is the shape of a typical training image.
+            As for `tissue_map`.
         progress
             Called with the share that is done, from 0 to 1, and the step's name. It cancels by raising `Cancelled`.
 
         Returns
         -------
         labels : ndarray
-            Unsigned integers in the image's spatial shape, in which ``classes[i]`` is ``i + 1``.
+            Unsigned integers in the image's spatial shape: the painted numbers, or after `fit` ``i + 1`` for
+            ``classes[i]``. Glass, and tissue unlike any class, are 0.
 
         Raises
         ------
         InputError
-            If the window is too small or has the wrong number of axes, or as for `predict_proba`.
+            As for `tissue_map`.
+        """
+        return self.tissue_map(image, progress=progress, window=window).labels
+
+    @serial_blas()
+    def tissue_map(
+        self,
+        image: AnyImage,
+        strokes: ArrayLike | None = None,
+        progress: Progress = silent,
+        *,
+        window: int | Sequence[int] | None = None,
+    ) -> TissueMap:
+        """Give each superpixel a class, smoothed by a graph cut.
+
+        Parameters
+        ----------
+        image
+            An `Image`, a 2D array, or what `prepare` returned.
+        strokes
+            Class numbers in the image's spatial shape, with 0 unpainted. Painted pixels keep their class.
+        progress
+            Called with the share that is done, from 0 to 1, and the step's name. It cancels by raising `Cancelled`.
+        window
+            For a classifier trained on patches, how much it sees at once: a side in pixels of the finest in-plane axis,
+            or a pixel count for each axis. It is at least 16 in the plane. The default is a typical training image.
+
+        Returns
+        -------
+        map : TissueMap
+            The labels and their confidence, in the image's spatial shape.
+
+        Raises
+        ------
+        InputError
+            If the classifier is not trained, the image is of another kind, or the strokes or the window do not fit.
+        """
+        prepared = self.prepare(image)
+        shape = prepared.image.shape
+        painted = None if strokes is None else checked_strokes(strokes, shape)
+        progress(0.0, "Reading the image")
+        pixels = self._conformed(prepared)
+        view = mapping.view_of(prepared, pixels, self._window_for(pixels))
+        return self._map(view, shape, painted, window, progress)
+
+    def survey(self, sample: Image) -> Window:
+        """Measure what the tiles of an image share, which is only the bit depth.
+
+        Parameters
+        ----------
+        sample
+            The image itself, or a mosaic of parts of it.
+
+        Returns
+        -------
+        survey : tuple
+            For `map_tile`.
+
+        Raises
+        ------
+        InputError
+            If the classifier is not trained, or was trained on another kind of image.
+        """
+        return self._window_for(self._conformed(self.prepare(sample)))
+
+    def tile_grid(self, image: Image) -> tuple[tuple[int, ...], tuple[int, ...]]:
+        """Say where tiles may start and how far they must overlap, to agree with the whole image.
+
+        Parameters
+        ----------
+        image
+            Any part of the image, at the classifier's `resolution`. Only its spacing and its number of axes count.
+
+        Returns
+        -------
+        steps : tuple of int
+            A tile's (z, y, x) origin must be a multiple of these, in pixels.
+        margins : tuple of int
+            The (z, y, x) margin on each side of a tile, in pixels. It is a multiple of `steps`.
+
+        Raises
+        ------
+        InputError
+            If the classifier is not trained.
         """
         model = self._fitted()
-        image = model.encoder.conform(as_image(image))
-        sides = np.asarray(model.encoder.window_shape if window is None else window, float)
-        if sides.shape not in ((), (image.ndim,)) or not (np.isfinite(sides) & (sides >= 1)).all():
-            raise InputError(f"The window is {window}; give a number of pixels, or one for each of {image.ndim} axes.")
-        if np.atleast_1d(sides)[-2:].min() < MIN_SIDE:
-            raise InputError(f"A window of {window} holds too few superpixels; give at least {MIN_SIDE} pixels.")
-        sides = sides if sides.ndim else sides / np.array(image.voxel[-image.ndim :])
-        return _maps.class_map(model, image, np.ceil(np.minimum(sides, image.shape)).astype(int), progress)
+        steps = np.array(tile_steps(image.voxel))
+        margins = 2 * steps
+        if isinstance(model, TextureModel):
+            window = np.array([1, *model.encoder.window_shape][-3:])
+            steps = np.maximum(steps, _maps.window_steps(window))
+            margins = -(-(margins + window // 2) // steps) * steps
+        return tuple(steps.tolist()), tuple(margins.tolist())
+
+    @serial_blas()
+    def map_tile(self, tile: Image, survey: Window) -> TissueMap:
+        """Map a part of a large image.
+
+        Parameters
+        ----------
+        tile
+            At the classifier's `resolution`, and cut as `tile_grid` says.
+        survey
+            What `survey` gave for the image.
+
+        Returns
+        -------
+        map : TissueMap
+            Within the margins, it agrees with that of the whole image.
+
+        Raises
+        ------
+        InputError
+            If the classifier is not trained, or was trained on another kind of image.
+        """
+        return self._map(View(self._conformed(self.prepare(tile)), survey), tile.shape, None, None, silent)
 
     def save(self, path: PathLike) -> None:
         """Write the classifier atomically, as JSON and plain arrays. The file holds no pixels.
@@ -211,7 +438,7 @@ class TextureClassifier:
         InputError
             If the classifier is not trained, or the file cannot be written.
         """
-        write_archive(path, _KIND, _VERSION, {"classes": self.classes, **_model_to_content(self._fitted())})
+        write_archive(path, _KIND, _VERSION, self._to_record())
 
     @classmethod
     def load(cls, path: PathLike) -> "TextureClassifier":
@@ -232,71 +459,99 @@ class TextureClassifier:
         InputError
             If the file is missing, damaged, of another kind or from a newer release.
         """
-        content = read_archive(path, _KIND, _VERSION)
+        return cls._from_record(read_archive(path, _KIND, _VERSION), path)
+
+    def _to_record(self) -> dict[str, Any]:
+        """For a classifier's file, and for whatever else keeps one or tells two apart."""
+        model = self._fitted()
+        content = {"classes": self.classes, "least_contrast": self._floors}
+        if isinstance(model, TextureModel):
+            return content | patches_to_content(model)
+        legend = [{"name": kind.name, "colour": kind.colour} for kind in self._legend]
+        return content | {"regions": regions_to_content(model), "resolution": self.resolution, "legend": legend}
+
+    @classmethod
+    def _from_record(cls, content: dict[str, Any], path: PathLike) -> "TextureClassifier":
         classifier = cls()
         with reading(path, f"{_KIND} file"):
-            classifier._model = _model_from_content(content)
             classifier.classes = list(content["classes"])
+            unknown = np.full(len(classifier.classes), BLANK)  # before version 3
+            classifier._floors = np.asarray(content.get("least_contrast", unknown), float).reshape(unknown.shape)
+            if "regions" in content:
+                classifier._model = regions_from_content(content["regions"])
+                classifier.resolution = content["resolution"] and abs(float(content["resolution"]))
+                pairs = zip(classifier.classes, content["legend"], strict=True)
+                classifier._legend = tuple(PaintClass(value, kind["name"], kind["colour"]) for value, kind in pairs)
+            else:
+                classifier._model = patches_from_content(content)
             classifier._check_loaded()
         return classifier
 
     def _check_loaded(self) -> None:
         """Classify a blank image, so that arrays that do not fit each other fail now and not at first use."""
-        encoder = self._fitted().encoder
-        black = encoder.projection.low
-        shape = [MIN_SIDE] * len(encoder.window_shape)
-        blank = Image(np.tile(black, (*shape, 1)), -1, channel_units=["as stored"] * len(black))
-        proba = self.predict_proba([blank])
-        evidence = self.evidence_map(blank, self.classes[-1])
-        if proba.shape[1] != len(self.classes) or not np.isfinite(proba.sum() + evidence.sum()):
+        model = self._fitted()
+        ndim, n_channels, _ = self._kind()
+        black = model.encoder.projection.low if isinstance(model, TextureModel) else model.intensity.low
+        blank = Image(np.tile(black, (*[MIN_SIDE] * ndim, 1)), -1, channel_units=["as stored"] * n_channels)
+        if isinstance(model, TextureModel):
+            answers = list(self.predict_proba([blank])[0] + self.evidence_map(blank, self.classes[-1]).sum())
+        else:
+            odds, strangeness = model.evidence(View(blank, self.survey(blank)))
+            answers = [cells.values.sum() + strangeness.values.sum() for cells in odds]
+        if len(answers) != len(self.classes) or not np.isfinite(answers).all():
             raise ValueError("the classifier gives no probability for each class")
 
-    def _fitted(self) -> TextureModel:
+    def _map(
+        self,
+        view: View,
+        shape: tuple[int, ...],
+        strokes: Array | None,
+        window: int | Sequence[int] | None,
+        progress: Progress,
+    ) -> TissueMap:
+        model = self._fitted()
+        if isinstance(model, TextureModel):
+            evidence = _maps.window_evidence(model, view, _maps.window_sides(model, view.image, window), progress)
+            values = list(range(1, len(self.classes) + 1))
+        elif window is None:
+            view.prepare()
+            evidence = model.evidence(view)
+            values = self.classes
+        else:
+            raise InputError("A classifier trained on regions has no window; leave the window out.")
+        found = mapping.tissue_map(view, evidence, values, self._floors, shape, strokes)
+        progress(1.0, "Done")
+        return found
+
+    def _kind(self) -> tuple[int, int, tuple[str, ...]]:
+        """The number of axes and of channels of its images, and the channels' names."""
+        model = self._fitted()
+        if isinstance(model, TextureModel):
+            return len(model.encoder.window_shape), len(model.encoder.projection.low), model.encoder.channel_names
+        return model.ndim, len(model.intensity.low), model.channel_names
+
+    def _conformed(self, image: PreparedTissue) -> Image:
+        return mapping.conformed(image, self.resolution, *self._kind())
+
+    def _window_for(self, image: Image) -> Window:
+        model = self._fitted()
+        return (_intensity(model) if isinstance(model, TextureModel) else model.intensity).window_for(image)
+
+    def _fitted(self) -> TextureModel | RegionModel:
         if self._model is None:
             raise InputError("The classifier has not been trained; fit it or load one first.")
         return self._model
 
 
-def _model_to_content(model: TextureModel) -> dict[str, Any]:
-    """The keys, here and in `_model_from_content`, are the file format."""
-    encoder = model.encoder
-    projection = encoder.projection
-    svm = model.svm
-    return {
-        "encoder": {
-            "palette": {
-                "low": projection.low,
-                "high": projection.high,
-                "axes": projection.axes,
-                "depth": projection.depth.to_content(),
-            },
-            "dictionaries": [
-                {"mean": one.mean, "transform": one.transform, "words": one.words, "softness": one.softness}
-                for one in encoder.dictionaries
-            ],
-            "window": encoder.window_shape,
-            "channel_names": encoder.channel_names,
-        },
-        "svm": {"mean": svm.mean, "scale": svm.scale, "centres": svm.centres, "weights": svm.weights},
-        "evidence": model.evidence,
-    }
+def _intensity(model: TextureModel) -> Intensity:
+    projection = model.encoder.projection
+    return Intensity(projection.low, projection.high, projection.depth)
 
 
-def _model_from_content(content: dict[str, Any]) -> TextureModel:
-    stored = content["encoder"]
-    palette = stored["palette"]
-    low, high = palette["low"], palette["high"]
-    depth = BitDepth.from_content(palette["depth"], low.min(), high.max())
-    encoder = Encoder(
-        ColourProjection(low, high, palette["axes"], depth),
-        [
-            SoftDictionary(one["mean"], one["transform"], one["words"], one["softness"])
-            for one in stored["dictionaries"]
-        ],
-        [int(side) for side in stored["window"]],
-        tuple(map(str, stored.get("channel_names", ()))),  # version 1 has none
+def _least_contrast(model: TextureModel, images: Images, chosen: Array) -> float:
+    """That of the class of the `chosen` images."""
+    few = (
+        model.encoder.conform(as_image(images[int(index)])) for index in chosen[:: 1 + len(chosen) // _CONTRAST_IMAGES]
     )
-    svm = content["svm"]
-    return TextureModel(
-        encoder, DescriptorSVM(svm["mean"], svm["scale"], svm["centres"], svm["weights"]), content["evidence"]
-    )
+    views = (View(image, _intensity(model).window_for(image)) for image in few)
+    return least_contrast(np.concatenate([view.regions().contrast for view in views]))

@@ -6,11 +6,12 @@ from functools import cached_property
 import numpy as np
 
 from ..._learning.svm import sigmoid
+from ..._memo import Memo
 from ...image import Array
 from ...regions._filters import CoarseGrid
 from .._painting import DROPPED, NEVER_HELD_OUT
 from .._pet_ct import SEARCH_AREAS, scan_planes
-from .._prepared import Memo, ScaledImage, Superpixels
+from .._prepared import ScaledImage, Superpixels
 from .._training import Training
 from ..settings import Settings
 from .expert import Appearance, CrossValidation, Prediction

@@ -6,8 +6,8 @@ import numpy as np
 from scipy import ndimage
 
 from ...image import Array
+from ...regions._cut import minimum_cut
 from ...regions._graph import RegionGraph
-from .._cut import minimum_cut
 from .._potentials.smooth import smooth_costs
 from .patch import Patch, likeness
 from .shapes import bent

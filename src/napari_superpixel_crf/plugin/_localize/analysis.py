@@ -7,8 +7,9 @@ from functools import cached_property
 
 import numpy as np
 
+from ..._memo import Memo
 from ..._progress import Progress, part
-from ...crf._prepared import Memo, PreparedImage
+from ...crf._prepared import PreparedImage
 from ...crf.assayed import assayed
 from ...crf.edited import no_result
 from ...crf.localizer import Localizer

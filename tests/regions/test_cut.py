@@ -3,7 +3,7 @@ import itertools
 import numpy as np
 import pytest
 
-from napari_superpixel_crf.crf._cut import minimum_cut
+from napari_superpixel_crf.regions._cut import minimum_cut
 
 
 def random_edges(rng, n):

@@ -31,6 +31,26 @@ def minimum_cut(margin: Array, edges: Array, edge_costs: Array) -> Array:
     return is_object
 
 
+def best_classes(costs: Array, edges: Array, edge_costs: Array) -> Array:
+    """The class of each region for (classes, n) `costs`, where an edge between two classes pays its own cost.
+
+    Two classes get the exact minimum. More get a round of expansion moves (Boykov, Veksler and Zabih 2001).
+    """
+    if len(costs) == 2:
+        return minimum_cut(costs[0] - costs[1], edges, edge_costs).view(np.uint8)
+    classes = costs.argmin(axis=0)
+    regions = np.arange(len(classes))
+    for number, own in enumerate(costs):
+        first, second = classes[edges.T]
+        # An edge's costs if neither end moves, only the first or only the second, as margins and one symmetric cost.
+        neither, by_first, by_second = edge_costs * [first != second, second != number, first != number]
+        margin = costs[classes, regions] - own
+        margin += np.bincount(edges[:, 0], (neither + by_second - by_first) / 2, len(classes))
+        margin += np.bincount(edges[:, 1], (neither + by_first - by_second) / 2, len(classes))
+        classes[minimum_cut(margin, edges, (by_first + by_second - neither) / 2)] = number
+    return classes
+
+
 @kernel
 def _settle(margin: Array, ends: Array, costs: Array, hold: Array, nodes: Array, inner: Array) -> int:
     """A region whose margin outweighs all its edges is decided, and only leans on its neighbours.

@@ -1,0 +1,79 @@
+"""The content of a classifier's file. The keys here are the file format."""
+
+from typing import Any
+
+from .._learning.network import Committee
+from ._depth import BitDepth
+from ._encoding import ColourProjection, Encoder, SoftDictionary
+from ._model import DescriptorSVM, TextureModel
+from ._tissue.familiar import Familiar
+from ._tissue.intensity import Intensity
+from ._tissue.learning import RegionModel
+
+
+def patches_to_content(model: TextureModel) -> dict[str, Any]:
+    encoder = model.encoder
+    projection = encoder.projection
+    svm = model.svm
+    return {
+        "encoder": {
+            "palette": {
+                "low": projection.low,
+                "high": projection.high,
+                "axes": projection.axes,
+                "depth": projection.depth.to_content(),
+            },
+            "dictionaries": [
+                {"mean": one.mean, "transform": one.transform, "words": one.words, "softness": one.softness}
+                for one in encoder.dictionaries
+            ],
+            "window": encoder.window_shape,
+            "channel_names": encoder.channel_names,
+        },
+        "svm": {"mean": svm.mean, "scale": svm.scale, "centres": svm.centres, "weights": svm.weights},
+        "evidence": model.evidence,
+    }
+
+
+def patches_from_content(content: dict[str, Any]) -> TextureModel:
+    stored = content["encoder"]
+    palette = stored["palette"]
+    low, high = palette["low"], palette["high"]
+    depth = BitDepth.from_content(palette["depth"], low.min(), high.max())
+    encoder = Encoder(
+        ColourProjection(low, high, palette["axes"], depth),
+        [
+            SoftDictionary(one["mean"], one["transform"], one["words"], one["softness"])
+            for one in stored["dictionaries"]
+        ],
+        [int(side) for side in stored["window"]],
+        tuple(map(str, stored.get("channel_names", ()))),  # version 1 has none
+    )
+    svm = content["svm"]
+    return TextureModel(
+        encoder, DescriptorSVM(svm["mean"], svm["scale"], svm["centres"], svm["weights"]), content["evidence"]
+    )
+
+
+def regions_to_content(model: RegionModel) -> dict[str, Any]:
+    intensity = model.intensity
+    return {
+        "low": intensity.low,
+        "high": intensity.high,
+        "depth": intensity.depth.to_content(),
+        "ndim": model.ndim,
+        "channel_names": model.channel_names,
+        "network": {"first": model.committee.first, "second": model.committee.second},
+        "familiar": {"projection": model.familiar.projection, "centres": model.familiar.centres},
+    }
+
+
+def regions_from_content(content: dict[str, Any]) -> RegionModel:
+    low, high = content["low"], content["high"]
+    return RegionModel(
+        Intensity(low, high, BitDepth.from_content(content["depth"], low.min(), high.max())),
+        int(content["ndim"]),
+        tuple(map(str, content["channel_names"])),
+        Committee(content["network"]["first"], content["network"]["second"]),
+        Familiar(content["familiar"]["projection"], content["familiar"]["centres"]),
+    )
