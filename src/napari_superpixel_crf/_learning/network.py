@@ -18,7 +18,7 @@ from ..image import Array
 from .svm import sigmoid
 
 _BATCH = 96
-_NOISE_ROWS = 1021
+NOISE_ROWS = 1021
 _ROWS_PER_BLOCK = 1024
 _ROWS_PER_TASK = 1 << 14
 _RATE = 0.025
@@ -58,12 +58,14 @@ class Committee:
         scales: Array,
         schedule: Schedule,
         unlabelled: Array,
+        drift: Array | None = None,
     ) -> Committee:
         """Learn (n, k) `targets` from 0 to 1, by the logistic loss. A negative target is unknown.
 
         Member i leaves out the rows of fold i. Each feature is standardized and multiplied by its entry in `scales`,
         so a small one is drowned in more noise, and has to earn its place. In the second half of training, each member
         also holds on to its own answers for the `unlabelled` rows, which keeps a few odd examples from unsettling it.
+        `drift` has `NOISE_ROWS` changes of the features that should not change the answer.
         """
         share = kernel_array(weights / weights.sum())
         rows = np.ones((len(features) + len(unlabelled), features.shape[1] + 1), np.float32)
@@ -71,8 +73,12 @@ class Committee:
         mean = share @ rows[: len(share), :-1]
         rows[:, :-1] -= mean
         gain = kernel_array(scales / (np.sqrt(share @ np.square(rows[: len(share), :-1])) + 1))
-        rows[:, :-1] *= gain
         noise = _noise(rows.shape[1], schedule.noise)
+        if drift is not None:
+            shrink = 1 / np.sqrt(1 + schedule.noise**2 + (drift * gain).var(axis=0))
+            noise = kernel_array(np.pad((noise[:, :-1] + drift * gain) * shrink, ((0, 0), (0, 1))))
+            gain *= shrink
+        rows[:, :-1] *= gain
 
         def member(fold: int) -> tuple[Array, Array]:
             return _trained(rows, kernel_array(targets), weights * (folds != fold), noise, schedule, fold)
@@ -122,7 +128,7 @@ class Schedule:
 @lru_cache(4)
 def _noise(width: int, deviation: float) -> Array:
     """Rows to add to the examples in turn. The last column is the constant's."""
-    noise = np.random.default_rng(0).standard_normal((_NOISE_ROWS, width), np.float32) * np.float32(deviation)
+    noise = np.random.default_rng(0).standard_normal((NOISE_ROWS, width), np.float32) * np.float32(deviation)
     noise[:, -1] = 0
     return noise
 

@@ -45,6 +45,18 @@ def despike(planes: Array) -> Array:
     return cleaned
 
 
+def spread(values: Array, pick: np.ufunc, doublings: int) -> Array:
+    """The extreme within 2 or 4 cells along y and x, for one doubling or two."""
+    for shift in (1, 1, 2)[: doublings + 1]:
+        for axis in (1, 2):
+            source = values.swapaxes(0, axis)
+            values = values.copy()
+            target = values.swapaxes(0, axis)
+            pick(target[shift:], source[:-shift], out=target[shift:])
+            pick(target[:-shift], source[shift:], out=target[:-shift])
+    return values
+
+
 def gabor_magnitude(plane: Array, wavelength: float) -> Array:
     """The mean Gabor energy over four orientations, in each slice."""
     envelope = _gaussian_taps(0.56 * wavelength)  # one octave of bandwidth

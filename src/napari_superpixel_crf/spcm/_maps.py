@@ -12,7 +12,7 @@ from ..image import Array, Box, Image, as_volume
 from ..regions._filters import CoarseGrid
 from ._encoding import MIN_SIDE, SoftAssignment
 from ._model import TextureModel
-from ._tissue.features import CELL_OCTAVE
+from ._tissue.features import CELL
 from ._tissue.view import View
 
 _TILE_SIDES = {2: 1024, 3: 128}  # by the number of axes
@@ -55,7 +55,7 @@ def window_evidence(
         progress(done / len(tiles), "Classifying windows")
         found = _classify_windows(model, image, intensity_window, corners, window)
         answers[np.ix_(*tile)] = found.reshape(*map(len, tile), -1)
-    steps = view.octaves.steps(CELL_OCTAVE)
+    steps = view.octaves.steps(CELL)
     for axis, (own, side, length, step) in enumerate(
         zip(starts, window, image.shape, steps[-image.ndim :], strict=True)
     ):

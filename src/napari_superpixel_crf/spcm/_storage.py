@@ -64,7 +64,7 @@ def regions_to_content(model: RegionModel) -> dict[str, Any]:
         "ndim": model.ndim,
         "channel_names": model.channel_names,
         "network": {"first": model.committee.first, "second": model.committee.second},
-        "familiar": {"projection": model.familiar.projection, "centres": model.familiar.centres},
+        "familiar": [{"projection": part.projection, "centres": part.centres} for part in model.familiar],
     }
 
 
@@ -75,5 +75,5 @@ def regions_from_content(content: dict[str, Any]) -> RegionModel:
         int(content["ndim"]),
         tuple(map(str, content["channel_names"])),
         Committee(content["network"]["first"], content["network"]["second"]),
-        Familiar(content["familiar"]["projection"], content["familiar"]["centres"]),
+        [Familiar(part["projection"], part["centres"]) for part in content["familiar"]],
     )

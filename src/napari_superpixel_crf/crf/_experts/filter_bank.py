@@ -9,7 +9,7 @@ import numpy as np
 
 from ..._parallel import thread_map
 from ...image import Array
-from ...regions._filters import CoarseGrid, Steps, gaussian, whole_box
+from ...regions._filters import CoarseGrid, Steps, gaussian, spread, whole_box
 
 _OCTAVES = 6
 _LEVELS_PER_UNIT = 24  # of a feature, in the 8 bits that store it
@@ -172,24 +172,12 @@ def _extremes(pyramid: dict[int, CoarseGrid], space: ScaleSpace) -> Iterator[_Fe
     """Where a cell lies between the darkest and the brightest nearby, and the closing and the opening there."""
     for octave, doublings, reach in ((1, 1, 2), (1, 2, 3), (2, 2, 4), (3, 2, 5)):
         cells = pyramid[octave]
-        top, bottom = (_spread(cells.values, pick, doublings) for pick in (np.maximum, np.minimum))
+        top, bottom = (spread(cells.values, pick, doublings) for pick in (np.maximum, np.minimum))
         for values, pick in ((top, np.minimum), (bottom, np.maximum)):
-            yield _soft(cells.with_values(_spread(values, pick, doublings))), reach
+            yield _soft(cells.with_values(spread(values, pick, doublings))), reach
         top, bottom = (space.on_grid(cells.with_values(gaussian(part, (0, 1, 1)))) for part in (top, bottom))
         place = (4 * pyramid[1].values - 2 * (top + bottom)) / (top - bottom + np.float32(0.5))
         yield pyramid[1].with_values(place), 1
-
-
-def _spread(values: Array, pick: np.ufunc, doublings: int) -> Array:
-    """The extreme within 2 or 4 cells along y and x, for one doubling or two."""
-    for shift in (1, 1, 2)[: doublings + 1]:
-        for axis in (1, 2):
-            source = values.swapaxes(0, axis)
-            values = values.copy()
-            target = values.swapaxes(0, axis)
-            pick(target[shift:], source[:-shift], out=target[shift:])
-            pick(target[:-shift], source[shift:], out=target[:-shift])
-    return values
 
 
 def _colour(pyramid: dict[int, CoarseGrid], grey: float, space: ScaleSpace) -> Iterator[_Feature]:

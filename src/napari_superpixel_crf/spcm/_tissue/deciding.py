@@ -14,7 +14,7 @@ BLANK = 0.004
 """A contrast, in windows, above which nothing is taken for glass."""
 
 _BLANK_SHARE = 0.2  # of a class's usual contrast
-_SMOOTHING = 3.0
+_SMOOTHING = 6.0
 _FORBIDDEN = 20.0
 _BINDING = 1000.0
 _STRANGE_GAIN = 6.0

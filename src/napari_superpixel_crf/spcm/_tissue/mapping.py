@@ -94,7 +94,11 @@ def fit_regions(
             pixels = conformed(own, *kind)
             view = view_of(own, pixels, intensity.window_for(pixels))
             view.prepare()
-            examples.append(Examples.of(view, labels))
+            painted = np.flatnonzero(labels != 0)
+            where = view.places(painted, labels.shape)
+            if not examples:
+                reaches, drift = view.features()[1], view.drift(where)
+            examples.append(Examples.of(view, where, labels.take(painted)))
     classes = np.concatenate([np.zeros(0, np.uint8), *(part.classes for part in examples)])
     values = np.unique(classes).tolist()
     if len(values) < 2:
@@ -102,7 +106,7 @@ def fit_regions(
     progress(0.9, "Learning")
     contrast = np.concatenate([part.contrast for part in examples])
     floors = np.array([least_contrast(contrast[classes == value]) for value in values])
-    return RegionModel(intensity, kind[1], names, *learn(examples)), values, floors
+    return RegionModel(intensity, kind[1], names, *learn(examples, reaches, drift, kind[2])), values, floors
 
 
 def tissue_map(
@@ -116,7 +120,7 @@ def tissue_map(
     """`values` are the classes' numbers. The map has the `shape` of the user's image, and so have the `strokes`."""
     regions = view.regions()
     numbers = np.array(values, np.min_scalar_type(max(values)))
-    where = np.zeros(0, int) if strokes is None else np.flatnonzero(strokes)
+    where = np.zeros(0, int) if strokes is None else np.flatnonzero(strokes != 0)
     given = np.zeros(0, np.uint8) if strokes is None else strokes.take(where)
     known = np.flatnonzero(np.isin(given, numbers))
     pairs = regions.at(view.places(where[known], shape)) * len(numbers) + np.searchsorted(numbers, given[known])
