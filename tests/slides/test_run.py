@@ -12,8 +12,8 @@ from napari_superpixel_crf.io.exports import object_table
 from napari_superpixel_crf.io.lazy import LazyImage, open_lazily
 from napari_superpixel_crf.samples import synthetic_nuclei
 from napari_superpixel_crf.slides import _run, predict_slide, slide_paths
+from napari_superpixel_crf.slides._run import SlideContext, predict_tile
 from napari_superpixel_crf.slides._survey import survey_sample
-from napari_superpixel_crf.slides._tiles import SlideContext, predict_tile
 
 
 @pytest.fixture(scope="module")
@@ -113,7 +113,7 @@ def test_it_resumes_only_the_same_work(model, slide, tmp_path, change):
     elif change == "switch":
         switches = {"interest": False}
     elif change == "damaged tile":
-        next(out.rglob("*.npz")).write_bytes(b"PK")
+        next(out.rglob("*.npz.zst")).write_bytes(b"PK")
     objects, _ = tiled(model, open_lazily(slide), out, progress=lambda _, step: steps.append(step), **switches)
     assert steps[1].startswith("1 of" if change == "nothing" else "0 of")
     assert_agree(objects, model.predict(tifffile.imread(slide), **switches).objects)

@@ -1,7 +1,9 @@
+from ._batch import Report
 from ._loop import Run, run_each
 from ._outputs import COUNTS_NAME, SKIPPED_NAME, TABLE_NAME, output_paths
 from ._overwrite import InTheWayError, check_outputs
-from ._predict import Report, predict_files, predict_frames
+from ._predict import predict_files, predict_frames
+from ._tissue import map_files
 
 __all__ = [
     "COUNTS_NAME",
@@ -11,6 +13,7 @@ __all__ = [
     "Report",
     "Run",
     "check_outputs",
+    "map_files",
     "output_paths",
     "predict_files",
     "predict_frames",

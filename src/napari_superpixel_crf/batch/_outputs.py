@@ -106,7 +106,7 @@ def _series_folders(folder: Path, name: str, kinds: Sequence[str]) -> list[Path]
 
 def object_rows(results: Mapping[str, Saved]) -> list[Table]:
     """A row for each object."""
-    frames = [(name, _unpacked(rows)) for name, saved in results.items() for rows in saved["tables"]]
+    frames = [(name, unpacked(rows)) for name, saved in results.items() for rows in saved["tables"]]
     return [{"image": np.full(len(own["id"]), name, object)} | own for name, own in frames]
 
 
@@ -140,7 +140,7 @@ def packed(columns: Columns, frame: int | None) -> dict[str, Any]:
     return table
 
 
-def _unpacked(table: Mapping[str, Any]) -> Columns:
+def unpacked(table: Mapping[str, Any]) -> Columns:
     """The columns of a table that was `packed`."""
     return {
         name: np.array(values["words"], str)[values["which"]] if isinstance(values, dict) else values

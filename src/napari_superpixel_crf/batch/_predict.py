@@ -1,35 +1,35 @@
 """Applying a model to many files, and gathering their tables."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from functools import partial
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from .._progress import Progress, part, silent
 from ..cluster import SERIAL, Pool
-from ..crf.assayed import assayed
+from ..crf.assayed import assayed, limited
 from ..crf.localizer import Localizer
 from ..crf.result import Result
 from ..errors import InputError
 from ..geometry import PixelSize
 from ..image import Image
-from ..io._folders import Listing, list_files
+from ..io._folders import Listing, find_maps, list_files
 from ..io._memory import reserved_for
 from ..io._pixel_sizes import size_of, sized
-from ..io._tables import Table, write_table
 from ..io.counts import count_objects
 from ..io.exports import export, label_kinds, object_table
 from ..io.images import read_frames
-from ..io.lazy import LazyImage, fits_in_memory, most_at_once, needs_tiles, open_frames, try_open
+from ..io.lazy import LazyImage, fits_in_memory, needs_tiles, open_frames, try_open
 from ..io.pyramids import write_pyramid
 from ..io.records import digest, input_stamp
+from ..io.within import open_within
 from ..labels import PaintClass
 from ..objects.measure import Columns
+from ..objects.within import Within
 from ..pretrained import DINO
 from ..project import Entry, Project
 from ..project._content import array_stamp, as_declared
-from ._loop import Run
+from ._batch import Batch, Report
 from ._outputs import (
     COUNTS_NAME,
     SKIPPED_NAME,
@@ -41,41 +41,12 @@ from ._outputs import (
     output_names,
     packed,
     pyramid_format,
-    skipped_rows,
     titles,
 )
-from ._resume import Job, Ledger, Saved, Work
+from ._resume import Job, Ledger, Saved
 
 _RECORDS = ".resume"
 _NO_PROJECT = Project()
-
-
-@dataclass(frozen=True)
-class Report:
-    """What `predict_files` did, by each image's path. A scene has a path of its own.
-
-    Attributes
-    ----------
-    counts
-        The number of objects in each image that was done, over all its frames.
-    failures
-        The reason for each image that was not done.
-    notices
-        What `Result.notices` said about an image, if anything.
-    reused
-        The images that an earlier run had done.
-    skipped
-        The reason for each file that was not taken for an image.
-    pixel_sizes
-        The size that each image was measured with. Its unit is None if there was none.
-    """
-
-    counts: dict[Path, int] = field(default_factory=dict)
-    failures: dict[Path, str] = field(default_factory=dict)
-    notices: dict[Path, tuple[str, ...]] = field(default_factory=dict)
-    reused: list[Path] = field(default_factory=list)
-    skipped: dict[Path, str] = field(default_factory=dict)
-    pixel_sizes: dict[Path, PixelSize] = field(default_factory=dict)
 
 
 def predict_files(
@@ -93,6 +64,7 @@ def predict_files(
     tiles: bool = False,
     resume: bool = False,
     overwrite: bool = False,
+    within: tuple[Path, str | int] | None = None,
     **switches: bool,
 ) -> Report:
     """Write each image's mask and numbered objects to `folder`, with a table of all objects and one of counts.
@@ -130,6 +102,9 @@ def predict_files(
         Record each finished image in `folder`, and reuse those recorded for the same model, options and input.
     overwrite
         Replace earlier results that are in the way.
+    within
+        The folder of the images' tissue maps, or the map of the only image, and the name or number of a class.
+        Only objects whose centre lies in it stay, and the counts are for its area. An image with no map fails.
     **switches
         Those of `Localizer.predict`, such as ``contrast=False``.
 
@@ -150,48 +125,21 @@ def predict_files(
     listing = images if isinstance(images, Listing) else list_files(list(images))
     folder = folder.absolute()
     model = model.with_assay(project.assay or model.assay)
-    recipe = _Recipe(model, project.classes, units, pixel_size, project.pixel_size, file_format, switches)
+    recipe = _Recipe(model, project.classes, units, pixel_size, project.pixel_size, file_format, switches, within)
     ledger = Ledger(folder / _RECORDS if resume else None, overwrite)
     choices = project.classes, units, pixel_size, project.pixel_size, file_format, sorted(switches.items())
-    stamp = digest(ledger.model_digest(model), *choices)
+    stamp = digest(ledger.model_digest(model), *choices, *(within[1:] if within else ()))
     entries = [replace(entry, axes=entry.axes or axes) for entry in project.entries_for(listing.images)]
     jobs = _plan(listing.images, entries, folder, recipe, stamp, tiles, progress)
     if model.settings.pretrained:
         pool.require(DINO.check)
         if any(job.item.in_tiles for job in jobs.values()):  # a slide is surveyed here
             DINO.check()
-    run = ledger.resume(jobs, listing.images)
-    reused = list(run.results)
-
-    tables = _table_jobs(folder, stamp)
-    stamps = {job.stamp for job in jobs.values()}
-    for table in tables:  # it may give way to one that holds all its rows
-        ledger.check_free(table, lambda saved: stamps.issuperset(saved["keys"]))
-    skips = Job(SKIPPED_NAME, "", [folder / SKIPPED_NAME])  # one stamp for every run, as each replaces it
-    ledger.check_free(skips)
-
-    tiled = {path: job for path, job in jobs.items() if job.item.in_tiles and path not in run.results}
-    whole = {path: job for path, job in jobs.items() if path not in tiled}
-    turn = 1 - len(tiled) / max(len(jobs), 1)
-    waiting = [(path, job.item.entry.axes) for path, job in whole.items() if path not in run.results]
-    limit = most_at_once(waiting, reserved_for(model.settings.pretrained))
-    try:
-        ledger.run(_predict_whole, whole, part(progress, 0, turn), run, shared=[recipe], pool=pool, limit=limit)
-        ledger.run(_predict_tiled, tiled, part(progress, turn, 1), run, shared=[recipe, pool, folder])
-    finally:
-        finished = {job: run.results[path] for path, job in jobs.items() if path in run.results}
-        _save(ledger, partial(_write_rows, finished), tables if finished else [])
-    results = {path: run.results[path] for path in jobs if path in run.results}
-    report = Report(
-        counts={path: sum(len(rows["id"]) for rows in saved["tables"]) for path, saved in results.items()},
-        failures={path: run.failures[path] for path in jobs if path in run.failures},
-        notices={path: tuple(saved["notices"]) for path, saved in results.items() if saved["notices"]},
-        reused=reused,
-        skipped=dict(listing.skipped),
-        pixel_sizes={path: PixelSize(tuple(saved["steps"]), saved["unit"]) for path, saved in results.items()},
-    )
-    _save(ledger, partial(_write_skipped, report), [skips])
-    return report
+    batch = Batch(ledger, folder, stamp, {TABLE_NAME: object_rows, COUNTS_NAME: count_rows}, SKIPPED_NAME)
+    reserved = reserved_for(model.settings.pretrained)
+    results, report = batch.run(jobs, listing, _predict_whole, _predict_tiled, recipe, pool, progress, reserved)
+    counts = {path: sum(len(rows["id"]) for rows in saved["tables"]) for path, saved in results.items()}
+    return replace(report, counts=counts)
 
 
 def predict_frames(
@@ -247,6 +195,7 @@ class _Recipe:
     """For images that have none."""
     file_format: str
     switches: Mapping[str, bool]
+    within: tuple[Path, str | int] | None
 
     @property
     def kinds(self) -> tuple[str, ...]:
@@ -260,12 +209,23 @@ class _Recipe:
         start = len(self.kinds) * (frame or 0)
         return outputs[start : start + len(self.kinds)]
 
-    def saved(self, tables: Sequence[Columns], image: Image, notices: Sequence[str] = ()) -> Saved:
+    def tissue(self, source: "_Source") -> Within | None:
+        if self.within is None:
+            return None
+        if source.tissue_map is None:
+            raise InputError(f"{self.within[0]} has no tissue map of this image; make one there with tissue map.")
+        return open_within(source.tissue_map, self.within[1])
+
+    def saved(
+        self, tables: Sequence[Columns], image: Image, within: Within | None, notices: Sequence[str] = ()
+    ) -> Saved:
         """The record of an image, from each frame's table. `image` is any of the frames."""
         model = self.model
         return {
             "tables": [packed(table, frame if len(tables) > 1 else None) for frame, table in enumerate(tables)],
-            "counts": [count_objects(own, image, model.assay, model.object_classes, self.classes) for own in tables],
+            "counts": [
+                count_objects(own, image, model.assay, model.object_classes, self.classes, within) for own in tables
+            ],
             "notices": list(dict.fromkeys(notices)),
             "steps": image.spacing,
             "unit": image.spacing_unit,
@@ -276,6 +236,11 @@ class _Source(NamedTuple):
     path: Path
     entry: Entry
     in_tiles: bool
+    tissue_map: Path | None
+
+    @property
+    def axes(self) -> str | None:
+        return self.entry.axes
 
 
 def _plan(
@@ -289,7 +254,9 @@ def _plan(
 ) -> dict[Path, Job]:
     """A job for each image, from its header alone. `stamp` stands for the recipe."""
     jobs = {}
-    for path, entry, name, title in zip(paths, entries, output_names(paths), titles(paths), strict=True):
+    names = output_names(paths)
+    maps = find_maps(recipe.within[0].absolute(), names) if recipe.within else [None] * len(paths)
+    for path, entry, name, title, own_map in zip(paths, entries, names, titles(paths), maps, strict=True):
         progress(0, "Checking the files")
         lazy = try_open(path, entry.axes)
         in_tiles = tiles or (lazy is not None and not entry.marks and _is_for_tiles(lazy, recipe.model))
@@ -297,8 +264,10 @@ def _plan(
         file_format = pyramid_format(recipe.file_format) if in_tiles else recipe.file_format
         outputs = label_paths(folder, name, recipe.kinds, file_format, n_frames)
         outputs += left_over_frames(folder, name, recipe.kinds, file_format, n_frames)
-        own_stamp = digest(stamp, in_tiles, input_stamp(path), _entry_stamp(entry))
-        jobs[path] = Job(title, own_stamp, outputs, _Source(path.absolute(), entry, in_tiles))
+        own_stamp = digest(
+            stamp, in_tiles, input_stamp(path), _entry_stamp(entry), *([input_stamp(own_map)] if own_map else [])
+        )
+        jobs[path] = Job(title, own_stamp, outputs, _Source(path.absolute(), entry, in_tiles, own_map))
     return jobs
 
 
@@ -321,12 +290,14 @@ def _entry_stamp(entry: Entry) -> list[Any]:
 
 def _predict_whole(source: _Source, outputs: Sequence[Path], progress: Progress, recipe: _Recipe) -> Saved:
     """Fill the `label_paths` in `outputs`, and return each frame's rows and the notices."""
-    path, entry, _ = source
+    path, entry, *_ = source
+    within = recipe.tissue(source)
     frames = entry.pixels or read_frames(path, entry.axes, recipe.units)
     entry = replace(entry, pixels=tuple(recipe.declared(image, entry) for image in frames), pixel_size=None)
     tables = []
     notices = list[str]()
     for frame, image, result in predict_frames(recipe.model, entry, progress, **recipe.switches):
+        result = limited(result, image, within) if within else result
         for kind, target in zip(recipe.kinds, recipe.targets(outputs, frame), strict=True):
             if recipe.file_format == pyramid_format(recipe.file_format):
                 record = {"settings": result.settings.model_dump()}
@@ -335,7 +306,7 @@ def _predict_whole(source: _Source, outputs: Sequence[Path], progress: Progress,
                 export(kind, target, image, result)
         tables.append(object_table(image, result, recipe.classes))
         notices += result.notices
-    return recipe.saved(tables, entry.pixels[0], notices)
+    return recipe.saved(tables, entry.pixels[0], within, notices)
 
 
 def _predict_tiled(
@@ -344,7 +315,8 @@ def _predict_tiled(
     """Like `_predict_whole`, with the tiles on `pool`. Finished tiles wait in `folder` for the next run."""
     from ..slides import predict_slide, slide_paths
 
-    path, entry, _ = source
+    path, entry, *_ = source
+    within = recipe.tissue(source)
     if entry.marks:
         raise InputError("Tiles do not take a project's strokes; leave out --project or --tiles.")
     frames = [lazy.with_units(recipe.units) for lazy in open_frames(path, entry.axes)]
@@ -352,7 +324,7 @@ def _predict_tiled(
     frames = [lazy.with_units(header.channel_units).with_pixel_size(size_of(header)) for lazy in frames]
     tables = []
     container = pyramid_format(recipe.file_format).removeprefix("ome-")
-    options: dict[str, Any] = {"classes": recipe.classes, **recipe.switches}
+    options: dict[str, Any] = {"classes": recipe.classes, "within": within, **recipe.switches}
     for index, lazy in enumerate(frames):
         hidden = f".{digest(path)[:16]}-{index}"
         share = part(progress, index / len(frames), (index + 1) / len(frames))
@@ -360,32 +332,4 @@ def _predict_tiled(
         files = slide_paths(folder, hidden, container, "classes" in recipe.kinds)
         for file, target in zip(files, recipe.targets(outputs, index), strict=True):
             file.rename(target)
-    return recipe.saved(tables, header)
-
-
-def _table_jobs(folder: Path, stamp: str) -> list[Job]:
-    """The tables of objects and of counts. A job's item makes its rows."""
-    makers = {TABLE_NAME: object_rows, COUNTS_NAME: count_rows}
-    return [Job(name, stamp, [folder / name], rows) for name, rows in makers.items()]
-
-
-def _save(ledger: Ledger, write: Work, tables: Sequence[Job]) -> None:
-    run = ledger.run(write, {table.name: table for table in tables}, silent, Run())
-    if run.failures:
-        raise InputError(next(iter(run.failures.values())))
-
-
-def _write_rows(
-    results: Mapping[Job, Saved],
-    rows: Callable[[Mapping[str, Saved]], list[Table]],
-    outputs: Sequence[Path],
-    _: Progress,
-) -> Saved:
-    write_table(outputs[0], *rows({job.name: saved for job, saved in results.items()}))
-    return {"keys": [job.stamp for job in results]}
-
-
-def _write_skipped(report: Report, _: None, outputs: Sequence[Path], __: Progress) -> Saved:
-    if report.skipped or report.failures:
-        write_table(outputs[0], *skipped_rows(report.skipped, report.failures))
-    return {}
+    return recipe.saved(tables, header, within)

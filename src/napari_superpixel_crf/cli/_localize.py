@@ -29,7 +29,7 @@ from ._options import (
     Units,
     exit_if_failed,
     label_reading,
-    name_skipped,
+    name_notices,
     new_model,
     parse_changes,
     parse_size,
@@ -133,6 +133,13 @@ def predict(
     tiles: Annotated[
         bool, typer.Option("--tiles", help="Predict every image in tiles, not only those too large for memory.")
     ] = False,
+    within: Annotated[
+        Path | None,
+        typer.Option(metavar="MAPS", help="Count only in one tissue class: the image's map, or the folder of maps."),
+    ] = None,
+    within_class: Annotated[
+        str | None, typer.Option(metavar="CLASS", help="The name or number of that class, such as Tumour.")
+    ] = None,
     scheduler: Scheduler = None,
     overwrite: Overwrite = False,
 ) -> None:
@@ -148,6 +155,8 @@ def predict(
 
     if tiles and file_format in ("nifti", "nrrd"):
         raise InputError(f"Tiles cannot be saved as {file_format}; pass --format ome-tiff or --format ome-zarr.")
+    if bool(within) != bool(within_class):
+        raise InputError("--within and --within-class go together, as in --within maps --within-class Tumour.")
     project = read_project(project_file, relink) if project_file else Project()
     classes = {kind.value: kind for kind in project.classes}
     for naming in class_names or []:
@@ -179,11 +188,10 @@ def predict(
             tiles=tiles,
             resume=True,
             overwrite=overwrite,
+            within=(within, within_class) if within and within_class else None,
             **switches,
         )
-    name_skipped(report.skipped)
-    for path, notices in report.notices.items():
-        typer.echo(f"{path.name}: {' '.join(notices)}", err=True)
+    name_notices(report)
     if len(listing.images) > 1:
         for path, count in report.counts.items():
             typer.echo(f"{count:>7}  {path.name}")

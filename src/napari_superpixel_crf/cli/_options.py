@@ -14,6 +14,7 @@ from .._progress import Progress
 from ..errors import InputError
 
 if TYPE_CHECKING:
+    from ..batch import Report
     from ..crf.localizer import Localizer
     from ..evaluation import Example
     from ..geometry import PixelSize
@@ -200,6 +201,12 @@ def name_skipped(skipped: Mapping[Path, str]) -> None:
 
     for line in skipped_lines(skipped):
         typer.echo(line, err=True)
+
+
+def name_notices(report: "Report") -> None:
+    name_skipped(report.skipped)
+    for path, notices in report.notices.items():
+        typer.echo(f"{path.name}: {' '.join(notices)}", err=True)
 
 
 def exit_if_failed(failures: Mapping[Path, str] | Mapping[str, str]) -> None:

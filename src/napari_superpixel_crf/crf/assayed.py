@@ -14,6 +14,7 @@ from ..objects._kinds import check_examples, examples_of, named_ids
 from ..objects._relations import relation_names, relations, ring_steps, surroundings
 from ..objects.assay import Assay
 from ..objects.measure import Columns, measure, measurements, object_classes, signal_names, size_column
+from ..objects.within import Within
 from .result import Result
 
 
@@ -53,7 +54,37 @@ def assayed(result: Result, image: Image, assay: Assay, locked: ArrayLike = ()) 
         return result
     check_assay(assay, image)
     objects = _filtered(result, image, assay, np.asarray(locked)) if assay.filters else result.objects
+    return _with_only(result, objects, assay)
 
+
+def limited(result: Result, image: Image, within: Within) -> Result:
+    """Keep the objects whose centre lies in a tissue class.
+
+    Parameters
+    ----------
+    result
+        Any result. It is not changed.
+    image
+        The image that was predicted.
+    within
+        The class, in a map of any resolution.
+
+    Returns
+    -------
+    Result
+        As from `assayed`: the other objects are background, and those that stay keep their ids.
+
+    Raises
+    ------
+    InputError
+        If the map does not cover the same field as the image.
+    """
+    centres = measure(result.objects, image, ("z", "y", "x"))
+    kept = id_lookup(centres["id"][within.holds(centres, image)], int(result.objects.max()) + 1)
+    return _with_only(result, kept[result.objects], assay_of(result))
+
+
+def _with_only(result: Result, objects: Array, assay: Assay) -> Result:
     def classes() -> Array:
         return np.where(objects == result.objects, result.classes, np.uint8(BACKGROUND))
 

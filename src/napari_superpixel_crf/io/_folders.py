@@ -151,6 +151,23 @@ def pair_with_labels(images: list[Path], source: Path, kind: LabelKind) -> dict[
     return pairs
 
 
+def find_maps(source: Path, names: list[str]) -> list[Path | None]:
+    """For the images whose results start with these `names`: the one file, or each one's ``_tissue`` in a folder."""
+    with opening(source):
+        if _is_one_file(source) and len(names) > 1:
+            raise InputError(f"{source} is one map, but there are {len(names)} images; give the folder of their maps.")
+        if _is_one_file(source):
+            return [source]
+    files: dict[str, list[Path]] = {}
+    for path in _image_files(source):
+        files.setdefault(_name_key(path), []).append(path)
+    found = [files.get(_name_key(Path(f"{name}_tissue.tif")), []) for name in names]
+    for name, own in zip(names, found, strict=True):
+        if len(own) > 1:
+            raise InputError(f"Both {own[0]} and {own[1]} could be the tissue map of {name}; move one away.")
+    return [own[0] if own else None for own in found]
+
+
 def _scene_for(image: Path, labels: Path) -> Path:
     scenes = list_scenes(file_of(image))
     own = list_scenes(labels)

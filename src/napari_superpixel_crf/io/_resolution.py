@@ -40,7 +40,7 @@ def level_at(lazy: "LazyImage", resolution: float) -> "ResampledLevel":
     }
     index = max((index for index, own in stored.items() if (own <= wanted * (1 + _NEAR)).all()), default=0)
     steps = wanted / stored[index]
-    steps = np.where(np.abs(steps - steps.round()) <= _NEAR * steps, steps.round(), steps)
+    steps = np.where(np.abs(steps - steps.round()) < _NEAR * steps, steps.round(), steps)
     return ResampledLevel(lazy, index, tuple(steps.tolist()), tuple((steps * stored[index]).tolist()))
 
 
@@ -56,7 +56,9 @@ class ResampledLevel:
     A pixel spans `steps` pixels of the level `index` of `source`, which are `downsample` pixels at full resolution.
     """
 
-    def __init__(self, source: "LazyImage", index: int, steps: tuple[float, ...], downsample: tuple[float, ...]):
+    def __init__(
+        self, source: "LazyImage", index: int, steps: tuple[float, ...], downsample: tuple[float, ...]
+    ) -> None:
         self._source = source  # and not its level, so that it is pickled as its path
         self._index = index
         self._steps = steps

@@ -96,7 +96,7 @@ class Annotations:
         """
         return replace(self, classes=_numbered(((kind.name, kind.colour) for kind in self.classes), known))
 
-    def rasterise(self, box: Box, downsample: float | Sequence[float] = 1) -> Array:
+    def rasterise(self, box: Box, downsample: float | Sequence[float] | Array = 1) -> Array:
         """Draw a part as strokes. A pixel belongs to a polygon if its centre does, and lines are 5 pixels wide.
 
         Parameters

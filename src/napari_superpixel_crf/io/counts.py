@@ -10,6 +10,7 @@ from ..image import Image
 from ..labels import DEFAULT_CLASSES, OBJECT, PaintClass, classes_by_value
 from ..objects.assay import Assay
 from ..objects.measure import Columns, size_column
+from ..objects.within import Within
 
 
 def count_objects(
@@ -18,6 +19,7 @@ def count_objects(
     assay: Assay,
     object_classes: Sequence[int] = (OBJECT,),
     classes: Sequence[PaintClass] = DEFAULT_CLASSES,
+    within: Within | None = None,
 ) -> dict[str, float | str]:
     """Sum up an object table.
 
@@ -33,6 +35,8 @@ def count_objects(
         Those of the model. With several, each gets columns of its own.
     classes
         The name of each class number.
+    within
+        The tissue class that the objects were limited to. It is then the field, for every share and density.
 
     Returns
     -------
@@ -43,10 +47,13 @@ def count_objects(
     names = [known[value].name for value in object_classes] if len(object_classes) > 1 else []
     groups = {"": np.ones(len(table["id"]), bool)} | {f"_{name}": table["class"] == name for name in names}
     size = size_column(image)
-    field = math.prod(image.shape) * math.prod(image.spacing)
+    field = math.prod(image.shape) * math.prod(image.spacing) * (within.share if within else 1)
     length = millimetres(image.spacing_unit) or math.nan
     row: dict[str, float | str] = {f"objects{ending}": int(rows.sum()) for ending, rows in groups.items()}
     row |= {"unit": image.spacing_unit or "pixel", f"field_{size}": field}
+    if within:
+        row |= {"within": within.name or str(within.value), f"within_mm{image.ndim}": field * length**image.ndim}
+    field = field or math.nan
     for ending, rows in groups.items():
         total = float(table[size][rows].sum())
         density = int(rows.sum()) / field

@@ -24,6 +24,8 @@ TIFF_ENDINGS = (".ome.tif", ".ome.tiff")
 """The endings that choose OME-TIFF."""
 ZARR_ENDING = ".ome.zarr"
 """The ending that chooses OME-Zarr."""
+FORMATS = {"tiff": TIFF_ENDINGS[0], "zarr": ZARR_ENDING}
+"""The ending of the files for each `fmt` of a slide's results."""
 TILE = 512
 """The side of a stored tile or chunk, in pixels."""
 _BLOCK = 4 * TILE
@@ -49,6 +51,8 @@ def write_pyramid(
     spacing: Sequence[float] | None = None,
     spacing_unit: str | None = None,
     description: Record | None = None,
+    *,
+    content: str = LABELS,
 ) -> None:
     """Save labels of any size atomically, as a tiled pyramid in the smallest type that holds them.
 
@@ -66,6 +70,8 @@ def write_pyramid(
         A unit of length, such as ``"µm"``.
     description
         JSON values to record with the version. `read_record` returns them.
+    content
+        What the numbers are, if not labels. napari then opens them as an image.
 
     Raises
     ------
@@ -77,9 +83,33 @@ def write_pyramid(
     if len(labels.shape) not in (2, 3) or 0 in labels.shape:
         raise InputError(f"The labels have shape {labels.shape}; give labels with 2 or 3 axes.")
     steps = Image(np.zeros((2,) * len(labels.shape)), spacing=spacing).spacing
-    largest = max(int(compact(np.asarray(labels[box]), "The labels").max()) for box in _blocks(labels.shape))
+    tops = (int(compact(np.asarray(labels[box]), "The labels").max()) for box in _blocks(labels.shape))
+    largest = 255 if getattr(labels, "dtype", None) == np.uint8 else max(tops)
     write = _write_zarr if Path(path).name.lower().endswith(ZARR_ENDING) else _write_tiff
-    write(Path(path), labels, largest, steps, spacing_unit, record_text(LABELS, description))
+    write(Path(path), labels, largest, steps, spacing_unit, record_text(content, description))
+
+
+def pyramid_ending(fmt: str) -> str:
+    """Give the ending that chooses a format.
+
+    Parameters
+    ----------
+    fmt
+        ``"tiff"`` for OME-TIFF, or ``"zarr"`` for OME-Zarr.
+
+    Returns
+    -------
+    str
+        Such as ``".ome.tif"``.
+
+    Raises
+    ------
+    InputError
+        If `fmt` is neither.
+    """
+    if fmt not in FORMATS:
+        raise InputError(f"An image in tiles cannot be written as {fmt}; choose {' or '.join(FORMATS)}.")
+    return FORMATS[fmt]
 
 
 def is_pyramid_name(path: PathLike) -> bool:
@@ -143,7 +173,8 @@ def _write_zarr(path: Path, labels: Any, largest: int, spacing: Sequence[float],
             "type": "nearest",
             "metadata": json.loads(note),
         }
-        group.attrs.update({"multiscales": [pyramid], "image-label": {"version": "0.4"}})
+        as_labels = {"image-label": {"version": "0.4"}} if json.loads(note)["content"] == LABELS else {}
+        group.attrs.update({"multiscales": [pyramid], **as_labels})
 
 
 def _group(folder: Path) -> "zarr.Group":

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -14,14 +14,12 @@ from ..labels import MAX_CLASS, PaintClass, classes_by_value
 from ..objects._outlines import Section, trace_sections
 from ..objects._simplify import simplified
 from ..objects.measure import Columns
+from ..spcm.tissue import TissueMap
 from ._rois import feature, write_features
 from ._tables import write_table
 from .exports import Export
 from .masks import write_labels, write_probability
 from .records import Record, software
-
-if TYPE_CHECKING:
-    from ..spcm.tissue import TissueMap
 
 OUTLINED_PIXELS = 2**24
 """A larger plane is outlined from every nth row and column."""
@@ -167,7 +165,7 @@ def class_outlines(
     labels: Array,
     legend: Sequence[PaintClass] = (),
     shape: Sequence[int] | None = None,
-    downsample: Sequence[float] | None = None,
+    downsample: Sequence[float] | Array | None = None,
 ) -> list[ClassOutline]:
     """Outline the classes of a map as simple polygons with holes, to within one of the map's pixels.
 
@@ -249,7 +247,7 @@ def legend_record(legend: Sequence[PaintClass]) -> Record:
 
 
 def export_tissue(
-    kind: str, path: PathLike, image: Image, tissue: "TissueMap", legend: Sequence[PaintClass] = ()
+    kind: str, path: PathLike, image: Image, tissue: TissueMap, legend: Sequence[PaintClass] = ()
 ) -> None:
     """Write a tissue map to a file, atomically.
 

@@ -15,6 +15,7 @@ from ..objects._filtering import id_lookup, passing
 from ..objects._relations import relations, ring_steps, surroundings
 from ..objects.assay import Assay
 from ..objects.measure import Columns
+from ..objects.within import Within
 from ._stitch import ObjectBoxes, nearby_rows
 from ._tiles import grown
 
@@ -28,6 +29,7 @@ def assayed_table(
     lazy: LazyImage,
     assay: Assay,
     classes: Sequence[PaintClass],
+    within: Within | None,
     progress: Progress,
 ) -> Columns:
     """The columns of `io.exports.object_table` for the objects that pass, from the `own` measurements of all."""
@@ -40,6 +42,9 @@ def assayed_table(
         return relations(rows, around, values, lazy.header, assay)
 
     kept = passing(own, relate, values, lazy.header, assay, np.zeros(0, int))
+    if within:
+        is_inside = within.holds(kept, lazy.header)
+        kept = {name: column[is_inside] for name, column in kept.items()}
     return with_names(kept | relate(kept), values, lazy.header, assay, classes)
 
 

@@ -1,19 +1,17 @@
 """A slide from its file to its mask, objects and table."""
 
 from collections.abc import Callable, Sequence
-from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import zarr
-from zarr.codecs import BloscCodec
 
 from .._files import scratch_folder
 from .._progress import Progress, part, silent
 from ..cluster import Pool
+from ..crf._prepared import PreparedImage, WholeImage
 from ..crf.assayed import check_assay
 from ..crf.localizer import Localizer
 from ..errors import InputError
@@ -21,26 +19,17 @@ from ..image import Array
 from ..io._memory import reserved_for
 from ..io.exports import label_kinds
 from ..io.lazy import LazyImage
-from ..io.pyramids import TIFF_ENDINGS, TILE, ZARR_ENDING, write_pyramid
+from ..io.pyramids import pyramid_ending, write_pyramid
 from ..labels import BACKGROUND, DEFAULT_CLASSES, PaintClass
 from ..objects._filtering import id_lookup
-from ..objects.measure import Columns
+from ..objects.measure import Columns, object_classes
+from ..objects.within import Within
 from ..pretrained import DINO
 from ._assay import assayed_table
 from ._stitch import slide_measurements, stitch
+from ._store import TileStore, packed, scratch_array
 from ._survey import SURVEY_PIXELS, survey_sample
-from ._tiles import (
-    SlideContext,
-    TileStore,
-    cut_tiles,
-    pixels_at_once,
-    pixels_in,
-    predict_tile,
-    tile_size,
-)
-
-FORMATS = {"tiff": TIFF_ENDINGS[0], "zarr": ZARR_ENDING}
-"""The ending of the files for each `fmt` of `predict_slide`."""
+from ._tiles import Tile, cut_tiles, inside, pixels_at_once, pixels_in, tile_size
 
 
 def predict_slide(
@@ -54,6 +43,7 @@ def predict_slide(
     *,
     classes: Sequence[PaintClass] = DEFAULT_CLASSES,
     tile_pixels: int | None = None,
+    within: Within | None = None,
     **switches: bool,
 ) -> Columns:
     """Find the objects of an image of any size tile by tile, and replace the files of `slide_paths`.
@@ -80,6 +70,8 @@ def predict_slide(
         The name and colour of each class number.
     tile_pixels
         The number of pixels in a tile with its margin. By default it follows from the memory.
+    within
+        A tissue class. Objects whose centre lies outside it are left out of the table and the files.
     **switches
         Those of `Localizer.predict`, such as ``contrast=False``.
 
@@ -91,11 +83,13 @@ def predict_slide(
     Raises
     ------
     InputError
-        If the model cannot run in tiles or lacks its pretrained weights, its assay does not suit the slide,
-        a tile fails, or the files cannot be written.
+        If the model cannot run in tiles or lacks its pretrained weights, its assay or the tissue map does not suit
+        the slide, a tile fails, or the files cannot be written.
     """
     check_tileable(model)
     check_assay(model.assay, lazy.header)
+    if within:
+        within.check(lazy.header)
     if model.settings.pretrained:
         DINO.check()  # for the survey, which is made here
         pool.require(DINO.check)
@@ -109,23 +103,16 @@ def predict_slide(
     tiles = cut_tiles(lazy.shape, steps, margins, tile_pixels or tile_size(margins, room))
     at_once = max(1, room // max(pixels_in(tile.box) for tile in tiles))
 
-    store = TileStore(folder / f".{stem}.tiles", context, tiles)
-    missing = [tile for tile in tiles if not store.has(tile)]
-    done = len(tiles) - len(missing)
-    progress(0.05 + 0.75 * done / len(tiles), f"{done} of {len(tiles)} tiles are done")
-    with closing(pool.map(predict_tile, missing, pool.share(context), limit=at_once)) as outcomes:
-        for tile, content in outcomes:
-            if isinstance(content, InputError):
-                raise content
-            store.put(tile, content)
-            done += 1
-            progress(0.05 + 0.75 * done / len(tiles), f"{done} of {len(tiles)} tiles are done")
+    store = TileStore(
+        folder / f".{stem}.tiles", context.model, lazy, tiles, sorted(switches.items()), repr(whole.values)
+    )
+    store.fill(predict_tile, context, pool, at_once, part(progress, 0.05, 0.8))
 
     with scratch_folder(store.folder) as scratch:
-        objects = _scratch_array(Path(scratch, "objects"), lazy.shape, np.uint32)
-        found = stitch(tiles, store.get, objects, part(progress, 0.8, 0.85))
+        objects = scratch_array(Path(scratch, "objects"), lazy.shape, np.uint32)
+        found = stitch(tiles, lambda tile: store.get(tile, "objects", "classes"), objects, part(progress, 0.8, 0.85))
         own = slide_measurements(objects, found, lazy, part(progress, 0.85, 0.88))
-        table = assayed_table(own, objects, found, lazy, model.assay, classes, part(progress, 0.88, 0.9))
+        table = assayed_table(own, objects, found, lazy, model.assay, classes, within, part(progress, 0.88, 0.9))
         kept = id_lookup(table["id"], len(found.classes) + 1)
         record = {"preset": model.preset, "settings": model.settings.model_dump(), "switches": switches}
 
@@ -138,9 +125,9 @@ def predict_slide(
         write(mask_path, lambda box: (kept > 0)[objects[box]])
         for path in class_paths:
             progress(0.98, "Writing the classes")
-            painted = _scratch_array(Path(scratch, "classes"), lazy.shape, np.uint8)
+            painted = scratch_array(Path(scratch, "classes"), lazy.shape, np.uint8)
             for tile in tiles:
-                painted[tile.core] = store.class_map(tile)
+                (painted[tile.core],) = store.get(tile, "class_map")
             write(path, partial(_classes_in, objects, painted, np.where(kept, np.append(0, found.classes), BACKGROUND)))
     store.remove()
     return table
@@ -170,9 +157,7 @@ def slide_paths(folder: Path, stem: str, fmt: str = "tiff", with_classes: bool =
     InputError
         If `fmt` is neither.
     """
-    if fmt not in FORMATS:
-        raise InputError(f"An image in tiles cannot be written as {fmt}; choose {' or '.join(FORMATS)}.")
-    return tuple(folder / f"{stem}_{kind}{FORMATS[fmt]}" for kind in label_kinds(with_classes))
+    return tuple(folder / f"{stem}_{kind}{pyramid_ending(fmt)}" for kind in label_kinds(with_classes))
 
 
 def is_tileable(model: Localizer) -> bool:
@@ -212,10 +197,30 @@ def check_tileable(model: Localizer) -> None:
         )
 
 
-def _scratch_array(folder: Path, shape: tuple[int, ...], dtype: type) -> Any:
-    chunks = (1, TILE, 4 * TILE)[-len(shape) :]
-    codec = BloscCodec(cname="lz4", shuffle="noshuffle")
-    return zarr.create_array(folder, shape=shape, chunks=chunks, dtype=np.dtype(dtype), compressors=codec)
+@dataclass(frozen=True)
+class SlideContext:
+    """What all tiles of a slide share."""
+
+    model: Localizer
+    lazy: LazyImage
+    whole: WholeImage
+    switches: dict[str, bool]
+
+
+def predict_tile(tile: Tile, context: SlideContext) -> bytes:
+    """The tile's own `objects` up to its rim, and the `classes` of their numbers.
+
+    With several object classes it also has the `class_map` of its core.
+    """
+    origin = (0, *(span.start for span in tile.box))[-3:]
+    prepared = PreparedImage(context.lazy.read(tile.box), context.whole, origin)
+    result = context.model.predict(prepared, **context.switches)  # type: ignore[arg-type]
+    rim = inside(tile.rim, tile.box)
+    objects = result.objects[rim].astype(np.min_scalar_type(int(result.objects.max())))
+    arrays = {"objects": objects, "classes": object_classes(objects, result.classes[rim])}
+    if len(context.model.object_classes) > 1:
+        arrays["class_map"] = result.classes[inside(tile.core, tile.box)]
+    return packed(**arrays)
 
 
 def _classes_in(objects: Any, painted: Any, by_id: Array, box: Any) -> Array:

@@ -15,12 +15,12 @@ _CONTENT = 0.2  # of the way from the flattest patches to the busiest
 _MOST_GLASS = 0.5
 
 
-def survey_sample(lazy: LazyImage, pixels: int = SURVEY_PIXELS) -> Image:
+def survey_sample(lazy: LazyImage, pixels: int = SURVEY_PIXELS, most_read: int = _MOST_CANDIDATES) -> Image:
     """The image itself if it is small. Otherwise a mosaic of about so many `pixels`, which favours content."""
     if math.prod(lazy.shape) <= 2 * pixels:
         return lazy.read()
     sides = [min(side, length) for side, length in zip(_PATCH[len(lazy.shape)], lazy.shape, strict=True)]
-    candidates = _candidates(lazy.shape, sides)
+    candidates = _candidates(lazy.shape, sides, most_read)
     across = max(1, math.isqrt(min(pixels // math.prod(sides), len(candidates))))
     chosen = _choose(np.array([_busyness(lazy.read(box)) for box in candidates]), across**2)
     patches = [lazy.read(candidates[index]) for index in chosen]
@@ -33,10 +33,10 @@ def survey_sample(lazy: LazyImage, pixels: int = SURVEY_PIXELS) -> Image:
     return mosaic
 
 
-def _candidates(shape: tuple[int, ...], sides: list[int]) -> list[Box]:
+def _candidates(shape: tuple[int, ...], sides: list[int], most: int) -> list[Box]:
     """Patches on an even grid."""
     counts = [length // side for length, side in zip(shape, sides, strict=True)]
-    while math.prod(counts) > _MOST_CANDIDATES:
+    while math.prod(counts) > most:
         counts[int(np.argmax(counts))] -= 1
     starts = (
         [(length - side) * (2 * k + 1) // (2 * count) // side * side for k in range(count)]
