@@ -79,7 +79,7 @@ def limited(result: Result, image: Image, within: Within) -> Result:
     InputError
         If the map does not cover the same field as the image.
     """
-    centres = measure(result.objects, image, ("z", "y", "x"))
+    centres = measure(result.objects, image, ("y", "x"))
     kept = id_lookup(centres["id"][within.holds(centres, image)], int(result.objects.max()) + 1)
     return _with_only(result, kept[result.objects], assay_of(result))
 
