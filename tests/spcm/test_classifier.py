@@ -194,7 +194,7 @@ def test_bad_input_is_explained(model, call, message):
 def test_the_files_keys_stay_as_released(model, tmp_path):
     model.save(tmp_path / "a.spcmclf")
     content = read_archive(tmp_path / "a.spcmclf", "texture classifier", 3)
-    assert list(content) == ["classes", "least_contrast", "encoder", "svm", "evidence"]
+    assert list(content) == ["classes", "familiar", "encoder", "svm", "evidence"]
     assert list(content["svm"]) == ["mean", "scale", "centres", "weights"]
     encoder = content["encoder"]
     assert list(encoder) == ["palette", "dictionaries", "window", "channel_names"]

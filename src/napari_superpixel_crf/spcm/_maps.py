@@ -19,7 +19,6 @@ _TILE_SIDES = {2: 1024, 3: 128}  # by the number of axes
 _MARGIN = 32  # covers the filters' reach, and keeps tiles on the image's grid of superpixels
 _STEPS_PER_WINDOW = 4
 _LEAST_PROBA = 0.01
-_FARTHEST = 6.0
 
 
 def evidence_map(model: TextureModel, image: Image, class_number: int) -> Array:
@@ -38,13 +37,11 @@ def evidence_map(model: TextureModel, image: Image, class_number: int) -> Array:
     return evidence_image
 
 
-def window_evidence(
-    model: TextureModel, view: View, window: Array, progress: Progress
-) -> tuple[list[CoarseGrid], CoarseGrid]:
-    """Each class's log probability and the strangeness, at the centres of overlapping windows."""
+def window_evidence(model: TextureModel, view: View, window: Array, progress: Progress) -> list[CoarseGrid]:
+    """Each class's log probability in the cells, from the centres of overlapping windows."""
     image = view.image
     starts = [_window_starts(length, side) for length, side in zip(image.shape, window, strict=True)]
-    answers = np.empty((*map(len, starts), model.svm.weights.shape[1] + 1), np.float32)
+    proba = np.empty((*map(len, starts), model.svm.weights.shape[1]), np.float32)
     runs = [
         np.split(np.arange(len(axis)), np.flatnonzero(np.diff(axis // _TILE_SIDES[image.ndim])) + 1) for axis in starts
     ]
@@ -54,18 +51,14 @@ def window_evidence(
         corners = np.array(list(itertools.product(*(axis[run] for axis, run in zip(starts, tile, strict=True)))))
         progress(done / len(tiles), "Classifying windows")
         found = _classify_windows(model, image, intensity_window, corners, window)
-        answers[np.ix_(*tile)] = found.reshape(*map(len, tile), -1)
+        proba[np.ix_(*tile)] = found.reshape(*map(len, tile), -1)
     steps = view.octaves.steps(CELL)
     for axis, (own, side, length, step) in enumerate(
         zip(starts, window, image.shape, steps[-image.ndim :], strict=True)
     ):
-        answers = _interpolate(
-            answers, np.interp(np.arange(0, length, step), own + (side - 1) / 2, range(len(own))), axis
-        )
-    *proba, strangeness = (as_volume(kernel_array(values)) for values in np.moveaxis(answers, -1, 0))
-    return [CoarseGrid(np.log(values + np.float32(_LEAST_PROBA)), steps) for values in proba], CoarseGrid(
-        strangeness, steps
-    )
+        proba = _interpolate(proba, np.interp(np.arange(0, length, step), own + (side - 1) / 2, range(len(own))), axis)
+    logs = np.log(np.moveaxis(proba, -1, 0) + _LEAST_PROBA)
+    return [CoarseGrid(as_volume(kernel_array(values)), steps) for values in logs]
 
 
 def window_sides(model: TextureModel, image: Image, window: int | Sequence[int] | None) -> Array:
@@ -134,21 +127,10 @@ def _classify_windows(
             (level.subset(keep), points[keep]) for level, points, keep in zip(assignments, places, keeps, strict=True)
         ]
         windows = ([level.subset(within(low, low + window, points)) for level, points in strips] for low in line)
-        rows, strangeness = zip(
-            *((model.encoder.describe(found), _strangeness(model, found)) for found in windows), strict=True
-        )
-        return np.column_stack([model.svm.predict_proba(np.array(rows)), strangeness])
+        return model.svm.predict_proba(np.array([model.encoder.describe(found) for found in windows]))
 
     lines = corners.reshape(-1, len(np.unique(corners[:, -1])), image.ndim)
     return np.vstack(thread_map(classify, lines))
-
-
-def _strangeness(model: TextureModel, levels: list[SoftAssignment]) -> float:
-    """How far the superpixels lie from their words, where 1 is too far for the training images' kind of tissue."""
-    dictionary = model.encoder.dictionaries[-1]
-    level = levels[-1]
-    squares = np.square(level.features - dictionary.words[level.memberships.argmax(axis=1)]).sum(axis=1)
-    return float(np.sqrt(np.median(squares) / dictionary.softness)) / _FARTHEST if len(squares) else 0.0
 
 
 def _interpolate(values: Array, places: Array, axis: int) -> Array:

@@ -2,11 +2,13 @@
 
 from typing import Any
 
+import numpy as np
+
 from .._learning.network import Committee
 from ._depth import BitDepth
 from ._encoding import ColourProjection, Encoder, SoftDictionary
 from ._model import DescriptorSVM, TextureModel
-from ._tissue.familiar import Familiar
+from ._tissue.familiar import BLANK, Familiar, Reach
 from ._tissue.intensity import Intensity
 from ._tissue.learning import RegionModel
 
@@ -64,7 +66,6 @@ def regions_to_content(model: RegionModel) -> dict[str, Any]:
         "ndim": model.ndim,
         "channel_names": model.channel_names,
         "network": {"first": model.committee.first, "second": model.committee.second},
-        "familiar": [{"projection": part.projection, "centres": part.centres} for part in model.familiar],
     }
 
 
@@ -75,5 +76,17 @@ def regions_from_content(content: dict[str, Any]) -> RegionModel:
         int(content["ndim"]),
         tuple(map(str, content["channel_names"])),
         Committee(content["network"]["first"], content["network"]["second"]),
-        [Familiar(part["projection"], part["centres"]) for part in content["familiar"]],
     )
+
+
+def familiar_to_content(familiar: Familiar) -> dict[str, Any]:
+    reaches = [{"projection": reach.projection, "centres": reach.centres} for reach in familiar.reaches]
+    return {"least_contrast": familiar.least_contrast, "reaches": reaches}
+
+
+def familiar_from_content(content: dict[str, Any] | None, n_classes: int) -> Familiar:
+    """Versions 1 and 2 have none, so they know only glass."""
+    if content is None:
+        return Familiar(np.full(n_classes, BLANK), [])
+    reaches = [Reach(reach["projection"], reach["centres"]) for reach in content["reaches"]]
+    return Familiar(content["least_contrast"].reshape(n_classes), reaches)

@@ -26,9 +26,16 @@ from ._image_sets import (
     patient_groups,
 )
 from ._model import TextureModel
-from ._storage import patches_from_content, patches_to_content, regions_from_content, regions_to_content
+from ._storage import (
+    familiar_from_content,
+    familiar_to_content,
+    patches_from_content,
+    patches_to_content,
+    regions_from_content,
+    regions_to_content,
+)
 from ._tissue import mapping
-from ._tissue.deciding import BLANK, least_contrast
+from ._tissue.familiar import Familiar
 from ._tissue.features import tile_steps
 from ._tissue.intensity import Intensity, Window
 from ._tissue.learning import RegionModel
@@ -59,7 +66,7 @@ class TextureClassifier:
         self.classes: list[Any] = []
         self.resolution: float | None = None
         self._model: TextureModel | RegionModel | None = None
-        self._floors = np.zeros(0)
+        self._familiar = Familiar(np.zeros(0), [])
         self._legend: tuple[PaintClass, ...] = ()
 
     @property
@@ -113,8 +120,8 @@ class TextureClassifier:
         if min(len(np.unique(groups[numbers == number])) for number in range(len(classes))) < 2:
             groups = np.arange(len(images))
         model = TextureModel.fit(images, numbers, groups, progress)
-        floors = [_least_contrast(model, images, np.flatnonzero(numbers == number)) for number in range(len(classes))]
-        self._model, self._floors, self._legend = model, np.array(floors), ()
+        familiar = mapping.familiar_patches(model.encoder, images, numbers)
+        self._model, self._familiar, self._legend = model, familiar, ()
         self.classes, self.resolution = classes, None
         return self
 
@@ -176,7 +183,7 @@ class TextureClassifier:
             raise InputError(f"The resolution is {resolution}; give a positive number of µm for each pixel.")
         if resolution and not own:
             raise InputError("The image has no pixel size, so it cannot be brought to a resolution; state its size.")
-        self._model, self.classes, self._floors = mapping.fit_regions(images, strokes, resolution or own, progress)
+        self._model, self.classes, self._familiar = mapping.fit_regions(images, strokes, resolution or own, progress)
         named = classes_by_value(self.classes, classes)
         self._legend = tuple(PaintClass(value, named[value].name, named[value].colour) for value in self.classes)
         self.resolution = resolution or own
@@ -464,7 +471,7 @@ class TextureClassifier:
     def _to_record(self) -> dict[str, Any]:
         """For a classifier's file, and for whatever else keeps one or tells two apart."""
         model = self._fitted()
-        content = {"classes": self.classes, "least_contrast": self._floors}
+        content = {"classes": self.classes, "familiar": familiar_to_content(self._familiar)}
         if isinstance(model, TextureModel):
             return content | patches_to_content(model)
         legend = [{"name": kind.name, "colour": kind.colour} for kind in self._legend]
@@ -475,8 +482,7 @@ class TextureClassifier:
         classifier = cls()
         with reading(path, f"{_KIND} file"):
             classifier.classes = list(content["classes"])
-            unknown = np.full(len(classifier.classes), BLANK)  # before version 3
-            classifier._floors = np.asarray(content.get("least_contrast", unknown), float).reshape(unknown.shape)
+            classifier._familiar = familiar_from_content(content.get("familiar"), len(classifier.classes))
             if "regions" in content:
                 classifier._model = regions_from_content(content["regions"])
                 classifier.resolution = content["resolution"] and abs(float(content["resolution"]))
@@ -493,11 +499,12 @@ class TextureClassifier:
         ndim, n_channels, _ = self._kind()
         black = model.encoder.projection.low if isinstance(model, TextureModel) else model.intensity.low
         blank = Image(np.tile(black, (*[MIN_SIDE] * ndim, 1)), -1, channel_units=["as stored"] * n_channels)
+        view = View(blank, self.survey(blank))
         if isinstance(model, TextureModel):
-            answers = list(self.predict_proba([blank])[0] + self.evidence_map(blank, self.classes[-1]).sum())
+            answers = self.predict_proba([blank])[0] + self.evidence_map(blank, self.classes[-1]).sum()
         else:
-            odds, strangeness = model.evidence(View(blank, self.survey(blank)))
-            answers = [cells.values.sum() + strangeness.values.sum() for cells in odds]
+            answers = np.array([cells.values.sum() for cells in model.evidence(view)])
+        answers += self._familiar.strangeness(view).sum()
         if len(answers) != len(self.classes) or not np.isfinite(answers).all():
             raise ValueError("the classifier gives no probability for each class")
 
@@ -510,16 +517,16 @@ class TextureClassifier:
         progress: Progress,
     ) -> TissueMap:
         model = self._fitted()
+        view.prepare()
         if isinstance(model, TextureModel):
             evidence = _maps.window_evidence(model, view, _maps.window_sides(model, view.image, window), progress)
             values = list(range(1, len(self.classes) + 1))
         elif window is None:
-            view.prepare()
             evidence = model.evidence(view)
             values = self.classes
         else:
             raise InputError("A classifier trained on regions has no window; leave the window out.")
-        found = mapping.tissue_map(view, evidence, values, self._floors, shape, strokes)
+        found = mapping.tissue_map(view, evidence, values, self._familiar, shape, strokes)
         progress(1.0, "Done")
         return found
 
@@ -535,23 +542,11 @@ class TextureClassifier:
 
     def _window_for(self, image: Image) -> Window:
         model = self._fitted()
-        return (_intensity(model) if isinstance(model, TextureModel) else model.intensity).window_for(image)
+        return (Intensity.of_patches(model.encoder) if isinstance(model, TextureModel) else model.intensity).window_for(
+            image
+        )
 
     def _fitted(self) -> TextureModel | RegionModel:
         if self._model is None:
             raise InputError("The classifier has not been trained; fit it or load one first.")
         return self._model
-
-
-def _intensity(model: TextureModel) -> Intensity:
-    projection = model.encoder.projection
-    return Intensity(projection.low, projection.high, projection.depth)
-
-
-def _least_contrast(model: TextureModel, images: Images, chosen: Array) -> float:
-    """That of the class of the `chosen` images."""
-    few = (
-        model.encoder.conform(as_image(images[int(index)])) for index in chosen[:: 1 + len(chosen) // _CONTRAST_IMAGES]
-    )
-    views = (View(image, _intensity(model).window_for(image)) for image in few)
-    return least_contrast(np.concatenate([view.regions().contrast for view in views]))

@@ -8,8 +8,14 @@ import numpy as np
 
 from ...image import Array
 from ...regions._filters import CoarseGrid, every, gaussian
+from .examples import Examples
 from .features import CELL, Octaves
+from .view import View
 
+BLANK = 0.004
+"""A contrast, in windows, above which nothing is taken for glass."""
+
+_BLANK_SHARE = 0.2  # of a class's usual contrast
 _MOST_ROWS = 2000
 _CENTRES = 32  # of each class
 _DRIFT = 2.0  # times the usual
@@ -21,28 +27,44 @@ _DOUBT = 1.5  # few examples understate how a class varies
 
 @dataclass(frozen=True)
 class Familiar:
-    """`projection` takes the first few features to a space in which familiar ones lie within 1 of one of the `centres`."""
+    """A place is too blank for a class below that class's `least_contrast`, and strange beyond any reach."""
+
+    least_contrast: Array
+    reaches: list[Reach]
+
+    @classmethod
+    def fit(cls, examples: Examples) -> Familiar:
+        """One reach is for all features, and one for the plain colour, which among them all would count too little."""
+        rows, weights = examples.rows, examples.weights
+        rng = np.random.default_rng(0)
+        few = rows[rng.choice(len(rows), _MOST_ROWS, p=weights / weights.sum())].astype(np.float32)
+        # A difference counts little if painted cells differ so among themselves, or if a stain's drift explains it.
+        covariance = np.cov(few.T) + _DRIFT**2 * np.cov(examples.drift.T) + _LEAST_SPREAD**2 * np.eye(rows.shape[1])
+        members = [np.flatnonzero(examples.classes == number) for number in range(len(examples.values))]
+        chosen = np.concatenate([rng.choice(own, _CENTRES, p=weights[own] / weights[own].sum()) for own in members])
+        whitening = np.linalg.inv(np.linalg.cholesky(covariance)) / (1 + _DOUBT / np.sqrt(len(rows)))
+        reaches = []
+        for count, farthest in ((len(covariance), _FARTHEST), (examples.n_channels, _FARTHEST_COLOUR)):
+            projection = (whitening[:count, :count] / (farthest * np.sqrt(count))).astype(np.float32)
+            reaches.append(Reach(projection, rows[chosen, :count] @ projection.T))
+        usual = np.array([np.median(examples.contrast[own]) for own in members])
+        return cls(np.minimum(BLANK, _BLANK_SHARE * usual), reaches)
+
+    def strangeness(self, view: View) -> Array:
+        """For each superpixel. Above 1, it is unlike every class."""
+        table, _ = view.features()
+        distances = (view.regions().means(reach.distances(table, view.octaves)) for reach in self.reaches)
+        return np.max([np.zeros(view.regions().graph.n, np.float32), *distances], axis=0)
+
+
+@dataclass(frozen=True)
+class Reach:
+    """`projection` takes the first few features to a space in which familiar ones lie within 1 of a centre."""
 
     projection: Array
     centres: Array
 
-    @classmethod
-    def fit(cls, rows: Array, classes: Array, weights: Array, drift: Array, n_channels: int) -> list[Familiar]:
-        """One for all features, and one for the plain colour, which among them all would count too little."""
-        rng = np.random.default_rng(0)
-        few = rows[rng.choice(len(rows), _MOST_ROWS, p=weights / weights.sum())].astype(np.float32)
-        # A difference counts little if painted cells differ so among themselves, or if a stain's drift explains it.
-        covariance = np.cov(few.T) + _DRIFT**2 * np.cov(drift.T) + _LEAST_SPREAD**2 * np.eye(rows.shape[1])
-        members = (np.flatnonzero(classes == number) for number in range(classes.max() + 1))
-        chosen = np.concatenate([rng.choice(own, _CENTRES, p=weights[own] / weights[own].sum()) for own in members])
-        whitening = np.linalg.inv(np.linalg.cholesky(covariance)) / (1 + _DOUBT / np.sqrt(len(rows)))
-        found = []
-        for count, farthest in ((len(covariance), _FARTHEST), (n_channels, _FARTHEST_COLOUR)):
-            projection = (whitening[:count, :count] / (farthest * np.sqrt(count))).astype(np.float32)
-            found.append(cls(projection, rows[chosen, :count] @ projection.T))
-        return found
-
-    def strangeness(self, table: Array, octaves: Octaves) -> CoarseGrid:
+    def distances(self, table: Array, octaves: Octaves) -> CoarseGrid:
         """The distance to the nearest centre, at every second cell and averaged over its neighbours."""
         count = len(self.projection)
         skips = np.floor_divide(octaves.steps(CELL + 1), octaves.steps(CELL)).tolist()

@@ -10,6 +10,7 @@ from ...errors import InputError
 from ...image import Array, Image
 from ...regions._window import robust_range, sample
 from .._depth import BitDepth, is_in_other_units
+from .._encoding import Encoder
 
 Window = tuple[tuple[float, ...], tuple[float, ...]]
 """The low end of each channel, and the high end."""
@@ -34,6 +35,10 @@ class Intensity:
             low = np.minimum(low, 0)
         gain = depths[0].gain_over(depth)
         return cls(low / gain, high / gain, depth)
+
+    @classmethod
+    def of_patches(cls, encoder: Encoder) -> Intensity:
+        return cls(encoder.projection.low, encoder.projection.high, encoder.projection.depth)
 
     def window_for(self, image: Image) -> Window:
         """At the bit depth of this image."""

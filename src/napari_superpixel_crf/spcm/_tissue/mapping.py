@@ -1,10 +1,11 @@
 """From the user's images to views, and from views to a trained model or a map."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..._parallel import together
 from ..._progress import Progress
 from ...errors import InputError
 from ...image import Array, Image, as_image
@@ -12,17 +13,21 @@ from ...labels import checked_strokes
 from ...regions._filters import CoarseGrid
 from ...regions._resample import resampled, resampled_labels
 from .._depth import BitDepth
-from .._encoding import MIN_SIDE, _conform
+from .._encoding import MIN_SIDE, Encoder, _conform
+from .._image_sets import Images
 from ..tissue import PreparedTissue, TissueMap
-from .deciding import decide, least_contrast
+from .deciding import decide
+from .examples import Examples
+from .familiar import Familiar
 from .intensity import Intensity, Window
-from .learning import Examples, RegionModel, learn
+from .learning import RegionModel, learn
 from .view import View
 
 AnyImage = Image | PreparedTissue | ArrayLike
 
 _SAME_SIZE = 0.02  # pixel sizes that differ by less are one
 _MOST_ENLARGEMENT = 4
+_FAMILIAR_PATCHES = 12  # of each class
 _MANY_STRANGE = 0.1  # of the tissue
 
 
@@ -72,8 +77,8 @@ def view_of(image: PreparedTissue, pixels: Image, window: Window) -> View:
 
 def fit_regions(
     images: Sequence[AnyImage], strokes: Sequence[ArrayLike], resolution: float | None, progress: Progress
-) -> tuple[RegionModel, list[int], Array]:
-    """The model, the painted class numbers, and the least contrast of each. One image is held at a time."""
+) -> tuple[RegionModel, list[int], Familiar]:
+    """The model, the painted class numbers, and what is familiar. One image is held at a time."""
     first = prepared(images[0])
     depths = []
     is_grey = True
@@ -85,35 +90,40 @@ def fit_regions(
     names = () if is_grey else first.image.channel_names or ()
     kind = resolution, first.image.ndim, 1 if is_grey else first.image.n_channels, names
     intensity = Intensity.of(conformed(first, *kind), depths)
-    examples = []
-    for index in range(len(images)):
-        progress(0.9 * index / len(images), "Reading the painted regions")
-        own = prepared(images[index]) if index else first
-        labels = checked_strokes(strokes[index], own.image.shape)
-        if labels.any():
-            pixels = conformed(own, *kind)
-            view = view_of(own, pixels, intensity.window_for(pixels))
-            view.prepare()
-            painted = np.flatnonzero(labels != 0)
-            where = view.places(painted, labels.shape)
-            if not examples:
-                reaches, drift = view.features()[1], view.drift(where)
-            examples.append(Examples.of(view, where, labels.take(painted)))
-    classes = np.concatenate([np.zeros(0, np.uint8), *(part.classes for part in examples)])
-    values = np.unique(classes).tolist()
-    if len(values) < 2:
-        raise InputError(f"The strokes have {len(values)} class(es); paint a region of at least two.")
+
+    def painted() -> Iterator[tuple[View, Array]]:
+        for index in range(len(images)):
+            progress(0.9 * index / len(images), "Reading the painted regions")
+            own = prepared(images[index]) if index else first
+            labels = checked_strokes(strokes[index], own.image.shape)
+            if labels.any():
+                pixels = conformed(own, *kind)
+                yield view_of(own, pixels, intensity.window_for(pixels)), labels
+
+    examples = Examples.of(painted())
     progress(0.9, "Learning")
-    contrast = np.concatenate([part.contrast for part in examples])
-    floors = np.array([least_contrast(contrast[classes == value]) for value in values])
-    return RegionModel(intensity, kind[1], names, *learn(examples, reaches, drift, kind[2])), values, floors
+    committee, familiar = together(lambda: learn(examples), lambda: Familiar.fit(examples))
+    return RegionModel(intensity, kind[1], names, committee), examples.values, familiar
+
+
+def familiar_patches(encoder: Encoder, images: Images, classes: Array) -> Familiar:
+    """What is familiar from a few patches of each class, which is numbered from 0."""
+
+    def painted() -> Iterator[tuple[View, Array]]:
+        for number in range(classes.max() + 1):
+            own = np.flatnonzero(classes == number)
+            for index in own[:: -(-len(own) // _FAMILIAR_PATCHES)]:
+                image = encoder.conform(as_image(images[int(index)]))
+                yield View(image, Intensity.of_patches(encoder).window_for(image)), np.full(image.shape, number + 1)
+
+    return Familiar.fit(Examples.of(painted()))
 
 
 def tissue_map(
     view: View,
-    evidence: tuple[list[CoarseGrid], CoarseGrid],
+    odds: list[CoarseGrid],
     values: Sequence[int],
-    floors: Array,
+    familiar: Familiar,
     shape: tuple[int, ...],
     strokes: Array | None = None,
 ) -> TissueMap:
@@ -126,7 +136,7 @@ def tissue_map(
     pairs = regions.at(view.places(where[known], shape)) * len(numbers) + np.searchsorted(numbers, given[known])
     counts = np.bincount(pairs, minlength=regions.graph.n * len(numbers)).reshape(-1, len(numbers))
     painted = np.flatnonzero(counts.any(axis=1))
-    decision = decide(regions, *evidence, floors, (painted, counts[painted].argmax(axis=1)))
+    decision = decide(view, odds, familiar, (painted, counts[painted].argmax(axis=1)))
     has_class = ~(decision.is_blank | decision.is_strange)
 
     def pixels(by_region: Array, where_painted: Array | float) -> Array:

@@ -21,6 +21,7 @@ from .intensity import Window
 _PIECE = {2: (192, 192), 3: (16, 96, 96)}
 _COMPACTNESS = 0.08
 _CLEAR_EDGE = 0.08  # a difference of colour, in windows
+_SEAM = 0.025
 
 
 class View(Memo):
@@ -70,10 +71,11 @@ class View(Memo):
 
 @dataclass(frozen=True)
 class Regions:
-    """Superpixels, the cost of a border between each two that touch, and the contrast in and around each."""
+    """Superpixels with the contrast around each. Two that touch have a border's cost, and may be of one colour."""
 
     graph: RegionGraph
     edge_costs: Array
+    is_seamless: Array
     contrast: Array
     octaves: Octaves
 
@@ -86,7 +88,7 @@ class Regions:
         gaps = np.square(colours[graph.ends[0]] - colours[graph.ends[1]]).mean(axis=1)
         costs = graph.border_shares * (0.3 + 0.7 / (1 + gaps / _CLEAR_EDGE**2))
         detail = np.abs(halves - gaussian(halves, (0, 1.5, 1.5))).mean(axis=0)
-        return cls(graph, costs, graph.means(gaussian(detail, (0, 2, 2))[np.newaxis])[:, 0], octaves)
+        return cls(graph, costs, gaps < _SEAM**2, graph.means(gaussian(detail, (0, 2, 2))[np.newaxis])[:, 0], octaves)
 
     def means(self, cells: CoarseGrid) -> Array:
         """The mean in each superpixel."""
