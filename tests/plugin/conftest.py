@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from napari.components import ViewerModel
 
-from napari_superpixel_crf.plugin._localize import live
+from napari_superpixel_crf.plugin._painting import live
 from napari_superpixel_crf.plugin.controller import Controller
 from napari_superpixel_crf.samples import synthetic_nuclei
 

@@ -9,8 +9,8 @@ from napari.components import ViewerModel
 
 from napari_superpixel_crf import Image, Localizer, read_image
 from napari_superpixel_crf.crf.result import VARIANTS
-from napari_superpixel_crf.plugin._localize import live
 from napari_superpixel_crf.plugin._localize import outlines as outline_view
+from napari_superpixel_crf.plugin._painting import live
 from napari_superpixel_crf.samples import synthetic_nuclei
 
 

@@ -16,8 +16,8 @@ from napari_superpixel_crf import Localizer
 from napari_superpixel_crf.batch import predict_files
 from napari_superpixel_crf.errors import Cancelled
 from napari_superpixel_crf.objects.edits import Edits, anchors
-from napari_superpixel_crf.plugin._localize import autosave
-from napari_superpixel_crf.plugin._localize.autosave import Autosave
+from napari_superpixel_crf.plugin._painting import autosave
+from napari_superpixel_crf.plugin._painting.autosave import Autosave
 from napari_superpixel_crf.project import Entry, Marks, Project, load_project, save_project
 from napari_superpixel_crf.samples import synthetic_nuclei
 from napari_superpixel_crf.uncertainty import image_uncertainty
@@ -236,7 +236,7 @@ def test_strokes_are_offered_after_a_crash_and_not_before(start, tmp_path):
     save_project(WORK, tmp_path / "p")
     code = """
 import sys, time
-from napari_superpixel_crf.plugin._localize.autosave import Autosave, load_project
+from napari_superpixel_crf.plugin._painting.autosave import Autosave, load_project
 Autosave().write(load_project(sys.argv[1]), 1)
 print(flush=True)
 time.sleep(60)

@@ -15,7 +15,7 @@ from qtpy.QtCore import Qt
 from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QApplication, QFileDialog, QMessageBox
 
-from napari_superpixel_crf.plugin._localize.autosave import Autosave
+from napari_superpixel_crf.plugin._painting.autosave import Autosave
 from napari_superpixel_crf.project import Entry, Marks, Project, load_project
 
 

@@ -9,7 +9,7 @@ from npe2 import PluginManager, PluginManifest
 from napari_superpixel_crf import InputError, Localizer, read_image
 from napari_superpixel_crf.io.scenes import SUFFIXES, list_scenes
 from napari_superpixel_crf.plugin._contributions import get_reader
-from napari_superpixel_crf.plugin._localize.snapshots import EntrySnapshot
+from napari_superpixel_crf.plugin._painting.snapshots import EntrySnapshot
 from napari_superpixel_crf.plugin.demo import PLUGIN
 from napari_superpixel_crf.samples import thorax_phantom
 

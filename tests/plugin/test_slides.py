@@ -3,7 +3,7 @@ import pytest
 import tifffile
 from napari.components import ViewerModel
 
-from napari_superpixel_crf.plugin._localize import slides
+from napari_superpixel_crf.plugin._painting import slides
 
 
 @pytest.mark.parametrize("placement", [{}, {"scale": (2, 2), "translate": (30, -9), "rotate": 20}])

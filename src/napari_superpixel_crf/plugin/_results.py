@@ -45,12 +45,15 @@ STYLES: dict[str, dict[str, Any]] = {
 class ResultLayers:
     """Owns an image's layers by role, also while they are out of the viewer. It never changes the selection."""
 
-    def __init__(self, stack: LayerList, maker: str, name: str, image: layers.Image | None = None) -> None:
+    def __init__(
+        self, stack: LayerList, maker: str, name: str, image: layers.Image | None = None, prefix: str = ""
+    ) -> None:
         self.name = name
         self.image = image
         self._by_role: dict[str, layers.Layer] = {}
         self._stack = stack
         self._maker = maker
+        self._prefix = prefix
         self._hidden: list[layers.Layer] = []
         self._visible: dict[str, bool] = {}
         self._blank: WeakSet[layers.Layer] = WeakSet()
@@ -69,6 +72,10 @@ class ResultLayers:
     @property
     def roles(self) -> set[str]:
         return set(self._by_role)
+
+    def title(self, role: str, name: str | None = None) -> str:
+        """The name of the role's layer, for this image or one of another `name`."""
+        return f"{name or self.name} {self._prefix}{role}"
 
     def get(self, role: str) -> layers.Layer | None:
         return self._by_role.get(role)
@@ -119,7 +126,7 @@ class ResultLayers:
         assert self.image is not None
         if not self.is_shown(role) or self[role].ndim != ndim:
             self.remove(role)
-            self[role] = make(name=f"{self.name} {role}", **geometry(self.image, ndim), **STYLES.get(role, {}))
+            self[role] = make(name=self.title(role), **geometry(self.image, ndim), **STYLES.get(role, {}))
             set_visible(self[role], self._visible.pop(role, self[role].visible))
             self.insert(role)
         return self[role]
@@ -138,7 +145,7 @@ class ResultLayers:
         """Give the layers the image's geometry, and its name unless the user has named them."""
         assert self.image is not None
         for role, layer in self._by_role.items():
-            if layer.name.removesuffix(WAITING) == f"{self.name} {role}":
+            if layer.name.removesuffix(WAITING) == self.title(role):
                 layer.name = self.image.name + layer.name.removeprefix(self.name)
             if layer.ndim <= self.image.ndim:
                 wanted = geometry(self.image, layer.ndim)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from itertools import takewhile
 from operator import eq
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 
@@ -25,7 +26,12 @@ from ..labels import DEFAULT_CLASSES, OBJECT, PaintClass
 from ..objects.assay import Assay
 from ..objects.edits import Edits
 from ..objects.locks import Locks
+from ..spcm.classifier import TextureClassifier
 from ._training import Example, check_trains_with, switched, trained
+
+Kind = Literal["objects", "tissue"]
+DOCKS: dict[Kind, str] = {"objects": "Localize", "tissue": "Tissue map"}
+"""The dock that opens each kind of project."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -209,6 +215,12 @@ class Project:
         The held-out score after each training so far.
     visible
         Whether each of the shown image's layers was visible, by what it holds, such as ``"mask"``.
+    kind
+        ``"objects"`` for the "Localize" dock, or ``"tissue"`` for the "Tissue map" dock.
+    resolution
+        The µm per pixel at which tissue is mapped, or None for that of the first painted image.
+    classifier
+        As `model`, for a tissue map.
     """
 
     entries: tuple[Entry, ...] = ()
@@ -224,6 +236,9 @@ class Project:
     shown: int | None = None
     scores: tuple[float, ...] = ()
     visible: Mapping[str, bool] = field(default_factory=dict)
+    kind: Kind = "objects"
+    resolution: float | None = None
+    classifier: TextureClassifier | None = None
 
     @property
     def painted(self) -> list[Entry]:
@@ -303,8 +318,10 @@ class Project:
         Raises
         ------
         InputError
-            If nothing is painted, or the images are of several kinds and none was on show.
+            If nothing is painted, the images are of several kinds and none was on show, or the project maps tissue.
         """
+        if self.kind != "objects":
+            raise InputError(f'This project finds no objects; save its model from the "{DOCKS[self.kind]}" dock.')
         painted = self.painted
         if not painted:
             raise InputError("The project has no strokes; paint background and object in napari, and save it again.")
@@ -317,7 +334,7 @@ class Project:
             name = str(entry.path or entry.name)
             like = like or (frames[0], name)
             try:
-                check_trains_with(frames[0], name, *like, self.settings)
+                check_trains_with(frames[0], name, *like, self.settings.channels)
             except InputError:
                 if shown is None:
                     raise

@@ -6,10 +6,10 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
-from pydantic import TypeAdapter
+from pydantic import Field, TypeAdapter
 
 from .._archive import MAX_BYTES, read_with_version, write_archive
 from .._files import PathLike
@@ -25,13 +25,15 @@ from ..labels import MAX_CLASS, PaintClass
 from ..objects.assay import Assay
 from ..objects.edits import Edit, Edits
 from ..objects.locks import MAX_ID, Locks
-from ._content import Entry, Marks, Project
+from ..spcm.classifier import TextureClassifier
+from ._content import DOCKS, Entry, Kind, Marks, Project
 
 SUFFIX = ".spcrfproj"
 MAX_PIXEL_BYTES = MAX_BYTES // 2
 """The room for images that have no file. The rest is for strokes, which pixels must never crowd out."""
 _MAX_STROKE_BYTES = 2**33
-_FORMAT = 3
+_FORMAT = 4
+_OBJECTS_FORMAT = 3  # version 4 only adds tissue maps, so earlier releases still open the other projects
 _TEXTS = tuple[str, ...] | None
 
 
@@ -88,17 +90,22 @@ def save_project(project: Project, path: PathLike) -> list[Entry]:
         "scores": project.scores,
         "visible": dict(project.visible),
     }
-    write_archive(path, "project", _FORMAT, content)
+    if project.kind == "objects":
+        write_archive(path, "project", _OBJECTS_FORMAT, content)
+    else:
+        write_archive(path, "project", _FORMAT, content | _tissue_record(project))
     return left_out
 
 
-def load_project(path: PathLike) -> Project:
+def load_project(path: PathLike, kind: Kind = "objects") -> Project:
     """Read a project of any released version.
 
     Parameters
     ----------
     path
         The ``.spcrfproj`` file.
+    kind
+        What it must be: ``"objects"``, from the "Localize" dock, or ``"tissue"``, from the "Tissue map" dock.
 
     Returns
     -------
@@ -108,10 +115,13 @@ def load_project(path: PathLike) -> Project:
     Raises
     ------
     InputError
-        If the file is missing, damaged or from a newer release.
+        If the file is missing, damaged, of the other kind or from a newer release.
     """
     content, version = read_with_version(path, "project", _FORMAT)
     try:
+        own: Kind = content["kind"] if version >= 4 else "objects"
+        if own != kind:
+            raise InputError(f"{path} is a {DOCKS[own]} project; open it in Plugins > Superpixel CRF > {DOCKS[own]}.")
         shapes = [marks["strokes"]["shape"] for image in content["images"] for marks in image["marks"]]
         # A few bytes of runs can stand for any number of pixels.
         if sum(abs(math.prod(map(int, shape))) for shape in shapes) > _MAX_STROKE_BYTES:
@@ -123,7 +133,8 @@ def load_project(path: PathLike) -> Project:
             content["preset"],
             PRESETS[content["preset"]].changed(**content["settings"]),
         )
-        return project if version < 3 else _with_screen(project, content, path)
+        project = project if version < 3 else _with_screen(project, content, path)
+        return project if kind == "objects" else _with_tissue(project, content, path)
     except (AttributeError, KeyError, TypeError, ValueError, OverflowError, RecursionError):
         raise InputError(f"The project in {path} is incomplete; restore the file from a copy.") from None
 
@@ -165,6 +176,17 @@ def _with_screen(project: Project, content: dict[str, Any], path: PathLike) -> P
         scores=scores,
         visible=_checked(content, visible=dict[str, bool])[0],
     )
+
+
+def _tissue_record(project: Project) -> dict[str, Any]:
+    classifier = project.classifier and project.classifier._to_record()
+    return {"kind": project.kind, "resolution": project.resolution, "classifier": classifier}
+
+
+def _with_tissue(project: Project, content: dict[str, Any], path: PathLike) -> Project:
+    (resolution,) = _checked(content, resolution=Annotated[float, Field(gt=0, allow_inf_nan=False)] | None)
+    classifier = content["classifier"] and TextureClassifier._from_record(content["classifier"], path)
+    return replace(project, kind="tissue", resolution=resolution, classifier=classifier)
 
 
 def _marks_record(frame: int, marks: Marks) -> dict[str, Any]:

@@ -16,11 +16,11 @@ Example = tuple[AnyImage, Array, Locks]
 """A frame with its strokes and its locks."""
 
 
-def check_trains_with(image: Image, name: str, like: Image, like_name: str, settings: Settings) -> None:
-    """Refuse an image that cannot train the model for the image `like`."""
+def check_trains_with(image: Image, name: str, like: Image, like_name: str, channels: Sequence[object] = ()) -> None:
+    """Refuse an image that cannot train the model for the image `like`, which reads these `channels` or all."""
     names = set(image.channel_names or ())
     like_names = set(like.channel_names or ())
-    wanted = set(settings.channels)
+    wanted = set(channels)
     if wanted and wanted <= names & like_names and image.ndim == like.ndim:
         return
     if image.n_channels != like.n_channels:

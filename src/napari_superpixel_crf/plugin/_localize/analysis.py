@@ -1,55 +1,56 @@
 """The background side of the dock: from a snapshot of the user's input to arrays. Nothing here touches a layer."""
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
 from ..._progress import Progress, part
-from ...crf._prepared import Memo, PreparedImage
+from ...crf._prepared import PreparedImage
 from ...crf.assayed import assayed
 from ...crf.edited import no_result
 from ...crf.localizer import Localizer
 from ...crf.result import VARIANTS, Result
 from ...crf.settings import PRESETS, Settings
 from ...errors import InputError
-from ...geometry import PixelSize
 from ...image import Array, Image
-from ...labels import DEFAULT_CLASSES, PaintClass, object_values
+from ...labels import object_values
 from ...objects._outlines import trace_outlines
 from ...objects._runs import runs_in
 from ...objects.assay import Assay
 from ...objects.edits import Edits
 from ...project import Marks
-from ...project._training import check_trains_with, painted_classes, trained
+from ...project._training import painted_classes, trained
 from ...samples import synthetic_nuclei
+from .._painting.frames import Frame, PaintedFrame, training_frames
+from .._painting.work import PaintOptions
 
 CUES = {"contrast": "Stand out", "interest": "Keep objects whole"}
 """The potentials that have a switch, in the user's words."""
 NO_MODEL = "There is no model yet; paint a stroke of background and one of object, or load a model."
 _INTERIM = "This mask is still without pretrained features."
 _WAITING = "The model gives no mask before it has its pretrained features."
-_MOST_NOTES = 2
 
 
 @dataclass(frozen=True)
-class Options:
-    """Everything that the user has chosen, apart from the images, their strokes and their edits."""
+class Options(PaintOptions):
+    """Those of the "Localize" dock."""
 
     preset: str = "auto"
     settings: Settings = PRESETS["auto"]
     """The settings to learn with."""
-    classes: tuple[PaintClass, ...] = DEFAULT_CLASSES
-    fixed: Localizer | None = None
+    fixed: Localizer | None = field(default=None, metadata={"project": "model"})
     """A model to apply as it is, with its own settings, in place of learning from the strokes."""
     contrast: bool = True
     interest: bool = True
     superpixels: bool = False
     assay: Assay = field(default_factory=Assay)
-    pixel_size: PixelSize | None = None
-    """For images that have none."""
+
+    def check(self) -> None:
+        if not object_values(self.classes) or all(kind.is_object for kind in self.classes):
+            raise InputError("The classes need both an object and a background; keep at least one of each.")
 
     @property
     def switches(self) -> dict[str, bool]:
@@ -63,35 +64,6 @@ class Options:
     @property
     def active_settings(self) -> Settings:
         return self.settings if self.fixed is None else self.fixed.settings
-
-
-class Frame(Memo):
-    """One 2D or 3D image, which is read and prepared by the first thread that needs it."""
-
-    def __init__(self, name: str, load: Callable[[], Image]) -> None:
-        super().__init__()
-        self.name = name
-        self._load = load
-
-    def prepared(self) -> PreparedImage:
-        return self.remember("prepared", lambda: Localizer().prepare(self._load()))
-
-
-@dataclass(frozen=True, eq=False)
-class PaintedFrame:
-    """A frame with its marks, which never change. Two are equal if they teach the same."""
-
-    frame: Frame
-    marks: Marks
-
-    def __eq__(self, other: object) -> bool:
-        if not isinstance(other, PaintedFrame):
-            return False
-        return (
-            self.frame is other.frame
-            and self.marks.strokes is other.marks.strokes
-            and self.marks.locks is other.marks.locks
-        )
 
 
 @dataclass(frozen=True)
@@ -305,21 +277,7 @@ class Request:
         return Localizer(options.preset, **options.settings.model_dump()), list(images)
 
     def _training_frames(self, like: Image, progress: Progress) -> tuple[list[PaintedFrame], list[str]]:
-        """The painted frames that can train a model for this image, and notes on those that cannot."""
-        usable = []
-        notes = []
-        for painted in self.painted:
-            progress(0.0, "Reading the images")
-            name = painted.frame.name
-            try:
-                image = painted.frame.prepared().image
-                if image.shape != painted.marks.strokes.shape:
-                    raise InputError("its strokes have another shape.")
-                check_trains_with(image, name, like, self.shown.frame.name, self.options.settings)
-                usable.append(painted)
-            except InputError as error:
-                notes.append(f"Not trained on {name}: {error}")
-        return usable, notes[:_MOST_NOTES]
+        return training_frames(self.painted, like, self.shown.frame.name, progress, self.options.settings.channels)
 
 
 def warm_up(progress: Progress) -> None:

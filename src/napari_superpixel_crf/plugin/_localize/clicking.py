@@ -11,9 +11,9 @@ from ...errors import InputError
 from ...image import Array
 from ...labels import object_values
 from .._jobs import command
+from .._painting.open_entry import OpenEntry
 from .analysis import Outcome
 from .live import LiveLoop
-from .open_entry import OpenEntry
 from .proofreading import Proofreading, proofreader_for
 
 _AHEAD = "outlines ahead"

@@ -13,10 +13,10 @@ from ...crf.result import Result
 from ...image import Array
 from ...labels import MAX_CLASS
 from ...objects._outlines import border_pixels
+from .._painting.open_entry import OpenEntry
 from .._results import label_colours, set_visible
 from .class_colours import brightness, classes_by_id, clear_on
 from .class_fill import CLASSES
-from .open_entry import OpenEntry
 from .proofreading import LOCKED
 from .surfaces import SURFACES
 

@@ -15,9 +15,9 @@ from ...crf.result import Result
 from ...image import Array
 from ...uncertainty import where_to_paint
 from .._jobs import command
+from .._painting.open_entry import OpenEntry
 from .._view import pixel_at
 from .live import LiveLoop
-from .open_entry import OpenEntry
 
 POTENTIALS = ("local", "smooth", "contrast", "interest")
 PROBABILITY = "probability"

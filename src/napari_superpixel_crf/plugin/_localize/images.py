@@ -1,9 +1,9 @@
-"""The project's images: adding them, stepping through them, and applying the model to a folder."""
+"""Work on many images: ranking them, applying the model to a folder, and their masks."""
 
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from ..._progress import Progress, part
 from ...batch import SKIPPED_NAME, InTheWayError, Report, Run, predict_files, predict_frames, run_each
 from ...cluster import open_pool
 from ...errors import InputError
-from ...io._folders import find_images, list_folder, pair_with_labels
+from ...io._folders import list_folder, pair_with_labels
 from ...io.lazy import open_lazily
 from ...io.masks import read_annotation
 from ...io.scenes import first_scene
@@ -21,42 +21,21 @@ from ...project import Project, export_finished
 from ...project._pairs import Layout
 from ...uncertainty import image_uncertainty
 from .._jobs import command
-from .._view import world_at
+from .._painting.images import ProjectImages, Rank
+from .._painting.open_entry import OpenEntry
+from .._painting.snapshots import EntrySnapshot
 from .analysis import Options
 from .live import LiveLoop
-from .open_entry import OpenEntry
-from .snapshots import EntrySnapshot, attach
 
 
-class Rank(NamedTuple):
-    """An image's least certain frame."""
+class LocalizeImages(ProjectImages):
+    """With the commands that need a `Localizer`."""
 
-    uncertainty: float
-    frame: int
-
-
-class ProjectImages:
-    """Commands on the list of images. Bad input to any of them becomes the message."""
+    loop: LiveLoop
 
     def __init__(self, loop: LiveLoop) -> None:
-        self.loop = loop
-        self.jobs = loop.jobs
-        self.project = loop.project
-        self.waiting = self.project.waiting
-        self.ranks: dict[OpenEntry, Rank] = {}
+        super().__init__(loop)
         self._ranked_on: tuple[Options, list[object]] = loop.options, []
-        self.axes: str | None = None
-        """The axes of files that are added or applied to, where the files do not say."""
-        self._wanted: tuple[OpenEntry, int] | None = None
-        for event in (loop.events.entries, loop.events.entry):
-            event.connect(self.claim_waiting)
-        loop.events.entry.connect(self._show_wanted_frame)
-
-    @property
-    def entries(self) -> list[OpenEntry]:
-        """The least certain first, once they are ranked."""
-        unranked = Rank(-1, 0)
-        return sorted(self.project.entries, key=lambda open_entry: -self.ranks.get(open_entry, unranked).uncertainty)
 
     @property
     def ranks_are_stale(self) -> bool:
@@ -66,53 +45,6 @@ class ProjectImages:
         old_options, old = self._ranked_on
         options, new = self._basis()
         return options != old_options or list(map(id, new)) != list(map(id, old))
-
-    @command
-    def add_layers(self) -> None:
-        """Add every image layer. The channels of one image count once."""
-        for layer in self.loop.workspace.images:
-            self.project.entry_of(layer)
-        self.loop.refresh()
-
-    def add_folder(self, folder: Path) -> None:
-        """Add the folder's images, and go to the first that is new to the project."""
-        axes = self.axes
-
-        def add(paths: list[Path]) -> None:
-            known = set(self.project.entries)
-            entries = [self.project.add(path, axes=axes) for path in paths]
-            for open_entry in entries:
-                open_entry.file_axes = axes or open_entry.file_axes
-            self.jobs.say(f"The project has {len(self.project.entries)} image(s).")
-            self.loop.refresh()
-            new = [open_entry for open_entry in entries if open_entry not in known]
-            if new or self.loop.entry is None:
-                self.open((new or entries)[0])
-
-        self.jobs.run(("add", folder), lambda _: find_images(folder), add)
-
-    @command
-    def remove(self, open_entry: OpenEntry) -> None:
-        """Take a file out of the project. Its marks are set aside."""
-        if open_entry.image is not None and not open_entry.borrowed:
-            raise InputError(f"{open_entry.name} is open as a layer; delete the layer to take it out of the project.")
-        if (entry := EntrySnapshot(open_entry, in_use=False).entry()).marks:
-            self.waiting.append(entry)
-        self.project.remove(open_entry)
-        self.loop.refresh()
-
-    def open(self, open_entry: OpenEntry, frame: int = 0) -> None:
-        """Work on this image, at this frame if it is a time series."""
-        self._wanted = open_entry, frame
-        self.loop.open(open_entry)
-
-    @command
-    def step(self, by: int) -> None:
-        """Go to the next image, or with -1 to the one before."""
-        if entries := self.entries:
-            current = self.loop.entry
-            open_entry = entries[(entries.index(current) + by) % len(entries) if current in entries else 0]
-            self.open(open_entry, self.ranks[open_entry].frame if open_entry in self.ranks else open_entry.time)
 
     @command
     def rank(self) -> None:
@@ -242,31 +174,9 @@ class ProjectImages:
 
         self.jobs.run("import", work, receive, "Reading the masks")
 
-    @command
-    def claim_waiting(self) -> None:
-        """Give waiting marks to an unpainted image of their file, or to a layer of their name and shape."""
-        for entry in list(self.waiting):
-            for open_entry in self.project.entries:
-                is_own = entry.path is not None and open_entry.path == entry.path
-                is_own |= open_entry.name == entry.name and replace(entry, pixels=()).is_missing
-                if is_own and entry.marks and open_entry.image is not None and attach(open_entry, entry):
-                    self.waiting.remove(entry)
-                    self.loop.update()
-                    break
-
     def _basis(self) -> tuple[Options, list[object]]:
         """What the ranks depend on. Strokes and locks stay the same objects until they change."""
-        marks = [painted.marks for entry in self.project.entries for painted in entry.painted_frames()]
+        marks = [painted.marks for painted in self.project.painted_frames()]
         return replace(self.loop.options, superpixels=False), [
             part for own in marks for part in (own.strokes, own.locks)
         ]
-
-    def _show_wanted_frame(self) -> None:
-        if self._wanted is not None and self._wanted[0] is self.loop.entry:
-            open_entry, frame = self._wanted
-            self._wanted = None
-            if open_entry.image is not None and "T" in open_entry.axes:
-                point = [frame * (axis == "T") for axis in open_entry.axes]
-                axis = open_entry.axes.index("T") - len(point)
-                viewer = self.loop.viewer
-                viewer.dims.set_point(axis, world_at(viewer, open_entry.image, point)[axis])

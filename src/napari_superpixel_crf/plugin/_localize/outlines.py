@@ -7,11 +7,12 @@ from napari import layers
 
 from ...image import Array
 from ...objects._outlines import Outlines, trace_outlines
+from .._painting import live
 from .._view import pixel_at, units_per_world
-from . import live
 from .analysis import Outcome
 from .class_colours import brightness, class_colours, classes_by_id, clear_on, found_classes
 from .class_fill import ClassFill
+from .live import LiveLoop
 from .surfaces import SurfaceView
 
 MAX_DRAWN = 1000
@@ -23,7 +24,7 @@ _LINE = 2  # screen pixels
 class OutlineView:
     """Traces the latest objects in the background, and draws them after a pause. In 3D, `surfaces` stand in."""
 
-    def __init__(self, loop: live.LiveLoop) -> None:
+    def __init__(self, loop: LiveLoop) -> None:
         self._loop = loop
         self._viewer = loop.viewer
         self.jobs = loop.jobs

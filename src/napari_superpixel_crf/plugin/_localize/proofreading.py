@@ -19,11 +19,11 @@ from ...objects.locks import Locks
 from ...objects.proofreading import Proofreader, imported
 from ...regions.drawing import shape_pixels
 from .._jobs import command
+from .._painting.open_entry import OpenEntry
 from .._results import label_colours, set_visible
 from .._view import pixel_at, write_pixels
 from .analysis import Outcome
 from .live import LiveLoop
-from .open_entry import OpenEntry
 
 Tool = Literal["accept", "delete", "cut", "merge", "draw", "unlock", "click"]
 LOCKED = "locked"

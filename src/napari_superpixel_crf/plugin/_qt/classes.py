@@ -7,8 +7,8 @@ from qtpy.QtGui import QColor, QKeySequence, QShortcut
 from qtpy.QtWidgets import QColorDialog, QGridLayout, QLineEdit, QPushButton, QSizePolicy, QWidget
 from superqt import QCollapsible
 
-from ...labels import DEFAULT_CLASSES, PaintClass
-from ..controller import Controller
+from ...labels import PaintClass
+from .._painting.controller import AnyController
 from .parts import Choice, button, switch, tooltip
 
 _COLUMNS = 3
@@ -16,7 +16,7 @@ _KEYS = ["", *(f"{modifier}-{digit}" for modifier in ("Shift", "Alt") for digit 
 
 
 class BrushGrid(QWidget):
-    def __init__(self, controller: Controller) -> None:
+    def __init__(self, controller: AnyController) -> None:
         super().__init__()
         self._controller = controller
         self._shown: tuple[PaintClass, ...] = ()
@@ -37,7 +37,8 @@ class BrushGrid(QWidget):
             brush.setChecked(self._controller.painting.brush == value)
 
     def _brush(self, kind: PaintClass) -> QPushButton:
-        help = f"Paint {kind.name}, {'an object' if kind.is_object else 'a background'} class."
+        role = f", {'an object' if kind.is_object else 'a background'} class" * _has_objects(self._controller)
+        help = f"Paint {kind.name}{role}."
         help += f" Key: {kind.key}." if kind.key else ""
         paint = partial(self._controller.painting.paint, kind.value)
         brush = button(kind.name.replace("&", "&&"), help, paint, checkable=True)
@@ -52,7 +53,7 @@ class BrushGrid(QWidget):
 class ClassKeys:
     """Each class's key picks its brush for as long as `owner` is on screen, whichever layer is active."""
 
-    def __init__(self, controller: Controller, owner: QWidget) -> None:
+    def __init__(self, controller: AnyController, owner: QWidget) -> None:
         self._controller = controller
         self._owner = owner
         self._shortcuts: list[QShortcut] = []
@@ -67,12 +68,13 @@ class ClassKeys:
         for kind in self._controller.options.classes:
             shortcut = QShortcut(QKeySequence(kind.key.replace("Control", "Ctrl").replace("-", "+")), self._owner)
             shortcut.setContext(Qt.ShortcutContext.WindowShortcut)
-            shortcut.activated.connect(partial(self._controller.painting.paint, kind.value))
+            for signal in (shortcut.activated, shortcut.activatedAmbiguously):  # two docks take turns at one key
+                signal.connect(partial(self._controller.painting.paint, kind.value))
             self._shortcuts.append(shortcut)
 
 
 class ClassRow:
-    def __init__(self, controller: Controller, value: int) -> None:
+    def __init__(self, controller: AnyController, value: int) -> None:
         self._change = partial(controller.change_class, value)
         self._colour = ""
         self.name = QLineEdit()
@@ -84,8 +86,9 @@ class ClassRow:
         self.is_object = switch(
             "Object", "Outline, count and measure the regions of this class.", lambda on: self._change(is_object=on)
         )
-        self.widgets: tuple[QWidget, ...] = (self.colour, self.name, self.key, self.is_object)
-        if value > len(DEFAULT_CLASSES):
+        self.widgets: tuple[QWidget, ...] = (self.colour, self.name, self.key)
+        self.widgets += (self.is_object,) * _has_objects(controller)
+        if value > controller.loop.work.n_lasting:
             self.remove = button(
                 "×", "Remove this class, if it has no strokes.", lambda: controller.remove_class(value)
             )
@@ -109,9 +112,10 @@ class ClassRow:
 
 
 class ClassesPanel(QCollapsible):
-    def __init__(self, controller: Controller) -> None:
+    def __init__(self, controller: AnyController) -> None:
         super().__init__("Classes")
-        self.toggleButton().setToolTip(tooltip("Names, colours and keys, and which classes are objects."))
+        objects = ", and which classes are objects" * _has_objects(controller)
+        self.toggleButton().setToolTip(tooltip(f"Names, colours and keys{objects}."))
         self._controller = controller
         self.rows: dict[int, ClassRow] = {}
         self._grid = QGridLayout(content := QWidget())
@@ -135,3 +139,7 @@ class ClassesPanel(QCollapsible):
                 self.expand(animate=False)  # to its new height
         for value, row in self.rows.items():
             row.show(classes[value])
+
+
+def _has_objects(controller: AnyController) -> bool:
+    return controller.loop.work.kind == "objects"

@@ -7,7 +7,7 @@ from qtpy.QtWidgets import QDialog, QDialogButtonBox, QWidget
 
 from ...geometry import PixelSize, millimetres
 from ...image import Image
-from ..controller import Controller
+from .._painting.controller import AnyController
 from .parts import Form, column, labelled
 
 _LEAST = 0.0001
@@ -26,7 +26,7 @@ class _Stated(BaseModel, frozen=True):
 
 
 class PixelSizeDialog(QDialog):
-    def __init__(self, parent: QWidget, controller: Controller, image: Image) -> None:
+    def __init__(self, parent: QWidget, controller: AnyController, image: Image) -> None:
         super().__init__(parent)
         self.setWindowTitle("Pixel size")
         self._controller = controller

@@ -2,7 +2,7 @@
 
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 from napari import layers
 from napari.components import LayerList
@@ -16,19 +16,24 @@ from .._axes import (
 )
 from .._source import is_same_image, layer_path
 from .._workspace import Workspace
-from .analysis import Options
+from .frames import PaintedFrame
 from .open_entry import OpenEntry
+from .work import PaintOptions, Work
+
+Options = TypeVar("Options", bound=PaintOptions)
 
 
-class OpenProject:
+class OpenProject(Generic[Options]):
     """Holds the entries and options. It belongs to the viewer, so that they outlive image layers and the dock."""
 
     @classmethod
-    def of(cls, workspace: Workspace) -> "OpenProject":
-        return workspace.kept(cls, partial(cls, workspace.viewer.layers))
+    def of(cls, workspace: Workspace, work: Work, options: Options) -> "OpenProject[Options]":
+        """The viewer's project of this kind. A new one starts with these options."""
+        return workspace.kept((work.kind, cls), partial(cls, workspace.viewer.layers, work, options))
 
-    def __init__(self, stack: LayerList) -> None:
-        self.options = Options()
+    def __init__(self, stack: LayerList, work: Work, options: Options) -> None:
+        self.options = options
+        self._work = work
         self.entries: list[OpenEntry] = []
         """The image layers that have been chosen, and the files that have been added."""
         self.shelf: dict[tuple[Any, ...], OpenEntry] = {}
@@ -50,7 +55,7 @@ class OpenProject:
         if waiting:
             entry = waiting[0]
         else:
-            entry = self.shelf.pop(_identity(image), OpenEntry(self._stack, image.name, path))
+            entry = self.shelf.pop(_identity(image), OpenEntry(self._stack, self._work, image.name, path))
             self.entries.append(entry)
         entry.image = image
         entry.forget_frames()
@@ -63,7 +68,7 @@ class OpenProject:
         path = path.resolve()
         entry = next((entry for entry in self.entries if entry.path == path), None)
         if entry is None:
-            self.entries.append(entry := OpenEntry(self._stack, stem(path), path, axes))
+            self.entries.append(entry := OpenEntry(self._stack, self._work, stem(path), path, axes))
         self._added.add(entry)
         if strokes is not None:
             entry.write_strokes(strokes)
@@ -76,6 +81,10 @@ class OpenProject:
         self._added.discard(entry)
         if entry.borrowed:
             entry.release()
+
+    def painted_frames(self) -> tuple[PaintedFrame, ...]:
+        """Every frame that teaches something."""
+        return tuple(frame for entry in self.entries for frame in entry.painted_frames())
 
     def painted_with(self, value: int) -> list[str]:
         """The names of the images that have a stroke of this class, in the project or set aside."""

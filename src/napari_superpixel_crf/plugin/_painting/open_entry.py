@@ -35,10 +35,9 @@ from .._axes import (
 from .._results import WAITING, ResultLayers
 from .._source import SETTINGS, channels_loader, is_same_image, set_pixel_size, whole_name
 from .._view import write_pixels
-from .analysis import Frame, PaintedFrame
+from .frames import Frame, PaintedFrame
 from .history import History, Step
-
-LOCALIZE = "Localize"
+from .work import Work
 
 
 class Corrections(NamedTuple):
@@ -63,8 +62,10 @@ class OpenEntry:
     A time series has one frame for each time point.
     """
 
-    def __init__(self, stack: LayerList, name: str, path: Path | None = None, file_axes: str | None = None) -> None:
-        self.layers = ResultLayers(stack, LOCALIZE, name)
+    def __init__(
+        self, stack: LayerList, work: Work, name: str, path: Path | None = None, file_axes: str | None = None
+    ) -> None:
+        self.layers = ResultLayers(stack, work.dock, name, prefix=work.prefix)
         self.path = path
         self.file_axes = file_axes
         self.channels: list[layers.Image] = []
@@ -83,6 +84,7 @@ class OpenEntry:
         self.is_series = "T" in (file_axes or "")
         """Whether the strokes start with a time axis. A layer's axes decide it, once there is one."""
         self._stack = stack
+        self._work = work
         self._channel_order: list[layers.Image] = []
         self._axes = ""
         self._frames: dict[int, Frame] = {}
@@ -279,7 +281,7 @@ class OpenEntry:
         check_axes(self.image, self.axes)
         self.put_in_order()
         shape = layer_shape(self.image)[-len(painted_axes(self.axes)) :]
-        name = f"{self.name} strokes"
+        name = self.layers.title("strokes")
         if shape[-2] * shape[-1] > MAX_WHOLE_PLANE:
             raise InputError(f'{self.name} is too large to paint on at once; zoom in and press "Work on this view".')
         self.frame(self.time)  # refuses an image that is too large, before strokes of its size are made
@@ -288,7 +290,7 @@ class OpenEntry:
         if fits and own in self._stack:
             return
         if name not in self._stack and own is None:  # the strokes of a whole PET-CT are named after neither channel
-            name = f"{whole_name(self.name)} strokes"
+            name = self.layers.title("strokes", whole_name(self.name))
         if name in self._stack and isinstance(found := self._stack[name], layers.Labels):
             if differ_by_unused_axes(found.data.shape, shape):
                 found.data = found.data.reshape(shape)
@@ -311,7 +313,7 @@ class OpenEntry:
             self.layers.disown("strokes")
             self.layers.place("strokes", len(shape), partial(layers.Labels, data))
         self.layers.follow_image()
-        self.strokes.brush_size = min(max(4, round(max(shape[-2:]) / 150)), 10)
+        self.strokes.brush_size = self._work.brush_size(max(shape[-2:]))
         self.take_brush()
 
     def reread(self, axes: str) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -26,7 +26,7 @@ from .snapshots import EntrySnapshot, attach
 class _Kept:
     """What outlives the dock."""
 
-    autosave: Autosave = field(default_factory=Autosave)
+    autosave: Autosave
     path: Path | None = None
     revision: int = 0
 
@@ -64,7 +64,8 @@ class ProjectFiles:
         self.images = images
         self._loop = images.loop
         self.jobs = images.jobs
-        self._kept = self._loop.workspace.kept(_Kept, _Kept)
+        kind = self._loop.work.kind
+        self._kept = self._loop.workspace.kept((kind, _Kept), lambda: _Kept(Autosave(kind)))
         self.offers: list[Offer] = []
         self.warning = ""
         """Why the last autosave failed, until one succeeds."""
@@ -135,9 +136,10 @@ class ProjectFiles:
         snapshot = self._snapshot()
         revision = self._kept.revision
         autosave = self._kept.autosave
+        blank = self._loop.work.new_project()
 
         def work(progress: Progress) -> tuple[Project, list[_Arrival]]:
-            project = Project() if path is None else load_project(path)
+            project = blank if path is None else load_project(path, blank.kind)
             arrivals = _check(project.entries, snapshot.snapshots, progress)
             autosave.write(snapshot.project(with_pixels=False), revision)
             return project, arrivals
@@ -154,17 +156,7 @@ class ProjectFiles:
             self._kept.path = None if recovered else path
             self._clear()
             self._loop.project.scores = list(project.scores)
-            self._loop.choose(
-                classes=project.classes,
-                preset=project.preset,
-                settings=project.settings,
-                fixed=project.model,
-                contrast=project.contrast,
-                interest=project.interest,
-                superpixels=project.superpixels,
-                assay=project.assay,
-                pixel_size=project.pixel_size,
-            )
+            self._loop.set_options(self._loop.options.of(project))
             self._admit(arrivals, project)
             self._look_for_offers()
 
@@ -232,25 +224,18 @@ class ProjectFiles:
         ]
         rest = Project(
             tuple(self.images.waiting),
-            options.classes,
-            options.preset,
-            options.settings,
-            model=options.fixed,
-            contrast=options.contrast,
-            interest=options.interest,
-            superpixels=options.superpixels,
-            assay=options.assay,
-            pixel_size=options.pixel_size,
+            kind=self._loop.work.kind,
             shown=project.entries.index(self._loop.entry) if self._loop.entry in project.entries else None,
             scores=tuple(project.scores),
             visible=self._visibility(),
+            **options.for_project(),
         )
         return _ProjectSnapshot(snapshots, rest)
 
     def _visibility(self) -> dict[str, bool]:
         """A comparison hides both the mask and the objects, but is not saved."""
         visible = self._loop.entry.layers.visibility() if self._loop.entry else {}
-        own = {str(role): shown for role, shown in visible.items() if role in ("mask", "objects", "outlines")}
+        own = {str(role): shown for role, shown in visible.items() if role in self._loop.saved_roles}
         return own if any(own.values()) else {}
 
     def _look_for_offers(self) -> None:

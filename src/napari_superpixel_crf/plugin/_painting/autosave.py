@@ -15,12 +15,13 @@ import psutil
 
 from ...errors import InputError
 from ...project import SUFFIX, Project, load_project, save_project
+from ...project._content import Kind
 from .._workspace import autosave_folder
 
 KEEP_NEWEST = 10
 KEEP_SECONDS = 30 * 24 * 3600
 _DISCARDED = ".discarded"
-_NAME = re.compile(rf"(?P<pid>\d+)-(?P<started>\d+)-[0-9a-f]{{32}}{re.escape(SUFFIX)}")
+_NAME = re.compile(r"(?P<pid>\d+)-(?P<started>\d+)-[0-9a-f]{32}(?P<ending>.*)")
 _CLOCK_DRIFT = 5  # seconds by which two readings of a process's start may differ
 
 
@@ -34,11 +35,13 @@ class Offer:
 
 
 class Autosave:
-    """One window's file. Its name says which process writes it, so that no other window takes it for abandoned."""
+    """One dock's file. Its name says which process writes it, so that no other window takes it for abandoned."""
 
     _live: ClassVar[WeakSet["Autosave"]] = WeakSet()
 
-    def __init__(self) -> None:
+    def __init__(self, kind: Kind = "objects") -> None:
+        self._kind = kind
+        self._ending = SUFFIX if kind == "objects" else f"-{kind}{SUFFIX}"
         self.folder = autosave_folder()
         self.path = self._new_path()
         self._lock = threading.Lock()
@@ -55,7 +58,7 @@ class Autosave:
             if revision < self._revision:
                 return
             self._revision = revision
-            has_work = project.model is not None or any(entry.marks for entry in project.entries)
+            has_work = bool(project.model or project.classifier) or any(entry.marks for entry in project.entries)
             is_saved = _fingerprint(project) == self._saved
             self.is_unsaved = has_work if self._saved is None else not is_saved or _paths(project) != self._saved_paths
             try:
@@ -96,7 +99,7 @@ class Autosave:
                     if is_old and len(offers) >= KEEP_NEWEST:
                         path.unlink()
                     else:
-                        names = tuple(entry.name for entry in load_project(path).entries if entry.marks)
+                        names = tuple(entry.name for entry in load_project(path, self._kind).entries if entry.marks)
                         offers.append(Offer(path, modified, names))
         return offers
 
@@ -113,10 +116,10 @@ class Autosave:
         return files
 
     def _new_path(self) -> Path:
-        return self.folder / f"{os.getpid()}-{psutil.Process().create_time():.0f}-{uuid.uuid4().hex}{SUFFIX}"
+        return self.folder / f"{os.getpid()}-{psutil.Process().create_time():.0f}-{uuid.uuid4().hex}{self._ending}"
 
     def _is_abandoned(self, path: Path) -> bool:
-        if not (name := _NAME.fullmatch(path.name)):
+        if not (name := _NAME.fullmatch(path.name)) or name["ending"] != self._ending:
             return False
         if int(name["pid"]) == os.getpid():
             return all(other.path != path for other in list(self._live))
@@ -142,4 +145,13 @@ def _fingerprint(project: Project) -> object:
     }
     sizes = {(entry.path or entry.name, entry.pixel_size) for entry in project.entries if entry.pixel_size}
     model = (project.model, project.contrast, project.interest, project.preset, project.settings)
-    return marks, sizes, model, project.classes, project.assay, project.pixel_size
+    return (
+        marks,
+        sizes,
+        model,
+        project.classes,
+        project.assay,
+        project.pixel_size,
+        project.classifier,
+        project.resolution,
+    )

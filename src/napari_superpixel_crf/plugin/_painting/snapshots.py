@@ -17,7 +17,7 @@ from ...project import Entry
 from ...project._content import as_declared
 from .._axes import UNUSED, axis_choices, in_order, layer_shape
 from .._source import channels_loader
-from .analysis import Frame
+from .frames import Frame
 from .open_entry import Corrections, OpenEntry
 
 

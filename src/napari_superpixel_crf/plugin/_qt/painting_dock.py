@@ -1,0 +1,26 @@
+"""The frame of a dock that learns from strokes."""
+
+from collections.abc import Callable
+
+from .._painting.controller import AnyController
+from .classes import ClassKeys
+from .frame import Dock, Status, Tabs
+from .parts import button
+from .project_tab import ProjectNotice
+
+
+class PaintingDock(Dock):
+    """With the offer of unsaved work, Update, and the classes' keys. The last tab is the project's."""
+
+    def __init__(self, controller: AnyController, tabs: Tabs, remark: Callable[[], str] = str) -> None:
+        self._controller = controller
+        self.notice = ProjectNotice(controller.files)
+        self.update_button = button("Update", "Read the image again and redo the result.", controller.update)
+        status = Status(controller.jobs, controller.cancel, self.update_button, remark=remark)
+        super().__init__(controller.workspace, self.notice, tabs, status)
+        self._keys = ClassKeys(controller, self)
+
+    def refresh(self) -> None:
+        super().refresh()
+        self.update_button.setEnabled(self._controller.entry is not None)
+        self.tabs.setTabText(self.tabs.count() - 1, "Project" + "*" * self._controller.files.is_unsaved)
