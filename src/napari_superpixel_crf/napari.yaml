@@ -24,12 +24,17 @@ contributions:
     - id: napari-superpixel-crf.spcm
       title: Describe and classify texture by superpixel co-occurrence
       python_name: napari_superpixel_crf.plugin._qt.spcm:SpcmDock
+    - id: napari-superpixel-crf.tissue
+      title: Map tissue classes from painted regions
+      python_name: napari_superpixel_crf.plugin._qt.tissue:TissueDock
     - id: napari-superpixel-crf.lesions
       title: Find PET-CT studies with similar lesions
       python_name: napari_superpixel_crf.plugin._qt.lesions:LesionsDock
   widgets:
     - command: napari-superpixel-crf.localize
       display_name: Localize
+    - command: napari-superpixel-crf.tissue
+      display_name: Tissue map
     - command: napari-superpixel-crf.spcm
       display_name: SPCM
     - command: napari-superpixel-crf.lesions

@@ -4,6 +4,7 @@ napari's own reader ignores channels and pixel size.
 """
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -22,9 +23,10 @@ from ..io.masks import write_labels
 from ..io.pyramids import is_pyramid_name, write_pyramid
 from ..io.records import LABELS, read_record
 from ..io.scenes import list_scenes, open_raster
+from ..labels import PaintClass
 from ._layer_data import LayerData, as_layer_data, lazy_layer_data, series_layer_data, stored_layer_data
-from ._results import STYLES
-from ._source import GEOMETRY, SCENE, SETTINGS, geometry, layer_spacing
+from ._results import MAP_OPACITY, STYLES, stroke_colours
+from ._source import GEOMETRY, LEGEND, SCENE, SETTINGS, geometry, layer_spacing
 
 _MOST_SCENES = 24  # napari takes long to add a layer
 
@@ -124,7 +126,18 @@ def as_saved(image: LayerData, record: dict[str, Any]) -> LayerData:
     if record["content"] != LABELS:
         return data, attributes, kind
     attributes = {key: value for key, value in attributes.items() if key in ("name", "multiscale", *GEOMETRY)}
-    return data, attributes | {"metadata": {SETTINGS: record["settings"]} if "settings" in record else {}}, "labels"
+    attributes["metadata"] = {SETTINGS: record["settings"]} if "settings" in record else {}
+    if legend := _legend(record):
+        attributes["metadata"][LEGEND] = legend
+        attributes |= {"colormap": stroke_colours(legend), "opacity": MAP_OPACITY}
+    return data, attributes, "labels"
+
+
+def _legend(record: dict[str, Any]) -> tuple[PaintClass, ...]:
+    """A tissue map's classes. If its record is damaged, it opens as plain labels."""
+    with suppress(InputError, AttributeError, KeyError, TypeError):
+        return tuple(PaintClass(own["value"], own["name"], own["colour"]) for own in record["classes"])
+    return ()
 
 
 def immunohistochemistry() -> list[LayerData]:

@@ -13,6 +13,7 @@ from ..labels import DEFAULT_CLASSES, OBJECT_COLOUR, PaintClass
 from ._source import geometry
 
 WAITING = " (none yet)"
+MAP_OPACITY = 0.4
 _makers: WeakKeyDictionary[layers.Layer, str] = WeakKeyDictionary()  # not in metadata, which a user's copy would share
 
 

@@ -24,6 +24,8 @@ CHANNEL_NAMES = "superpixel-crf channels"
 SCENE = "superpixel-crf scene"
 SETTINGS = "superpixel-crf settings"
 """The key, in a layer's metadata, of the settings that made it."""
+LEGEND = "superpixel-crf classes"
+"""The key, in a tissue map's metadata, of its classes."""
 
 
 def geometry(layer: layers.Layer, ndim: int | None = None) -> dict[str, Any]:
@@ -39,6 +41,14 @@ def geometry(layer: layers.Layer, ndim: int | None = None) -> dict[str, Any]:
     return kept | {"shear": shear} | {name: matrix[start:, start:] for name, matrix in matrices.items()}
 
 
+def placed_on(layer: layers.Layer, corner: Sequence[float], downsample: Sequence[float]) -> dict[str, Any]:
+    """The geometry of a coarser grid along the layer's last axes. It starts at the outer edge of the pixel `corner`."""
+    steps = np.array([1] * (len(corner) - len(downsample)) + list(downsample), float)
+    own = geometry(layer, len(corner))
+    first = [0] * (layer.ndim - len(corner)) + list(corner + (steps - 1) / 2)
+    return own | {"scale": own["scale"] * steps, "translate": layer.affine.inverse(layer.data_to_world(first))[-len(steps) :]}
+
+
 def layer_path(layer: layers.Image) -> Path | None:
     """The file or scene that the layer was opened from."""
     path = layer.metadata.get(SCENE) or layer.source.path
@@ -50,10 +60,10 @@ def finest(layer: layers.Image | layers.Labels) -> Any:
     return layer.data[0] if layer.multiscale else layer.data
 
 
-def layer_pixels(layer: layers.Image, axes: str, time: int) -> ChannelsLast:
-    """One time point at full resolution, of which nothing is read yet."""
+def layer_pixels(layer: layers.Image, axes: str, time: int, level: int = 0) -> ChannelsLast:
+    """One time point, by default at full resolution, of which nothing is read yet."""
     fixed = {"T": slice(time, time + 1), "S": slice(len(COLOURS))}
-    return ChannelsLast(finest(layer), axes + "S" * layer.rgb, fixed)
+    return ChannelsLast(layer.data[level] if level else finest(layer), axes + "S" * layer.rgb, fixed)
 
 
 def stated_names(layer: layers.Image) -> Sequence[str]:

@@ -85,6 +85,12 @@ def between(source: layers.Layer, target: layers.Layer, pixel: Sequence[float] |
     return np.asarray(target.world_to_data([0] * (target.ndim - len(world)) + world))
 
 
+def between_all(source: layers.Layer, target: layers.Layer, pixels: Array) -> Array:
+    """Like `between`, for many pixels as rows. The map is affine, so a few points fix it."""
+    origin = between(source, target, np.zeros(source.ndim))
+    return origin + pixels @ np.array([between(source, target, unit) - origin for unit in np.eye(source.ndim)])
+
+
 def zoom_to(viewer: ViewerModel, layer: layers.Layer, point: Sequence[float], width: float) -> None:
     """Like `look_at`, and zoom in until something of this width in pixels can be made out."""
     look_at(viewer, layer, point)

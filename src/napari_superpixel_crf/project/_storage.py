@@ -25,6 +25,7 @@ from ..labels import MAX_CLASS, PaintClass
 from ..objects.assay import Assay
 from ..objects.edits import Edit, Edits
 from ..objects.locks import MAX_ID, Locks
+from ..spcm.classifier import _VERSION as CLASSIFIER_FORMAT
 from ..spcm.classifier import TextureClassifier
 from ._content import DOCKS, Entry, Kind, Marks, Project
 
@@ -179,13 +180,16 @@ def _with_screen(project: Project, content: dict[str, Any], path: PathLike) -> P
 
 
 def _tissue_record(project: Project) -> dict[str, Any]:
-    classifier = project.classifier and project.classifier._to_record()
+    classifier = project.classifier and {"version": CLASSIFIER_FORMAT, "content": project.classifier._to_record()}
     return {"kind": project.kind, "resolution": project.resolution, "classifier": classifier}
 
 
 def _with_tissue(project: Project, content: dict[str, Any], path: PathLike) -> Project:
     (resolution,) = _checked(content, resolution=Annotated[float, Field(gt=0, allow_inf_nan=False)] | None)
-    classifier = content["classifier"] and TextureClassifier._from_record(content["classifier"], path)
+    kept = content["classifier"]
+    if kept and kept["version"] > CLASSIFIER_FORMAT:
+        raise InputError(f"{path} was saved by a newer release; upgrade napari-superpixel-crf to open it.")
+    classifier = kept and TextureClassifier._from_record(kept["content"], path)
     return replace(project, kind="tissue", resolution=resolution, classifier=classifier)
 
 

@@ -38,12 +38,13 @@ class FillTools(PaintTools):
             raise InputError("The superpixels are not ready; click again once the image has been read.")
         point = pixel_at(self.viewer, entry.strokes, position)[-outcome.image.ndim :]
         times = [entry.time] * ("T" in entry.axes)
+        value = entry.strokes.selected_label
 
-        def find() -> Pixels:
+        def find() -> tuple[Pixels, int]:
             pixels = region_at(outcome.model.superpixels(outcome.prepared), point)
-            return (*(np.full(len(pixels[0]), time) for time in times), *pixels)
+            return (*(np.full(len(pixels[0]), time) for time in times), *pixels), value
 
-        self._label(entry.strokes, find)
+        self._write(entry.strokes, find)
 
     def _pressed(self, event: Any) -> Iterator[None]:
         is_filling = self.brush is not None and self._loop.chosen().strokes.mode == "pan_zoom"

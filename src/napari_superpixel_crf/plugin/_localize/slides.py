@@ -7,12 +7,13 @@ from ..._progress import Progress
 from ...batch import InTheWayError, check_outputs
 from ...cluster import open_pool
 from ...errors import InputError
+from ...io._pixel_sizes import size_of
 from ...io._tables import write_table
 from ...io.lazy import open_lazily
 from ...labels import object_values
 from .._jobs import command
 from .._layer_data import lazy_layer_data
-from .._painting.slides import SlideViews, lazy_image
+from .._painting.slides import SlideViews
 from .._source import geometry
 from .live import LiveLoop
 
@@ -30,10 +31,11 @@ class SlideTools(SlideViews):
         from ...slides import predict_slide, slide_paths  # Zarr is slow to import
 
         loop = self._loop
-        slide, axes, time = self._chosen()
+        slide, axes, _ = chosen = self.chosen()
         if self.jobs.is_pending("slide"):
             raise InputError("A slide is being worked on; wait for it, or press Cancel.")
         request = loop.request()
+        read = chosen.reader(loop.outcome.image.channel_names if loop.outcome else None)
         stem = path.name.removesuffix(".tif").removesuffix(".ome").removesuffix("_objects")
         with_classes = len(object_values(request.options.classes)) > 1
         mask_path, objects_path, *class_paths = slide_paths(path.parent, stem, with_classes=with_classes)
@@ -46,7 +48,9 @@ class SlideTools(SlideViews):
 
         def work(progress: Progress) -> tuple[Any, int]:
             outcome = request.fitted(progress)
-            lazy = lazy_image(slide, axes, time, outcome.image)
+            like = outcome.image
+            lazy = read().with_pixel_size(size_of(like))
+            lazy = lazy.with_units(like.channel_units if like.n_channels == lazy.n_channels else None)
             options = outcome.options
             choices: dict[str, Any] = {"classes": options.classes, **options.switches}
             model = outcome.model.with_assay(options.assay)

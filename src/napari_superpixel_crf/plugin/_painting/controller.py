@@ -191,6 +191,8 @@ class PaintController(Generic[Options, Outcome]):
         """
         if value <= (lasting := self.loop.work.n_lasting):
             raise InputError(f"The first {lasting} classes stay; leave one unpainted to do without it.")
+        if len(self.options.classes) <= 2:
+            raise InputError("Two classes are needed; rename this one instead.")
         if names := self.project.painted_with(value):
             raise InputError(f"That class has strokes on {names[0]}; erase them first.")
         if value in self._kept_classes():

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import Any, ClassVar, Generic, Protocol, TypeVar
 
 from napari import layers
@@ -14,13 +15,14 @@ from ...errors import InputError
 from ...geometry import PixelSize
 from ...image import Array, Image
 from ...io.images import read_frames
+from ...io.lazy import fits_in_memory, open_frames, try_open
 from ...io.scenes import first_scene
 from ...labels import PaintClass
 from .._axes import layer_shape
 from .._jobs import command
-from .._layer_data import series_layer_data
+from .._layer_data import LayerData, lazy_layer_data, series_layer_data
 from .._results import stroke_colours
-from .._source import GEOMETRY, is_same_image, layer_spacing, whole_name
+from .._source import GEOMETRY, SCENE, is_same_image, layer_spacing, whole_name
 from .._view import add_images, index_on_show, look_at, pixel_at, show_scene
 from .._workspace import Subscription, Workspace
 from .open_entry import OpenEntry
@@ -111,9 +113,8 @@ class PaintLoop(ABC, Generic[Options, Request, Outcome]):
         if entry.image is not None:
             self._enter(entry)
         elif (path := entry.path) is not None:
-            axes = entry.file_axes
-            borrow = partial(self._borrow, entry)
-            self.jobs.run("open", lambda _: read_frames(first_scene(path), axes), borrow, f"Opening {entry.name}")
+            read = partial(_read_layers, path, entry.file_axes, entry.name)
+            self.jobs.run("open", lambda _: read(), partial(self._borrow, entry), f"Opening {entry.name}")
 
     def refresh(self) -> None:
         """Note that the layers or the project's entries may have changed."""
@@ -226,13 +227,16 @@ class PaintLoop(ABC, Generic[Options, Request, Outcome]):
         self.jobs.later("pause", PAUSE, self.events.paused.emit)
         self.events.result.emit()
 
-    def _borrow(self, entry: OpenEntry, frames: list[Image]) -> None:
+    def _borrow(self, entry: OpenEntry, answer: tuple[list[LayerData], bool]) -> None:
         if entry in self.project.entries:
-            name = whole_name(entry.name, frames[0].n_channels)
-            entry.borrowed = add_images(self.viewer, series_layer_data(frames, name))
-            entry.image = entry.borrowed[0]
-            self._enter(entry)
-            self.viewer.reset_view()
+            layer_data, is_slide = answer
+            added = add_images(self.viewer, layer_data)
+            entry.borrowed = [] if is_slide else added  # a slide stays while its views are worked on
+            entry.image = added[0]
+            try:
+                self._enter(entry)
+            finally:
+                self.viewer.reset_view()
 
     def _enter(self, entry: OpenEntry) -> None:
         image = entry.image
@@ -364,6 +368,17 @@ class PaintLoop(ABC, Generic[Options, Request, Outcome]):
 AnyLoop = PaintLoop[Any, Any, Any]
 
 
+def _read_layers(path: Path, axes: str | None, name: str) -> tuple[list[LayerData], bool]:
+    """A file's layers, and whether it is a slide, of which only what is on show is read."""
+    scene = first_scene(path)
+    if (header := try_open(scene, axes)) is not None and not fits_in_memory(header):
+        layer_data = lazy_layer_data(open_frames(scene, axes), name)
+        layer_data[0][1]["metadata"][SCENE] = scene
+        return layer_data, True
+    frames = read_frames(scene, axes)
+    return series_layer_data(frames, whole_name(name, frames[0].n_channels)), False
+
+
 class _Brush:
     """Gives a strokes layer the classes' colours, and carries the chosen class from one such layer to the next."""
 
@@ -381,8 +396,9 @@ class _Brush:
             self._layer = layer
             self._classes = classes
             layer.colormap = stroke_colours(classes)
-            is_known = any(kind.value == self._value for kind in classes)
-            layer.selected_label = 0 if is_erasing else self._value if is_known else self._first
+            values = [kind.value for kind in classes]
+            value = next(value for value in (self._value, self._first, *values) if value in values)
+            layer.selected_label = 0 if is_erasing else value
 
     def put_down(self) -> None:
         if self._layer is not None:

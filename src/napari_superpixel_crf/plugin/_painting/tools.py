@@ -1,16 +1,22 @@
 """The ways to make strokes: the brush and Shapes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from napari import layers
 
 from ...errors import InputError
+from ...image import Array
 from ...regions.drawing import Pixels, shape_pixels
 from .._jobs import command
 from .._results import made_by
-from .._view import between
+from .._view import between_all
 from .live import AnyLoop
+
+
+UNTOUCHED = -1
+CLASS_FEATURE = "class"
+"""The feature of a Shapes layer that may name each shape's class."""
 
 
 class PaintTools:
@@ -21,7 +27,7 @@ class PaintTools:
         self.jobs = loop.jobs
         self.viewer = loop.viewer
         self.fills = False
-        """Whether a click or a shape labels a whole region, so that the strokes layer itself paints nothing."""
+        """Whether a click labels a whole region, so that the strokes layer itself paints nothing."""
 
     @property
     def brush(self) -> int | None:
@@ -57,11 +63,15 @@ class PaintTools:
 
     @command
     def paint_shapes(self) -> None:
-        """Give the chosen class to the pixels under the selected shapes, or under all if none is selected."""
-        strokes = self._loop.paintable().strokes
+        """Paint under the selected shapes, or under all if none is selected, in the class that each names or the chosen."""
         shapes = self.shapes
+        self._loop.paintable()
         if shapes is None or not shapes.nshapes:
             raise InputError("There are no shapes; add a Shapes layer and draw in it.")
+        self._paint_under(shapes, sorted(shapes.selected_data) or range(shapes.nshapes))
+
+    def _paint_under(self, shapes: layers.Shapes, chosen: Sequence[int]) -> None:
+        strokes = self._loop.paintable().strokes
         if shapes.ndim < strokes.ndim:
             raise InputError(f"{shapes.name} has too few axes for this image; draw in a new Shapes layer.")
         size = strokes.data.shape
@@ -69,17 +79,32 @@ class PaintTools:
         kinds = shapes.shape_type
         corners = shapes.data
         widths = shapes.edge_width
-        drawn = [
-            (kinds[i], [between(shapes, strokes, p) for p in corners[i]], widths[i] * zoom)
-            for i in sorted(shapes.selected_data) or range(shapes.nshapes)
-        ]
-        self._label(strokes, lambda: tuple(np.hstack([shape_pixels(size, *shape) for shape in drawn])))
+        by_name = {kind.name.casefold(): kind.value for kind in self._loop.options.classes}
+        names = list(shapes.features.get(CLASS_FEATURE, [""] * shapes.nshapes))
+        values = [by_name.get(str(names[i]).casefold(), strokes.selected_label) for i in chosen]
+        drawn = [(kinds[i], between_all(shapes, strokes, corners[i]), widths[i] * zoom) for i in chosen]
 
-    def _label(self, strokes: layers.Labels, find: Callable[[], Pixels]) -> None:
-        value = strokes.selected_label
+        def find() -> Array:
+            picture = np.full(size, UNTOUCHED, np.int8)
+            for shape, value in zip(drawn, values, strict=True):
+                picture[shape_pixels(size, *shape)] = value
+            return picture
 
-        def receive(pixels: Pixels) -> None:
-            strokes.data_setitem(pixels, value)
+        self.overlay(strokes, find)
+
+    def overlay(self, strokes: layers.Labels, draw: Callable[[], Array]) -> None:
+        """Draw in the background, and put all that is not `UNTOUCHED` into the strokes."""
+
+        def find() -> tuple[Pixels, Array]:
+            picture = draw()
+            pixels = np.nonzero(picture != UNTOUCHED)
+            return pixels, picture[pixels].astype(strokes.dtype)
+
+        self._write(strokes, find)
+
+    def _write(self, strokes: layers.Labels, find: Callable[[], tuple[Pixels, Array | int]]) -> None:
+        def receive(answer: tuple[Pixels, Array | int]) -> None:
+            strokes.data_setitem(*answer)
             self._loop.refresh()  # the user may have moved to another image
 
         # A lane of its own, so that no click is dropped.

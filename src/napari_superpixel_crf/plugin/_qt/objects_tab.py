@@ -9,6 +9,7 @@ from ...io.exports import EXPORTS
 from ..controller import Controller
 from .assay_pages import AroundPage, FilterPage, KindsPage
 from .dialogs import ask_new_file, extension
+from .exports import ExportChoice, file_filter
 from .parts import Choice, button, column, note, row, tooltip
 from .tables import ObjectsTable
 
@@ -70,10 +71,7 @@ class ExportRow(QWidget):
     def __init__(self, controller: Controller) -> None:
         super().__init__()
         self._controller = controller
-        self.kind = Choice("What to export.")
-        self.kind.offer(EXPORTS, "table", lambda kind: EXPORTS[kind].title)
-        for index, export in enumerate(EXPORTS.values()):
-            self.kind.setItemData(index, tooltip(export.help), Qt.ItemDataRole.ToolTipRole)
+        self.kind = ExportChoice(EXPORTS, "table")
         self.button = button(
             "Export…",
             "Write the chosen file, with your edits.",
@@ -86,5 +84,4 @@ class ExportRow(QWidget):
 
 
 def ask_to_export(parent: QWidget, controller: Controller, kind: str) -> None:
-    kinds = f"{EXPORTS[kind].title} (*{extension(EXPORTS[kind].ending)})"
-    ask_new_file(parent, controller.export_name(kind), kinds, partial(controller.export, kind))
+    ask_new_file(parent, controller.export_name(kind), file_filter(EXPORTS[kind]), partial(controller.export, kind))

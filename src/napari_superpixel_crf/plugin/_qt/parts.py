@@ -14,6 +14,7 @@ from qtpy.QtWidgets import (
     QBoxLayout,
     QCheckBox,
     QComboBox,
+    QDoubleSpinBox,
     QFormLayout,
     QGroupBox,
     QHBoxLayout,
@@ -126,6 +127,27 @@ class Choice(QComboBox):
     def offer_layers(self, layers: Iterable[Any], chosen: Any, none: str = "") -> None:
         """With `none`, that text comes first and stands for no layer."""
         self.offer([*[None] * bool(none), *layers], chosen, lambda layer: none if layer is None else layer.name)
+
+
+class NumberBox(QDoubleSpinBox):
+    """A positive number with its unit. At 0 it shows the text `none`, which stands for None."""
+
+    def __init__(self, help: str, unit: str, none: str, action: Callable[[float | None], object]) -> None:
+        super().__init__()
+        self.setToolTip(tooltip(help))
+        self.setRange(0, 10_000)
+        self.setSingleStep(0.5)
+        self.setSuffix(unit)
+        self.setSpecialValueText(none)
+        self.setKeyboardTracking(False)
+        self.installEventFilter(_NoWheel(self))
+        self.valueChanged.connect(lambda value: action(value or None))
+
+    def show_value(self, value: float | None) -> None:
+        if round(value or 0, self.decimals()) != self.value():  # or a number would be reset while it is being typed
+            self.blockSignals(True)
+            self.setValue(value or 0)
+            self.blockSignals(False)
 
 
 class MenuButton(QPushButton):

@@ -1,0 +1,1 @@
+"""What the "Tissue map" dock does, with no Qt. `controller.TissueController` holds these parts."""
