@@ -62,8 +62,8 @@ def open_controller(wait):
     """Makes controllers with a `settle` method, which does what the dock's timer does."""
     opened = []
 
-    def open_controller(viewer, autosave=False):
-        opened.append(controller := Controller(viewer, autosave))
+    def open_controller(viewer, autosave=False, kind=Controller):
+        opened.append(controller := kind(viewer, autosave))
         controller.settle = lambda: wait(lambda: not controller.busy, controller.tick)
         controller.settle()
         return controller

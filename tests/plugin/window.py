@@ -14,10 +14,10 @@ PATIENCE = 120  # seconds: only to turn a hang into a failure
 
 
 class Window:
-    def __init__(self, viewer):
+    def __init__(self, viewer, dock="Localize"):
         self.viewer = viewer
         viewer.window.resize(1366, 740)  # a title bar takes the rest of 768
-        self.frame, self.dock = viewer.window.add_plugin_dock_widget(PLUGIN, "Localize")
+        self.frame, self.dock = viewer.window.add_plugin_dock_widget(PLUGIN, dock)
         self.canvas = self.frame.window().findChild(QOpenGLWidget)
         self.settle()
 

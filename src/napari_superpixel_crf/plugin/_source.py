@@ -46,7 +46,10 @@ def placed_on(layer: layers.Layer, corner: Sequence[float], downsample: Sequence
     steps = np.array([1] * (len(corner) - len(downsample)) + list(downsample), float)
     own = geometry(layer, len(corner))
     first = [0] * (layer.ndim - len(corner)) + list(corner + (steps - 1) / 2)
-    return own | {"scale": own["scale"] * steps, "translate": layer.affine.inverse(layer.data_to_world(first))[-len(steps) :]}
+    return own | {
+        "scale": own["scale"] * steps,
+        "translate": layer.affine.inverse(layer.data_to_world(first))[-len(steps) :],
+    }
 
 
 def layer_path(layer: layers.Image) -> Path | None:

@@ -7,7 +7,6 @@ from functools import cached_property
 
 import numpy as np
 
-from ..._memo import Memo
 from ..._progress import Progress, part
 from ...crf._prepared import PreparedImage
 from ...crf.assayed import assayed

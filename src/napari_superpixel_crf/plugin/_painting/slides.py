@@ -9,17 +9,24 @@ import numpy as np
 from napari import layers
 from napari.components import ViewerModel
 
-from ...errors import InputError
 from ..._progress import Progress
+from ...errors import InputError
 from ...geometry import PixelSize, millimetres
 from ...image import Array, Box
 from ...io._memory import MAX_WHOLE_PLANE, granted, working_bytes
-from ...io._pixel_sizes import size_of
 from ...io.lazy import LazyImage, open_lazily
 from ...io.records import PRODUCT
 from .._axes import UNUSED, layer_shape
 from .._jobs import command
-from .._source import CHANNEL_NAMES, SCENE, layer_spacing, placed_on, finest, geometry, layer_path, layer_pixels, stated_names
+from .._source import (
+    CHANNEL_NAMES,
+    SCENE,
+    layer_path,
+    layer_pixels,
+    layer_spacing,
+    placed_on,
+    stated_names,
+)
 from .._view import pixel_at
 from .live import AnyLoop
 from .open_entry import OpenEntry
@@ -149,7 +156,10 @@ class SlideViews:
         view = layers.Image(
             data,
             name=name or f"{layer.name} at {round(corner[-1])}, {round(corner[-2])}",
-            metadata={VIEW: View(layer.unique_id, slide.axes, slide.time, corner, cut.downsample), CHANNEL_NAMES: stated_names(layer)},
+            metadata={
+                VIEW: View(layer.unique_id, slide.axes, slide.time, corner, cut.downsample),
+                CHANNEL_NAMES: stated_names(layer),
+            },
             multiscale=False,
             **placed_on(layer, corner, cut.downsample),
             **{look: getattr(layer, look) for look in ("rgb", "contrast_limits", "gamma", "colormap")},
@@ -205,5 +215,3 @@ def _box_on_show(layer: layers.Image, axes: str, viewer: ViewerModel, downsample
         first = min(max(first, 0), length - width)
         box.append(slice(first, first + width))
     return tuple(box)
-
-

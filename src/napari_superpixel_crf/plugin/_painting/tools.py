@@ -13,7 +13,6 @@ from .._results import made_by
 from .._view import between_all
 from .live import AnyLoop
 
-
 UNTOUCHED = -1
 CLASS_FEATURE = "class"
 """The feature of a Shapes layer that may name each shape's class."""

@@ -2,15 +2,14 @@
 
 from functools import partial
 
-from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QSizePolicy, QTabWidget, QWidget
 
 from ...io.exports import EXPORTS
 from ..controller import Controller
 from .assay_pages import AroundPage, FilterPage, KindsPage
-from .dialogs import ask_new_file, extension
+from .dialogs import ask_new_file
 from .exports import ExportChoice, file_filter
-from .parts import Choice, button, column, note, row, tooltip
+from .parts import button, column, note, row, tooltip
 from .tables import ObjectsTable
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from napari.components import ViewerModel
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QDoubleSpinBox, QWidget
+from qtpy.QtWidgets import QWidget
 
 from ...io.annotations import ANNOTATION_ENDINGS
 from ...io.tissue import TISSUE_EXPORTS
@@ -14,12 +14,12 @@ from ...objects.measure import Columns
 from .._tissue.controller import TissueController
 from .._tissue.drawing import TOOLS
 from .classes import ClassesPanel
-from .dialogs import ask_new_file, confirm, ask_folder, extension, open_button, save_button
+from .dialogs import ask_folder, ask_new_file, confirm, open_button, save_button
 from .exports import ExportChoice, file_filter
 from .frame import Tabs, unwrapped
 from .image_panel import ImagePanel
 from .painting_dock import PaintingDock
-from .parts import Choice, NumberBox, button, column, group, labelled, note, row, switch, tooltip
+from .parts import Choice, NumberBox, button, column, group, labelled, note, row, switch
 from .project_tab import ProjectPanel
 from .strokes import StrokesPanel
 from .tables import TableView
@@ -56,7 +56,9 @@ class AreasTable(TableView):
     def _columns(self, table: Columns) -> Columns:  # type: ignore[override]
         if not table:
             return {}
-        sizes = {heading: table[name] for name, heading in _HEADINGS.items() if np.isfinite(table.get(name, np.nan)).all()}
+        sizes = {
+            heading: table[name] for name, heading in _HEADINGS.items() if np.isfinite(table.get(name, np.nan)).all()
+        }
         return {"Class": table["name"], **(sizes or {"Pixels": table["pixels"]}), "%": (100 * table["share"]).round(1)}
 
     def _fit_columns(self, is_new_layout: bool) -> None:
@@ -102,7 +104,9 @@ class RegionsPanel(StrokesPanel):
     _controller: TissueController
 
     def __init__(self, controller: TissueController) -> None:
-        self.tool = Choice("Paint with a brush, or outline a region. A double click ends a polygon.", controller.painting.take_tool)
+        self.tool = Choice(
+            "Paint with a brush, or outline a region. A double click ends a polygon.", controller.painting.take_tool
+        )
         self.undo = button("Undo", "Take back the last stroke or shape in this image.", controller.undo)
         self.annotations = open_button(
             "From QuPath…",
@@ -126,7 +130,9 @@ class MapPanel(QWidget):
         self._controller = controller
         self.areas = AreasTable()
         self.confidence = switch(
-            "Confidence", "Show how sure each class is, from dark to yellow.", lambda on: controller.choose(confidence=on)
+            "Confidence",
+            "Show how sure each class is, from dark to yellow.",
+            lambda on: controller.choose(confidence=on),
         )
         self.shapes = button("Make shapes", "Add the map as a Shapes layer.", controller.make_shapes)
         self.kind = ExportChoice(TISSUE_EXPORTS, "table")
@@ -143,7 +149,12 @@ class MapPanel(QWidget):
 
     def _ask(self) -> None:
         kind = self.kind.value
-        ask_new_file(self, self._controller.export_name(kind), file_filter(TISSUE_EXPORTS[kind]), partial(self._controller.export, kind))
+        ask_new_file(
+            self,
+            self._controller.export_name(kind),
+            file_filter(TISSUE_EXPORTS[kind]),
+            partial(self._controller.export, kind),
+        )
 
 
 class ModelPanel(QWidget):

@@ -155,7 +155,10 @@ def summary(areas: Columns) -> str:
     """The share of each class, as a sentence."""
     if not areas["pixels"].any():
         return "Nothing here is like any class."
-    return ", ".join(f"{name} {100 * share:.1f} %" for name, share in zip(areas["name"], areas["share"], strict=True)) + "."
+    return (
+        ", ".join(f"{name} {100 * share:.1f} %" for name, share in zip(areas["name"], areas["share"], strict=True))
+        + "."
+    )
 
 
 def _prepared(frame: Frame) -> PreparedTissue:

@@ -110,14 +110,19 @@ def _elsewhere(name: str) -> InputError:
     return InputError(f"No annotation of {name} lies on this image; choose the file that was exported for it.")
 
 
-def _annotated_boxes(annotations: Annotations, lazy: LazyImage, resolution: float | None, progress: Progress) -> list[Box]:
+def _annotated_boxes(
+    annotations: Annotations, lazy: LazyImage, resolution: float | None, progress: Progress
+) -> list[Box]:
     """Views around the annotations, in the slide's pixels. The classes take turns, each with its richest view first."""
     steps = np.divide(lazy.at_resolution(resolution).spacing, lazy.spacing) * _SKETCH
     margin = _CONTEXT // _SKETCH
     side = view_side() // _SKETCH - 2 * margin
     shape = np.ceil(lazy.shape / steps).astype(int)
     bounds = np.array([own.bounds for own in annotations.shapes]) / steps
-    low, high = bounds[:, 0].min(axis=0).clip(0).astype(int), np.minimum(bounds[:, 1].max(axis=0) + 1, shape).astype(int)
+    low, high = (
+        bounds[:, 0].min(axis=0).clip(0).astype(int),
+        np.minimum(bounds[:, 1].max(axis=0) + 1, shape).astype(int),
+    )
     by_class = defaultdict(list)
     for corner in product(*map(range, low, high, (side, side))):
         progress(0.0, "Looking for the annotations")

@@ -9,15 +9,16 @@ from ..._progress import Progress
 from ...errors import InputError
 from ...geometry import PixelSize
 from ...io.tissue import TISSUE_EXPORTS, ClassOutline, class_outlines, export_tissue
-from ...labels import MAX_CLASS, PaintClass, numbered_class
+from ...labels import PaintClass
 from ...spcm.classifier import TextureClassifier
 from .._jobs import command
 from .._painting.controller import PaintController
+from .._painting.images import ProjectImages
 from .._painting.keys import Keys
 from .._painting.live import NO_IMAGE
 from .._painting.project_files import ProjectFiles
 from .._workspace import Workspace
-from .analysis import NO_MODEL, TissueOptions, TissueOutcome, TissueRequest
+from .analysis import NO_MODEL, TissueOptions, TissueOutcome
 from .annotations import AnnotationImport
 from .classes import keyed, with_legend
 from .drawing import RegionTools
@@ -25,7 +26,6 @@ from .live import TISSUE, TissueLoop
 from .shapes import add_shapes
 from .slides import TissueSlides
 from .whole_slide import WholeSlide
-from .._painting.images import ProjectImages
 
 
 class TissueController(PaintController[TissueOptions, TissueOutcome]):
@@ -87,7 +87,9 @@ class TissueController(PaintController[TissueOptions, TissueOutcome]):
     def save_model(self, path: Path) -> None:
         request = self.loop.request()
         frame = request.shown.frame
-        self.jobs.write(path, lambda progress: request.lesson.model(frame.image(), frame.name, progress).save(path), True)
+        self.jobs.write(
+            path, lambda progress: request.lesson.model(frame.image(), frame.name, progress).save(path), True
+        )
 
     def export_name(self, kind: str) -> str:
         return self.loop.file_stem + TISSUE_EXPORTS[kind].ending

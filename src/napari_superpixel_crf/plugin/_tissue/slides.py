@@ -1,19 +1,17 @@
 """Views of a slide at the chosen resolution, which find their place again when a project is opened."""
 
 import re
-from functools import partial
 
 import numpy as np
 from napari import layers
 
-from ..._progress import Progress
 from ...geometry import PixelSize, millimetres
 from ...image import Array
 from ...project import Entry
 from .._axes import chosen_axes
 from .._painting.open_entry import OpenEntry
 from .._painting.slides import VIEW, Cut, Slide, SlideViews, View
-from .._source import layer_spacing, placed_on, set_pixel_size
+from .._source import layer_spacing, placed_on
 from .live import TissueLoop
 
 SLIDE_RESOLUTION = 2.0
@@ -38,7 +36,9 @@ class TissueSlides(SlideViews):
             return None
         if loop.options.fixed is None and loop.options.resolution is None and not loop.project.painted_frames():
             loop.choose(resolution=max(SLIDE_RESOLUTION, slide.microns))
-        wanted = loop.options.active_resolution or (loop.outcome and loop.outcome.model and loop.outcome.model.resolution)
+        wanted = loop.options.active_resolution or (
+            loop.outcome and loop.outcome.model and loop.outcome.model.resolution
+        )
         return max(wanted or slide.microns, slide.microns)
 
     def add_view(self, slide: Slide, cut: Cut, name: str = "") -> OpenEntry:

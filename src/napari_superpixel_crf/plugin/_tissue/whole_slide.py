@@ -1,0 +1,5 @@
+class WholeSlide:
+    areas = None
+
+    def __init__(self, *a):
+        pass
