@@ -11,6 +11,7 @@ nav:
       - measure.md
       - many-images.md
       - pet-ct.md
+      - tissue.md
       - texture.md
   - Reference:
       - formats.md

@@ -10,11 +10,20 @@ import PIL.Image
 import tifffile
 
 from napari_superpixel_crf.plugin.demo import demo_viewer
-from napari_superpixel_crf.samples import synthetic_nuclei
+from napari_superpixel_crf.samples import immunohistochemistry, synthetic_nuclei
 
 DOCS = Path(__file__).parent
 sys.path.append(str(DOCS.parent / "tests"))
 from plugin.window import Window  # noqa: E402
+
+TISSUE_STROKES = [
+    (1, [(60, 40), (110, 110), (150, 190)]),
+    (1, [(300, 70), (380, 110), (460, 100)]),
+    (1, [(150, 420), (240, 400)]),
+    (1, [(350, 290), (440, 350)]),
+    (2, [(255, 240), (300, 190), (400, 200), (480, 220)]),
+    (2, [(40, 480), (220, 490), (350, 430)]),
+]
 
 
 def shoot(window: Window, tab: str, name: str) -> None:
@@ -53,7 +62,21 @@ def main(folder: Path) -> None:
     window.viewer.close()
 
 
+def tissue() -> None:
+    window = Window(napari.Viewer(), "Tissue map")
+    controller = window.dock.controller
+    window.viewer.add_image(immunohistochemistry().image.data, name="colon")
+    window.settle()
+    controller.change_class(1, name="Epithelium")
+    for value, points in TISSUE_STROKES:
+        controller.painting.paint(value)
+        window.drag(controller.entry.strokes, *points)
+    shoot(window, "Paint", "tissue")
+    window.viewer.close()
+
+
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as temporary:
         os.environ["SUPERPIXEL_CRF_AUTOSAVE"] = temporary
         main(Path(temporary))
+        tissue()

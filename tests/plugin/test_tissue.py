@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 import tifffile
 from napari.components import ViewerModel
+from plugin.tissue_scene import paint, rectangle, scene, strokes_for
 
 from napari_superpixel_crf import Image, TextureClassifier
 from napari_superpixel_crf.errors import InputError
@@ -13,8 +14,6 @@ from napari_superpixel_crf.plugin._painting.autosave import Autosave
 from napari_superpixel_crf.plugin._tissue.controller import TissueController
 from napari_superpixel_crf.project import load_project
 from napari_superpixel_crf.spcm._tissue import view
-
-from plugin.tissue_scene import paint, rectangle, scene, strokes_for
 
 PIXELS, TRUTH = scene()
 STROKES = strokes_for(TRUTH)

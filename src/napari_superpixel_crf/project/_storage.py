@@ -119,10 +119,9 @@ def load_project(path: PathLike, kind: Kind = "objects") -> Project:
         If the file is missing, damaged, of the other kind or from a newer release.
     """
     content, version = read_with_version(path, "project", _FORMAT)
+    if (own := _kind(content)) != kind:
+        raise InputError(f"{path} is a {DOCKS[own]} project; open it in Plugins > Superpixel CRF > {DOCKS[own]}.")
     try:
-        own: Kind = content["kind"] if version >= 4 else "objects"
-        if own != kind:
-            raise InputError(f"{path} is a {DOCKS[own]} project; open it in Plugins > Superpixel CRF > {DOCKS[own]}.")
         shapes = [marks["strokes"]["shape"] for image in content["images"] for marks in image["marks"]]
         # A few bytes of runs can stand for any number of pixels.
         if sum(abs(math.prod(map(int, shape))) for shape in shapes) > _MAX_STROKE_BYTES:
@@ -138,6 +137,10 @@ def load_project(path: PathLike, kind: Kind = "objects") -> Project:
         return project if kind == "objects" else _with_tissue(project, content, path)
     except (AttributeError, KeyError, TypeError, ValueError, OverflowError, RecursionError):
         raise InputError(f"The project in {path} is incomplete; restore the file from a copy.") from None
+
+
+def _kind(content: dict[str, Any]) -> Kind:
+    return "tissue" if content.get("kind") == "tissue" else "objects"
 
 
 def _checked(record: dict[str, Any], **types: Any) -> list[Any]:
@@ -188,7 +191,7 @@ def _with_tissue(project: Project, content: dict[str, Any], path: PathLike) -> P
     (resolution,) = _checked(content, resolution=Annotated[float, Field(gt=0, allow_inf_nan=False)] | None)
     kept = content["classifier"]
     if kept and kept["version"] > CLASSIFIER_FORMAT:
-        raise InputError(f"{path} was saved by a newer release; upgrade napari-superpixel-crf to open it.")
+        raise ValueError("a newer classifier needs a newer version of the project")
     classifier = kept and TextureClassifier._from_record(kept["content"], path)
     return replace(project, kind="tissue", resolution=resolution, classifier=classifier)
 

@@ -11,10 +11,20 @@ from .._jobs import command
 from .._painting.live import PaintLoop
 from .._painting.open_entry import OpenEntry
 from .._painting.work import Work
+from .._results import STYLES
 from .._workspace import Workspace
 from .analysis import NO_MODEL, Options, Outcome, Request, Trainer
 
-LOCALIZE = Work("objects", "", DEFAULT_CLASSES, len(DEFAULT_CLASSES), OBJECT, brush_share=1 / 150, widest_brush=10)
+LOCALIZE = Work(
+    "objects",
+    "",
+    DEFAULT_CLASSES,
+    len(DEFAULT_CLASSES),
+    OBJECT,
+    brush_share=1 / 150,
+    widest_brush=10,
+    opacity=STYLES["strokes"]["opacity"],
+)
 
 
 class LiveLoop(PaintLoop[Options, Request, Outcome]):

@@ -311,7 +311,7 @@ class OpenEntry:
                 stored = None
             data = np.zeros(shape, np.uint8) if stored is None else stored.copy()
             self.layers.disown("strokes")
-            self.layers.place("strokes", len(shape), partial(layers.Labels, data))
+            self.layers.place("strokes", len(shape), partial(layers.Labels, data)).opacity = self._work.opacity
         self.layers.follow_image()
         self.strokes.brush_size = self._work.brush_size(max(shape[-2:]))
         self.take_brush()

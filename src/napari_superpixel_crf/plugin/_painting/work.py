@@ -24,6 +24,8 @@ class Work(NamedTuple):
     brush_share: float
     """The brush's width, as a share of the image's."""
     widest_brush: int
+    opacity: float
+    """That of a new strokes layer."""
 
     @property
     def dock(self) -> str:

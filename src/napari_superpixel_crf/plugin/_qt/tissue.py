@@ -59,11 +59,13 @@ class AreasTable(TableView):
         sizes = {
             heading: table[name] for name, heading in _HEADINGS.items() if np.isfinite(table.get(name, np.nan)).all()
         }
-        return {"Class": table["name"], **(sizes or {"Pixels": table["pixels"]}), "%": (100 * table["share"]).round(1)}
+        shown = {"Class": table["name"], **(sizes or {"Pixels": table["pixels"]}), "%": (100 * table["share"]).round(1)}
+        return {"order": table["class"]} | shown
 
     def _fit_columns(self, is_new_layout: bool) -> None:
         top, side = self.horizontalHeader(), self.verticalHeader()
         assert top is not None and side is not None
+        top.hideSection(0)
         top.setSectionResizeMode(top.ResizeMode.Stretch)
         rows = min(self.rows.rowCount(), _MOST_ROWS)
         self.setFixedHeight(top.sizeHint().height() + rows * side.defaultSectionSize() + 2 * self.frameWidth())

@@ -25,7 +25,7 @@ from .._painting.work import PaintOptions
 NO_MODEL = "There is no map yet; paint a region of two classes, or load a model."
 # Hues that H&E and DAB lack. The keys differ from Localize's, as both docks may be open.
 TISSUE_CLASSES = (
-    PaintClass(1, "Tumour", "#ff9d00", "Alt-1"),
+    PaintClass(1, "Tumour", "#ffd000", "Alt-1"),
     PaintClass(2, "Stroma", "#00c2a8", "Alt-2"),
     PaintClass(3, "Other", "#3d4bff", "Alt-3"),
 )

@@ -13,7 +13,9 @@ from .._source import LEGEND
 from .._workspace import Workspace
 from .analysis import TISSUE_CLASSES, Lesson, TissueOptions, TissueOutcome, TissueRequest, Trainer
 
-TISSUE = Work("tissue", "tissue ", TISSUE_CLASSES, n_lasting=0, first_brush=1, brush_share=1 / 40, widest_brush=100)
+TISSUE = Work(
+    "tissue", "tissue ", TISSUE_CLASSES, n_lasting=0, first_brush=1, brush_share=1 / 40, widest_brush=100, opacity=0.65
+)
 MAP = "map"
 CONFIDENCE = "confidence"
 

@@ -32,6 +32,12 @@ def add_shapes(loop: TissueLoop, on: layers.Layer, ndim: int, trace: Callable[[P
         loop.viewer.layers.selection = selected
         add(layer, *answer)
 
+        def hide() -> None:  # or it would lie over the next image
+            loop.events.entry.disconnect(hide)
+            layer.visible = False
+
+        loop.events.entry.connect(hide)
+
     def add(layer: layers.Shapes, outlines: list[ClassOutline], total: int) -> None:
         start = stop = layer.nshapes
         corners = 0
