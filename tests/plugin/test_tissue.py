@@ -151,19 +151,17 @@ def test_two_docks_keep_their_own_strokes_projects_and_autosaves(open_controller
         load_project(tmp_path / "t.spcrfproj", "tissue").train()
 
 
-@pytest.mark.parametrize(
-    ("act", "words"),
-    [
-        (lambda dock: dock.change_class(1, name="stroma "), "share a name"),
-        (lambda dock: dock.set_resolution(-1), "positive"),
-        (lambda dock: dock.set_learning(False), "no map yet"),
-        (lambda dock: dock.make_shapes(), "no map yet"),
-        (lambda dock: (dock.remove_class(1), dock.remove_class(2)), "Two classes are needed"),
-        (lambda dock: dock.slides.work_on_view(), "not a slide"),
-    ],
-)
-def test_bad_input_becomes_the_message(dock, act, words):
-    act(dock)
-    while not dock.failed and dock.busy:
-        dock.tick()
-    assert words in dock.message
+def test_bad_input_becomes_the_message(dock):
+    for act, words in (
+        (lambda: dock.change_class(1, name="stroma "), "share a name"),
+        (lambda: dock.set_resolution(-1), "positive"),
+        (lambda: dock.set_learning(False), "no map yet"),
+        (dock.slides.work_on_view, "not a slide"),
+        (dock.make_shapes, "no map yet"),
+    ):
+        act()
+        dock.settle()
+        assert dock.failed and words in dock.message
+    dock.remove_class(1)
+    dock.remove_class(2)
+    assert [kind.name for kind in dock.options.classes] == ["Stroma", "Other"]

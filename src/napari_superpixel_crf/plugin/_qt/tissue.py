@@ -144,7 +144,7 @@ class MapPanel(QWidget):
 
     def refresh(self) -> None:
         controller = self._controller
-        self.areas.show_table(controller.outcome and controller.outcome.areas)
+        self.areas.show_table(controller.outcome.areas if controller.outcome else None)
         self.confidence.setChecked(controller.options.confidence)
         for widget in (self.shapes, self.export):
             widget.setEnabled(controller.loop.has_map)

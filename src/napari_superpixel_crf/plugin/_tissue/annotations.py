@@ -39,7 +39,7 @@ class AnnotationImport:
     def read(self, path: Path) -> None:
         """Paint the annotations of a GeoJSON file. Their classifications become classes."""
         entry = self._loop.chosen()
-        if not entry.axes.replace("C", "").replace("1", "") == "YX":
+        if set(entry.axes) & set("TZ"):
             raise InputError("Annotations can be read only for a 2D image; paint on this one instead.")
         if self._loop.options.fixed is not None:
             raise InputError('The model would not learn from them; tick "Learn from strokes" first.')
@@ -60,13 +60,14 @@ class AnnotationImport:
 
     def _on_image(self, annotations: Annotations, name: str) -> None:
         strokes = self._loop.paintable().strokes
-        box = tuple(map(slice, strokes.data.shape))
+        shape = strokes.data.shape
+        box = tuple(map(slice, shape[-2:]))
 
         def draw(_: Progress) -> Array:
             picture = annotations.rasterise(box).astype(np.int8)
             if not picture.any():
                 raise _elsewhere(name)
-            return np.where(picture, picture, UNTOUCHED)
+            return np.where(picture, picture, UNTOUCHED).reshape(shape)
 
         def receive(picture: Array) -> None:
             self._take_classes(annotations, f"Painted the annotations of {name}.")
@@ -84,7 +85,7 @@ class AnnotationImport:
             boxes = _annotated_boxes(annotations, lazy, resolution, progress)
             if not boxes:
                 raise _elsewhere(name)
-            views = []
+            views: list[tuple[Cut, Array]] = []
             for box in boxes[:MOST_VIEWS]:
                 progress(len(views) / len(boxes[:MOST_VIEWS]), "Reading the annotated parts")
                 own = Cut.of(lazy, resolution, box)
@@ -126,7 +127,9 @@ def _annotated_boxes(
     by_class = defaultdict(list)
     for corner in product(*map(range, low, high, (side, side))):
         progress(0.0, "Looking for the annotations")
-        sketch = annotations.rasterise(tuple(map(slice, corner, np.minimum(np.add(corner, side), shape))), steps)
+        sketch = annotations.rasterise(
+            tuple(map(slice, corner, np.minimum(np.add(corner, side), shape))), steps.tolist()
+        )
         if len(places := np.argwhere(sketch)):
             start = ((corner + places.min(axis=0) - margin) * steps).clip(0).round().astype(int)
             stop = np.minimum((corner + places.max(axis=0) + 1 + margin) * steps, lazy.shape).round().astype(int)
