@@ -70,6 +70,11 @@ def use_classifier(path):
     assert classifier.class_map(TEXTURES[0]).shape == TEXTURES[0].shape
 
 
+def use_tissue_classifier(path):
+    found = TextureClassifier.load(path).tissue_map(IMAGE)
+    assert np.isfinite(found.confidence).all()
+
+
 def use_index(path):
     index = LesionIndex.load(path)
     assert np.isfinite([distance for _, distance in index.query(index.names[0])]).all()
@@ -93,6 +98,10 @@ FILES = {
     "project": (project, use_project),
     "superpixel dictionary": (lambda: SuperpixelDictionary(8, 0.1, 4).fit(TEXTURES).save, use_dictionary),
     "texture classifier": (lambda: TextureClassifier().fit(TEXTURES, list("abab")).save, use_classifier),
+    "texture classifier:regions": (
+        lambda: TextureClassifier().fit_regions([IMAGE], [SAMPLE.strokes]).save,
+        use_tissue_classifier,
+    ),
     "lesion index": (lambda: ball_index().with_judgements(by_size(ball_index().names)).relearned().save, use_index),
 }
 

@@ -3,7 +3,7 @@ import itertools
 import numpy as np
 import pytest
 
-from napari_superpixel_crf.regions._cut import minimum_cut
+from napari_superpixel_crf.regions._cut import best_classes, minimum_cut
 
 
 def random_edges(rng, n):
@@ -51,3 +51,19 @@ def test_the_arguments_are_left_alone():
     margin, costs = np.array([5.0, -0.5, -0.2]), np.ones(2)
     assert minimum_cut(margin, np.array([[0, 1], [1, 2]]), costs).all()
     assert (margin.tolist(), costs.tolist()) == ([5.0, -0.5, -0.2], [1, 1])
+
+
+@pytest.mark.parametrize("n_classes", [2, 3, 4])
+@pytest.mark.parametrize("seed", range(10))
+def test_several_classes_come_near_the_brute_force_minimum(n_classes, seed):
+    rng = np.random.default_rng(seed)
+    costs = rng.random((n_classes, 6))
+    edges = np.array([(0, 1), (1, 2), (3, 4), (4, 5), (0, 3), (1, 4), (2, 5)])
+    weights = 0.4 * rng.random(len(edges))
+
+    def energy(classes):
+        return costs[classes, range(6)].sum() + weights @ np.not_equal(*classes[edges.T])
+
+    least = min(map(energy, np.indices([n_classes] * 6).reshape(6, -1).T))
+    found = energy(best_classes(costs, edges, weights))
+    assert found <= min(least * (1 if n_classes == 2 else 1.15), energy(costs.argmin(axis=0))) + 1e-6

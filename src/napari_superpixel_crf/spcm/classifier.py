@@ -357,7 +357,7 @@ class TextureClassifier:
         painted = None if strokes is None else checked_strokes(strokes, shape)
         progress(0.0, "Reading the image")
         pixels = self._conformed(prepared)
-        view = mapping.view_of(prepared, pixels, self._window_for(pixels))
+        view = mapping.view_of(prepared, pixels, self._intensity().window_for(pixels))
         return self._map(view, shape, painted, window, progress)
 
     def survey(self, sample: Image) -> Window:
@@ -378,7 +378,7 @@ class TextureClassifier:
         InputError
             If the classifier is not trained, or was trained on another kind of image.
         """
-        return self._window_for(self._conformed(self.prepare(sample)))
+        return self._intensity().window_for(self._conformed(self.prepare(sample)))
 
     def tile_grid(self, image: Image) -> tuple[tuple[int, ...], tuple[int, ...]]:
         """Say where tiles may start and how far they must overlap, to agree with the whole image.
@@ -494,14 +494,15 @@ class TextureClassifier:
         return classifier
 
     def _check_loaded(self) -> None:
-        """Classify a blank image, so that arrays that do not fit each other fail now and not at first use."""
+        """Classify an image of noise, so that arrays that do not fit each other fail now and not at first use."""
         model = self._fitted()
         ndim, n_channels, _ = self._kind()
-        black = model.encoder.projection.low if isinstance(model, TextureModel) else model.intensity.low
-        blank = Image(np.tile(black, (*[MIN_SIDE] * ndim, 1)), -1, channel_units=["as stored"] * n_channels)
-        view = View(blank, self.survey(blank))
+        intensity = self._intensity()
+        levels = np.random.default_rng(0).uniform(intensity.low, intensity.high, (*[MIN_SIDE] * ndim, n_channels))
+        noise = Image(levels, -1, channel_units=["as stored"] * n_channels)
+        view = View(noise, self.survey(noise))
         if isinstance(model, TextureModel):
-            answers = self.predict_proba([blank])[0] + self.evidence_map(blank, self.classes[-1]).sum()
+            answers = self.predict_proba([noise])[0] + self.evidence_map(noise, self.classes[-1]).sum()
         else:
             answers = np.array([cells.values.sum() for cells in model.evidence(view)])
         answers += self._familiar.strangeness(view).sum()
@@ -540,11 +541,9 @@ class TextureClassifier:
     def _conformed(self, image: PreparedTissue) -> Image:
         return mapping.conformed(image, self.resolution, *self._kind())
 
-    def _window_for(self, image: Image) -> Window:
+    def _intensity(self) -> Intensity:
         model = self._fitted()
-        return (Intensity.of_patches(model.encoder) if isinstance(model, TextureModel) else model.intensity).window_for(
-            image
-        )
+        return Intensity.of_patches(model.encoder) if isinstance(model, TextureModel) else model.intensity
 
     def _fitted(self) -> TextureModel | RegionModel:
         if self._model is None:

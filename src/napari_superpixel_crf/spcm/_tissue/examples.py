@@ -23,7 +23,7 @@ _EVENNESS = 0.7  # 1 would give every image the same say in a class, however lit
 class Examples:
     """Painted cells: their (n, features) `rows`, and each one's index into the class `values`, weight and contrast.
 
-    `others` are rows of any cells, `reaches` the features' octaves, and `drift` changes of them that mean nothing.
+    `others` are rows of any cells, and `drift` changes that mean nothing. `reaches` and `n_local` are the features'.
     """
 
     rows: Array
@@ -33,6 +33,7 @@ class Examples:
     values: list[int]
     others: Array
     reaches: Array
+    n_local: int
     drift: Array
     n_channels: int
 
@@ -45,7 +46,7 @@ class Examples:
             pixels = np.flatnonzero(strokes != 0)
             where = view.places(pixels, strokes.shape)
             if not parts:
-                shared = view.features()[1], view.drift(where), view.image.n_channels
+                shared = view.features().reaches, view.features().n_local, view.drift(where), view.image.n_channels
             parts.append(_cells(view, where, strokes.take(pixels)))
         if len({value for part in parts for value in np.unique(part[1])}) < 2:
             raise InputError("Fewer than two classes are painted; paint a region of each of at least two.")
@@ -57,7 +58,7 @@ class Examples:
 
 def _cells(view: View, where: Array, numbers: Array) -> tuple[Array, ...]:
     """One image's part of the `Examples`, from flat indices into the view and the number that is painted at each."""
-    table, _ = view.features()
+    table = view.features().table
     kept = []
     for value in np.flatnonzero(np.bincount(numbers)):
         own = np.flatnonzero(numbers == value)

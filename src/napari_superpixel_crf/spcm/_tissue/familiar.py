@@ -20,7 +20,7 @@ _MOST_ROWS = 2000
 _CENTRES = 32  # of each class
 _DRIFT = 2.0  # times the usual
 _LEAST_SPREAD = 6.0  # in the table's levels
-_FARTHEST = 1.1  # in standard deviations, as the root mean square over all features
+_FARTHEST = 0.85  # in standard deviations, as the root mean square over the features
 _FARTHEST_COLOUR = 1.0
 _DOUBT = 1.5  # few examples understate how a class varies
 
@@ -34,7 +34,7 @@ class Familiar:
 
     @classmethod
     def fit(cls, examples: Examples) -> Familiar:
-        """One reach is for all features, and one for the plain colour, which among them all would count too little."""
+        """One reach is for the local features, and one for the plain colour, which they would drown."""
         rows, weights = examples.rows, examples.weights
         rng = np.random.default_rng(0)
         few = rows[rng.choice(len(rows), _MOST_ROWS, p=weights / weights.sum())].astype(np.float32)
@@ -44,7 +44,7 @@ class Familiar:
         chosen = np.concatenate([rng.choice(own, _CENTRES, p=weights[own] / weights[own].sum()) for own in members])
         whitening = np.linalg.inv(np.linalg.cholesky(covariance)) / (1 + _DOUBT / np.sqrt(len(rows)))
         reaches = []
-        for count, farthest in ((len(covariance), _FARTHEST), (examples.n_channels, _FARTHEST_COLOUR)):
+        for count, farthest in ((examples.n_local, _FARTHEST), (examples.n_channels, _FARTHEST_COLOUR)):
             projection = (whitening[:count, :count] / (farthest * np.sqrt(count))).astype(np.float32)
             reaches.append(Reach(projection, rows[chosen, :count] @ projection.T))
         usual = np.array([np.median(examples.contrast[own]) for own in members])
@@ -52,7 +52,7 @@ class Familiar:
 
     def strangeness(self, view: View) -> Array:
         """For each superpixel. Above 1, it is unlike every class."""
-        table, _ = view.features()
+        table = view.features().table
         distances = (view.regions().means(reach.distances(table, view.octaves)) for reach in self.reaches)
         return np.max([np.zeros(view.regions().graph.n, np.float32), *distances], axis=0)
 

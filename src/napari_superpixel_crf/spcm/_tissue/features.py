@@ -8,6 +8,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 
@@ -27,8 +29,25 @@ _FLOOR = np.float32(3e-3)  # of the window: keeps ratios finite where the image 
 _PIXELS_PER_TASK = 1 << 18
 
 _Rungs = dict[int, Array]
-_Feature = tuple[Array, int]
-"""A feature's value in each cell, and the octave of its reach."""
+
+
+class _Feature(NamedTuple):
+    """A value for each cell, and the octave of its reach. One that is not local compares with the surroundings."""
+
+    values: Array
+    reach: int
+    is_local: bool = True
+
+
+class CellFeatures(NamedTuple):
+    """The (features, cells) table in 8 bits, and the octave of each feature's reach.
+
+    The first `n_local` see only the cell's own neighbourhood. They start with the plain level of each channel.
+    """
+
+    table: Array
+    reaches: Array
+    n_local: int
 
 
 @dataclass(frozen=True)
@@ -86,11 +105,7 @@ def tile_steps(voxel: tuple[float, ...]) -> Steps:
     return Octaves(voxel, (2, 2, 2)).steps(_WIDE)
 
 
-def cell_features(pyramid: Pyramid) -> tuple[Array, Array]:
-    """The (features, cells) table in 8 bits, and the octave of each feature's reach.
-
-    It starts with a row for each channel, which together give the plain colour.
-    """
+def cell_features(pyramid: Pyramid) -> CellFeatures:
     around = _Surroundings.of(pyramid.mean, pyramid.octaves)
     halves = pyramid.halves
     groups = [
@@ -100,9 +115,9 @@ def cell_features(pyramid: Pyramid) -> tuple[Array, Array]:
         partial(_extremes, pyramid, around),
         *(partial(_colour, pyramid, half, around) for half in halves[int(len(halves) <= 3) :]),
     ]
-    stored = thread_map(lambda group: [(_in_bytes(values), reach) for values, reach in group()], groups)
-    rows, reaches = zip(*(row for group in stored for row in group), strict=True)
-    return np.stack(rows), np.array(reaches)
+    stored = thread_map(lambda group: [own._replace(values=_in_bytes(own.values)) for own in group()], groups)
+    rows, reaches, is_local = zip(*sorted(chain(*stored), key=lambda own: not own.is_local), strict=True)
+    return CellFeatures(np.stack(rows), np.array(reaches), sum(is_local))
 
 
 @dataclass(frozen=True)
@@ -126,18 +141,18 @@ def _in_bytes(values: Array) -> Array:
 
 def _plain_colour(pyramid: Pyramid) -> Iterator[_Feature]:
     for channel in pyramid.halves:
-        yield 6 * pyramid.octaves.pooled(channel, HALF)[CELL + 1] - 3, CELL + 1
+        yield _Feature(6 * pyramid.octaves.pooled(channel, HALF)[CELL + 1] - 3, CELL + 1)
 
 
 def _levels(pyramid: Pyramid, around: _Surroundings) -> Iterator[_Feature]:
     """Level and contrast, alone and against the surroundings, and a soft histogram of the detail."""
     octaves, level, contrast = pyramid.octaves, around.level, around.contrast
     for reach in range(CELL, _WIDE):
-        yield 6 * level[reach] - 3, reach
-        yield np.log(contrast[reach]) + 3, reach
-        yield (level[reach] - level[_WIDE]) / contrast[_WIDE], reach
-        yield 2 * np.log(contrast[reach] / contrast[_WIDE]), reach
-    yield 2 * (level[CELL] - level[CELL + 1]) / contrast[CELL + 2], CELL
+        yield _Feature(6 * level[reach] - 3, reach, reach in _NEAR)
+        yield _Feature(np.log(contrast[reach]) + 3, reach, reach in _NEAR)
+        yield _Feature((level[reach] - level[_WIDE]) / contrast[_WIDE], reach, is_local=False)
+        yield _Feature(2 * np.log(contrast[reach] / contrast[_WIDE]), reach, is_local=False)
+    yield _Feature(2 * (level[CELL] - level[CELL + 1]) / contrast[CELL + 2], CELL, is_local=False)
     detail = around.detail / octaves.at(octaves.grid(contrast[CELL + 1]), HALF)
     for share in (
         (-1 - detail).clip(0, 1),
@@ -146,7 +161,7 @@ def _levels(pyramid: Pyramid, around: _Surroundings) -> Iterator[_Feature]:
         (1 - 2 * np.abs(detail)).clip(0),
     ):
         for reach, values in octaves.pooled(share, HALF).items():
-            yield 8 * values, reach
+            yield _Feature(8 * values, reach)
 
 
 def _shapes(pyramid: Pyramid, octave: int, around: _Surroundings) -> Iterator[_Feature]:
@@ -157,10 +172,10 @@ def _shapes(pyramid: Pyramid, octave: int, around: _Surroundings) -> Iterator[_F
     slope, dark, bright, along, aslant = (octaves.pooled(values, CELL) for values in blurred)
     for reach in _NEAR:
         edges = slope[reach] + _FLOOR / 2
-        yield 2 * np.log(edges / around.contrast[reach]) + 1, reach
+        yield _Feature(2 * np.log(edges / around.contrast[reach]) + 1, reach)
         for spots in (dark, bright):
-            yield np.log((spots[reach] + _FLOOR / 8) / edges) + 2, reach
-        yield 5 * np.sqrt(np.square(along[reach]) + np.square(aslant[reach])) / edges, reach
+            yield _Feature(np.log((spots[reach] + _FLOOR / 8) / edges) + 2, reach)
+        yield _Feature(5 * np.sqrt(np.square(along[reach]) + np.square(aslant[reach])) / edges, reach)
 
 
 def _extremes(pyramid: Pyramid, around: _Surroundings) -> Iterator[_Feature]:
@@ -171,7 +186,7 @@ def _extremes(pyramid: Pyramid, around: _Surroundings) -> Iterator[_Feature]:
             extreme = spread(pyramid.mean[octave], first, doublings)
             for values in (extreme, spread(extreme, second, doublings)):
                 in_cells = octaves.pooled(values, octave, CELL)[CELL]
-                yield 0.7 * (in_cells - around.level[_WIDE]) / around.contrast[_WIDE], reach
+                yield _Feature(0.7 * (in_cells - around.level[_WIDE]) / around.contrast[_WIDE], reach, is_local=False)
 
 
 def _colour(pyramid: Pyramid, channel: Array, grey: _Surroundings) -> Iterator[_Feature]:
@@ -183,13 +198,17 @@ def _colour(pyramid: Pyramid, channel: Array, grey: _Surroundings) -> Iterator[_
     for reach in _NEAR:
         above = tint.level[reach] - tint.level[_WIDE]
         slope = together[reach] / grey.contrast[reach]
-        yield 15 * tint.level[reach], reach
-        yield 4 * tint.level[reach] / (np.abs(1 - grey.level[reach]) + np.float32(0.1)), reach
-        yield above / tint.contrast[_WIDE], reach
-        yield 2 * np.log(tint.contrast[reach] / grey.contrast[reach]) + 2, reach
-        yield 8 * slope, reach
-        yield 12 * (slope - usual), reach
-        yield 1.5 * (above - usual * (grey.level[reach] - grey.level[_WIDE])) / tint.contrast[_WIDE], reach
+        yield _Feature(15 * tint.level[reach], reach)
+        yield _Feature(4 * tint.level[reach] / (np.abs(1 - grey.level[reach]) + np.float32(0.1)), reach)
+        yield _Feature(above / tint.contrast[_WIDE], reach, is_local=False)
+        yield _Feature(2 * np.log(tint.contrast[reach] / grey.contrast[reach]) + 2, reach)
+        yield _Feature(8 * slope, reach)
+        yield _Feature(12 * (slope - usual), reach, is_local=False)
+        yield _Feature(
+            1.5 * (above - usual * (grey.level[reach] - grey.level[_WIDE])) / tint.contrast[_WIDE],
+            reach,
+            is_local=False,
+        )
 
 
 def _stencil_means(values: Array, octaves: Octaves, octave: int) -> Array:

@@ -32,7 +32,7 @@ class RegionModel:
     def evidence(self, view: View) -> list[CoarseGrid]:
         """Each class's log probability, up to a constant."""
         # Each output is the odds of its class against the rest, so two of them count the evidence twice.
-        odds = self.committee.log_odds(view.features()[0]).clip(-_SUREST, _SUREST) / 2
+        odds = self.committee.log_odds(view.features().table).clip(-_SUREST, _SUREST) / 2
         return [view.octaves.grid(row) for row in odds]
 
 

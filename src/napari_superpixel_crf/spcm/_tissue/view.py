@@ -15,7 +15,7 @@ from ...regions._graph import RegionGraph
 from ...regions._slic import slic_planes
 from ...regions._window import scaled_planes
 from .drift import drift_of
-from .features import CELL, HALF, Octaves, Pyramid, cell_features
+from .features import CELL, HALF, CellFeatures, Octaves, Pyramid, cell_features
 from .intensity import Window
 
 _PIECE = {2: (192, 192), 3: (16, 96, 96)}
@@ -33,8 +33,7 @@ class View(Memo):
         self.window = window
         self.octaves = Octaves(image.voxel, (1, *image.shape)[-3:])
 
-    def features(self) -> tuple[Array, Array]:
-        """As `cell_features` gives them."""
+    def features(self) -> CellFeatures:
         return self.remember("features", lambda: cell_features(self._pyramid()))
 
     def regions(self) -> Regions:
