@@ -9,6 +9,7 @@ from plugin.tissue_scene import paint, rectangle, scene, strokes_for
 
 from napari_superpixel_crf import Image, TextureClassifier
 from napari_superpixel_crf.errors import InputError
+from napari_superpixel_crf.geometry import PixelSize
 from napari_superpixel_crf.plugin._contributions import get_reader
 from napari_superpixel_crf.plugin._painting.autosave import Autosave
 from napari_superpixel_crf.plugin._tissue.controller import TissueController
@@ -64,6 +65,17 @@ def test_strokes_give_a_map_areas_and_files(mapped, tmp_path):
 
     ((_, reopened, _),) = get_reader(path := str(tmp_path / "a.tif"))(path)
     assert [kind.name for kind in reopened["metadata"]["superpixel-crf classes"]] == ["Carcinoma", "Stroma"]
+
+
+def test_a_folder_is_mapped_with_the_stated_pixel_size(mapped, tmp_path):
+    (tmp_path / "in").mkdir()
+    tifffile.imwrite(tmp_path / "in" / "a.tif", PIXELS)
+    mapped.set_pixel_size(PixelSize((2, 2), "µm"), for_all=True)
+    mapped.images.apply(tmp_path / "in", tmp_path / "out")
+    mapped.settle()
+    labels = tifffile.imread(tmp_path / "out" / "a_tissue.tif")
+    rows = csv.DictReader((tmp_path / "out" / "areas.csv").read_text("utf-8-sig").splitlines())
+    assert [float(row["area_mm2"]) for row in rows] == pytest.approx(np.bincount(labels.ravel())[1:] * 4e-6, 1e-3)
 
 
 def test_a_stroke_computes_no_features_and_can_be_undone(mapped, monkeypatch):
@@ -124,7 +136,7 @@ def test_two_docks_keep_their_own_strokes_projects_and_autosaves(open_controller
     viewer.layers["T strokes"].data_setitem(tuple(np.array([[5], [5]])), 2)
     for dock in docks:
         dock.settle()
-    assert tissue.loop.has_map
+    assert tissue.loop.has_result
     assert not objects.loop.has_result
     for dock in docks:
         dock.close()

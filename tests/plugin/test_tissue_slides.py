@@ -1,13 +1,18 @@
+import csv
 import json
 
 import numpy as np
 import pytest
+import tifffile
 from napari.components import ViewerModel
 from plugin.tissue_scene import paint, rectangle, scene, strokes_for
 
 from napari_superpixel_crf.geometry import PixelSize
+from napari_superpixel_crf.labels import PaintClass
+from napari_superpixel_crf.plugin._localize.within import TissueClass
 from napari_superpixel_crf.plugin._painting import open_entry, slides
 from napari_superpixel_crf.plugin._painting.autosave import Autosave
+from napari_superpixel_crf.plugin._source import LEGEND
 from napari_superpixel_crf.plugin._tissue.controller import TissueController
 
 PIXELS, TRUTH = scene(640, 768, grain=4)
@@ -64,7 +69,7 @@ def test_a_view_is_read_at_the_resolution_and_comes_back_in_its_place(open_slide
     assert (dock.entry.image.data == view.data).all()
     assert (dock.entry.strokes.data == strokes).all()
     assert corner_on(dock.slides.slide, dock.entry.strokes) == pytest.approx((64, 64))
-    assert dock.loop.has_map
+    assert dock.loop.has_result
 
 
 def test_the_pixel_size_of_a_view_goes_to_its_slide(open_slide):
@@ -93,4 +98,66 @@ def test_a_slide_gets_views_around_its_annotations(open_slide, tmp_path, monkeyp
     wanted = np.zeros_like(drawn)
     wanted[10:50, 10:50], wanted[70:110, 130:180] = 1, 2
     assert (drawn == wanted).all()
-    assert dock.loop.has_map
+    assert dock.loop.has_result
+
+
+def test_the_whole_slide_is_mapped_in_its_place_and_replaced_only_when_asked(open_slide, tmp_path):
+    dock = open_slide(**MICRONS, translate=(30, -9), rotate=20)
+    painted_view(dock)
+    slide = dock.slides.slide
+    dock.select(slide)  # too large to paint on, but the view has trained a model
+    dock.whole_slide.map(tmp_path / "new")
+    dock.settle()
+    found = dock.viewer.layers["S slide tissue map"]
+    labels = np.asarray(found.data)
+    assert (labels == TRUTH[::4, ::4]).mean() > 0.75
+    assert slide.world_to_data(found.data_to_world((9.5, 19.5))) == pytest.approx((39.5, 79.5))
+    assert dock.whole_slide.areas["area_mm2"] == pytest.approx(np.bincount(labels.ravel())[1:] * 4e-6)
+    assert (tmp_path / "new" / "S_areas.csv").exists()
+
+    clashes = []
+    dock.whole_slide.map(tmp_path / "new", on_clash=lambda: clashes.append(dock.message))
+    assert "S_tissue.ome.tif" in clashes[0]
+    assert not dock.jobs.is_pending("slide")
+
+
+def test_localize_counts_within_a_coarser_map_on_a_view_and_on_the_slide(
+    sample, open_controller, tmp_path, monkeypatch
+):
+    monkeypatch.setitem(slides._MOST, 2, (80, 80))
+    pixels, viewer = sample.image.data[..., 0], ViewerModel()
+    viewer.add_image([pixels, pixels[::2, ::2]], name="S", **MICRONS)
+    left = (np.arange(28) < 14).astype(np.uint8) * np.ones((24, 1), np.uint8)  # up to column 56 of the slide
+    legend = {LEGEND: (PaintClass(1, "Tumour", "#ff0000"),)}
+    tissue = viewer.add_labels(left, scale=(2, 2), translate=(0.75, 0.75), units=("µm", "µm"), metadata=legend)
+    dock = open_controller(viewer)
+    viewer.reset_view()
+    dock.slides.work_on_view()
+    dock.settle()
+    dock.entry.strokes.data = sample.strokes[8:88, 16:96].copy()
+    dock.settle()
+    objects = dock.outcome.objects
+    wanted = {number for number in np.unique(objects)[1:] if 16.5 + np.nonzero(objects == number)[1].mean() < 56}
+    assert 0 < len(wanted) < dock.outcome.count
+
+    assert dock.within.choices == [TissueClass(tissue, 1)]
+    dock.within.choose(dock.within.choices[0])
+    dock.settle()
+    assert set(np.unique(dock.outcome.objects)[1:]) == wanted
+    assert f"{len(wanted) / (80 * 40 * 0.25e-6):,.1f} per mm² of Tumour" in dock.message
+    dock.proofreading.set_done(True)
+    assert "Only within" in dock.message
+
+    dock.export_counts(tmp_path / "view.csv")
+    dock.slides.apply(tmp_path / "S_objects.ome.tif")
+    dock.settle()
+    count = len(np.unique(tifffile.imread(tmp_path / "S_objects.ome.tif"))) - 1
+    for name, per_mm2 in (("view", len(wanted) / (80 * 40 * 0.25e-6)), ("S_counts", count / (96 * 56 * 0.25e-6))):
+        (row,) = csv.DictReader((tmp_path / f"{name}.csv").read_text("utf-8-sig").splitlines())
+        assert float(row["per_mm2"]) == pytest.approx(per_mm2, 1e-4)
+
+    tissue.data = 1 - left
+    dock.settle()
+    assert set(np.unique(dock.outcome.objects)[1:]) == set(np.unique(objects)[1:]) - wanted
+    dock.select(viewer.add_image(pixels, name="Another", **MICRONS))
+    assert dock.options.within is None

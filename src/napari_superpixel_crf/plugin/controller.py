@@ -7,10 +7,11 @@ from typing import Any
 
 from napari.components import ViewerModel
 
+from ..crf.assayed import assay_of
 from ..crf.localizer import Localizer
 from ..crf.settings import PRESETS
 from ..errors import InputError
-from ..io.exports import EXPORTS, export
+from ..io.exports import EXPORTS, export, object_table
 from ..labels import PaintClass, numbered_class
 from ..objects.edits import Edits
 from ..project._training import switched
@@ -30,6 +31,7 @@ from ._localize.proofreading import Proofreading
 from ._localize.review import Review
 from ._localize.scores import ScoreKeeper
 from ._localize.slides import SlideTools
+from ._localize.within import WithinTools, write_counts
 from ._painting.controller import PaintController
 from ._painting.live import NO_IMAGE
 from ._painting.project_files import ProjectFiles
@@ -68,7 +70,8 @@ class Controller(PaintController[Options, Outcome]):
         self.pretrained = Pretrained(self.loop, self.scores)
         self.comparer = Comparer(self.loop)
         self.explainer = Explainer(self.loop)
-        self.slides = SlideTools(self.loop)
+        self.within = WithinTools(self.loop)
+        self.slides = SlideTools(self.loop, self.within)
         self.images = LocalizeImages(self.loop)
         self.files = ProjectFiles(self.images, autosave)
         self.files.saving.connect(self.clicking.accept)
@@ -224,6 +227,23 @@ class Controller(PaintController[Options, Outcome]):
             export(kind, path, outcome.image, outcome.edited, outcome.options.classes, time)
 
         self.loop.write(path, write, needs_model=False)
+
+    def export_counts(self, path: Path) -> None:
+        """Write the count and density for the frame on show, within any tissue class, as one row of a CSV file.
+
+        Parameters
+        ----------
+        path
+            The file to write.
+        """
+
+        def write(outcome: Outcome) -> None:
+            options = outcome.options
+            table = object_table(outcome.image, outcome.shown, options.classes)
+            model = outcome.model.with_assay(assay_of(outcome.shown))
+            write_counts(path, table, outcome.image, model, options.classes, options.within)
+
+        self.loop.write(path, write)
 
     def _kept_classes(self) -> Sequence[int]:
         return () if self.options.fixed is None else self.options.fixed.object_classes

@@ -1,5 +1,6 @@
 """The background side of the dock: from a snapshot of the user's input to arrays. Nothing here touches a layer."""
 
+import math
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -9,7 +10,7 @@ import numpy as np
 
 from ..._progress import Progress, part
 from ...crf._prepared import PreparedImage
-from ...crf.assayed import assayed
+from ...crf.assayed import assayed, limited
 from ...crf.edited import no_result
 from ...crf.localizer import Localizer
 from ...crf.result import VARIANTS, Result
@@ -21,6 +22,7 @@ from ...objects._outlines import trace_outlines
 from ...objects._runs import runs_in
 from ...objects.assay import Assay
 from ...objects.edits import Edits
+from ...objects.within import Within
 from ...project import Marks
 from ...project._training import painted_classes, trained
 from ...samples import synthetic_nuclei
@@ -47,6 +49,8 @@ class Options(PaintOptions):
     interest: bool = True
     superpixels: bool = False
     assay: Assay = field(default_factory=Assay)
+    within: Within | None = field(default=None, metadata={"project": None})
+    """The tissue class that objects must lie in, over the image on show."""
 
     def check(self) -> None:
         if not object_values(self.classes) or all(kind.is_object for kind in self.classes):
@@ -97,7 +101,13 @@ class Outcome:
 
     @cached_property
     def shown(self) -> Result:
-        """Under the assay too. One that does not suit the image is left out, and a notice says why."""
+        """Under the assay and within the tissue class too."""
+        within = self.options.within
+        return limited(self._assayed, self.image, within) if within else self._assayed
+
+    @cached_property
+    def _assayed(self) -> Result:
+        """Under the assay. One that does not suit the image is left out, and a notice says why."""
         try:
             return assayed(self.corrected, self.image, self.options.assay, self.marks.locks.ids)
         except InputError as error:
@@ -130,6 +140,10 @@ class Outcome:
         return len(np.unique(runs[:, 2]))
 
     @cached_property
+    def density(self) -> str:
+        return density(self.count, self.image, self.options.within)
+
+    @cached_property
     def summary(self) -> str:
         locks = self.marks.locks
         off = " and ".join(f"“{CUES[name]}”" for name, on in self.options.switches.items() if not on)
@@ -137,7 +151,7 @@ class Outcome:
         found = f"{self.count:,} object{'s' * (self.count != 1)}" + (f" ({remark})." if remark else ".")
         if self.edited is None:
             return " ".join(self.notes)
-        return " ".join(dict.fromkeys([found, *self.notes, *self.edited.notices]))
+        return " ".join(filter(None, dict.fromkeys([found, self.density, *self.notes, *self.edited.notices])))
 
     def with_marks(self, marks: Marks) -> "Outcome":
         """Under other locks, with no new prediction."""
@@ -278,6 +292,19 @@ class Request:
 
     def _training_frames(self, like: Image, progress: Progress) -> tuple[list[PaintedFrame], list[str]]:
         return training_frames(self.painted, like, self.shown.frame.name, progress, self.options.settings.channels)
+
+
+def density(count: int, image: Image, within: Within | None) -> str:
+    """A sentence on the objects per area of a tissue class, if there is one."""
+    if within is None:
+        return ""
+    if not within.share:
+        return f"The tissue map has no {within.name} here."
+    if not image.spacing_mm:
+        return f"Only within {within.name}; state the pixel size to get their density."
+    size = within.share * math.prod(image.shape) * math.prod(image.spacing_mm)
+    unit = "mm²" if image.ndim == 2 else "mm³"
+    return f"{count / size:,.1f} per {unit} of {within.name} ({size:.4g} {unit})."
 
 
 def warm_up(progress: Progress) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..._progress import Progress, part
-from ...batch import SKIPPED_NAME, InTheWayError, Report, Run, predict_files, predict_frames, run_each
+from ...batch import InTheWayError, Report, Run, predict_files, predict_frames, run_each
 from ...cluster import open_pool
 from ...errors import InputError
 from ...io._folders import list_folder, pair_with_labels
@@ -76,17 +76,16 @@ class LocalizeImages(ProjectImages):
     def apply(
         self, source: Path, output: Path, overwrite: bool = False, on_clash: Callable[[], object] = lambda: None
     ) -> None:
-        """Write what `superpixel-crf predict` would, with the project's strokes and edits, and resume as it does.
-
-        Unless `overwrite`, earlier results in the way stop it before any work is done, and `on_clash` is called.
-        """
-        if self.jobs.is_pending("apply"):
-            raise InputError("The model is being applied to a folder; wait for that, or press Cancel.")
+        """With the project's strokes and edits."""
+        if self.loop.options.within:
+            raise InputError(
+                'One tissue map does not suit a folder; set "Only within" to Everywhere, or use predict --within.'
+            )
         request = self.loop.request()
         snapshots = list(map(EntrySnapshot, self.project.entries))
         axes = self.axes
 
-        def work(progress: Progress) -> Report | str:
+        def work(progress: Progress) -> Report:
             listing = list_folder(source)
             entries = tuple(one.entry(with_pixels=False) for one in snapshots)
             options = request.options
@@ -94,27 +93,13 @@ class LocalizeImages(ProjectImages):
             model = request.fitted(part(progress, 0, 0.05)).model
             rest = part(progress, 0.05, 1)
             choices: dict[str, Any] = {"resume": True, "overwrite": overwrite, **request.options.switches}
-            try:
-                with open_pool() as pool:
-                    return predict_files(model, listing, output, axes, rest, project, pool=pool, **choices)
-            except InTheWayError as error:
-                return error.cause
+            with open_pool() as pool:
+                return predict_files(model, listing, output, axes, rest, project, pool=pool, **choices)
 
-        def receive(report: Report | str) -> None:
-            if isinstance(report, str):
-                self.jobs.say(report, failed=True)
-                on_clash()
-                return
-            text = f"Found {sum(report.counts.values()):,} object(s) in {len(report.counts)} image(s): {output}."
-            if report.reused:
-                text += f" Reused {len(report.reused)} from an earlier run."
-            if report.skipped:
-                text += f" Skipped {len(report.skipped)} file(s), which {SKIPPED_NAME} names."
-            for path, reason in list(report.failures.items())[:1]:
-                text += f" Failed on {len(report.failures)}, first {path.name}: {reason}"
-            self.jobs.say(text, failed=bool(report.failures))
+        def describe(report: Report) -> str:
+            return f"Found {sum(report.counts.values()):,} object(s) in {len(report.counts)} image(s): {output}."
 
-        self.jobs.run("apply", work, receive, outlives_dock=True)
+        self._run_on_folder(work, describe, on_clash)
 
     @command
     def export_finished(

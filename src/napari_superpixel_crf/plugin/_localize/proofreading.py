@@ -146,6 +146,8 @@ class Proofreading:
     def set_done(self, done: bool) -> None:
         """Lock the whole frame as it is on show, or let the model add objects again."""
         self.moving_on.emit()
+        if done and self._loop.options.within:
+            raise InputError('That would teach the other objects as background; set "Only within" to Everywhere first.')
         self._edit(Proofreader.finish if done else Proofreader.reopen)
 
     @command

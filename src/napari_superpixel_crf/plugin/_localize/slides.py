@@ -13,9 +13,11 @@ from ...io.lazy import open_lazily
 from ...labels import object_values
 from .._jobs import command
 from .._layer_data import lazy_layer_data
-from .._painting.slides import SlideViews
+from .._painting.slides import VIEW, SlideViews
 from .._source import geometry
+from .analysis import density
 from .live import LiveLoop
+from .within import WithinTools, write_counts
 
 ENDING = "_objects.ome.tif"
 
@@ -24,6 +26,10 @@ class SlideTools(SlideViews):
     """With the command that finds the objects of a whole slide."""
 
     _loop: LiveLoop
+
+    def __init__(self, loop: LiveLoop, within: WithinTools) -> None:
+        super().__init__(loop)
+        self._within = within
 
     @command
     def apply(self, path: Path) -> None:
@@ -35,34 +41,42 @@ class SlideTools(SlideViews):
         if self.jobs.is_pending("slide"):
             raise InputError("A slide is being worked on; wait for it, or press Cancel.")
         request = loop.request()
+        image = loop.chosen().image
+        if image is not None and VIEW in image.metadata and image.metadata[VIEW].downsample != (1, 1):
+            raise InputError(f'{image.name} is coarser than its slide; press "Work on this view", and paint there.')
+        within = self._within.on(slide, axes)
         read = chosen.reader(loop.outcome.image.channel_names if loop.outcome else None)
         stem = path.name.removesuffix(".tif").removesuffix(".ome").removesuffix("_objects")
         with_classes = len(object_values(request.options.classes)) > 1
         mask_path, objects_path, *class_paths = slide_paths(path.parent, stem, with_classes=with_classes)
         table_path = path.parent / f"{stem}_objects.csv"
+        counts_path = path.parent / f"{stem}_counts.csv"
         if not (path == objects_path and path.exists()):  # the dialog has asked about that name only
             try:
-                check_outputs([objects_path, mask_path, *class_paths, table_path])
+                check_outputs([objects_path, mask_path, *class_paths, table_path, *[counts_path] * bool(within)])
             except InTheWayError as error:
                 raise InputError(f"{error.path.name} exists already; choose another name or folder.") from None
 
-        def work(progress: Progress) -> tuple[Any, int]:
+        def work(progress: Progress) -> tuple[Any, int, str]:
             outcome = request.fitted(progress)
             like = outcome.image
             lazy = read().with_pixel_size(size_of(like))
             lazy = lazy.with_units(like.channel_units if like.n_channels == lazy.n_channels else None)
             options = outcome.options
-            choices: dict[str, Any] = {"classes": options.classes, **options.switches}
+            choices: dict[str, Any] = {"classes": options.classes, "within": within, **options.switches}
             model = outcome.model.with_assay(options.assay)
             with open_pool() as pool:
                 table = predict_slide(model, lazy, path.parent, stem, pool, "tiff", progress, **choices)
             write_table(table_path, table)
-            return lazy_layer_data([open_lazily(objects_path)], stem)[0][0], len(table["id"])
+            if within:
+                write_counts(counts_path, table, lazy.header, model, options.classes, within)
+            count = len(table["id"])
+            return lazy_layer_data([open_lazily(objects_path)], stem)[0][0], count, density(count, lazy.header, within)
 
-        def show(answer: tuple[Any, int]) -> None:
-            levels, count = answer
+        def show(answer: tuple[Any, int, str]) -> None:
+            levels, count, remark = answer
             placement = geometry(slide, 2 + ("Z" in axes))
             loop.viewer.add_labels(levels, name=f"{slide.name} slide objects", **placement)
-            self.jobs.say(f"Found {count:,} objects on the slide, and saved them in {path.parent}.")
+            self.jobs.say(f"Found {count:,} objects on the slide, and saved them in {path.parent}. {remark}".strip())
 
         self.jobs.run("slide", work, show, outlives_dock=True)

@@ -1,9 +1,12 @@
 """The project's images: adding them, and stepping through them."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+from ..._progress import Progress
+from ...batch import SKIPPED_NAME, InTheWayError, Report
 from ...errors import InputError
 from ...io._folders import find_images
 from .._jobs import command
@@ -22,6 +25,8 @@ class Rank(NamedTuple):
 
 class ProjectImages:
     """Commands on the list of images. Bad input to any of them becomes the message."""
+
+    _skipped_name = SKIPPED_NAME
 
     def __init__(self, loop: AnyLoop) -> None:
         self.loop = loop
@@ -93,6 +98,43 @@ class ProjectImages:
             current = self.loop.entry
             open_entry = entries[(entries.index(current) + by) % len(entries) if current in entries else 0]
             self.open(open_entry, self.ranks[open_entry].frame if open_entry in self.ranks else open_entry.time)
+
+    def apply(
+        self, source: Path, output: Path, overwrite: bool = False, on_clash: Callable[[], object] = lambda: None
+    ) -> None:
+        """Write what the command line would for a folder, and resume as it does.
+
+        Unless `overwrite`, earlier results in the way stop it before any work is done, and `on_clash` is called.
+        """
+        raise NotImplementedError
+
+    def _run_on_folder(
+        self, run: Callable[[Progress], Report], describe: Callable[[Report], str], on_clash: Callable[[], object]
+    ) -> None:
+        if self.jobs.is_pending("apply"):
+            raise InputError("The model is being applied to a folder; wait for that, or press Cancel.")
+
+        def work(progress: Progress) -> Report | str:
+            try:
+                return run(progress)
+            except InTheWayError as error:
+                return error.cause
+
+        def receive(report: Report | str) -> None:
+            if isinstance(report, str):
+                self.jobs.say(report, failed=True)
+                on_clash()
+                return
+            text = describe(report)
+            if report.reused:
+                text += f" Reused {len(report.reused)} from an earlier run."
+            if report.skipped:
+                text += f" Skipped {len(report.skipped)} file(s), which {self._skipped_name} names."
+            for path, reason in list(report.failures.items())[:1]:
+                text += f" Failed on {len(report.failures)}, first {path.name}: {reason}"
+            self.jobs.say(text, failed=bool(report.failures))
+
+        self.jobs.run("apply", work, receive, outlives_dock=True)
 
     @command
     def claim_waiting(self) -> None:

@@ -98,6 +98,11 @@ class PaintLoop(ABC, Generic[Options, Request, Outcome]):
         return self.project.options
 
     @property
+    @abstractmethod
+    def has_result(self) -> bool:
+        """Whether a model's result is on show."""
+
+    @property
     def file_stem(self) -> str:
         """The start of a suggested file name."""
         return self.entry.file_stem if self.entry else ""

@@ -59,7 +59,7 @@ class Slide(NamedTuple):
         return 1000 * steps[-1] * factor if (factor := millimetres(unit)) else None
 
     def reader(self, names: Sequence[str] | None = None) -> Callable[[], LazyImage]:
-        """For any thread: the layer's file if that gives the same image, as only a file can be resumed, or its array."""
+        """For any thread: the layer's file if it gives the same image, as only a file can be resumed, or its array."""
         layer = self.layer
         levels = [layer_pixels(layer, self.axes, self.time, level) for level in range(len(layer.level_shapes))]
         steps, unit = layer_spacing(layer, self.axes)

@@ -62,7 +62,7 @@ class PaintTools:
 
     @command
     def paint_shapes(self) -> None:
-        """Paint under the selected shapes, or under all if none is selected, in the class that each names or the chosen."""
+        """Paint under the selected shapes, or else under all, in the class that each names or the chosen one."""
         shapes = self.shapes
         self._loop.paintable()
         if shapes is None or not shapes.nshapes:

@@ -8,7 +8,7 @@ from .compare_tab import ComparePanel
 from .frame import Tabs, unwrapped
 from .image_panel import ImagePanel
 from .objects_tab import ObjectsPanel
-from .paint_tab import FilesPanel, PaintingPanel, PotentialsPanel, SettingsPanel, SlidePanel
+from .paint_tab import FilesPanel, PaintingPanel, PotentialsPanel, SettingsPanel, SlidePanel, WithinPanel
 from .painting_dock import PaintingDock
 from .project_tab import LocalizeProjectPanel
 from .proofread_tab import ProofreadPanel
@@ -22,6 +22,7 @@ class LocalizeDock(PaintingDock):
         self.slide = SlidePanel(controller)
         self.painting = PaintingPanel(controller)
         self.potentials = PotentialsPanel(controller)
+        self.within = WithinPanel(controller)
         self.score = ScorePanel(controller.scores)
         self.files = FilesPanel(controller)
         self.classes = ClassesPanel(controller)
@@ -34,6 +35,7 @@ class LocalizeDock(PaintingDock):
             self.image,
             self.slide,
             self.painting,
+            self.within,
             self.score,
             self.potentials,
             self.files,

@@ -50,10 +50,11 @@ class ObjectsPanel(QWidget):
         tools = self._tools
         self.table.follow(None if tools.measured is None else tools.measured.table, tools.selected)
         objects = self.table.rows.rowCount()
+        density = f". {tools.measured.outcome.density}".removesuffix(". ") if tools.measured else ""
         self.summary.setText(
             "The table fills when there is a mask."
             if tools.measured is None
-            else f"{objects:,} object{'s' * (objects != 1)}, {len(tools.selected):,} selected"
+            else f"{objects:,} object{'s' * (objects != 1)}, {len(tools.selected):,} selected{density}"
         )
         self.pick.setEnabled(tools.measured is not None)
         self.pick.setChecked(tools.is_picking)

@@ -67,6 +67,34 @@ class PaintingPanel(StrokesPanel):
         self.superpixels.setChecked(self._controller.options.superpixels)
 
 
+class WithinPanel(QWidget):
+    """It shows only while the viewer has a tissue map."""
+
+    def __init__(self, controller: Controller) -> None:
+        super().__init__()
+        self._controller = controller
+        self.tissue = Choice(
+            "Keep the objects whose centre lies in this class of a tissue map.", controller.within.choose
+        )
+        self.counts = save_button(
+            "Counts…",
+            "Save the number of objects, the class's area and the objects per mm².",
+            lambda: controller.loop.file_stem + "_counts.csv",
+            "Counts (*.csv)",
+            controller.export_counts,
+        )
+        self.setLayout(column(group("Only within", row(self.tissue, self.counts, stretch=self.tissue))))
+
+    def refresh(self) -> None:
+        within = self._controller.within
+        choices = within.choices
+        self.tissue.offer(
+            [None, *choices], within.chosen, lambda own: f"{own.name} ({own.layer.name})" if own else "Everywhere"
+        )
+        self.counts.setEnabled(self._controller.loop.has_result)
+        self.setVisible(bool(choices))
+
+
 class PotentialsPanel(QWidget):
     def __init__(self, controller: Controller) -> None:
         super().__init__()

@@ -13,15 +13,15 @@ from .._painting.open_entry import OpenEntry
 from .._painting.project_files import ProjectFiles
 from ..controller import Controller
 from .dialogs import ask_folder, confirm, folder_button, open_button, save_button
-from .parts import Part, axes_field, button, column, group, note, row, tooltip
+from .parts import axes_field, button, column, group, note, row, tooltip
 
 _PROJECTS = f"Superpixel CRF project (*{SUFFIX})"
 
 
 class ProjectPanel(QWidget):
-    """A dock's own `lines` go below the list of images."""
+    """A dock's own `buttons` go below the list of images."""
 
-    def __init__(self, controller: AnyController, *lines: Part) -> None:
+    def __init__(self, controller: AnyController, *buttons: QWidget) -> None:
         super().__init__()
         self._controller = controller
         self._images = images = controller.images
@@ -52,6 +52,12 @@ class ProjectPanel(QWidget):
         self.previous = button("Previous", "Go to the image above.", lambda: images.step(-1))
         self.next = button("Next", "Go to the image below.", lambda: images.step(1))
         self.remove = button("Remove", "Take the chosen image out. Its strokes are set aside.", self._remove)
+        self.apply = folder_button(
+            "Apply to folder…",
+            "Choose a folder of images, then one for their results and a table.",
+            "Folder of images",
+            self._ask_output,
+        )
         self.project_name = note()
         self.new = button(
             "New project", "Start again with no files or strokes. Unsaved work is offered back.", files.new
@@ -75,7 +81,7 @@ class ProjectPanel(QWidget):
         adding = row(self.add_layers, self.add_folder)
         stepping = row(self.previous, self.next, self.remove)
         saving = row(self.open, self.save, self.save_as)
-        listed = group("Images", adding, self.axes, self.list, stepping, *lines, stretch=self.list)
+        listed = group("Images", adding, self.axes, self.list, stepping, row(*buttons, self.apply), stretch=self.list)
         kept = group("Project file", self.project_name, saving, row(self.new, self.relink))
         self.setLayout(column(listed, kept, stretch=listed))
         events = controller.loop.events
@@ -92,6 +98,7 @@ class ProjectPanel(QWidget):
             self._fill()
         for widget in (self.previous, self.next):
             widget.setEnabled(len(images.project.entries) > 1)
+        self.apply.setEnabled(controller.loop.has_result)
         self.remove.setEnabled(bool(self._rows))
         path = self._files.path
         is_unsaved = self._files.is_unsaved
@@ -141,6 +148,14 @@ class ProjectPanel(QWidget):
         else:
             self._files.save(self._files.path)
 
+    def _ask_output(self, source: Path) -> None:
+        ask_folder(self, "Folder for the results, old or new", partial(self._apply, source), may_be_new=True)
+
+    def _apply(self, source: Path, output: Path) -> None:
+        question = f"{output} has earlier results under the same names. Replace them? This cannot be undone."
+        replace = partial(self._images.apply, source, output, overwrite=True)
+        self._images.apply(source, output, on_clash=partial(confirm, self, "Replace results", question, replace))
+
 
 class LocalizeProjectPanel(ProjectPanel):
     _controller: Controller
@@ -150,28 +165,11 @@ class LocalizeProjectPanel(ProjectPanel):
         self.rank = button(
             "Least certain first", "Order the images by the model's uncertainty, and go to the top.", images.rank
         )
-        self.apply = folder_button(
-            "Apply to folder…",
-            "Choose a folder of images, then one for their masks, objects and table.",
-            "Folder of images",
-            self._ask_output,
-        )
-        super().__init__(controller, row(self.rank, self.apply))
+        super().__init__(controller, self.rank)
 
     def refresh(self) -> None:
         super().refresh()
-        for widget in (self.rank, self.apply):
-            widget.setEnabled(self._controller.loop.has_result)
-
-    def _ask_output(self, source: Path) -> None:
-        ask_folder(self, "Folder for the results, old or new", partial(self._apply, source), may_be_new=True)
-
-    def _apply(self, source: Path, output: Path) -> None:
-        question = f"{output} has earlier results under the same names. Replace them? This cannot be undone."
-        replace = partial(self._controller.images.apply, source, output, overwrite=True)
-        self._controller.images.apply(
-            source, output, on_clash=partial(confirm, self, "Replace results", question, replace)
-        )
+        self.rank.setEnabled(self._controller.loop.has_result)
 
 
 class ProjectNotice(QWidget):

@@ -147,7 +147,7 @@ class MapPanel(QWidget):
         self.areas.show_table(controller.outcome.areas if controller.outcome else None)
         self.confidence.setChecked(controller.options.confidence)
         for widget in (self.shapes, self.export):
-            widget.setEnabled(controller.loop.has_map)
+            widget.setEnabled(controller.loop.has_result)
 
     def _ask(self) -> None:
         kind = self.kind.value
@@ -192,4 +192,4 @@ class ModelPanel(QWidget):
         self.resolution.show_value(options.active_resolution)
         self.resolution.setEnabled(options.fixed is None and (outcome is None or bool(outcome.image.spacing_mm)))
         self.learning.setChecked(options.fixed is None)
-        self.save.setEnabled(controller.loop.has_map)
+        self.save.setEnabled(controller.loop.has_result)

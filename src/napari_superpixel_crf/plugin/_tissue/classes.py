@@ -16,7 +16,7 @@ def keyed(kind: PaintClass, others: Sequence[PaintClass]) -> PaintClass:
 
 
 def in_use(loop: TissueLoop, names: Sequence[str]) -> list[PaintClass]:
-    """The classes that stay when these names come. Those of a new project make way, unless they are painted or named."""
+    """The classes that stay when these names come. A new project's make way, unless they are painted or named."""
     wanted = {name.casefold() for name in names}
     return [
         kind

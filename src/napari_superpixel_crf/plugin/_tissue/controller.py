@@ -13,7 +13,6 @@ from ...labels import PaintClass
 from ...spcm.classifier import TextureClassifier
 from .._jobs import command
 from .._painting.controller import PaintController
-from .._painting.images import ProjectImages
 from .._painting.keys import Keys
 from .._painting.live import NO_IMAGE
 from .._painting.project_files import ProjectFiles
@@ -22,6 +21,7 @@ from .analysis import NO_MODEL, TissueOptions, TissueOutcome
 from .annotations import AnnotationImport
 from .classes import keyed, with_legend
 from .drawing import RegionTools
+from .images import TissueImages
 from .live import TISSUE, TissueLoop
 from .shapes import add_shapes
 from .slides import TissueSlides
@@ -41,7 +41,7 @@ class TissueController(PaintController[TissueOptions, TissueOutcome]):
         self.slides = TissueSlides(self.loop)
         self.whole_slide = WholeSlide(self.loop, self.slides)
         self.annotations = AnnotationImport(self.loop, self.painting, self.slides)
-        self.images = ProjectImages(self.loop)
+        self.images = TissueImages(self.loop)
         self.files = ProjectFiles(self.images, autosave)
         self._keys = Keys(self.loop, self.undo, self.redo)
         self.tick()

@@ -33,7 +33,7 @@ class TissueLoop(PaintLoop[TissueOptions, TissueRequest, TissueOutcome]):
         super().__init__(workspace, TissueOptions(classes=TISSUE_CLASSES))
 
     @property
-    def has_map(self) -> bool:
+    def has_result(self) -> bool:
         return self.outcome is not None and self.outcome.map is not None
 
     def lesson(self) -> Lesson:
@@ -69,4 +69,6 @@ class TissueLoop(PaintLoop[TissueOptions, TissueRequest, TissueOutcome]):
         colours = stroke_colours(self.options.classes)
         layer = entry.layers.show(MAP, labels, colormap=colours, opacity=MAP_OPACITY)
         entry.layers.recolour(MAP, colours)
-        layer.metadata[LEGEND] = outcome.legend if outcome else ()
+        legend = outcome.legend if outcome else ()
+        if legend != layer.metadata.get(LEGEND):
+            layer.metadata = layer.metadata | {LEGEND: legend}  # and not in place, so that Localize hears of it
