@@ -92,7 +92,12 @@ def test_annotations_train_a_model_that_maps_the_slide(slide, tmp_path):
     assert np.bincount(painted)[1:].tolist() == [540 * 70, 150 * 150]
     model = TextureClassifier().fit_regions(regions.images, regions.strokes, classes=regions.classes)
     assert model.resolution == 1
-    assert (model.class_map(read_image(slide))[::2, ::2] == TRUTH).mean() > 0.93
+    image = read_image(slide)
+    strokes = read_annotations(boxes).rasterise(tuple(map(slice, image.shape)))
+    from_whole = TextureClassifier().fit_regions([image], [strokes], resolution=1)
+    own, expected = (one.class_map(image)[::2, ::2] for one in (model, from_whole))
+    assert (own == TRUTH).mean() > (expected == TRUTH).mean() - 0.02
+    assert (own == TRUTH)[own > 0].mean() > 0.98
 
 
 def test_huge_slides_give_each_class_and_slide_a_share_of_the_budget(tmp_path):

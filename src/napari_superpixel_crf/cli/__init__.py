@@ -8,6 +8,7 @@ from ..errors import InputError
 from ._lesions import lesions
 from ._localize import demo, evaluate, predict, train
 from ._spcm import spcm
+from ._tissue import tissue
 from ._weights import weights
 
 app = typer.Typer(
@@ -19,6 +20,7 @@ app = typer.Typer(
 )
 for command in (demo, train, predict, evaluate, weights):
     app.command()(command)
+app.add_typer(tissue, name="tissue")
 app.add_typer(spcm, name="spcm")
 app.add_typer(lesions, name="lesions")
 

@@ -16,6 +16,7 @@ from . import _options
 from ._options import (
     Axes,
     Changes,
+    ClassNames,
     Images,
     Kind,
     Labels,
@@ -30,6 +31,7 @@ from ._options import (
     exit_if_failed,
     label_reading,
     name_notices,
+    named_classes,
     new_model,
     parse_changes,
     parse_size,
@@ -126,10 +128,7 @@ def predict(
         typer.Option("--project", help="A project that names the classes, and whose strokes and edits are binding."),
     ] = None,
     relink: Relink = None,
-    class_names: Annotated[
-        list[str] | None,
-        typer.Option("--class-name", metavar="N=NAME", help="A class's name in the table. May be repeated."),
-    ] = None,
+    class_names: ClassNames = None,
     tiles: Annotated[
         bool, typer.Option("--tiles", help="Predict every image in tiles, not only those too large for memory.")
     ] = False,
@@ -150,7 +149,6 @@ def predict(
     from ..crf.result import VARIANTS
     from ..evaluation import lacks, switched_off
     from ..io._folders import list_folder
-    from ..labels import numbered_class
     from ..project import Project
 
     if tiles and file_format in ("nifti", "nrrd"):
@@ -158,13 +156,7 @@ def predict(
     if bool(within) != bool(within_class):
         raise InputError("--within and --within-class go together, as in --within maps --within-class Tumour.")
     project = read_project(project_file, relink) if project_file else Project()
-    classes = {kind.value: kind for kind in project.classes}
-    for naming in class_names or []:
-        number, _, name = naming.partition("=")
-        if not number.isdecimal():
-            raise InputError(f"{naming!r} does not start with a class number; write it like 2=nucleus.")
-        classes[int(number)] = replace(numbered_class(int(number)), name=name)
-    project = replace(project, classes=tuple(classes.values()))
+    project = replace(project, classes=named_classes(class_names, project.classes))
     listing = list_folder(images)
     localizer = Localizer.load(model)
     if variant and (off := lacks(variant, switched_off(localizer.settings))):

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from ..crf.localizer import Localizer
     from ..evaluation import Example
     from ..geometry import PixelSize
+    from ..labels import PaintClass
     from ..project import Project
 
 _MOST_SIZES = 4
@@ -60,6 +62,10 @@ ObjectClasses = Annotated[
     list[int] | None,
     typer.Option("--object-class", help="A class of strokes that is an object, if not 2. May be repeated."),
 ]
+ClassNames = Annotated[
+    list[str] | None,
+    typer.Option("--class-name", metavar="N=NAME", help="A class's name in the table. May be repeated."),
+]
 Relink = Annotated[
     Path | None, typer.Option(metavar="DIR", help="Look in and below this folder for a project's missing images.")
 ]
@@ -98,6 +104,18 @@ def parse_changes(changes: list[str] | None) -> dict[str, str]:
     return settings
 
 
+def named_classes(namings: list[str] | None, known: "Iterable[PaintClass]" = ()) -> "tuple[PaintClass, ...]":
+    from ..labels import numbered_class
+
+    classes = {kind.value: kind for kind in known}
+    for naming in namings or []:
+        number, _, name = naming.partition("=")
+        if not number.isdecimal():
+            raise InputError(f"{naming!r} does not start with a class number; write it like 2=nucleus.")
+        classes[int(number)] = replace(numbered_class(int(number)), name=name)
+    return tuple(classes.values())
+
+
 def parse_units(units: str | None) -> list[str] | None:
     """HU and SUV are recognized in either case."""
     if units is None:
@@ -121,10 +139,10 @@ def size_reading(sizes: "Iterable[PixelSize]") -> str:
     return f"Pixel size: {listed}." + " Without one, lengths are in pixels; see --pixel-size." * ("unknown" in counts)
 
 
-def read_project(path: Path, relink: Path | None) -> "Project":
+def read_project(path: Path, relink: Path | None, kind: Literal["objects", "tissue"] = "objects") -> "Project":
     from ..project import load_project
 
-    project = load_project(path)
+    project = load_project(path, kind)
     return project.relinked(relink) if relink else project
 
 

@@ -13,6 +13,7 @@ from ..labels import LabelKind
 from ._formats.ome_zarr import is_zarr
 from ._medical.studies import holds_scans, is_study, scan_files
 from ._medical.volumes import is_volume_name
+from .annotations import ANNOTATION_ENDINGS
 from .records import is_own_output
 from .scenes import FORMAT_NAMES, SUFFIXES, each_image_once, file_of, list_scenes, split_scene
 
@@ -151,6 +152,32 @@ def pair_with_labels(images: list[Path], source: Path, kind: LabelKind) -> dict[
     return pairs
 
 
+def pair_with_annotations(images: list[Path], source: Path) -> dict[Path, Path]:
+    """The GeoJSON file of each image that has one: named after it, with or without its extension.
+
+    One image and one such file belong together whatever their names.
+    """
+    with opening(source):
+        files = list_entries(source) if is_folder(source) else [source]
+    by_name: dict[str, list[Path]] = {}
+    for path, ending in product(files, ANNOTATION_ENDINGS):
+        if path.name.lower().endswith(ending):
+            by_name.setdefault(_plain(path.name[: -len(ending)]), []).append(path)
+    if by_name and files == [source] and len(images) == 1:
+        return {images[0]: source}
+    pairs = {}
+    for image in images:
+        names = dict.fromkeys(map(_plain, (stem(image), image.stem, image.name)))
+        matches = [path for name in names for path in by_name.get(name, [])]
+        if len(matches) > 1:
+            raise InputError(f"Both {matches[0]} and {matches[1]} could annotate {image.name}; move one away.")
+        if matches:
+            pairs[image] = matches[0]
+    if by_name and not pairs and not any(map(_is_image_file, files)):
+        raise InputError(f"No file in {source} is named after an image; name them like {stem(images[0])}.geojson.")
+    return pairs
+
+
 def find_maps(source: Path, names: list[str]) -> list[Path | None]:
     """For the images whose results start with these `names`: the one file, or each one's ``_tissue`` in a folder."""
     with opening(source):
@@ -161,7 +188,7 @@ def find_maps(source: Path, names: list[str]) -> list[Path | None]:
     files: dict[str, list[Path]] = {}
     for path in _image_files(source):
         files.setdefault(_name_key(path), []).append(path)
-    found = [files.get(_name_key(Path(f"{name}_tissue.tif")), []) for name in names]
+    found = [files.get(_plain(f"{name}_tissue"), []) for name in names]
     for name, own in zip(names, found, strict=True):
         if len(own) > 1:
             raise InputError(f"Both {own[0]} and {own[1]} could be the tissue map of {name}; move one away.")
@@ -204,8 +231,12 @@ def stem(path: Path) -> str:
 
 
 def _name_key(path: Path) -> str:
-    """The stem in a form that ignores case, and the two ways in which systems store an accent."""
-    return unicodedata.normalize("NFC", stem(path)).casefold()
+    return _plain(stem(path))
+
+
+def _plain(name: str) -> str:
+    """In a form that ignores case, and the two ways in which systems store an accent."""
+    return unicodedata.normalize("NFC", name).casefold()
 
 
 def _is_image_file(path: Path) -> bool:

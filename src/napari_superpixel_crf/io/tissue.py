@@ -18,9 +18,12 @@ from ..spcm.tissue import TissueMap
 from ._rois import feature, write_features
 from ._tables import write_table
 from .exports import Export
+from .lazy import LazyImage, fits_in_memory
 from .masks import write_labels, write_probability
 from .records import Record, software
 
+SLIDE_RESOLUTION = 2.0
+"""The µm per pixel at which a slide is mapped unless the user chooses: 5× magnification."""
 OUTLINED_PIXELS = 2**24
 """A larger plane is outlined from every nth row and column."""
 _TOLERANCE = 1.0  # outlined pixels
@@ -33,6 +36,24 @@ TISSUE_EXPORTS = {
     "table": Export("Areas (CSV)", "_areas.csv", "The area of each class, and its share of the classified tissue."),
 }
 """Each kind that `export_tissue` takes, in the order of a menu."""
+
+
+def usual_resolution(lazy: LazyImage) -> float | None:
+    """Choose the resolution to train at, if the user does not.
+
+    Parameters
+    ----------
+    lazy
+        The first training image.
+
+    Returns
+    -------
+    float or None
+        Its own µm per pixel, but at least `SLIDE_RESOLUTION` if it is too large to read whole. None with no pixel size.
+    """
+    if not (spacing := lazy.header.spacing_mm):
+        return None
+    return max(1000 * min(spacing[-2:]), 0 if fits_in_memory(lazy) else SLIDE_RESOLUTION)
 
 
 def area_table(labels: Array, image: Image, legend: Sequence[PaintClass] = ()) -> Columns:

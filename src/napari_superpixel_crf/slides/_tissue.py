@@ -22,8 +22,8 @@ from ._survey import survey_sample
 from ._tiles import Tile, cut_tiles, inside, pixels_in, tile_size
 
 _BYTES_AT_ONCE = 1_100_000_000  # in all the tiles that one machine works on
-_BYTES_PER_PIXEL = 30
-_BYTES_PER_CHANNEL = 8
+_BYTES_PER_PIXEL = 24
+_BYTES_PER_CHANNEL = 5
 _SURVEY_PIXELS = 2**20
 _SURVEY_PATCHES = 64
 
