@@ -1,5 +1,4 @@
 import csv
-import os
 
 import numpy as np
 import pytest
@@ -62,12 +61,12 @@ def test_a_folder_is_mapped_past_a_bad_file_and_resumed(run, tmp_path, options, 
     line = f"tissue map m.spcmclf slides -o maps {options}"
     assert "Failed on c.tif" in run(line, 1)
     assert rows(tmp_path / "maps" / "unmapped.csv")[0]["file"] == "c.tif"
-    os.remove("slides/c.tif")
+    (tmp_path / "slides" / "c.tif").unlink()
     assert "Reused the results of 2" in run(line)
     expected = [
         f"{name}_{kind}" for name in "ab" for kind in (f"tissue{ending}", f"confidence{ending}", "tissue.geojson")
     ]
-    assert set(os.listdir("maps")) == {*expected, "areas.csv", ".resume-tissue"}
+    assert {path.name for path in (tmp_path / "maps").iterdir()} == {*expected, "areas.csv", ".resume-tissue"}
     table = rows(tmp_path / "maps" / "areas.csv")
     assert [(row["image"][0], row["name"]) for row in table] == [(own, kind.name) for own in "ab" for kind in LEGEND]
     counts = np.bincount(read_image(f"maps/b_tissue{ending}").data.ravel())
