@@ -8,12 +8,14 @@ from napari.components import ViewerModel
 from plugin.tissue_scene import paint, rectangle, scene, strokes_for
 
 from napari_superpixel_crf.geometry import PixelSize
+from napari_superpixel_crf.io import _memory
 from napari_superpixel_crf.labels import PaintClass
 from napari_superpixel_crf.plugin._localize.within import TissueClass
-from napari_superpixel_crf.plugin._painting import open_entry, slides
+from napari_superpixel_crf.plugin._painting import live, open_entry, slides, snapshots
 from napari_superpixel_crf.plugin._painting.autosave import Autosave
 from napari_superpixel_crf.plugin._source import LEGEND
 from napari_superpixel_crf.plugin._tissue.controller import TissueController
+from napari_superpixel_crf.project import load_project
 
 PIXELS, TRUTH = scene(640, 768, grain=4)
 COARSE = PIXELS.reshape(160, 4, 192, 4, 3).mean(axis=(1, 3))
@@ -103,7 +105,7 @@ def test_a_slide_gets_views_around_its_annotations(open_slide, tmp_path, monkeyp
 
 def test_the_whole_slide_is_mapped_in_its_place_and_replaced_only_when_asked(open_slide, tmp_path):
     dock = open_slide(**MICRONS, translate=(30, -9), rotate=20)
-    painted_view(dock)
+    view = painted_view(dock)
     slide = dock.slides.slide
     dock.select(slide)  # too large to paint on, but the view has trained a model
     dock.whole_slide.map(tmp_path / "new")
@@ -119,6 +121,15 @@ def test_the_whole_slide_is_mapped_in_its_place_and_replaced_only_when_asked(ope
     dock.whole_slide.map(tmp_path / "new", on_clash=lambda: clashes.append(dock.message))
     assert "S_tissue.ome.tif" in clashes[0]
     assert not dock.jobs.is_pending("slide")
+
+    dock.select(view)
+    dock.whole_slide.map(tmp_path / "new", overwrite=True)
+    dock.settle()
+    maps = [dock.viewer.layers[f"{name} tissue map"] for name in ("S slide", view.name)]
+    assert [layer.visible for layer in maps] == [True, False]
+    dock.painting.clear_strokes()
+    dock.settle()
+    assert [layer.visible for layer in maps] == [False, True]
 
 
 def test_localize_counts_within_a_coarser_map_on_a_view_and_on_the_slide(
@@ -161,3 +172,18 @@ def test_localize_counts_within_a_coarser_map_on_a_view_and_on_the_slide(
     assert set(np.unique(dock.outcome.objects)[1:]) == set(np.unique(objects)[1:]) - wanted
     dock.select(viewer.add_image(pixels, name="Another", **MICRONS))
     assert dock.options.within is None
+
+
+def test_a_slide_in_a_project_is_never_read_whole(open_controller, tmp_path, monkeypatch):
+    tifffile.imwrite(tmp_path / "S.tif", PIXELS, tile=(128, 128))
+    monkeypatch.setattr(_memory, "MAX_WHOLE_PLANE", 400**2)
+    for module in (live, snapshots):
+        monkeypatch.setattr(module, "read_frames", None)
+    dock = open_controller(ViewerModel(), True, TissueController)
+    dock.images.add_folder(tmp_path)
+    dock.settle()
+    dock.files.save(tmp_path / "p.spcrfproj")
+    dock.slides.work_on_view()
+    dock.settle()
+    assert dock.slides.slide is dock.viewer.layers["S"] is not dock.entry.image
+    assert [entry.path for entry in load_project(tmp_path / "p.spcrfproj", "tissue").entries] == [tmp_path / "S.tif"]

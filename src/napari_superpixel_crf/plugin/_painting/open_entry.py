@@ -1,5 +1,6 @@
 """One image of the open project, with its strokes, corrections, history and layers."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -126,6 +127,11 @@ class OpenEntry:
     @axes.setter
     def axes(self, axes: str) -> None:
         self._axes = axes
+
+    @property
+    def is_too_large(self) -> bool:
+        """Whether its layer is a slide, of which only views can be painted."""
+        return self.image is not None and math.prod(layer_shape(self.image)[-2:]) > MAX_WHOLE_PLANE
 
     @property
     def channel_layers(self) -> list[layers.Image]:
@@ -282,7 +288,7 @@ class OpenEntry:
         self.put_in_order()
         shape = layer_shape(self.image)[-len(painted_axes(self.axes)) :]
         name = self.layers.title("strokes")
-        if shape[-2] * shape[-1] > MAX_WHOLE_PLANE:
+        if self.is_too_large:
             raise InputError(f'{self.name} is too large to paint on at once; zoom in and press "Work on this view".')
         self.frame(self.time)  # refuses an image that is too large, before strokes of its size are made
         own = self.layers.get("strokes")

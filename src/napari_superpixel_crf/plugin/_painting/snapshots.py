@@ -70,7 +70,7 @@ class EntrySnapshot:
             pixel_size=open_entry.pixel_size,
         )
         self._source: _Source | None = None
-        if open_entry.image is not None and open_entry.axes and not open_entry.borrowed:
+        if open_entry.image is not None and open_entry.axes and not (open_entry.borrowed or open_entry.is_too_large):
             with suppress(InputError):  # an image that the dock refuses, and says why
                 frame = (open_entry.painted_frames() or [open_entry.shown_frame()])[0].frame
                 self._source = _sources[frame] = _sources.get(frame) or _Source(open_entry)

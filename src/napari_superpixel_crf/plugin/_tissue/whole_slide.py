@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from napari import layers
 
 from ..._files import safe_name
 from ..._progress import Progress, part
@@ -48,6 +49,8 @@ class WholeSlide:
         self._loop = loop
         self._slides = slides
         self.jobs = loop.jobs
+        self._swapped: tuple[layers.Layer, layers.Layer] | None = None
+        loop.events.strokes.connect(self._swap_back)
 
     @property
     def areas(self) -> Columns | None:
@@ -94,16 +97,28 @@ class WholeSlide:
             return _Mapped(lazy_layer_data([open_lazily(paths[0])], stem)[0][0], downsample, model.legend, areas)
 
         def show(mapped: _Mapped) -> None:
-            if loop.entry is not None and self._slides.slide is slide.layer and loop.entry.layers.is_shown(MAP):
-                loop.entry.layers[MAP].visible = False  # two maps would blend
-            loop.viewer.add_labels(
+            layer = loop.viewer.add_labels(
                 mapped.levels,
                 name=f"{name} slide tissue map",
                 colormap=stroke_colours(mapped.legend),
                 opacity=MAP_OPACITY,
                 metadata={LEGEND: mapped.legend, _ORIGIN: _Origin(slide.layer.unique_id, paths[0], mapped.areas)},
                 **placed_on(slide.layer, (0, 0), mapped.downsample),
-            ).editable = False
+            )
+            layer.editable = False
+            live = loop.entry.layers.in_sight(MAP) if loop.entry and self._slides.slide is slide.layer else None
+            if live is not None:  # two maps would blend
+                live.visible = False
+                self._swapped = layer, live
             self.jobs.say(f"The whole slide: {summary(mapped.areas)} Saved in {folder}.")
 
         self.jobs.run(_LANE, work, show, "Mapping the slide", outlives_dock=True)
+
+    def _swap_back(self) -> None:
+        """The user paints on, and so needs the map that follows the strokes."""
+        if self._swapped is not None:
+            whole, live = self._swapped
+            self._swapped = None
+            whole.visible = False
+            entry = self._loop.entry
+            live.visible = entry is not None and entry.layers.get(MAP) is live
