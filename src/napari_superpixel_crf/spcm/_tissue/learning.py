@@ -14,7 +14,7 @@ from .intensity import Intensity
 from .view import View
 
 _MEMBERS = 4
-_SCHEDULE = Schedule(hidden=12, steps=200, noise=1.0)
+_SCHEDULE = Schedule(hidden=12, steps=200, noise=0.3)
 _COARSE_PENALTY = 0.55  # the scale of a feature for each octave above the cells'
 _MIXING = 0.3  # of the differences between any two cells
 _SUREST = 5.0
