@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from napari import layers
+from napari.utils.events import Event
 from psygnal import Signal
 
 from ..errors import InputError
@@ -38,16 +39,20 @@ class Subject:
 
     changed = Signal()
     """What was worked out for the image, as it was chosen before, no longer holds."""
+    edited = Signal(object)
+    """With `topmost`: this image's result layers are outdated by new pixels, or by a change in its region."""
 
     def __init__(self, workspace: Workspace, topmost: bool = False) -> None:
         self.jobs = workspace.jobs
         self._workspace = workspace
         self._stack = workspace.viewer.layers
         self._topmost = topmost
+        self._edited: list[layers.Layer] = []
         self._choice = workspace.kept((workspace.name, _Choice), _Choice)
         workspace.layers_changed.connect(self._layers_changed)
         if topmost:
             workspace.stacking_changed.connect(self._layers_changed)
+            workspace.watch(Subject, [(self._stack.events, self._note_edit)])  # the group passes on its layers' events
 
     @property
     def image(self) -> layers.Image | None:
@@ -97,6 +102,13 @@ class Subject:
             if self._topmost:
                 self.jobs.say("Open an image." if image is None else f"The image is {image.name}.")
 
+    def return_to(self, image: layers.Image) -> None:
+        """Choose an image that some result is about."""
+        if image not in self._stack:
+            raise InputError(f"{image.name} has been closed; open it, and search again.")
+        self.follow_layers()
+        self.select(next(own for own in self.images if is_same_image(own, image)))
+
     @command
     def set_axes(self, axes: str) -> None:
         self._choice.axes = axes
@@ -125,6 +137,12 @@ class Subject:
         time = index_on_show(self._workspace.viewer, self.chosen(), self.axes, "T")
         return _region_loader(self.region, self.chosen(), self.axes, time)
 
+    def masked_loader(self) -> Callable[[], tuple[Image, Array | None]]:
+        """For any thread to call: the chosen image, and where its region is, if it has one."""
+        load = self.loader(self.chosen())
+        load_regions = self.region_loader()
+        return lambda: (load(), None if (regions := load_regions()) is None else regions > 0)
+
     def show(self, role: str, picture: Array, kind: type[layers.Layer] = layers.Labels, **style: Any) -> layers.Layer:
         """Make or update the layer `<image> <role>`."""
         image = self.chosen()
@@ -139,10 +157,11 @@ class Subject:
         results = self._choice.results.get(self.image)
         return results.in_sight(role) if results else None
 
-    def blank(self, *roles: str) -> None:
-        """Empty every image's layers of these roles."""
-        for results in self._choice.results.values():
-            results.blank(*roles)
+    def blank(self, *roles: str, of: layers.Image | None = None) -> None:
+        """Empty the layers of these roles, of one image or else of all."""
+        for image, results in self._choice.results.items():
+            if of is None or image is of:
+                results.blank(*roles)
 
     def follow_layers(self) -> None:
         """Let go of deleted layers, and choose an image if need be."""
@@ -160,6 +179,22 @@ class Subject:
 
     def _layers_changed(self) -> None:
         self.jobs.soon(self.follow_layers)
+
+    def _note_edit(self, event: Event) -> None:
+        if event.type in ("data", "paint"):
+            layer = self._stack[event.index]
+            if layer is self.region or layer in self._workspace.images:
+                self._edited.append(layer)
+                self.jobs.soon(self._follow_edits)
+
+    def _follow_edits(self) -> None:
+        changes, self._edited = self._edited, []
+        for image in self.images:
+            is_chosen = image is self.image
+            if any(is_chosen if layer is self.region else is_same_image(layer, image) for layer in changes):
+                self.edited.emit(image)
+                if is_chosen:
+                    self.changed.emit()
 
     def _bring_to_front(self, image: layers.Image) -> None:
         while (front := self._front()) is not None and self._height(front) > self._height(image):

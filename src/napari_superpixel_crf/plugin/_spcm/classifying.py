@@ -20,8 +20,9 @@ from ...spcm.classifier_validation import CrossValidation, cross_validate
 from .._jobs import command
 from .._subject import Subject
 from .._workspace import Workspace
-from .collection import Collection, CollectionChooser, OpenLayers, skipped
+from .collection import Collection, CollectionChooser, Files, skipped
 from .describing import DictionarySettings
+from .keeping import Keeper
 from .pictures import AGAINST, FOR, HEAT_COLOURS, class_colour, heat_reach, narrowed, show_classes
 
 if TYPE_CHECKING:
@@ -42,12 +43,17 @@ class ClassifyingState:
 
 
 class Classifying:
-    def __init__(self, workspace: Workspace, subject: Subject, collection: CollectionChooser) -> None:
+    def __init__(self, workspace: Workspace, subject: Subject, collection: CollectionChooser, autosave: bool) -> None:
         self.jobs = workspace.jobs
         self.state = workspace.kept(ClassifyingState, ClassifyingState)
         self._subject = subject
         self._collection = collection
+        self._keeper = Keeper(
+            workspace, "classifier", ".spcmclf", TextureClassifier.save, TextureClassifier.load, autosave
+        )
+        self._keeper.bring_back(lambda classifier: self._use(classifier, "The classifier of last time"))
         subject.changed.connect(self._forget_image)
+        subject.edited.connect(self._outdate)
 
     @property
     def legend(self) -> list[tuple[str, str]]:
@@ -61,13 +67,14 @@ class Classifying:
 
     @command
     def train(self) -> None:
-        files, labels = self._collection.labelled()
-        fit = partial(TextureClassifier().fit, files.images(), labels, patients=files.listed.patients)
-        self.jobs.run("classifier", fit, self._use, "Training")
+        def work(files: Files, progress: Progress) -> TextureClassifier:
+            return TextureClassifier().fit(files.images(), files.labels(), progress, patients=files.listed.patients)
+
+        self._collection.run("classifier", self._collection.labelled(), work, self._adopt, "Training")
 
     @command
     def load_classifier(self, path: Path) -> None:
-        self.jobs.run("classifier", lambda _: TextureClassifier.load(path), self._use, "Loading the classifier")
+        self.jobs.run("classifier", lambda _: TextureClassifier.load(path), self._adopt, "Loading the classifier")
 
     @command
     def save_classifier(self, path: Path) -> None:
@@ -76,13 +83,27 @@ class Classifying:
 
     @command
     def classify_image(self) -> None:
-        """Classify the whole image, whatever the region."""
-        layer = self._subject.chosen()
-        self._classify("classify", OpenLayers(layer.name, {layer.name: self._subject.loader(layer)}))
+        """Classify what is in the region, or else the whole image."""
+        classifier = self._trained()
+        layer, region = self._subject.chosen(), self._subject.region
+        name = layer.name if region is None else f"{layer.name} in {region.name}"
+        load = self._subject.masked_loader()
+
+        def work(progress: Progress) -> Run[Array]:
+            image, mask = load()
+            return Run({name: classifier.predict_proba([image], progress, masks=[mask])[0]})
+
+        self.jobs.run("classify", work, partial(self._show_predictions, classifier, True), "Classifying")
 
     @command
     def classify_collection(self) -> None:
-        self._classify("classify all", self._collection.chosen())
+        classifier = self._trained()
+
+        def work(images: Collection, progress: Progress) -> Run[Array]:
+            return images.classify(classifier, progress)
+
+        receive = partial(self._show_predictions, classifier, False)
+        self._collection.run("classify all", self._collection.chosen(), work, receive, "Classifying")
 
     @command
     def export_predictions(self, path: Path) -> None:
@@ -92,14 +113,12 @@ class Classifying:
     def show_heat_map(self, name: Hashable | None = None) -> None:
         """The evidence for this class, or else for the predicted one. It is blank outside the region."""
         classifier = self._trained()
-        load = self._subject.loader(self._subject.chosen())
-        load_regions = self._subject.region_loader()
+        load = self._subject.masked_loader()
 
         def work(_: Progress) -> tuple[Hashable, Array, float]:
-            image = load()
-            regions = load_regions()
-            target = classifier.predict([image])[0] if name is None else name
-            evidence = _within(classifier.evidence_map(image, target), regions)
+            image, mask = load()
+            target = classifier.predict([image], masks=[mask])[0] if name is None else name
+            evidence = _within(classifier.evidence_map(image, target), mask)
             return target, evidence, heat_reach(evidence)
 
         def receive(answer: tuple[Hashable, Array, float]) -> None:
@@ -135,36 +154,30 @@ class Classifying:
     @command
     def evaluate(self, settings: DictionarySettings | None) -> None:
         """The paper's evaluation at these settings, or with None on its whole grid."""
-        files, labels = self._collection.labelled()
 
-        def work(progress: Progress) -> "tuple[GridResult, Table]":
+        def work(files: Files, progress: Progress) -> "tuple[GridResult, Table, str]":
             from ...spcm.evaluation import evaluate_grid
 
-            run = partial(evaluate_grid, files.images(), labels, files.listed.patients, progress=progress)
+            run = partial(evaluate_grid, files.images(), files.labels(), files.listed.patients, progress=progress)
             if settings is not None:
                 run = partial(run, grid=[(settings.size, settings.regularization)], n_classes=[settings.n_classes])
             result = run()
             table = result.table()
-            return result, {name: table[name] for name in ("method", "accuracy", "protocol", *table)}
+            table = {name: table[name] for name in ("method", "accuracy", "protocol", *table)}
+            return result, table, f"Evaluated {files.summary}."
 
-        def receive(answer: "tuple[GridResult, Table]") -> None:
-            self.state.evaluation, self.state.scores = answer
-            self.jobs.say(f"Evaluated {files.summary}.")
-
-        self.jobs.run("evaluate", work, receive, "Evaluating")
+        self._collection.run("evaluate", self._collection.labelled(), work, self._show_scores, "Evaluating")
 
     @command
     def validate_classifier(self) -> None:
         """Score what Train would make of the collection. The classifier in use plays no part, and stays."""
-        files, labels = self._collection.labelled()
 
-        def receive(validation: CrossValidation) -> None:
-            self.state.evaluation = validation
-            self.state.scores = validation_table(validation, files.listed.names)
-            self.jobs.say(f"Cross-validated the classifier on {files.summary}.")
+        def work(files: Files, progress: Progress) -> tuple[CrossValidation, Table, str]:
+            validation = cross_validate(files.images(), files.labels(), files.listed.patients, progress)
+            table = validation_table(validation, files.listed.names)
+            return validation, table, f"Cross-validated the classifier on {files.summary}."
 
-        work = partial(cross_validate, files.images(), labels, files.listed.patients)
-        self.jobs.run("evaluate", work, receive, "Cross-validating")
+        self._collection.run("evaluate", self._collection.labelled(), work, self._show_scores, "Cross-validating")
 
     @command
     def export_evaluation(self, path: Path) -> None:
@@ -192,6 +205,9 @@ class Classifying:
         if self.state.is_about_one_image:
             self.state.predictions = {}
 
+    def _outdate(self, image: layers.Image) -> None:
+        self._subject.blank("heat map", "class map", of=image)
+
     def _hide(self, role: str) -> None:
         """One map over the other gives colours that are in neither legend."""
         if (layer := self._subject.in_sight(role)) is not None:
@@ -202,25 +218,28 @@ class Classifying:
             raise InputError("There is no classifier; train or load one.")
         return self.state.classifier
 
-    def _use(self, classifier: TextureClassifier) -> None:
+    def _adopt(self, classifier: TextureClassifier) -> None:
+        self._use(classifier, "The classifier")
+        self._keeper.keep(classifier)
+
+    def _use(self, classifier: TextureClassifier, title: str) -> None:
         self.jobs.drop("classify", "classify all", "heat map", "class map")
         self._subject.blank("heat map", "class map")
         self.state.classifier = classifier
         self.state.predictions = {}
-        self.jobs.say(f"The classifier knows {', '.join(map(str, classifier.classes))}.")
+        self.jobs.say(f"{title} knows {', '.join(map(str, classifier.classes))}.")
 
-    def _classify(self, lane: str, images: Collection) -> None:
-        classifier = self._trained()
+    def _show_predictions(self, classifier: TextureClassifier, is_about_one_image: bool, run: Run[Array]) -> None:
+        self.state.predictions = classification_table(classifier, run)
+        self.state.is_about_one_image = is_about_one_image
+        (name, proba), *others = run.results.items()
+        verdict = f"{name} is {classifier.classes[proba.argmax()]}, with probability {proba.max():.2f}."
+        self.jobs.say((f"Classified {len(run.results)} images." if others else verdict) + skipped(run))
 
-        def receive(run: Run[Array]) -> None:
-            self.state.predictions = classification_table(classifier, run)
-            self.state.is_about_one_image = lane == "classify"
-            (name, proba), *others = run.results.items()
-            verdict = f"{name} is {classifier.classes[proba.argmax()]}, with probability {proba.max():.2f}."
-            self.jobs.say((f"Classified {len(run.results)} images." if others else verdict) + skipped(run))
-
-        self.jobs.run(lane, partial(images.classify, classifier), receive, "Classifying")
+    def _show_scores(self, answer: "tuple[GridResult | CrossValidation, Table, str]") -> None:
+        self.state.evaluation, self.state.scores, message = answer
+        self.jobs.say(message)
 
 
-def _within(picture: Array, regions: Array | None) -> Array:
-    return picture if regions is None else picture * (regions > 0)
+def _within(picture: Array, mask: Array | None) -> Array:
+    return picture if mask is None else picture * (mask > 0)

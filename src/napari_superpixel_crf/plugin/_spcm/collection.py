@@ -3,7 +3,9 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar, cast
+
+from napari import layers
 
 from ..._progress import Progress
 from ...batch import Run, run_each
@@ -11,22 +13,35 @@ from ...batch._spcm import classify_files, describe_files, lazy_images, lazy_mas
 from ...errors import InputError
 from ...image import Array, Image
 from ...io._image_lists import ImageList, read_image_list
+from ...io.lazy import LazyImage, fits_in_memory, open_lazily
 from ...io.records import input_stamp
 from ...spcm.classifier import TextureClassifier
 from ...spcm.descriptor import Descriptor
 from ...spcm.dictionary import SuperpixelDictionary
 from .._jobs import command
+from .._layer_data import LayerData, as_layer_data, lazy_layer_data
 from .._subject import Subject
+from .._view import add_images
 from .._workspace import Workspace
+
+Answer = TypeVar("Answer")
+_STAMP = "superpixel-crf stamp"
+_NO_CLASSES = (
+    "The collection has no classes; choose a folder with one folder for each class, or a CSV list with a class column."
+)
 
 
 @dataclass(frozen=True, eq=False)
 class Files:
     """Listed files, each read when it is needed."""
 
-    title: str
+    source: Path
     listed: ImageList
     axes: str | None
+
+    @property
+    def title(self) -> str:
+        return self.source.name
 
     @property
     def summary(self) -> str:
@@ -36,12 +51,24 @@ class Files:
         counts += f", {len(listed.skipped)} skipped" * bool(listed.skipped)
         return f"{self.title}: {len(listed.paths)} image{'s' * (len(listed.paths) != 1)}{counts}"
 
+    def as_now(self) -> "Files":
+        """With the folder or the list read again."""
+        return replace(self, listed=read_image_list(self.source))
+
+    def labels(self) -> list[str]:
+        if self.listed.labels is None:
+            raise InputError(_NO_CLASSES)
+        return self.listed.labels
+
     def state(self) -> object:
         """Equal for as long as the images are."""
-        return self, [input_stamp(path) for path in (*self.listed.paths, *(self.listed.masks or ()))]
+        return self.listed, self.axes, [input_stamp(path) for path in (*self.listed.paths, *(self.listed.masks or ()))]
 
     def images(self) -> Sequence[Image]:
         return lazy_images(self.listed.paths, self.axes)
+
+    def path_of(self, name: str) -> Path:
+        return self.listed.paths[self.listed.names.index(name)]
 
     def fit(self, dictionary: SuperpixelDictionary, progress: Progress) -> SuperpixelDictionary:
         return dictionary.fit(self.images(), lazy_masks(self.listed), progress)
@@ -58,10 +85,15 @@ class OpenLayers:
     """Image layers by name, for any thread to read."""
 
     title: str
+    layers: dict[str, layers.Image]
     loaders: dict[str, Callable[[], Image]]
 
-    def state(self) -> object:
+    def as_now(self) -> "OpenLayers":
         return self
+
+    def state(self) -> object:
+        """Never equal to another, since a layer's pixels can change unseen."""
+        return object()
 
     def images(self) -> Sequence[Image]:
         return [load() for load in self.loaders.values()]
@@ -77,6 +109,7 @@ class OpenLayers:
 
 
 Collection = Files | OpenLayers
+Images = TypeVar("Images", bound=Collection)
 
 
 @dataclass
@@ -90,6 +123,7 @@ class CollectionChooser:
 
     def __init__(self, workspace: Workspace, subject: Subject) -> None:
         self.jobs = workspace.jobs
+        self._viewer = workspace.viewer
         self._subject = subject
         self._choice = workspace.kept(_Choice, _Choice)
 
@@ -106,7 +140,7 @@ class CollectionChooser:
         """Make a folder, a folder of class folders or a CSV list the collection."""
 
         def receive(listed: ImageList) -> None:
-            self._choice.files = Files(path.name, listed, self.file_axes)
+            self._choice.files = Files(path, listed, self.file_axes)
             self.jobs.say(f"Listed {self._choice.files.summary}.")
 
         self.jobs.run("list", lambda _: read_image_list(path), receive, "Listing the images")
@@ -127,17 +161,60 @@ class CollectionChooser:
             return self.files
         if not self._subject.images:
             raise InputError("There are no images; open some, or choose a folder or a CSV list.")
-        loaders = {layer.name: self._subject.loader(layer) for layer in self._subject.images}
-        return OpenLayers("the open layers", loaders)
+        by_name = {layer.name: layer for layer in self._subject.images}
+        return OpenLayers("the open layers", by_name, {name: self._subject.loader(one) for name, one in by_name.items()})
 
-    def labelled(self) -> tuple[Files, list[str]]:
-        """The files, and the class of each."""
-        if self.files is None or self.files.listed.labels is None:
-            raise InputError(
-                "The collection has no classes; choose a folder with one folder for each class, "
-                "or a CSV list with a class column."
-            )
-        return self.files, self.files.listed.labels
+    def labelled(self) -> Files:
+        if self.files is None:
+            raise InputError(_NO_CLASSES)
+        return self.files
+
+    def run(
+        self,
+        lane: str,
+        images: Images,
+        work: Callable[[Images, Progress], Answer],
+        receive: Callable[[Answer], object],
+        step: str,
+    ) -> None:
+        """As `Jobs.run`, on the images that the folder or the list has by now."""
+
+        def relisted_work(progress: Progress) -> tuple[Images, Answer]:
+            current = cast(Images, images.as_now())
+            return current, work(current, progress)
+
+        def relisted_receive(answer: tuple[Images, Answer]) -> None:
+            if self.files is images:
+                self._choice.files = cast(Files, answer[0])
+            receive(answer[1])
+
+        self.jobs.run(lane, relisted_work, relisted_receive, step)
+
+    def open(self, images: Collection, name: str, then: Callable[[], object]) -> None:
+        """Make one of these the dock's image, and `then` go on. A file is read unless it is open and unchanged."""
+        if isinstance(images, OpenLayers):
+            self._subject.return_to(images.layers[name])
+            then()
+            return
+        path = images.path_of(name)
+        open_layers = self._subject.images
+        stamps = [layer.metadata.get(_STAMP) for layer in open_layers]
+
+        def read(_: Progress) -> layers.Image | list[LayerData]:
+            if (stamp := [input_stamp(path), images.axes]) in stamps:
+                return open_layers[stamps.index(stamp)]
+            lazy = open_lazily(path, images.axes)
+            is_slide = len(lazy.levels) > 1 or not fits_in_memory(lazy)
+            entries = lazy_layer_data([lazy], name) if is_slide else as_layer_data(lazy.read(), name)
+            for _data, options, _kind in entries:
+                options["metadata"][_STAMP] = stamp
+            return entries
+
+        def receive(found: layers.Image | list[LayerData]) -> None:
+            self._subject.return_to(add_images(self._viewer, found)[0] if isinstance(found, list) else found)
+            then()
+
+        self.jobs.run("open", read, receive, "Opening")
 
 
 def skipped(run: Run[Any]) -> str:

@@ -1,12 +1,13 @@
 """The dictionary, what it says about the chosen image, and the search for similar images."""
 
 from collections.abc import Callable
+from copy import copy
 from dataclasses import dataclass, field
-from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from napari import layers
 from pydantic import BaseModel, Field
 
 from ..._progress import Progress, part
@@ -18,12 +19,11 @@ from ...spcm.descriptor import ClassMap, Descriptor
 from ...spcm.dictionary import SuperpixelDictionary
 from ...spcm.search import DescriptorSet
 from .._jobs import command
-from .._layer_data import as_layer_data
 from .._results import label_colours
 from .._subject import Subject
-from .._view import add_images
 from .._workspace import Workspace
-from .collection import Collection, CollectionChooser, Files, skipped
+from .collection import Collection, CollectionChooser, skipped
+from .keeping import Keeper
 from .pictures import matrix_picture, narrowed, sample_picture, show_classes
 
 SAMPLES_PER_CLASS = 7
@@ -65,8 +65,12 @@ class _Described(NamedTuple):
 
     images: Collection
     state: object
+    dictionary: SuperpixelDictionary
     run: Run[Descriptor]
-    descriptors: DescriptorSet
+
+    @property
+    def descriptors(self) -> DescriptorSet:
+        return DescriptorSet(list(self.run.results), list(self.run.results.values()))
 
 
 @dataclass
@@ -76,7 +80,7 @@ class DescribingState:
     settings: DictionarySettings = field(default_factory=DictionarySettings)
     dictionary: SuperpixelDictionary | None = None
     is_provisional: bool = True
-    """Whether the dictionary was fitted in passing to one image, and so may suit no other."""
+    """Whether the dictionary was fitted in passing to one image or collection, and so may suit no other."""
     description: Description | None = None
     pair: tuple[int, int] | None = None
     objects: DescriptorSet | None = None
@@ -88,13 +92,15 @@ class DescribingState:
 
 
 class Describing:
-    def __init__(self, workspace: Workspace, subject: Subject, collection: CollectionChooser) -> None:
+    def __init__(self, workspace: Workspace, subject: Subject, collection: CollectionChooser, autosave: bool) -> None:
         self.jobs = workspace.jobs
         self.state = workspace.kept(DescribingState, DescribingState)
-        self._viewer = workspace.viewer
         self._subject = subject
         self._collection = collection
+        self._keeper = Keeper(workspace, "dictionary", ".spcmdict", _save_copy, SuperpixelDictionary.load, autosave)
+        self._keeper.bring_back(self._take_back)
         subject.changed.connect(self._forget_description)
+        subject.edited.connect(self._outdate)
 
     @command
     def change_settings(self, **changes: Any) -> None:
@@ -104,7 +110,7 @@ class Describing:
     def describe(self) -> None:
         """Use the dictionary that was built or loaded. Without one, fit one to this image alone."""
         name = self._subject.chosen().name
-        load = self._image_and_mask()
+        load = self._subject.masked_loader()
         kept = self._kept()
         fresh = self._unfitted()
 
@@ -118,8 +124,12 @@ class Describing:
 
     @command
     def build_dictionary(self) -> None:
-        work = partial(self._collection.chosen().fit, self._unfitted())
-        self.jobs.run("dictionary", work, self._adopt, "Building the dictionary")
+        fresh = self._unfitted()
+
+        def work(images: Collection, progress: Progress) -> SuperpixelDictionary:
+            return images.fit(fresh, progress)
+
+        self._collection.run("dictionary", self._collection.chosen(), work, self._adopt, "Building the dictionary")
 
     @command
     def load_dictionary(self, path: Path) -> None:
@@ -135,6 +145,7 @@ class Describing:
     def clear_dictionary(self) -> None:
         self.jobs.drop("dictionary")
         self._replace_dictionary(None)
+        self._keeper.keep(None)
         self.jobs.say("Describe now fits a dictionary to the image alone.")
 
     @command
@@ -181,51 +192,30 @@ class Describing:
     def search(self) -> None:
         """Rank the collection by its distance from the image. Files are described again only if they change."""
         name = self._subject.chosen().name
-        load = self._image_and_mask()
-        images = self._collection.chosen()
-        last = self.state.searched
-        kept = self._kept()
-        fresh = self._unfitted()
+        load = self._subject.masked_loader()
+        describe = self._collection_describer()
 
-        def work(progress: Progress) -> tuple[SuperpixelDictionary, _Described, list[tuple[str, float]]]:
+        def work(images: Collection, progress: Progress) -> tuple[_Described, list[tuple[str, float]]]:
             image, mask = load()
-            dictionary = kept or images.fit(fresh, progress)
-            query = dictionary.describe(image, mask)
-            state = images.state()
-            is_known = last is not None and last.state == state and last.descriptors.dictionary_id == dictionary.id
-            run = last.run if last and is_known else images.describe(dictionary, progress)
-            descriptors = DescriptorSet(list(run.results), list(run.results.values()))
-            return dictionary, _Described(images, state, run, descriptors), descriptors.nearest(query, MATCHES)
+            searched = describe(images, progress)
+            return searched, searched.descriptors.nearest(searched.dictionary.describe(image, mask), MATCHES)
 
-        def receive(answer: tuple[SuperpixelDictionary, _Described, list[tuple[str, float]]]) -> None:
-            dictionary, searched, nearest = answer
+        def receive(answer: tuple[_Described, list[tuple[str, float]]]) -> None:
+            searched, nearest = answer
             names, distances = zip(*nearest, strict=True)
-            if kept is None:
-                self._replace_dictionary(dictionary)
+            if self.state.is_provisional and self.state.dictionary is not searched.dictionary:
+                self._replace_dictionary(searched.dictionary)
             self.state.searched = searched
             self.state.matches = {"rank": np.arange(len(names)) + 1, "image": names, "distance": distances}
             self.state.query = name
-            self.jobs.say(f"The most similar image in {images.title} is {names[0]}.{skipped(searched.run)}")
+            self.jobs.say(f"The most similar image in {searched.images.title} is {names[0]}.{skipped(searched.run)}")
 
-        self.jobs.run("search", work, receive, "Searching")
+        self._collection.run("search", self._collection.chosen(), work, receive, "Searching")
 
     @command
     def open_match(self, name: str) -> None:
-        """Add a file that the search found to the viewer."""
-        images = self._searched().images
-        stack = self._viewer.layers
-
-        def receive(image: Image) -> None:
-            add_images(self._viewer, as_layer_data(image, name))
-            self._subject.follow_layers()
-            self.jobs.say(f"Opened {name}.")
-
-        if name in stack:
-            stack.selection.active = stack[name]
-            if stack[name] in self._subject.images:
-                self._subject.select(stack[name])
-        elif isinstance(images, Files):
-            self.jobs.run("open", lambda _: images.images()[images.listed.names.index(name)], receive, "Opening")
+        """Show an image that the search found."""
+        self._collection.open(self._searched().images, name, lambda: self.jobs.say(f"Opened {name}."))
 
     @command
     def export_descriptor(self, path: Path) -> None:
@@ -250,17 +240,29 @@ class Describing:
 
     @command
     def export_collection(self, path: Path) -> None:
-        self._export(self._searched().descriptors, path)
+        """The descriptors of the collection as it is now, which may have changed since the search."""
+        images = self._collection.chosen()
+        describe = self._collection_describer()
+        self.jobs.write(path, lambda progress: _write(describe(images.as_now(), progress).descriptors, path), True)
 
     def _export(self, descriptors: DescriptorSet, path: Path) -> None:
-        """As NPZ under that extension, and as CSV under any other."""
-        is_npz = path.suffix.lower() == ".npz"
-        self.jobs.write(path, lambda _: descriptors.save(path) if is_npz else write_table(path, descriptors.table()))
+        self.jobs.write(path, lambda _: _write(descriptors, path))
 
-    def _image_and_mask(self) -> Callable[[], tuple[Image, Array | None]]:
-        load = self._subject.loader(self._subject.chosen())
-        load_regions = self._subject.region_loader()
-        return lambda: (load(), None if (regions := load_regions()) is None else regions > 0)
+    def _collection_describer(self) -> Callable[[Collection, Progress], _Described]:
+        """Without a built or loaded dictionary, it fits one to the collection. Either change makes it start over."""
+        last = self.state.searched
+        kept = self._kept()
+        recipe = kept.id if kept else self.state.settings
+        fresh = self._unfitted()
+
+        def describe(images: Collection, progress: Progress) -> _Described:
+            state = (recipe, images.state())
+            if last is not None and last.state == state:
+                return last
+            dictionary = kept or images.fit(fresh, progress)
+            return _Described(images, state, dictionary, images.describe(dictionary, progress))
+
+        return describe
 
     def _kept(self) -> SuperpixelDictionary | None:
         return None if self.state.is_provisional else self.state.dictionary
@@ -290,14 +292,22 @@ class Describing:
         self.state.objects = None
         self.state.objects_table = {}
 
-    def _replace_dictionary(self, dictionary: SuperpixelDictionary | None) -> None:
+    def _outdate(self, image: layers.Image) -> None:
+        self._subject.blank("superpixel classes", "pairs", of=image)
+
+    def _replace_dictionary(self, dictionary: SuperpixelDictionary | None, is_provisional: bool = True) -> None:
         self.state.dictionary = dictionary
-        self.state.is_provisional = dictionary is None
+        self.state.is_provisional = is_provisional
         self._forget_description()
         self._subject.blank("superpixel classes", "pairs")
 
+    def _take_back(self, dictionary: SuperpixelDictionary) -> None:
+        self._replace_dictionary(dictionary, is_provisional=False)
+        self.jobs.say("The dictionary of last time is back.")
+
     def _adopt(self, dictionary: SuperpixelDictionary) -> None:
-        self._replace_dictionary(dictionary)
+        self._replace_dictionary(dictionary, is_provisional=False)
+        self._keeper.keep(dictionary)
         self.jobs.say("The dictionary is ready.")
         if self._subject.image is not None:
             self.describe()
@@ -313,6 +323,21 @@ class Describing:
         count = len(description.descriptor.histogram)
         show_classes(self._subject, "superpixel classes", description.labels, count, opacity=0.45)
         self.jobs.say(f"Described {description.name}. Click a cell of the matrix to see its pairs.")
+
+
+def _write(descriptors: DescriptorSet, path: Path) -> None:
+    """As NPZ under that extension, and as CSV under any other."""
+    if path.suffix.lower() == ".npz":
+        descriptors.save(path)
+    else:
+        write_table(path, descriptors.table())
+
+
+def _save_copy(dictionary: SuperpixelDictionary, path: Path) -> None:
+    """Saved as it is, a dictionary without a name would take the file's."""
+    named = copy(dictionary)
+    named.name = dictionary.name
+    named.save(path)
 
 
 def _describe(dictionary: SuperpixelDictionary, name: str, image: Image, mask: Array | None) -> Description:
