@@ -149,7 +149,7 @@ def test_search_finds_the_image_itself_and_skips_a_damaged_file(spcm, tmp_path):
         "X",
         15,
     )
-    spcm.do(spcm.describing.open_match, "X")
+    spcm.do(spcm.subject.select, spcm.viewer.layers["X"])
     spcm.do(spcm.collection.use_layers)
     spcm.do(spcm.describing.search)
     assert spcm.describing.state.matches["image"] == ("X", "fine/1.tif")
@@ -271,9 +271,9 @@ def test_the_legend_names_the_colours_of_the_map_on_show(trained):
     assert spcm.classifying.legend == [(hexadecimal(speaks_for), "for coarse"), (hexadecimal(against), "against it")]
     assert blank[3] == 0
     spcm.do(spcm.classifying.show_class_map)
-    assert spcm.classifying.legend == [
-        (hexadecimal(stack["X class map"].get_color(k)), name) for k, name in enumerate(BLURS, 1)
-    ]
+    *named, (_, no_class) = spcm.classifying.legend
+    assert named == [(hexadecimal(stack["X class map"].get_color(k)), name) for k, name in enumerate(BLURS, 1)]
+    assert "glass" in no_class
 
 
 def hexadecimal(rgba):

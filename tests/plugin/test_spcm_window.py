@@ -11,6 +11,8 @@ from qtpy.QtGui import QOpenGLContext
 from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QComboBox, QPushButton
 
+from napari_superpixel_crf.plugin._spcm.classifying import NO_CLASS
+
 
 def test_describe_click_a_cell_and_search(show, tmp_path):  # noqa: F811
     viewer = napari.Viewer()
@@ -30,6 +32,7 @@ def test_describe_click_a_cell_and_search(show, tmp_path):  # noqa: F811
     dock.describe.views.setCurrentIndex(1)
     window.choose_file(dock.inputs.folder, class_folders(tmp_path / "set"))
     dock.tabs.show_panel(dock.search)
+    dock.searches.setCurrentWidget(dock.search)
     window.click(dock.search.search)
     assert dock.search.matches.rows.index(0, 1).data() == "coarse/3.tif"
     window.click(dock.evaluate.evaluate)
@@ -76,7 +79,7 @@ def test_a_reopened_dock_classifies_the_image_on_show_and_can_be_read(show, tmp_
     )
     assert table.columnViewportPosition(2) + table.columnWidth(2) <= table.viewport().width()
     assert legend.isVisible()
-    assert [legend.item(k).text() for k in range(legend.count())] == ["coarse", long_name]
+    assert [legend.item(k).text() for k in range(legend.count())] == ["coarse", long_name, NO_CLASS[1]]
     window.click(dock.evaluate.validate)
     assert "5-fold" in dock.evaluate.summary.toPlainText()
     assert not dock.evaluate.plot.isEnabled()

@@ -10,13 +10,13 @@ from napari.utils.events import Event
 from psygnal import Signal
 
 from ..errors import InputError
-from ..image import Array, Image
-from ..io.lazy import ChannelsLast
+from ..image import Array, Box, Image
+from ..io.lazy import ChannelsLast, LazyImage
 from ..regions.drawing import shape_pixels
 from ._axes import UNUSED, axis_choices, check_axes, chosen_axes, in_order, layer_shape
 from ._jobs import command
 from ._results import ResultLayers, made_by, set_visible
-from ._source import finest, image_loader, is_same_image
+from ._source import SOURCE, finest, image_loader, is_same_image, layer_spacing, stated_names
 from ._view import between, index_on_show
 from ._workspace import Workspace
 
@@ -29,6 +29,8 @@ class _Choice:
     axes: str = ""
     region: Region | None = None
     results: dict[layers.Image, ResultLayers] = field(default_factory=dict)
+    steps: dict[tuple[layers.Image, str], tuple[float, float]] = field(default_factory=dict)
+    """For each role whose layer is coarser than its image, the image's pixels in one of its own."""
 
 
 class Subject:
@@ -39,8 +41,8 @@ class Subject:
 
     changed = Signal()
     """What was worked out for the image, as it was chosen before, no longer holds."""
-    edited = Signal(object)
-    """With `topmost`: this image's result layers are outdated by new pixels, or by a change in its region."""
+    edited = Signal(object, bool)
+    """With `topmost`: this image's result layers are outdated, by new pixels (True) or by a change in its region."""
 
     def __init__(self, workspace: Workspace, topmost: bool = False) -> None:
         self.jobs = workspace.jobs
@@ -86,6 +88,11 @@ class Subject:
     def axes(self) -> str:
         return chosen_axes(self.image, self._choice.axes if self._choice.axes in self.axis_choices else "")
 
+    @property
+    def time(self) -> int:
+        """The image's time point on show."""
+        return index_on_show(self._workspace.viewer, self.chosen(), self.axes, "T")
+
     @command
     def select(self, image: layers.Image | None) -> None:
         """Work on this image. If it must be the topmost, those above it are hidden."""
@@ -120,6 +127,7 @@ class Subject:
         self.changed.emit()
 
     def chosen(self) -> layers.Image:
+        self._follow_edits()  # or an edit that came before a command would drop that command's job
         if self.image is None:
             raise InputError("There is no image; open one first.")
         return self.image
@@ -130,12 +138,30 @@ class Subject:
         check_axes(layer, axes)
         return image_loader([layer], axes, index_on_show(self._workspace.viewer, layer, axes, "T"))
 
+    def lazy_image(self, layer: layers.Image) -> LazyImage:
+        """For any thread to read: a layer's image at the time point on show, of any size and with all its levels."""
+        axes = chosen_axes(layer, self.axes)
+        check_axes(layer, axes)
+        if not layer.multiscale and isinstance(layer.data, np.ndarray) and SOURCE in layer.metadata:
+            whole = self.loader(layer)()  # with its file's other channels
+            levels, names, units = [whole.data], whole.channel_names, whole.channel_units
+        else:
+            time = index_on_show(self._workspace.viewer, layer, axes, "T")
+            fixed = {"T": slice(time, time + 1), "S": slice(3)}
+            stored = layer.data if layer.multiscale else [layer.data]
+            levels = [ChannelsLast(level, axes + "S" * layer.rgb, fixed) for level in stored]
+            names, units = stated_names(layer), None
+        spacing, unit = layer_spacing(layer, axes)
+        names = names if len(names or ()) == levels[0].shape[-1] else None
+        return LazyImage(
+            levels, layer.name, spacing=spacing, spacing_unit=unit, channel_names=names, channel_units=units
+        )
+
     def region_loader(self) -> Callable[[], Array | None]:
         """For any thread to call: the numbered regions on the chosen image's grid, if a region is chosen."""
         if self.region is None:
             return lambda: None
-        time = index_on_show(self._workspace.viewer, self.chosen(), self.axes, "T")
-        return _region_loader(self.region, self.chosen(), self.axes, time)
+        return _region_loader(self.region, self.chosen(), self.axes, self.time)
 
     def masked_loader(self) -> Callable[[], tuple[Image, Array | None]]:
         """For any thread to call: the chosen image, and where its region is, if it has one."""
@@ -145,13 +171,30 @@ class Subject:
 
     def show(self, role: str, picture: Array, kind: type[layers.Layer] = layers.Labels, **style: Any) -> layers.Layer:
         """Make or update the layer `<image> <role>`."""
-        image = self.chosen()
-        new = ResultLayers(self._stack, self._workspace.name, image.name, image)
-        results = self._choice.results.setdefault(image, new)
-        results.follow_image()
-        layer = results.show(role, picture, kind, **style)
+        layer = self._results().show(role, picture, kind, **style)
         set_visible(layer, True)
         return layer
+
+    def show_coarse(self, role: str, picture: Array, step: tuple[float, float], **style: Any) -> layers.Layer:
+        """As `show`, for a 2D Image layer of which each pixel covers `step` of the image's."""
+        self._choice.steps[self.chosen(), role] = step
+        layer = self.show(role, picture, layers.Image, **style)
+        self._results()
+        return layer
+
+    def outline(self, role: str, box: Box | None, colour: str) -> None:
+        """Make the Shapes layer `<image> <role>` show just this box, or nothing."""
+        results = self._results()
+        if box is None and not results.is_shown(role):
+            return
+        layer = results.place(role, 2, lambda **common: layers.Shapes(ndim=2, **common, opacity=1))
+        layer.data = []
+        if box is not None:
+            corners = np.array([[span.start for span in box], [span.stop for span in box]]) - 0.5
+            width = np.ptp(corners, axis=0).max() / 50
+            layer.add_rectangles([corners], edge_width=width, edge_color=colour, face_color="transparent")
+            set_visible(layer, True)
+        layer.editable = False
 
     def in_sight(self, role: str) -> layers.Layer | None:
         results = self._choice.results.get(self.image)
@@ -167,6 +210,7 @@ class Subject:
         """Let go of deleted layers, and choose an image if need be."""
         images = self.images
         self._choice.results = {image: own for image, own in self._choice.results.items() if image in images}
+        self._choice.steps = {key: step for key, step in self._choice.steps.items() if key[0] in images}
         if self.region is not None and self.region not in self.regions:
             self.set_region(None)
         front = self._front() if self._topmost else None
@@ -176,6 +220,18 @@ class Subject:
             self.select(front)
         elif self.image not in images:
             self.select(self._workspace.first_choice(images))
+
+    def _results(self) -> ResultLayers:
+        """Those of the chosen image, brought to where it lies now."""
+        image = self.chosen()
+        new = ResultLayers(self._stack, self._workspace.name, image.name, image)
+        results = self._choice.results.setdefault(image, new)
+        results.follow_image()
+        for (owner, role), step in self._choice.steps.items():
+            if owner is image and (layer := results.get(role)) is not None:
+                layer.translate = layer.affine.inverse(layer.data_to_world((np.array(step) - 1) / 2))
+                layer.scale = layer.scale * step
+        return results
 
     def _layers_changed(self) -> None:
         self.jobs.soon(self.follow_layers)
@@ -189,10 +245,11 @@ class Subject:
 
     def _follow_edits(self) -> None:
         changes, self._edited = self._edited, []
-        for image in self.images:
+        for image in self.images if changes else ():
             is_chosen = image is self.image
-            if any(is_chosen if layer is self.region else is_same_image(layer, image) for layer in changes):
-                self.edited.emit(image)
+            has_new_pixels = any(is_same_image(layer, image) for layer in changes)
+            if has_new_pixels or (is_chosen and self.region in changes):
+                self.edited.emit(image, has_new_pixels)
                 if is_chosen:
                     self.changed.emit()
 

@@ -16,7 +16,7 @@ from ..image import Array, Box, Image, as_image
 from ..regions._resample import resampled_labels
 from ._encoding import MIN_SIDE, Encoder
 from ._reduced import Reduced, Slide
-from ._tissue.glass import is_glass
+from ._tissue.view import View
 from ._windows import CELLS, cell_pairs, over_windows, root_shares
 
 # In the pixels at which the work is done.
@@ -28,7 +28,8 @@ _PATCH_SIDE = 96
 _MOST_CELLS = 64  # along a tile's side
 _PATCHES_PER_AXIS = 8
 _MOST_PATCHES = 32
-_LEAST_TISSUE = 0.1  # of a region, or of a patch that the dictionary learns from
+_BUSY_PERCENTILE = 90
+_GLASS = 0.15  # of the contrast of the region's busy parts
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,7 +97,7 @@ class RegionSearch:
     Raises
     ------
     InputError
-        If the image is a volume, or the region is under 16 pixels a side, empty or bare glass.
+        If the image is a volume, or the region is empty, too thin or under 16 pixels a side.
     """
 
     @serial_blas()
@@ -111,14 +112,14 @@ class RegionSearch:
         region = self._own.scaled(self.box)
         self.picture = self._own.read(region)
         inside = _checked_mask(mask, self.picture.shape)
-        self._tissue = float((~is_glass(self.picture))[inside].mean())
-        if self._tissue < _LEAST_TISSUE:
-            raise InputError("The region is bare glass; draw it around some tissue.")
         middle = tuple((span.start + span.stop) / 2 for span in region)
-        sample = _sample(self._own, [self._own.around(middle, _PATCH_SIDE)])
+        sample = _sample(self._own, self._own.read(self._own.around(middle, _PATCH_SIDE)))
         self._encoder = Encoder.fit([sample], np.zeros(1, int), silent)
         self._levels = self._encoder.projection.window_for(self._encoder.conform(sample))
         self._wanted = self._describe(region, inside)
+        contrast = self._contrast(self.picture, self._levels)[inside]
+        self._glass = _GLASS * np.percentile(contrast, _BUSY_PERCENTILE)
+        self._tissue = np.mean(contrast >= self._glass)
 
     def search(self, count: int = 12, progress: Progress = silent) -> Similarity:
         """Search the region's own image.
@@ -194,12 +195,16 @@ class RegionSearch:
         scores = np.zeros(-(-np.array(image.shape) // self._cell), np.float32)
         allowed = _checked_mask(mask, scores.shape)
         sides = np.clip(_TILE_SIDE // self._cell, CELLS, _MOST_CELLS)
-        spans = ([range(n)[at : at + side] for at in range(0, n, side)] for n, side in zip(scores.shape, sides, strict=True))
+        spans = (
+            [range(n)[at : at + side] for at in range(0, n, side)] for n, side in zip(scores.shape, sides, strict=True)
+        )
         tiles = list(itertools.product(*spans))
         for start in range(0, len(tiles), N_THREADS):
             progress(start / len(tiles), "Comparing windows")
             batch = tiles[start : start + N_THREADS]
-            for tile, found in zip(batch, thread_map(lambda own: self._compare(image, levels, own), batch), strict=True):
+            for tile, found in zip(
+                batch, thread_map(lambda own: self._compare(image, levels, own), batch), strict=True
+            ):
                 scores[np.ix_(*tile)] = found
         step = self._cell * image.zoom
         window = np.rint(self._sides / self._own.zoom * image.zoom).astype(int)
@@ -218,7 +223,7 @@ class RegionSearch:
         rows, columns = (np.arange(0, length, side) for length, side in zip(tile.shape, self._cell, strict=True))
         tissue, area = (
             over_windows(np.add.reduceat(np.add.reduceat(pixels, rows, 0, np.float32), columns, 1))[core]
-            for pixels in (~is_glass(tile), np.ones(tile.shape, bool))
+            for pixels in (self._contrast(tile, levels) >= self._glass, np.ones(tile.shape, bool))
         )
         has_tissue = tissue > self._tissue / 2 * area
         if not has_tissue.any():
@@ -242,6 +247,12 @@ class RegionSearch:
             raise InputError("The region is too thin to hold superpixels; draw a wider one.")
         return list(map(root_shares, counts))
 
+    def _contrast(self, tile: Image, levels: tuple[Array, Array]) -> Array:
+        """Around each pixel. Glass has next to none, whatever its colour."""
+        low, high = (tuple(own.tolist()) for own in levels)
+        regions = View(self._encoder.conform(_padded(tile, MIN_SIDE)), (low, high)).regions()
+        return np.asarray(regions.painted(regions.contrast)[0, : tile.shape[0], : tile.shape[1]])
+
     def _count_pairs(self, tile: Image, levels: tuple[Array, Array], numbers: Array, n_cells: int) -> list[Array]:
         """For each size of superpixel, the pairs in each numbered cell. A superpixel lies where its centroid does."""
         sizes = self._encoder.projection.extract_features(self._encoder.conform(tile), levels)
@@ -257,7 +268,11 @@ def _flat(image: Image | Slide | ArrayLike) -> Image | Slide:
 
 
 def _checked_box(box: Box, shape: tuple[int, ...]) -> Box:
-    if not isinstance(box, tuple) or len(box) != 2 or not all(isinstance(s, slice) and s.step in (None, 1) for s in box):
+    if (
+        not isinstance(box, tuple)
+        or len(box) != 2
+        or not all(isinstance(s, slice) and s.step in (None, 1) for s in box)
+    ):
         raise InputError("The box is not a pair of slices; give one such as numpy.s_[100:300, 50:250].")
     spans = [range(length)[span] for span, length in zip(box, shape, strict=True)]
     if min(map(len, spans)) < MIN_SIDE:
@@ -285,14 +300,19 @@ def _padded(image: Image, side: int) -> Image:
     return padded
 
 
-def _sample(image: Reduced, also: Sequence[Box] = ()) -> Image:
-    """Patches from all over the image, one below the other. They are of tissue, if there is any."""
-    spread = [image.read(box) for box in image.patches(_PATCH_SIDE, _PATCHES_PER_AXIS)]
-    spread = [patch for patch in spread if is_glass(patch).mean() < 1 - _LEAST_TISSUE] or spread
-    patches = [*map(image.read, also), *spread[:: -(-len(spread) // _MOST_PATCHES)]]
+def _sample(image: Reduced, like: Image | None = None) -> Image:
+    """Patches from all over the image, one below the other. With one to be `like`, far flatter ones are left out."""
+    patches = [image.read(box) for box in image.patches(_PATCH_SIDE, _PATCHES_PER_AXIS)]
+    if like is not None:
+        patches = [like, *(patch for patch in patches if _spread(patch) >= _GLASS * _spread(like))]
+    patches = patches[:: -(-len(patches) // _MOST_PATCHES)]
     sample = copy(patches[0])
     sample.data = np.vstack([_padded(patch, _PATCH_SIDE).data for patch in patches])
     return sample
+
+
+def _spread(patch: Image) -> float:
+    return float(np.nan_to_num(patch.data.astype(float), posinf=0, neginf=0).std(axis=(0, 1)).max())
 
 
 def _best_windows(
@@ -316,7 +336,9 @@ def _best_windows(
     best: list[tuple[Box, float]] = []
     while len(best) < count and scores.any():
         place = np.unravel_index(scores.argmax(), scores.shape)
-        box = tuple(slice(int(own[at]), int(own[at] + side)) for own, at, side in zip(starts, place, window, strict=True))
+        box = tuple(
+            slice(int(own[at]), int(own[at] + side)) for own, at, side in zip(starts, place, window, strict=True)
+        )
         best.append((box, float(scores[place])))
         clear(box)
     return best

@@ -14,6 +14,7 @@ from .frame import Dock, Status, Tabs, unwrapped
 from .legend import Legend
 from .parts import Choice, Form, axes_field, button, column, labelled, note, row, switch, tooltip
 from .spcm_charts import MatrixChart, SampleSheet
+from .spcm_gallery import FindPanel
 from .tables import PredictionsView, TableView
 
 _DESCRIPTORS = "Descriptors (*.csv *.npz)"
@@ -25,13 +26,20 @@ _PLAIN_TITLES = {"size": "Size", "regularization": "Squareness", "n_classes": "C
 
 class SpcmDock(Dock):
     def __init__(self, napari_viewer: ViewerModel) -> None:
-        self.controller = controller = SpcmController(unwrapped(napari_viewer))
+        self.controller = controller = SpcmController(unwrapped(napari_viewer), autosave=True)
         self.inputs = InputsPanel(controller)
         self.describe = DescribePanel(controller.describing)
         self.search = SearchPanel(controller.describing)
+        self.more = FindPanel(controller.finding)
         self.classify = ClassifyPanel(controller.classifying)
         self.evaluate = EvaluatePanel(controller)
-        pages = {"Describe": self.describe, "Search": self.search, "Classify": self.classify, "Evaluate": self.evaluate}
+        self.searches = Searches(self.more, self.search)
+        pages = {
+            "Describe": self.describe,
+            "Search": self.searches,
+            "Classify": self.classify,
+            "Evaluate": self.evaluate,
+        }
         tabs = Tabs({title: [page] for title, page in pages.items()})
         super().__init__(controller.workspace, self.inputs, tabs, Status(controller.jobs, controller.jobs.cancel))
 
@@ -49,7 +57,7 @@ class InputsPanel(QWidget):
             "What the layer's axes are, in order: Z is depth, T is time and C is channel.", subject.set_axes, fits=True
         )
         self.region = Choice(
-            "A Labels or Shapes layer that limits what is described. Its labels are the objects.", subject.set_region
+            "A Labels or Shapes layer that limits what is described, searched for and classified.", subject.set_region
         )
         self.layers = button("Layers", "Use the open image layers as the collection.", collection.use_layers)
         self.folder = folder_button(
@@ -158,6 +166,18 @@ class DescribePanel(QWidget):
             widget.setEnabled(dictionary is not None)
 
 
+class Searches(QTabWidget):
+    def __init__(self, places: FindPanel, images: "SearchPanel") -> None:
+        super().__init__()
+        self._panels = places, images
+        self.addTab(places, "Similar places")
+        self.addTab(images, "Similar images")
+
+    def refresh(self) -> None:
+        for panel in self._panels:
+            panel.refresh()
+
+
 class SearchPanel(QWidget):
     def __init__(self, describing: Describing) -> None:
         super().__init__()
@@ -198,7 +218,11 @@ class ClassifyPanel(QWidget):
             "Save…", "Save the classifier.", "texture.spcmclf", _CLASSIFIERS, classifying.save_classifier
         )
         self.classes = note()
-        self.one = button("Classify image", "Give the whole image's probabilities.", classifying.classify_image)
+        self.painting = note()
+        self.painting.setText("To train on regions that you paint, open Plugins > Superpixel CRF > Tissue map.")
+        self.one = button(
+            "Classify image", "Classify what is in the region, or else the whole image.", classifying.classify_image
+        )
         self.all = button("Classify collection", "Classify each of its images.", classifying.classify_collection)
         self.predictions = PredictionsView("The most likely class, its probability p, and then that of each class.")
         self.export = save_button(
@@ -218,11 +242,11 @@ class ClassifyPanel(QWidget):
         self.window_size.setToolTip(tooltip("The side of the sliding window. Auto follows the training images."))
         self.class_map = button(
             "Class map",
-            "Classify a large image in sliding windows.",
+            "Give each place its class. Glass and unfamiliar tissue get none.",
             lambda: classifying.show_class_map(self.window_size.value() or None),
         )
         self.legend = Legend("The colours of the maps on show.")
-        top = (row(self.train, self.load, self.save), self.classes, row(self.one, self.all))
+        top = (row(self.train, self.load, self.save), self.classes, self.painting, row(self.one, self.all))
         heat_map = row(self.target, self.heat_map, stretch=self.target)
         class_map = row(self.window_size, self.class_map, stretch=self.window_size)
         bottom = (self.export, heat_map, class_map, self.legend)
@@ -231,14 +255,17 @@ class ClassifyPanel(QWidget):
     def refresh(self) -> None:
         state = self._classifying.state
         names = list(state.classifier.classes) if state.classifier else []
-        self.classes.setText(f"The classifier knows {len(names)} classes." if names else "No classifier yet.")
+        known = ", ".join(kind.name for kind in state.classifier.legend) if state.classifier else ""
+        self.classes.setText(f"The classifier knows {known}." if known else "No classifier yet.")
         target = self.target.value if self.target.value in names else None
         self.target.offer([None, *names], target, lambda name: "The predicted class" if name is None else str(name))
         self.legend.show_entries(self._classifying.legend)
         self.predictions.show_table(state.predictions)
         self.export.setEnabled(bool(state.predictions))
-        for widget in (self.save, self.one, self.all, self.heat_map, self.class_map):
+        for widget in (self.save, self.one, self.all, self.class_map):
             widget.setEnabled(state.classifier is not None)
+        for widget in (self.target, self.heat_map, self.window_size):
+            widget.setEnabled(state.classifier is not None and not state.classifier.is_from_regions)
 
 
 class EvaluatePanel(QWidget):

@@ -6,7 +6,6 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import numpy as np
 from napari import layers
 
 from ..._progress import Progress
@@ -23,12 +22,13 @@ from .._workspace import Workspace
 from .collection import Collection, CollectionChooser, Files, skipped
 from .describing import DictionarySettings
 from .keeping import Keeper
-from .pictures import AGAINST, FOR, HEAT_COLOURS, class_colour, heat_reach, narrowed, show_classes
+from .pictures import AGAINST, FOR, HEAT_COLOURS, heat_reach, narrowed, show_classes
 
 if TYPE_CHECKING:
     from ...spcm.evaluation import GridResult
 
 _CLASS = "evidence for"
+NO_CLASS = ("#ffffff00", "no class (clear): glass or unfamiliar tissue")
 
 
 @dataclass
@@ -53,14 +53,14 @@ class Classifying:
         )
         self._keeper.bring_back(lambda classifier: self._use(classifier, "The classifier of last time"))
         subject.changed.connect(self._forget_image)
-        subject.edited.connect(self._outdate)
+        subject.edited.connect(self._outdate, max_args=1)
 
     @property
     def legend(self) -> list[tuple[str, str]]:
         """The colours of the maps on show, each with its meaning."""
         entries = []
         if self.state.classifier is not None and self._subject.in_sight("class map") is not None:
-            entries += [(class_colour(index), str(name)) for index, name in enumerate(self.state.classifier.classes)]
+            entries += [*((kind.colour, kind.name) for kind in self.state.classifier.legend), NO_CLASS]
         if (heat := self._subject.in_sight("heat map")) is not None:
             entries += [(FOR, f"for {heat.metadata[_CLASS]}"), (AGAINST, "against it")]
         return entries
@@ -135,19 +135,23 @@ class Classifying:
     @command
     def show_class_map(self, window: int | None = None) -> None:
         classifier = self._trained()
-        load = self._subject.loader(self._subject.chosen())
-        load_regions = self._subject.region_loader()
+        load = self._subject.masked_loader()
+        window = None if classifier.is_from_regions else window
 
-        def work(progress: Progress) -> Array:
-            regions = load_regions()
-            return narrowed(_within(classifier.class_map(load(), window, progress=progress), regions))
+        def work(progress: Progress) -> tuple[Array, tuple[str, ...]]:
+            image, mask = load()
+            found = classifier.tissue_map(image, progress=progress, window=window)
+            return narrowed(_within(found.labels, mask)), found.notices
 
-        def receive(picture: Array) -> None:
-            names = list(classifier.classes)
-            layer = show_classes(self._subject, "class map", picture, len(names), opacity=0.5)
+        def receive(answer: tuple[Array, tuple[str, ...]]) -> None:
+            labels, notices = answer
+            names = {kind.value: kind.name for kind in classifier.legend}
+            colours = {kind.value: kind.colour for kind in classifier.legend}
+            layer = show_classes(self._subject, "class map", labels, colours, opacity=0.5)
             self._hide("heat map")
-            layer.features = {"index": np.arange(len(names)) + 1, "class": names}
-            self.jobs.say("Class map: " + ", ".join(f"{k} is {name}" for k, name in enumerate(names, 1)) + ".")
+            layer.features = {"index": list(names), "class": list(names.values())}
+            key = ", ".join(f"{value} is {name}" for value, name in names.items())
+            self.jobs.say(" ".join([f"Class map: {key}, and 0 is no class.", *notices]))
 
         self.jobs.run("class map", work, receive, "Making the class map")
 
@@ -227,13 +231,14 @@ class Classifying:
         self._subject.blank("heat map", "class map")
         self.state.classifier = classifier
         self.state.predictions = {}
-        self.jobs.say(f"{title} knows {', '.join(map(str, classifier.classes))}.")
+        self.jobs.say(f"{title} knows {', '.join(kind.name for kind in classifier.legend)}.")
 
     def _show_predictions(self, classifier: TextureClassifier, is_about_one_image: bool, run: Run[Array]) -> None:
         self.state.predictions = classification_table(classifier, run)
         self.state.is_about_one_image = is_about_one_image
         (name, proba), *others = run.results.items()
-        verdict = f"{name} is {classifier.classes[proba.argmax()]}, with probability {proba.max():.2f}."
+        how_much = "in {:.0%} of its mapped tissue" if classifier.is_from_regions else "with probability {:.2f}"
+        verdict = f"{name} is {classifier.legend[proba.argmax()].name}, {how_much.format(proba.max())}."
         self.jobs.say((f"Classified {len(run.results)} images." if others else verdict) + skipped(run))
 
     def _show_scores(self, answer: "tuple[GridResult | CrossValidation, Table, str]") -> None:

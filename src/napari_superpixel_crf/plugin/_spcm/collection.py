@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -20,11 +21,14 @@ from ...spcm.descriptor import Descriptor
 from ...spcm.dictionary import SuperpixelDictionary
 from .._jobs import command
 from .._layer_data import LayerData, as_layer_data, lazy_layer_data
+from .._source import SCENE
 from .._subject import Subject
 from .._view import add_images
 from .._workspace import Workspace
 
 Answer = TypeVar("Answer")
+Opener = Callable[[], tuple[LazyImage, Array | None]]
+"""For any thread to call: an image of which nothing is read yet, and its mask."""
 _STAMP = "superpixel-crf stamp"
 _NO_CLASSES = (
     "The collection has no classes; choose a folder with one folder for each class, or a CSV list with a class column."
@@ -67,6 +71,16 @@ class Files:
     def images(self) -> Sequence[Image]:
         return lazy_images(self.listed.paths, self.axes)
 
+    def openers(self, but: tuple[layers.Image, Path | None]) -> dict[str, Opener]:
+        """All by name, `but` for a layer and its file."""
+        masks = lazy_masks(self.listed)
+
+        def open_one(index: int) -> tuple[LazyImage, Array | None]:
+            return open_lazily(self.listed.paths[index], self.axes), None if masks is None else masks[index]
+
+        listed = enumerate(zip(self.listed.names, self.listed.paths, strict=True))
+        return {name: partial(open_one, index) for index, (name, path) in listed if path.resolve() != but[1]}
+
     def path_of(self, name: str) -> Path:
         return self.listed.paths[self.listed.names.index(name)]
 
@@ -86,7 +100,7 @@ class OpenLayers:
 
     title: str
     layers: dict[str, layers.Image]
-    loaders: dict[str, Callable[[], Image]]
+    lazy: dict[str, LazyImage]
 
     def as_now(self) -> "OpenLayers":
         return self
@@ -96,16 +110,22 @@ class OpenLayers:
         return object()
 
     def images(self) -> Sequence[Image]:
-        return [load() for load in self.loaders.values()]
+        return [image.read() for image in self.lazy.values()]
+
+    def openers(self, but: tuple[layers.Image, Path | None]) -> dict[str, Opener]:
+        def open_one(name: str) -> tuple[LazyImage, None]:
+            return self.lazy[name], None
+
+        return {name: partial(open_one, name) for name, layer in self.layers.items() if layer is not but[0]}
 
     def fit(self, dictionary: SuperpixelDictionary, progress: Progress) -> SuperpixelDictionary:
         return dictionary.fit(self.images(), progress=progress)
 
     def describe(self, dictionary: SuperpixelDictionary, progress: Progress) -> Run[Descriptor]:
-        return _unless_empty(run_each(lambda load, _: dictionary.describe(load()), self.loaders, progress))
+        return _unless_empty(run_each(lambda image, _: dictionary.describe(image.read()), self.lazy, progress))
 
     def classify(self, classifier: TextureClassifier, progress: Progress) -> Run[Array]:
-        return Run(dict(zip(self.loaders, classifier.predict_proba(self.images(), progress), strict=True)))
+        return Run(dict(zip(self.lazy, classifier.predict_proba(self.images(), progress), strict=True)))
 
 
 Collection = Files | OpenLayers
@@ -162,7 +182,9 @@ class CollectionChooser:
         if not self._subject.images:
             raise InputError("There are no images; open some, or choose a folder or a CSV list.")
         by_name = {layer.name: layer for layer in self._subject.images}
-        return OpenLayers("the open layers", by_name, {name: self._subject.loader(one) for name, one in by_name.items()})
+        return OpenLayers(
+            "the open layers", by_name, {name: self._subject.lazy_image(one) for name, one in by_name.items()}
+        )
 
     def labelled(self) -> Files:
         if self.files is None:
@@ -207,7 +229,7 @@ class CollectionChooser:
             is_slide = len(lazy.levels) > 1 or not fits_in_memory(lazy)
             entries = lazy_layer_data([lazy], name) if is_slide else as_layer_data(lazy.read(), name)
             for _data, options, _kind in entries:
-                options["metadata"][_STAMP] = stamp
+                options["metadata"] |= {_STAMP: stamp, SCENE: path}
             return entries
 
         def receive(found: layers.Image | list[LayerData]) -> None:

@@ -24,7 +24,7 @@ from .._subject import Subject
 from .._workspace import Workspace
 from .collection import Collection, CollectionChooser, skipped
 from .keeping import Keeper
-from .pictures import matrix_picture, narrowed, sample_picture, show_classes
+from .pictures import class_colour, matrix_picture, narrowed, sample_picture, show_classes
 
 SAMPLES_PER_CLASS = 7
 MATCHES = 20
@@ -100,7 +100,7 @@ class Describing:
         self._keeper = Keeper(workspace, "dictionary", ".spcmdict", _save_copy, SuperpixelDictionary.load, autosave)
         self._keeper.bring_back(self._take_back)
         subject.changed.connect(self._forget_description)
-        subject.edited.connect(self._outdate)
+        subject.edited.connect(self._outdate, max_args=1)
 
     @command
     def change_settings(self, **changes: Any) -> None:
@@ -320,8 +320,8 @@ class Describing:
         self.state.pair = None
         self.jobs.drop("pairs")
         self._subject.blank("pairs")
-        count = len(description.descriptor.histogram)
-        show_classes(self._subject, "superpixel classes", description.labels, count, opacity=0.45)
+        colours = {index + 1: class_colour(index) for index in range(len(description.descriptor.histogram))}
+        show_classes(self._subject, "superpixel classes", description.labels, colours, opacity=0.45)
         self.jobs.say(f"Described {description.name}. Click a cell of the matrix to see its pairs.")
 
 

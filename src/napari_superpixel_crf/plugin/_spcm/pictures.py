@@ -7,11 +7,12 @@ import numpy as np
 from napari import layers
 from napari.utils.colormaps import AVAILABLE_COLORMAPS
 
-from ...image import Array
+from ...image import Array, Image
+from ...regions._window import robust_range
 from .._results import label_colours
 from .._subject import Subject
 
-_COUNT = "number of classes"
+_COLOURS = "class colours"
 _GOLDEN_TURN = 0.618034
 FOR = "#ffe600"
 AGAINST = "#00c8d8"
@@ -21,6 +22,8 @@ HEAT_COLOURS = {
     "colors": [AGAINST, f"{AGAINST}b0", f"{AGAINST}00", f"{FOR}00", f"{FOR}b0", FOR],
     "controls": [0, 0.42, 0.497, 0.503, 0.58, 1],  # steep near 0, since evidence for a class is often the weaker
 }
+OUTLINE = "#00e040"
+SIMILARITY_COLOURS = {"name": "clear to yellow", "colors": [f"{FOR}00", f"{FOR}50", FOR], "controls": [0, 0.5, 1]}
 
 
 def class_colour(index: int) -> str:
@@ -29,18 +32,12 @@ def class_colour(index: int) -> str:
     return "#" + bytes(round(255 * value) for value in rgb).hex()
 
 
-def class_colours(count: int) -> list[str]:
-    """For a layer whose labels count the classes from 1."""
-    return label_colours({index + 1: class_colour(index) for index in range(count)})
-
-
-def show_classes(subject: Subject, role: str, labels: Array, count: int, opacity: float) -> layers.Layer:
+def show_classes(subject: Subject, role: str, labels: Array, colours: dict[int, str], opacity: float) -> layers.Layer:
     """A layer is made with its colours, and given others only when they change: napari draws it anew for each."""
-    colours = class_colours(count)
-    layer = subject.show(role, labels, opacity=opacity, colormap=colours)
-    if layer.metadata.setdefault(_COUNT, count) != count:
-        layer.colormap = colours
-        layer.metadata[_COUNT] = count
+    layer = subject.show(role, labels, opacity=opacity, colormap=label_colours(colours))
+    if layer.metadata.setdefault(_COLOURS, colours) != colours:
+        layer.colormap = label_colours(colours)
+        layer.metadata[_COLOURS] = colours
     return layer
 
 
@@ -54,6 +51,29 @@ def heat_reach(evidence: Array) -> float:
     """The evidence that gets full colour. Scaled by its few strongest superpixels, the rest of a map would be faint."""
     strengths = np.abs(evidence[evidence != 0])
     return float(np.quantile(strengths, 0.8)) if strengths.size else 1.0
+
+
+def similarity_limits(similarity: Array) -> tuple[float, float]:
+    """Clear up to the median of the tissue, and full at its best: the values themselves crowd near the top."""
+    tissue = similarity[similarity > 0]
+    low, high = np.quantile(tissue, [0.5, 0.99]).tolist() if tissue.size else (0, 1)
+    return min(low, high - 0.01), high
+
+
+def thumbnails(pictures: list[Image], like: Image) -> list[Array]:
+    """RGBA bytes. 8-bit colour stays as it is; anything else shows its first three channels in the range of `like`."""
+    low, high = robust_range(like)
+
+    def thumbnail(picture: Image) -> Array:
+        pixels = picture.with_channel_order(like.channel_names).data[..., :3]
+        if pixels.dtype != np.uint8 or picture.n_channels != 3:
+            own = (
+                (low[:3], high[:3]) if picture.data.dtype == like.data.dtype else np.array(robust_range(picture))[:, :3]
+            )
+            pixels = np.rint(255 * np.nan_to_num((pixels - own[0]) / (own[1] - own[0])).clip(0, 1)).astype(np.uint8)
+        return np.dstack([pixels[..., np.arange(3) % pixels.shape[-1]], np.full(picture.shape, 255, np.uint8)])
+
+    return list(map(thumbnail, pictures))
 
 
 def sample_picture(crop: Array) -> Array:
