@@ -161,6 +161,34 @@ def test_evaluate_the_classifier(run):
     assert [(row["image"], row["predicted"]) for row in rows("out.csv")] == list(zip(IMAGES, LABELS, strict=True))
 
 
+@pytest.mark.parametrize("method", ["--classifier", "--size 8 --regularization 0.1 --n-classes 4 --plot out.svg"])
+@pytest.mark.parametrize(
+    ("heading", "option", "unit"),
+    [("case_id", "", "case"), ("who", "--patient-column who", "patient"), ("who", "", "image")],
+)
+def test_every_score_says_how_it_was_split(run, method, heading, option, unit):
+    lines = [f"images/{name},{name[0]},{int(name[-5]) // 4}" for name in IMAGES]
+    Path("list.csv").write_text("\n".join([f"image,class,{heading}", *lines]))
+    done = run(f"evaluate list.csv {method} {option} -o out.csv")
+    assert all(f"by {unit}" in line for line in done.out.splitlines() if "held out" in line or "Accuracy" in line)
+    assert ("Warning: split by image" in done.out) == ("--patient-column" in done.err) == (unit == "image")
+    assert all(row["split"].startswith(f"by {unit}") for row in rows("out.csv"))
+    if "--plot" in method:
+        assert f"Split by {unit}" in Path("out.svg").read_text()
+    elif unit != "image":
+        assert len({(int(row["image"][-5]) // 4, row["fold"]) for row in rows("out.csv")}) == 2
+
+
+def test_training_is_calibrated_on_the_same_groups(run):
+    patients = [int(name[-5]) // 4 for name in IMAGES]
+    lines = [f"images/{name},{label},{who}" for name, label, who in zip(IMAGES, LABELS, patients, strict=True)]
+    Path("list.csv").write_text("\n".join(["image,class,who", *lines]))
+    assert "held out by patient" in run("fit list.csv --patient-column who -o new.spcmclf").out
+    expected = TextureClassifier().fit(list(IMAGES.values()), LABELS, patients=patients).predict_proba([FIRST])
+    np.testing.assert_allclose(TextureClassifier.load("new.spcmclf").predict_proba([FIRST]), expected)
+    assert not np.allclose(TextureClassifier.load("c.spcmclf").predict_proba([FIRST]), expected)
+
+
 @pytest.mark.parametrize(
     ("line", "message"),
     [

@@ -315,7 +315,7 @@ def test_the_classifier_is_cross_validated_by_patient(spcm, tmp_path):
     paths, kinds, patients = zip(*listed, strict=True)
     expected = cross_validate([tifffile.imread(tmp_path / path) for path in paths], kinds, patients)
     table = rows(tmp_path / "held out.csv")
-    assert list(table[0]) == ["image", "predicted", "p(coarse)", "p(fine)", "class", "fold"]
+    assert list(table[0]) == ["image", "predicted", "p(coarse)", "p(fine)", "class", "fold", "split"]
     assert [(row["class"], int(row["fold"])) for row in table] == list(zip(kinds, expected.folds + 1, strict=True))
     assert [float(row["p(fine)"]) for row in table] == pytest.approx(expected.probabilities[:, 1], abs=1e-4)
     assert "by patient" in spcm.classifying.state.evaluation.summary

@@ -22,7 +22,7 @@ def test_distinct_textures_are_told_apart_and_reported_honestly(tmp_path):
     assert result.held_out == {"LBP": 1, "GLCM": 1, "SP-hist": 1, "SPCM": 1}
     assert "optimistic" in result.summary and "fitted on all the images" in result.summary
     write_table(tmp_path / "scores.csv", result.table())
-    assert (tmp_path / "scores.csv").read_text().splitlines()[-1] == "SPCM,,,,held-out,1,"
+    assert (tmp_path / "scores.csv").read_text().splitlines()[-1] == f"SPCM,,,,held-out,1,,{result.split.label}"
     assert [curve.lines[0].get_xdata().tolist() for curve in draw_accuracy(result).axes[0].containers] == [[4, 8]] * 2
 
 

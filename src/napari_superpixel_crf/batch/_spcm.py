@@ -93,20 +93,24 @@ def classification_table(classifier: TextureClassifier | CrossValidation, run: R
 
 
 def validation_table(validation: CrossValidation, names: Sequence[str]) -> Table:
-    """The `classification_table` of held-out images, with each one's true class and fold."""
+    """The `classification_table` of held-out images, with each one's true class, its fold and the kind of split."""
     table = classification_table(validation, Run(dict(zip(names, validation.probabilities, strict=True))))
-    return {**table, "class": [validation.classes[n] for n in validation.truth], "fold": validation.folds + 1}
+    classes = [validation.classes[n] for n in validation.truth]
+    return {**table, "class": classes, "fold": validation.folds + 1, "split": [validation.split.label] * len(names)}
 
 
 def map_paths(images: ImageList, folder: Path | None, ending: str) -> list[Path]:
     """A file ``<stem>_<ending>`` for each image, in a subfolder named like its own if the images lie in several."""
     if folder is None:
         return []
-    is_nested = len({path.parent for path in images.paths}) > 1
+    homes = {parent: parent.resolve().parts for parent in {path.parent for path in images.paths}}
+    # One slide may have a folder in each class, and then the class tells them apart.
+    levels = 0 if len(homes) == 1 else 1 if len({parts[-1] for parts in homes.values()}) == len(homes) else 2
     owners: dict[str, Path] = {}
     targets = []
     for path in images.paths:
-        targets.append(folder / (path.parent.resolve().name if is_nested else "") / f"{stem(path)}_{ending}")
+        subfolders = homes[path.parent][1:][-levels:] if levels else ()
+        targets.append(folder.joinpath(*subfolders, f"{stem(path)}_{ending}"))
         if (other := owners.setdefault(str(targets[-1]).casefold(), path)) != path:
             raise InputError(f"Both {other} and {path} would be saved as {targets[-1]}; rename one.")
     return targets

@@ -22,6 +22,10 @@ Dictionary = Annotated[Path, typer.Argument(help="A dictionary (.spcmdict) saved
 Masks = Annotated[
     Path | None, typer.Option(metavar="DIR", help="Masks named after the images. Only what is not 0 in them is used.")
 ]
+PatientColumn = Annotated[
+    str | None,
+    typer.Option(metavar="HEADING", help="The list's column of patients, if it has no usual name such as case_id."),
+]
 
 spcm = typer.Typer(help="Describe, classify and search textures by superpixel co-occurrence.", no_args_is_help=True)
 
@@ -36,6 +40,7 @@ def fit(
     regularization: Annotated[float | None, typer.Option(help="How regular superpixels are (Reg), if not 0.1.")] = None,
     n_classes: Annotated[int | None, typer.Option(help="The dictionary's number of classes (N), if not 32.")] = None,
     masks: Masks = None,
+    patient_column: PatientColumn = None,
     axes: Axes = None,
     overwrite: Overwrite = False,
 ) -> None:
@@ -44,6 +49,7 @@ def fit(
     from ..batch._spcm import lazy_images, lazy_masks
     from ..spcm.classifier import TextureClassifier
     from ..spcm.dictionary import SuperpixelDictionary
+    from ..spcm.splits import can_hold_out, split_of
 
     _check_suffix(output, ".spcmdict", ".spcmclf")
     check_outputs([output], [images], overwrite)
@@ -51,7 +57,9 @@ def fit(
     is_dictionary = output.suffix.lower() == ".spcmdict"
     if not is_dictionary and (settings or masks):
         raise InputError("Only a dictionary takes --size, --regularization, --n-classes and --masks; leave them out.")
-    listed = _read_list(images, masks)
+    if is_dictionary and patient_column is not None:
+        raise InputError("Only a classifier takes --patient-column; leave it out.")
+    listed = _read_list(images, masks, patient_column=patient_column)
     pixels = lazy_images(listed.paths, axes)
     if is_dictionary:
         with progress_bar() as progress:
@@ -63,6 +71,8 @@ def fit(
         with progress_bar() as progress:
             TextureClassifier().fit(pixels, names, progress, patients=listed.patients).save(output)
         typer.echo(f"Trained on {len(pixels)} images of {', '.join(sorted(set(names)))}, and saved {output}.")
+        split = split_of(listed.patients if listed.patients and can_hold_out(names, listed.patients) else None)
+        typer.echo(f"Its probabilities were calibrated on images held out {split.label}.")
 
 
 @spcm.command()
@@ -239,6 +249,7 @@ def evaluate(
     classifier: Annotated[
         bool, typer.Option("--classifier", help="Cross-validate the classifier that fit trains, not the paper's grid.")
     ] = False,
+    patient_column: PatientColumn = None,
     axes: Axes = None,
     overwrite: Overwrite = False,
 ) -> None:
@@ -255,9 +266,11 @@ def evaluate(
         )
     _check_suffix(output, ".csv")
     _check_suffix(plot, ".png", ".svg", ".pdf")
-    listed = _read_list(images)
+    listed = _read_list(images, patient_column=patient_column)
     check_outputs([output, plot], [images, *listed.paths], overwrite)
     _note_unused_masks(listed)
+    if listed.labels and listed.patients is None:
+        typer.echo("No patients or slides were found; name a CSV list's column with --patient-column.", err=True)
     examples = lazy_images(listed.paths, axes), _class_names(listed, images), listed.patients
     if classifier:
         with progress_bar() as progress:
@@ -282,11 +295,13 @@ def evaluate(
         save_accuracy_plot(result, plot)
 
 
-def _read_list(source: Path, masks: Path | None = None, complete: bool = True) -> "ImageList":
+def _read_list(
+    source: Path, masks: Path | None = None, complete: bool = True, patient_column: str | None = None
+) -> "ImageList":
     """The images, with the masks of `--masks`. It names those that have none."""
     from ..io._image_lists import find_label_files, read_image_list
 
-    images = read_image_list(source, complete)
+    images = read_image_list(source, complete, patient_column)
     name_skipped(images.skipped)
     if masks is None:
         return images

@@ -5,7 +5,7 @@ import io
 import os
 import re
 import unicodedata
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -79,7 +79,12 @@ class Row:
         return next(filter(os.path.exists, paths), paths[0])
 
 
-def read_rows(path: PathLike, columns: Mapping[str, Sequence[str]], required: Sequence[str]) -> list[Row]:
+def read_rows(
+    path: PathLike,
+    columns: Mapping[str, Sequence[str]],
+    required: Sequence[str],
+    also: Callable[[str], bool] = lambda heading: False,
+) -> list[Row]:
     """The rows of a UTF-8 table whose cells are separated by commas, semicolons, tabs or bars.
 
     Parameters
@@ -91,6 +96,8 @@ def read_rows(path: PathLike, columns: Mapping[str, Sequence[str]], required: Se
         spaces and punctuation. Other columns are ignored.
     required
         The columns that the table must have.
+    also
+        Picks further columns by their headings, under which their cells are kept.
 
     Notes
     -----
@@ -99,10 +106,13 @@ def read_rows(path: PathLike, columns: Mapping[str, Sequence[str]], required: Se
     """
     path = Path(path)
     text = _read_text(path)
-    known = {_heading(heading): name for name, others in columns.items() for heading in (name, *others)}
+    known = {plain_heading(heading): name for name, others in columns.items() for heading in (name, *others)}
+
+    def name_of(cell: str) -> str:
+        return known.get(plain_heading(cell)) or (cell if also(cell) else "")
 
     def named(cells: list[str]) -> set[str]:
-        return {known[heading] for heading in map(_heading, cells) if heading in known}
+        return set(filter(None, map(name_of, cells)))
 
     with reading(path, "CSV table"):
         tables = [list(_lines(text, delimiter)) for delimiter in _DELIMITERS]
@@ -116,7 +126,7 @@ def read_rows(path: PathLike, columns: Mapping[str, Sequence[str]], required: Se
     header_line, header = table[at]
     places: dict[str, int] = {}
     for place, cell in enumerate(header):
-        if (name := known.get(_heading(cell))) and places.setdefault(name, place) != place:
+        if (name := name_of(cell)) and places.setdefault(name, place) != place:
             message = f"both {header[places[name]]!r} and {cell!r} could be the {name} column; rename one."
             raise _error(path, header_line, message)
     rows = [_row(path, entry, len(header), places) for entry in table[at + 1 :] if entry[1] != header]
@@ -178,7 +188,8 @@ def _row(path: Path, entry: _Line, width: int, places: dict[str, int]) -> Row:
     return Row(path, line, wanted)
 
 
-def _heading(cell: str) -> str:
+def plain_heading(cell: str) -> str:
+    """A heading without its case, spaces and punctuation."""
     return "".join(filter(str.isalnum, cell.casefold()))
 
 

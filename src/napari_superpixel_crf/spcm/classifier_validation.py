@@ -14,6 +14,7 @@ from ..errors import InputError
 from ..image import Array
 from ._image_sets import Images, LazySequence, check_classes, encode_labels, patient_groups
 from .classifier import TextureClassifier
+from .splits import Split, split_of
 
 _FOLDS = 5
 
@@ -42,14 +43,16 @@ def cross_validate(
     Raises
     ------
     InputError
-        If there are fewer than two classes, a class has fewer than three images or patients, or one fold holds nearly
-        all of a class.
+        If there are fewer than two classes, a class has fewer than three images or two patients, or one fold holds
+        nearly all of a class.
     """
     from sklearn.model_selection import StratifiedGroupKFold
 
     classes, numbers = encode_labels(names, len(images), "class names")
     groups = patient_groups(patients, len(images))
-    n_folds = min(_FOLDS, check_classes(classes, numbers, groups, 3, "image" if patients is None else "patient"))
+    split = split_of(patients)
+    check_classes(classes, numbers, np.arange(len(images)), 3, "image")
+    n_folds = min(_FOLDS, check_classes(classes, numbers, groups, 2, split.unit))
     proba = np.empty((len(images), len(classes)))
     folds = np.empty(len(images), int)
     splits = list(StratifiedGroupKFold(n_folds, shuffle=True, random_state=0).split(numbers, numbers, groups))
@@ -62,7 +65,7 @@ def cross_validate(
         model.fit(subset(train), numbers[train], part(report, 0, 0.85), patients=groups[train])
         proba[test] = model.predict_proba(subset(test), part(report, 0.85, 1))
         folds[test] = fold
-    return CrossValidation(classes, numbers, proba, folds, patients is not None)
+    return CrossValidation(classes, numbers, proba, folds, split)
 
 
 @dataclass(frozen=True)
@@ -79,15 +82,20 @@ class CrossValidation:
         Shape (images, classes), float64. Each row sums to 1.
     folds
         Shape (images,): the fold in which each image was held out, from 0.
-    by_patient
-        Whether patients were given.
+    split
+        What was kept in one fold.
     """
 
     classes: list[Any]
     truth: Array
     probabilities: Array
     folds: Array
-    by_patient: bool
+    split: Split
+
+    @property
+    def by_patient(self) -> bool:
+        """Whether patients, or other groups of images, were kept together."""
+        return self.split.unit != "image"
 
     @property
     def predicted(self) -> list[Any]:
@@ -109,8 +117,11 @@ class CrossValidation:
     @property
     def summary(self) -> str:
         """Lines of text: the accuracy, the protocol, and the correct images of each class."""
-        split = f"{self.folds.max() + 1}-fold cross-validation by {'patient' if self.by_patient else 'image'}"
-        lines = [f"Accuracy {100 * self.accuracy:.1f} % on {len(self.truth)} images, in {split}."]
+        protocol = f"{self.folds.max() + 1}-fold cross-validation by {self.split.unit}"
+        lines = [
+            f"Accuracy {100 * self.accuracy:.1f} % on {len(self.truth)} images, in {protocol}.",
+            self.split.summary,
+        ]
         for number, (name, row) in enumerate(zip(self.classes, self.confusion, strict=True)):
             lines.append(f"{name}: {row[number]} of {row.sum()} correct")
         return "\n".join(lines)

@@ -17,6 +17,7 @@ from .descriptor import class_histogram, cooccurrence_matrix
 from .dictionary import SuperpixelDictionary
 from .intensity import Window
 from .neighbours import N_NEIGHBOURS, Neighbours
+from .splits import Split, split_of
 
 PAPER_GRID = ((16, 0.1), (32, 0.1), (8, 0.1), (16, 0.3), (16, 0.03), (16, 0.01))
 """The paper's pairs of Sz and Reg."""
@@ -68,6 +69,7 @@ def evaluate_grid(
     if not len(grid) or not len(n_classes) or subsets < 1:
         raise InputError("There is nothing to evaluate; give at least one superpixel size, class count and subset.")
     dictionaries = [[SuperpixelDictionary(*settings, count) for count in n_classes] for settings in grid]
+    split = split_of(patients)
     scorer = _Scorer(*_classes_and_patients(len(images), labels, patients), subsets)
     window = Window.fit(images, progress=part(progress, 0, 0.03))
     for method, rows in _baseline_rows(images, window, part(progress, 0.03, 0.1)).items():
@@ -81,10 +83,11 @@ def evaluate_grid(
         scorer.scores,
         scorer.held_out(),
         n_images=len(images),
-        n_patients=None if patients is None else int(scorer.patients.max()) + 1,
+        n_patients=None if split.unit == "image" else int(scorer.patients.max()) + 1,
         majority=float(np.bincount(scorer.classes).max() / len(images)),
         subsets=subsets,
         folds=len(scorer.folds),
+        split=split,
     )
 
 
@@ -101,13 +104,15 @@ class GridResult:
     n_images
         The number of images.
     n_patients
-        The number of patients, or None if none were given.
+        The number of patients or other groups, or None if the split was by image.
     majority
         The share of the images that are in the largest class.
     subsets
         The number of random subsets behind `scores`.
     folds
         The number of folds behind `held_out`.
+    split
+        What stayed on one side of every split.
     """
 
     scores: dict[GridPoint, Score]
@@ -117,6 +122,7 @@ class GridResult:
     majority: float
     subsets: int
     folds: int
+    split: Split
 
     def best(self, method: str) -> GridPoint:
         """The point where a method scored highest, whose score is therefore optimistic.
@@ -139,36 +145,35 @@ class GridResult:
         Returns
         -------
         columns : dict
-            Lists under ``method``, ``size``, ``regularization``, ``n_classes``, ``protocol``, ``accuracy`` and
-            ``deviation``. None stands where a value does not apply.
+            Lists under ``method``, ``size``, ``regularization``, ``n_classes``, ``protocol``, ``accuracy``,
+            ``deviation`` and ``split``. None stands where a value does not apply.
         """
         rows: list[tuple[Any, ...]] = [(*point, "subsets", *score) for point, score in self.scores.items()]
         rows += [(*GridPoint(method), "held-out", accuracy, None) for method, accuracy in self.held_out.items()]
         names = ("method", "size", "regularization", "n_classes", "protocol", "accuracy", "deviation")
-        return {name: list(column) for name, column in zip(names, zip(*rows, strict=True), strict=True)}
+        columns = {name: list(column) for name, column in zip(names, zip(*rows, strict=True), strict=True)}
+        return {**columns, "split": [self.split.label] * len(rows)}
 
     @property
     def summary(self) -> str:
         """Lines of text: each method's accuracies, and how they were measured."""
         lines = [f"5-NN on {self.n_images} images. Always naming the largest class gives {100 * self.majority:.1f} %."]
+        lines.append(self.split.summary)
+        unit = self.split.unit
         for method, held_out in self.held_out.items():
             point = self.best(method)
             accuracy, deviation = self.scores[point]
             where = f" at its best grid point ({point.settings})" if point.settings else ""
             lines.append(
-                f"{method}: {100 * held_out:.1f} % held out; "
+                f"{method}: {100 * held_out:.1f} % held out by {unit}; "
                 f"{100 * accuracy:.1f} ± {100 * deviation:.1f} % on subsets{where}."
             )
-        unit = "image" if self.n_patients is None else "patient"
         lines += [
             f"Subsets (the paper's protocol): leave-one-{unit}-out in {self.subsets} random subsets of 80 %, with "
             "dictionaries fitted on all the images, without labels. The best grid point was picked by these same "
             "scores, so its score is optimistic. The subsets overlap, so ± is their spread, not a confidence interval.",
             f"Held out (the figure to report): {self.folds} folds, with dictionaries fitted and settings chosen on the "
             "training folds alone. Only the grey window comes from all the images.",
-            "No patients were given: if several images come from one patient or slide, every score is optimistic."
-            if self.n_patients is None
-            else f"Each of the {self.n_patients} patients stays on one side of every split.",
         ]
         return "\n".join(lines)
 
@@ -278,7 +283,8 @@ def _classes_and_patients(
                 f"give it at least {N_NEIGHBOURS}, or leave it out."
             )
         if len(set(members)) < 2:
-            raise InputError(f"The class '{name}' has only one patient, who cannot be held out; add a second one.")
+            unit = split_of(patients).unit
+            raise InputError(f"The class '{name}' has only one {unit}, so none can be held out; add a second one.")
     return classes, groups
 
 

@@ -75,6 +75,7 @@ def draw_accuracy(result: GridResult) -> Figure:
         axes.set_xticks(counts, [f"{count:g}" for count in counts])
     axes.set(xlabel="Dictionary size N", ylabel=f"5-NN accuracy (%), mean ± SD of {result.subsets} subsets")
     axes.set_title(
+        f"Split {result.split.label}.\n"
         f"{result.n_images} images, with dictionaries fitted on all of them.\n"
         "The curves show the best Sz and Reg, so they are optimistic; the held-out scores allow for that.",
         fontsize=9,
