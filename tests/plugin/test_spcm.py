@@ -322,6 +322,22 @@ def test_the_classifier_is_cross_validated_by_patient(spcm, tmp_path):
     spcm.do(spcm.classifying.export_evaluation, tmp_path / "plot.png", fails=True)
 
 
+def test_the_chosen_patient_column_splits_the_scores_and_can_mend_a_refused_list(spcm, tmp_path):
+    class_folders(tmp_path)
+    listed = [f"{kind}/{k}.tif,{kind},{k or ''},{k // 3},," for kind in BLURS for k in range(6)]
+    (tmp_path / "list.csv").write_text("\n".join(["image,class,case_id,ward,notes,notes", *listed]))
+    spcm.do(spcm.collection.use_files, tmp_path / "list.csv", fails=True)
+    assert spcm.collection.patient_columns == ["case_id", "ward", "notes"]
+    spcm.do(spcm.collection.set_patient_column, "ward")
+    spcm.do(spcm.classifying.evaluate, spcm.describing.state.settings)
+    state = spcm.classifying.state
+    assert (state.evaluation.n_patients, list(state.scores)[1:3]) == (2, ["accuracy", "split"])
+    assert "'ward'" in state.evaluation.summary
+    assert spcm.jobs.message.endswith("split by patient.")
+    spcm.do(spcm.collection.set_patient_column, None, fails=True)
+    spcm.do(spcm.classifying.validate_classifier, fails=True)
+
+
 def test_evaluation_and_plots_are_exported(spcm, tmp_path):
     spcm.do(spcm.collection.use_files, class_folders(tmp_path / "set"))
     spcm.do(spcm.classifying.evaluate, spcm.describing.state.settings)

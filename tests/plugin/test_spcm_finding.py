@@ -10,6 +10,7 @@ from spcm.test_similarity import enlarged, kind_at, mosaic
 from napari_superpixel_crf.plugin._spcm.example import example_loader
 
 # ruff: noqa: F811
+CENTRES = np.array([(120, 200), (200, 200)])
 PLACE = {"scale": (0.5, 0.5), "translate": (30, -10), "rotate": 20}
 
 
@@ -51,7 +52,9 @@ def test_the_map_and_the_matches_lie_on_the_image(spcm, kind, zoom):
     outline, similarity = viewer.layers["S match"], viewer.layers["S similarity"]
     np.testing.assert_allclose(outline.data_to_world(outline.data[0].mean(axis=0)), world, atol=1e-3)
     np.testing.assert_allclose(similarity.data_to_world((-0.5, -0.5)), image.data_to_world((-0.5, -0.5)), atol=1e-3)
-    assert similarity.data[tuple(np.rint(similarity.world_to_data(world)).astype(int))] == best.similarity
+    like, glass = (np.rint(similarity.world_to_data(image.data_to_world(at))).astype(int) for at in zoom * CENTRES)
+    assert similarity.data[tuple(like)] > 0.85
+    assert similarity.data[tuple(glass)] == 0
     spcm.do(setattr, image, "data", list(levels) if zoom > 1 else mosaic(seed=1))
     assert (finding.state.gallery, similarity.data.any()) == (None, False)
 

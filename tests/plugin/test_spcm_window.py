@@ -10,6 +10,7 @@ from plugin.window import LEFT, PLUGIN
 from qtpy.QtGui import QOpenGLContext
 from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QComboBox, QPushButton
+from spcm.test_similarity import mosaic
 
 from napari_superpixel_crf.plugin._spcm.classifying import NO_CLASS
 
@@ -85,6 +86,26 @@ def test_a_reopened_dock_classifies_the_image_on_show_and_can_be_read(show, tmp_
     assert not dock.evaluate.plot.isEnabled()
     assert dock.minimumSizeHint().width() <= 340
     assert dock.window().height() <= 740
+
+
+def test_a_click_in_the_gallery_goes_to_the_match(show):  # noqa: F811
+    viewer = napari.Viewer()
+    window = show(viewer)
+    viewer.window.remove_dock_widget(window.frame)
+    window.frame, window.dock = _, dock = viewer.window.add_plugin_dock_widget(PLUGIN, "SPCM")
+    viewer.add_image(mosaic(["ba"], 1), name="other")
+    viewer.add_image(mosaic(), name="<b>X")
+    viewer.add_shapes([[(8, 8), (72, 72)]])
+    dock.tabs.show_panel(dock.more)
+    window.settle()
+    window.click(dock.more.search)
+    gallery = dock.controller.finding.state.gallery
+    for view, row, hit in ((dock.more.elsewhere, 0, gallery.elsewhere[0]), (dock.more.here, 1, gallery.here[0])):
+        QTest.mouseClick(view.viewport(), LEFT, pos=view.visualItemRect(view.item(row)).center())
+        window.settle()
+        assert dock.inputs.image.currentText() == hit.name
+        assert viewer.scene.camera.center[-2:] == tuple((span.start + span.stop - 1) / 2 for span in hit.box)
+    assert dock.minimumSizeHint().width() <= 340
 
 
 def test_a_layer_is_freed_in_the_context_of_the_canvas(show):  # noqa: F811

@@ -84,6 +84,9 @@ def classify_files(
 def classification_table(classifier: TextureClassifier | CrossValidation, run: Run[Array]) -> Table:
     """Columns for `write_table`: each image, its most probable class, and the probability of every class."""
     classes = classifier.classes
+    if isinstance(classifier, TextureClassifier) and classifier.is_from_regions:
+        names = [kind.name for kind in classifier.legend]
+        classes = names if len(set(names)) == len(names) else classes
     probabilities = np.array(list(run.results.values())).reshape(-1, len(classes))
     return {
         "image": list(run.results),

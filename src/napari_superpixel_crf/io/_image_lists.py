@@ -13,7 +13,7 @@ from ._formats.ome_zarr import is_zarr
 from ._medical.studies import holds_scans
 from ._medical.volumes import is_volume_name
 from ._related_images import is_group_column, related_images
-from ._tables import Row, check_one_spelling, read_rows
+from ._tables import Row, check_one_spelling, other_headings, read_rows
 from .scenes import file_of
 
 _TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
@@ -53,7 +53,7 @@ def read_image_list(path: PathLike, complete: bool = True, patient_column: str |
     path = Path(path)
     if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".numbers"):
         raise InputError(f'{path} is a workbook; save the list as "CSV UTF-8".')
-    if path.suffix.lower() in _TABLE_SUFFIXES and not path.is_dir():
+    if _is_table(path):
         return _from_table(path, complete, patient_column)
     if patient_column is not None:
         raise InputError(f"{path} is no table, so it has no column {patient_column!r}; give a CSV list of the images.")
@@ -74,6 +74,11 @@ def read_image_list(path: PathLike, complete: bool = True, patient_column: str |
     return ImageList(paths, names, labels, related_images(paths, labels) if complete else None, skipped=skipped)
 
 
+def patient_column_choices(path: Path) -> list[str]:
+    """The headings that `read_image_list` could take as its `patient_column`. A folder has none."""
+    return other_headings(path, _COLUMNS, ["image"]) if _is_table(path) else []
+
+
 def find_label_files(images: ImageList, source: Path, kind: LabelKind) -> list[Path | None]:
     """Each image's label file in `source`, or in its subfolder that is named like the image's own folder."""
     if source.is_file() and len(set(map(file_of, images.paths))) > 1:
@@ -89,6 +94,10 @@ def find_label_files(images: ImageList, source: Path, kind: LabelKind) -> list[P
                 raise InputError(f"{labels} could belong to {other} or {path}; use subfolders named like theirs.")
     pairs = {path: labels for labels, path in owners.items()}
     return [pairs.get(path) for path in images.paths]
+
+
+def _is_table(path: Path) -> bool:
+    return path.suffix.lower() in _TABLE_SUFFIXES and not path.is_dir()
 
 
 def _image_folders(path: Path) -> list[Path]:

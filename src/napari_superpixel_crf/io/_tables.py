@@ -5,7 +5,7 @@ import io
 import os
 import re
 import unicodedata
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -105,11 +105,40 @@ def read_rows(
     header are skipped.
     """
     path = Path(path)
-    text = _read_text(path)
-    known = {plain_heading(heading): name for name, others in columns.items() for heading in (name, *others)}
+    known = _names_by_heading(columns)
 
     def name_of(cell: str) -> str:
         return known.get(plain_heading(cell)) or (cell if also(cell) else "")
+
+    table, at = _find_header(path, name_of, columns, required)
+    header_line, header = table[at]
+    places: dict[str, int] = {}
+    for place, cell in enumerate(header):
+        if (name := name_of(cell)) and places.setdefault(name, place) != place:
+            message = f"both {header[places[name]]!r} and {cell!r} could be the {name} column; rename one."
+            raise _error(path, header_line, message)
+    rows = [_row(path, entry, len(header), places) for entry in table[at + 1 :] if entry[1] != header]
+    if not rows:
+        raise _error(path, header_line, "there are no rows below the header; add some.")
+    return rows
+
+
+def other_headings(path: PathLike, columns: Mapping[str, Sequence[str]], required: Sequence[str]) -> list[str]:
+    """The headings of the columns that `read_rows` would ignore."""
+    known = _names_by_heading(columns)
+    table, at = _find_header(Path(path), lambda cell: known.get(plain_heading(cell), ""), columns, required)
+    return [cell for cell in dict.fromkeys(table[at][1]) if plain_heading(cell) not in ("", *known)]
+
+
+def _names_by_heading(columns: Mapping[str, Sequence[str]]) -> dict[str, str]:
+    return {plain_heading(heading): name for name, others in columns.items() for heading in (name, *others)}
+
+
+def _find_header(
+    path: Path, name_of: Callable[[str], str], columns: Iterable[str], required: Sequence[str]
+) -> tuple[list[_Line], int]:
+    """The table's lines, and which of them is its header."""
+    text = _read_text(path)
 
     def named(cells: list[str]) -> set[str]:
         return set(filter(None, map(name_of, cells)))
@@ -122,17 +151,7 @@ def read_rows(
             f"{path} has no header row that names {' and '.join(map(repr, required))}; "
             f"put one above the data, such as {','.join(columns)}."
         )
-    table, at = max(headers, key=lambda found: len(named(found[0][found[1]][1])))
-    header_line, header = table[at]
-    places: dict[str, int] = {}
-    for place, cell in enumerate(header):
-        if (name := name_of(cell)) and places.setdefault(name, place) != place:
-            message = f"both {header[places[name]]!r} and {cell!r} could be the {name} column; rename one."
-            raise _error(path, header_line, message)
-    rows = [_row(path, entry, len(header), places) for entry in table[at + 1 :] if entry[1] != header]
-    if not rows:
-        raise _error(path, header_line, "there are no rows below the header; add some.")
-    return rows
+    return max(headers, key=lambda found: len(named(found[0][found[1]][1])))
 
 
 def check_one_spelling(rows: Sequence[Row], column: str) -> None:

@@ -11,6 +11,7 @@ from psygnal import Signal
 
 from ..errors import InputError
 from ..image import Array, Box, Image
+from ..io._formats.raster import COLOURS
 from ..io.lazy import ChannelsLast, LazyImage
 from ..regions.drawing import shape_pixels
 from ._axes import UNUSED, axis_choices, check_axes, chosen_axes, in_order, layer_shape
@@ -142,20 +143,7 @@ class Subject:
         """For any thread to read: a layer's image at the time point on show, of any size and with all its levels."""
         axes = chosen_axes(layer, self.axes)
         check_axes(layer, axes)
-        if not layer.multiscale and isinstance(layer.data, np.ndarray) and SOURCE in layer.metadata:
-            whole = self.loader(layer)()  # with its file's other channels
-            levels, names, units = [whole.data], whole.channel_names, whole.channel_units
-        else:
-            time = index_on_show(self._workspace.viewer, layer, axes, "T")
-            fixed = {"T": slice(time, time + 1), "S": slice(3)}
-            stored = layer.data if layer.multiscale else [layer.data]
-            levels = [ChannelsLast(level, axes + "S" * layer.rgb, fixed) for level in stored]
-            names, units = stated_names(layer), None
-        spacing, unit = layer_spacing(layer, axes)
-        names = names if len(names or ()) == levels[0].shape[-1] else None
-        return LazyImage(
-            levels, layer.name, spacing=spacing, spacing_unit=unit, channel_names=names, channel_units=units
-        )
+        return _lazy_image(layer, axes, index_on_show(self._workspace.viewer, layer, axes, "T"))
 
     def region_loader(self) -> Callable[[], Array | None]:
         """For any thread to call: the numbered regions on the chosen image's grid, if a region is chosen."""
@@ -276,6 +264,20 @@ class Subject:
 def _is_in_order(axes: str) -> bool:
     used = axes.replace(UNUSED, "")
     return used == in_order(used)
+
+
+def _lazy_image(layer: layers.Image, axes: str, time: int) -> LazyImage:
+    spacing, unit = layer_spacing(layer, axes)
+    size: dict[str, Any] = {"spacing": spacing, "spacing_unit": unit}
+    if isinstance(layer.data, np.ndarray) and SOURCE in layer.metadata:
+        whole = image_loader([layer], axes, time)()  # a view, with its file's other channels
+        channels: dict[str, Any] = {"channel_names": whole.channel_names, "channel_units": whole.channel_units}
+        return LazyImage([whole.data], layer.name, **channels, **size)
+    fixed = {"T": slice(time, time + 1), "S": slice(len(COLOURS))}
+    stored = layer.data if layer.multiscale else [layer.data]
+    levels = [ChannelsLast(level, axes + "S" * layer.rgb, fixed) for level in stored]
+    names = stated_names(layer)
+    return LazyImage(levels, layer.name, channel_names=names if len(names) == levels[0].shape[-1] else None, **size)
 
 
 def _region_loader(region: Region, image: layers.Image, axes: str, time: int) -> Callable[[], Array]:

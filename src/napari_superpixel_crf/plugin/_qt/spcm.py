@@ -264,8 +264,8 @@ class ClassifyPanel(QWidget):
         self.export.setEnabled(bool(state.predictions))
         for widget in (self.save, self.one, self.all, self.class_map):
             widget.setEnabled(state.classifier is not None)
-        for widget in (self.target, self.heat_map, self.window_size):
-            widget.setEnabled(state.classifier is not None and not state.classifier.is_from_regions)
+        for for_patches in (self.target, self.heat_map, self.window_size):
+            for_patches.setEnabled(state.classifier is not None and not state.classifier.is_from_regions)
 
 
 class EvaluatePanel(QWidget):
@@ -273,6 +273,12 @@ class EvaluatePanel(QWidget):
         super().__init__()
         classifying = controller.classifying
         self._state = classifying.state
+        self._collection = controller.collection
+        self.patients = Choice(
+            "The list's column that says which images belong together. Each patient stays on one side of every split. "
+            "Automatic goes by the usual headings, and by the files' names and folders.",
+            controller.collection.set_patient_column,
+        )
         self.whole_grid = switch(
             "The paper's whole grid",
             "Try all the paper's sizes, squarenesses and classes (Sz, Reg and N), not just the Describe tab's.",
@@ -302,10 +308,23 @@ class EvaluatePanel(QWidget):
             classifying.export_evaluation,
         )
         top = row(self.whole_grid, self.evaluate)
-        self.setLayout(column(top, self.validate, self.summary, self.scores, row(self.table, self.plot)))
+        self.setLayout(
+            column(
+                labelled({"Patients": self.patients}),
+                top,
+                self.validate,
+                self.summary,
+                self.scores,
+                row(self.table, self.plot),
+            )
+        )
 
     def refresh(self) -> None:
         result = self._state.evaluation
+        columns = self._collection.patient_columns
+        chosen = self._collection.patient_column if columns else None
+        self.patients.offer([None, *columns], chosen, lambda name: "Automatic" if name is None else f"Column {name}")
+        self.patients.setEnabled(bool(columns))
         if (text := result.summary if result else "") != self.summary.toPlainText():
             self.summary.setPlainText(text)
         self.scores.show_table(self._state.scores)

@@ -63,7 +63,9 @@ class FindPanel(QWidget):
             "newest shape, and of a Labels layer the largest piece of the selected label.",
             finding.find,
         )
-        self.in_collection = switch("Collection too", "Also search its other images.", finding.include_collection)
+        self.in_collection = switch(
+            "Collection", "Also search the other images of the collection.", finding.include_collection
+        )
         self.here_title, self.elsewhere_title = note(), note()
         self.here, self.elsewhere = Thumbnails(finding.show_hit), Thumbnails(finding.show_hit)
         self.here.currentRowChanged.connect(self.elsewhere.clearSelection)

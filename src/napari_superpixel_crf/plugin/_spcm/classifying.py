@@ -167,8 +167,8 @@ class Classifying:
                 run = partial(run, grid=[(settings.size, settings.regularization)], n_classes=[settings.n_classes])
             result = run()
             table = result.table()
-            table = {name: table[name] for name in ("method", "accuracy", "protocol", *table)}
-            return result, table, f"Evaluated {files.summary}."
+            table = {name: table[name] for name in ("method", "accuracy", "split", "protocol", *table)}
+            return result, table, f"Evaluated {files.summary}, split {result.split.label}."
 
         self._collection.run("evaluate", self._collection.labelled(), work, self._show_scores, "Evaluating")
 
@@ -179,7 +179,11 @@ class Classifying:
         def work(files: Files, progress: Progress) -> tuple[CrossValidation, Table, str]:
             validation = cross_validate(files.images(), files.labels(), files.listed.patients, progress)
             table = validation_table(validation, files.listed.names)
-            return validation, table, f"Cross-validated the classifier on {files.summary}."
+            return (
+                validation,
+                table,
+                f"Cross-validated the classifier on {files.summary}, split {validation.split.label}.",
+            )
 
         self._collection.run("evaluate", self._collection.labelled(), work, self._show_scores, "Cross-validating")
 

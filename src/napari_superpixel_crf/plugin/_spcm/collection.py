@@ -13,12 +13,13 @@ from ...batch import Run, run_each
 from ...batch._spcm import classify_files, describe_files, lazy_images, lazy_masks
 from ...errors import InputError
 from ...image import Array, Image
-from ...io._image_lists import ImageList, read_image_list
+from ...io._image_lists import ImageList, patient_column_choices, read_image_list
 from ...io.lazy import LazyImage, fits_in_memory, open_lazily
 from ...io.records import input_stamp
 from ...spcm.classifier import TextureClassifier
 from ...spcm.descriptor import Descriptor
 from ...spcm.dictionary import SuperpixelDictionary
+from ...spcm.splits import split_of
 from .._jobs import command
 from .._layer_data import LayerData, as_layer_data, lazy_layer_data
 from .._source import SCENE
@@ -42,6 +43,7 @@ class Files:
     source: Path
     listed: ImageList
     axes: str | None
+    patient_column: str | None
 
     @property
     def title(self) -> str:
@@ -50,14 +52,15 @@ class Files:
     @property
     def summary(self) -> str:
         listed = self.listed
-        groups = {"classes": listed.labels, "patients": listed.patients}
+        split = split_of(listed.patients)
+        groups = {"classes": listed.labels, f"{split.unit} groups": listed.patients if split.unit != "image" else None}
         counts = "".join(f", {len(set(values))} {what}" for what, values in groups.items() if values)
         counts += f", {len(listed.skipped)} skipped" * bool(listed.skipped)
         return f"{self.title}: {len(listed.paths)} image{'s' * (len(listed.paths) != 1)}{counts}"
 
     def as_now(self) -> "Files":
         """With the folder or the list read again."""
-        return replace(self, listed=read_image_list(self.source))
+        return replace(self, listed=read_image_list(self.source, patient_column=self.patient_column))
 
     def labels(self) -> list[str]:
         if self.listed.labels is None:
@@ -99,7 +102,7 @@ class OpenLayers:
     """Image layers by name, for any thread to read."""
 
     title: str
-    layers: dict[str, layers.Image]
+    by_name: dict[str, layers.Image]
     lazy: dict[str, LazyImage]
 
     def as_now(self) -> "OpenLayers":
@@ -116,7 +119,7 @@ class OpenLayers:
         def open_one(name: str) -> tuple[LazyImage, None]:
             return self.lazy[name], None
 
-        return {name: partial(open_one, name) for name, layer in self.layers.items() if layer is not but[0]}
+        return {name: partial(open_one, name) for name, layer in self.by_name.items() if layer is not but[0]}
 
     def fit(self, dictionary: SuperpixelDictionary, progress: Progress) -> SuperpixelDictionary:
         return dictionary.fit(self.images(), progress=progress)
@@ -136,6 +139,10 @@ Images = TypeVar("Images", bound=Collection)
 class _Choice:
     files: Files | None = None
     axes: str | None = None
+    source: Path | None = None
+    """The folder or list that was chosen last, even if it was refused: another patient column may mend that."""
+    columns: Sequence[str] = ()
+    patient_column: str | None = None
 
 
 class CollectionChooser:
@@ -155,20 +162,46 @@ class CollectionChooser:
     def file_axes(self) -> str | None:
         return self._choice.axes
 
+    @property
+    def patient_columns(self) -> Sequence[str]:
+        """The headings of the list that could name patients."""
+        return self._choice.columns
+
+    @property
+    def patient_column(self) -> str | None:
+        return self._choice.patient_column
+
     @command
     def use_files(self, path: Path) -> None:
         """Make a folder, a folder of class folders or a CSV list the collection."""
 
+        def receive(columns: list[str]) -> None:
+            self._choice.source, self._choice.columns = path, columns
+            self.set_patient_column(self.patient_column if self.patient_column in columns else None)
+
+        self.jobs.run("list", lambda _: patient_column_choices(path), receive, "Listing the images")
+
+    @command
+    def set_patient_column(self, heading: str | None) -> None:
+        """With None, patients are found by the usual headings, and by the files' names and folders."""
+        if (path := self._choice.source) is None:
+            raise InputError("The collection has no columns; choose a CSV list.")
+        self._choice.patient_column = heading
+        if self.files is not None and self.files.source == path:
+            # It is listed again for each job, so no score can be split by another column than the one on show.
+            self._choice.files = replace(self.files, patient_column=heading)
+
         def receive(listed: ImageList) -> None:
-            self._choice.files = Files(path, listed, self.file_axes)
+            self._choice.files = Files(path, listed, self.file_axes, heading)
             self.jobs.say(f"Listed {self._choice.files.summary}.")
 
-        self.jobs.run("list", lambda _: read_image_list(path), receive, "Listing the images")
+        self.jobs.run("list", lambda _: read_image_list(path, patient_column=heading), receive, "Listing the images")
 
     @command
     def use_layers(self) -> None:
         self.jobs.drop("list")
-        self._choice.files = None
+        self._choice.files = self._choice.source = None
+        self._choice.columns = ()
 
     @command
     def set_file_axes(self, axes: str | None) -> None:
@@ -215,7 +248,7 @@ class CollectionChooser:
     def open(self, images: Collection, name: str, then: Callable[[], object]) -> None:
         """Make one of these the dock's image, and `then` go on. A file is read unless it is open and unchanged."""
         if isinstance(images, OpenLayers):
-            self._subject.return_to(images.layers[name])
+            self._subject.return_to(images.by_name[name])
             then()
             return
         path = images.path_of(name)
