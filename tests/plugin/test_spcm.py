@@ -331,7 +331,7 @@ def test_the_chosen_patient_column_splits_the_scores_and_can_mend_a_refused_list
     spcm.do(spcm.collection.set_patient_column, "ward")
     spcm.do(spcm.classifying.evaluate, spcm.describing.state.settings)
     state = spcm.classifying.state
-    assert (state.evaluation.n_patients, list(state.scores)[1:3]) == (2, ["accuracy", "split"])
+    assert (state.evaluation.n_patients, list(state.scores)[1:4]) == (2, ["accuracy", "protocol", "split"])
     assert "'ward'" in state.evaluation.summary
     assert spcm.jobs.message.endswith("split by patient.")
     spcm.do(spcm.collection.set_patient_column, None, fails=True)

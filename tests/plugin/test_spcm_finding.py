@@ -78,7 +78,7 @@ def test_a_match_in_the_collection_opens_its_file_there(spcm, tmp_path):
     assert np.array_equal(best.picture[..., :3], pixels[best.box])
     for hit, name in ((best, "near.tif"), (gallery.here[0], "S"), (best, "near.tif")):
         spcm.do(finding.show_hit, hit)
-        assert spcm.subject.image.name == name
+        assert [layer.name for layer in spcm.subject.images if layer.visible] == [name] == [spcm.subject.image.name]
         assert [layer.name for layer in viewer.layers if layer.visible and "match" in layer.name] == [f"{name} match"]
         np.testing.assert_allclose(viewer.scene.camera.center[-2:], spcm.subject.image.data_to_world(middle(hit.box)))
     assert [(layer.name, layer.multiscale) for layer in spcm.subject.images if layer.rgb and layer is not image] == [

@@ -117,6 +117,12 @@ class Subject:
         self.follow_layers()
         self.select(next(own for own in self.images if is_same_image(own, image)))
 
+    def hide_other_images(self) -> None:
+        """A larger one below would pass for the chosen image's surroundings."""
+        for layer in self._workspace.images:
+            if not is_same_image(layer, self.chosen()):
+                set_visible(layer, False)
+
     @command
     def set_axes(self, axes: str) -> None:
         self._choice.axes = axes

@@ -167,7 +167,7 @@ class Classifying:
                 run = partial(run, grid=[(settings.size, settings.regularization)], n_classes=[settings.n_classes])
             result = run()
             table = result.table()
-            table = {name: table[name] for name in ("method", "accuracy", "split", "protocol", *table)}
+            table = {name: table[name] for name in ("method", "accuracy", "protocol", "split", *table)}
             return result, table, f"Evaluated {files.summary}, split {result.split.label}."
 
         self._collection.run("evaluate", self._collection.labelled(), work, self._show_scores, "Evaluating")
