@@ -35,24 +35,6 @@ def by_spcm(image, other, box):
     ]
 
 
-def from_one_patch(image, other, box, with_others):
-    """The region is a file of its own, and the other mosaic's squares are its collection."""
-    side = other.shape[0] // GRID
-    squares = [
-        other.cropped(np.s_[y * side : (y + 1) * side, x * side : (x + 1) * side]) for y, x in np.ndindex(GRID, GRID)
-    ]
-    search = RegionSearch(image.cropped(box), np.s_[:, :], others=squares if with_others else ())
-    return [[], [match.box for match in search.search_in(other, BEST).matches]]
-
-
-def by_lone_patch(image, other, box):
-    return from_one_patch(image, other, box, False)
-
-
-def by_patch_and_collection(image, other, box):
-    return from_one_patch(image, other, box, True)
-
-
 def by_grey_spcm(image, other, box):
     return by_spcm(*(Image(np.rint(to_grey(own).data).astype(np.uint8), -1) for own in (image, other)), box)
 
@@ -83,7 +65,7 @@ def main(folder, n_mosaics, region_side):
             box = tuple(
                 slice(at * side + (side - region_side) // 2, at * side + (side + region_side) // 2) for at in place
             )
-            for method in (by_spcm, by_grey_spcm, by_mean_colour, by_lone_patch, by_patch_and_collection):
+            for method in (by_spcm, by_grey_spcm, by_mean_colour):
                 here, there = (
                     [tuple((s.start + s.stop) // (2 * side) for s in own) for own in boxes]
                     for boxes in method(image, other, box)
@@ -92,8 +74,6 @@ def main(folder, n_mosaics, region_side):
                 found[method.__name__, "same mosaic"] += [(kind, kinds[at]) for at in here[:BEST]]
                 found[method.__name__, "another mosaic"] += [(kind, other_kinds[at]) for at in there[:BEST]]
     for (method, where), pairs in found.items():
-        if not pairs:
-            continue
         wanted, got = np.transpose(pairs)
         print(f"{method}, {where}: {np.mean(wanted == got):.1%} of {len(got)} right, {np.sum(got == GLASS)} on glass")
 

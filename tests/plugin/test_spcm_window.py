@@ -96,6 +96,7 @@ def test_a_click_in_the_gallery_goes_to_the_match(show):  # noqa: F811
     viewer.add_image(mosaic(["ba"], 1), name="other")
     viewer.add_image(mosaic(), name="<b>X")
     viewer.add_shapes([[(8, 8), (72, 72)]])
+    window.settle()
     dock.tabs.show_panel(dock.more)
     window.settle()
     window.click(dock.more.search)

@@ -103,14 +103,6 @@ def test_a_mask_chooses_what_counts_in_the_box_and_where_matches_lie(search):
     assert all(match.box[0].start >= 128 for match in search.search_in(image, mask=[[0], [0], [1]]).matches)
 
 
-def test_a_lone_patch_learns_its_classes_from_the_others_too():
-    lone, other = Image(mosaic(["a"]), -1), Image(mosaic(["c"], 1), -1)
-    unfit = [np.eye(64), Image(other.data / 255, -1)]
-    alone, same, mixed = (RegionSearch(lone, FIRST, others=own) for own in ([], unfit, [*unfit, other]))
-    assert np.array_equal(alone.search().map, same.search().map)
-    assert mixed.search_in(other).map.max() < min(alone.search_in(other).map.max(), 0.3)
-
-
 def test_tiles_agree_with_the_whole_and_can_be_cancelled(search, monkeypatch):
     whole = search.search().map
     monkeypatch.setattr(similarity, "_TILE_SIDE", 100)

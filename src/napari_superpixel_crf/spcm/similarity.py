@@ -2,7 +2,8 @@
 
 import itertools
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,7 +16,6 @@ from ..image import Array, Box, Image, as_image
 from ..regions._resample import resampled_labels
 from ._encoding import MIN_SIDE, Encoder
 from ._reduced import Reduced, Slide
-from ._sampling import PATCH_SIDE, padded, sample, sample_like
 from ._tissue.view import View
 from ._windows import CELLS, cell_pairs, over_windows, root_shares
 
@@ -23,8 +23,11 @@ from ._windows import CELLS, cell_pairs, over_windows, root_shares
 _TYPICAL_SIDE = 128  # a larger region is halved until it fits
 _LONGEST_SIDE = 512
 _TILE_SIDE = 768
+_PATCH_SIDE = 96
 
 _MOST_CELLS = 64  # along a tile's side
+_PATCHES_PER_AXIS = 8
+_MOST_PATCHES = 32
 _BUSY_PERCENTILE = 90
 _GLASS = 0.15  # of the contrast of the region's busy parts
 
@@ -81,9 +84,6 @@ class RegionSearch:
         The region's rows and columns at full resolution, such as ``numpy.s_[100:300, 50:250]``.
     mask
         Positive in the part of the box that counts. It is stretched over the box, so it may be coarser.
-    others
-        Images that will be searched too, in a mixed order. If the image is too small to fill the sample, the first of
-        them add a patch each, so that the classes tell their kinds of tissue apart. The rest are not read.
 
     Attributes
     ----------
@@ -101,13 +101,7 @@ class RegionSearch:
     """
 
     @serial_blas()
-    def __init__(
-        self,
-        image: Image | Slide | ArrayLike,
-        box: Box,
-        mask: ArrayLike | None = None,
-        others: Iterable[Image | Slide | ArrayLike] = (),
-    ) -> None:
+    def __init__(self, image: Image | Slide | ArrayLike, box: Box, mask: ArrayLike | None = None) -> None:
         source = _flat(image)
         self.box = _checked_box(box, Reduced(source, 1).shape)
         self._sides = np.array([span.stop - span.start for span in self.box])
@@ -119,11 +113,9 @@ class RegionSearch:
         self.picture = self._own.read(region)
         inside = _checked_mask(mask, self.picture.shape)
         middle = tuple((span.start + span.stop) / 2 for span in region)
-        patches = sample_like(
-            self._own.read(self._own.around(middle, PATCH_SIDE)), self._own, map(self._at_own_scale, others)
-        )
-        self._encoder = Encoder.fit([patches], np.zeros(1, int), silent)
-        self._levels = self._encoder.projection.window_for(self._encoder.conform(patches))
+        sample = _sample(self._own, self._own.read(self._own.around(middle, _PATCH_SIDE)))
+        self._encoder = Encoder.fit([sample], np.zeros(1, int), silent)
+        self._levels = self._encoder.projection.window_for(self._encoder.conform(sample))
         self._wanted = self._describe(region, inside)
         contrast = self._contrast(self.picture, self._levels)[inside]
         self._glass = _GLASS * np.percentile(contrast, _BUSY_PERCENTILE)
@@ -182,14 +174,11 @@ class RegionSearch:
         InputError
             If `count` is below 1, the mask is empty, or the image has other axes, channels or units.
         """
-        other = self._at_own_scale(image)
-        levels = self._encoder.projection.window_for(self._encoder.conform(sample(other)))
-        return self._search(other, levels, count, progress, mask=mask)
-
-    def _at_own_scale(self, image: Image | Slide | ArrayLike) -> Reduced:
         source = _flat(image)
         ours, theirs = self._own.header.spacing_mm, Reduced(source, 1).header.spacing_mm
-        return Reduced(source, self.factor * (ours[-1] / theirs[-1] if ours and theirs else 1))
+        other = Reduced(source, self.factor * (ours[-1] / theirs[-1] if ours and theirs else 1))
+        levels = self._encoder.projection.window_for(self._encoder.conform(_sample(other)))
+        return self._search(other, levels, count, progress, mask=mask)
 
     @serial_blas()
     def _search(
@@ -229,7 +218,7 @@ class RegionSearch:
         first = np.maximum([span.start - CELLS // 2 for span in cells], 0)
         last = np.array([span.stop + CELLS // 2 for span in cells])
         core = tuple(slice(span.start - low, span.stop - low) for span, low in zip(cells, first, strict=True))
-        tile = padded(image.read(tuple(map(slice, first * self._cell, last * self._cell))), MIN_SIDE)
+        tile = _padded(image.read(tuple(map(slice, first * self._cell, last * self._cell))), MIN_SIDE)
         grid = tuple(-(-np.array(tile.shape) // self._cell))
         rows, columns = (np.arange(0, length, side) for length, side in zip(tile.shape, self._cell, strict=True))
         tissue, area = (
@@ -249,7 +238,7 @@ class RegionSearch:
     def _describe(self, region: Box, inside: Array) -> list[Array]:
         """With a margin, so that the filters see what they see in a tile."""
         wider = tuple(slice(max(span.start - MIN_SIDE, 0), span.stop + MIN_SIDE) for span in region)
-        tile = padded(self._own.read(wider), MIN_SIDE)
+        tile = _padded(self._own.read(wider), MIN_SIDE)
         top, left = (span.start - wide.start for span, wide in zip(region, wider, strict=True))
         numbers = np.zeros(tile.shape, int)
         numbers[top : top + inside.shape[0], left : left + inside.shape[1]] = inside
@@ -261,7 +250,7 @@ class RegionSearch:
     def _contrast(self, tile: Image, levels: tuple[Array, Array]) -> Array:
         """Around each pixel. Glass has next to none, whatever its colour."""
         low, high = (tuple(own.tolist()) for own in levels)
-        regions = View(self._encoder.conform(padded(tile, MIN_SIDE)), (low, high)).regions()
+        regions = View(self._encoder.conform(_padded(tile, MIN_SIDE)), (low, high)).regions()
         return np.asarray(regions.painted(regions.contrast)[0, : tile.shape[0], : tile.shape[1]])
 
     def _count_pairs(self, tile: Image, levels: tuple[Array, Array], numbers: Array, n_cells: int) -> list[Array]:
@@ -302,6 +291,28 @@ def _checked_mask(mask: ArrayLike | None, shape: tuple[int, ...]) -> Array:
     if inside.ndim != 2 or not inside.any():
         raise InputError("The mask is empty or is not 2D; mark the part that counts, or give no mask.")
     return resampled_labels(inside.view(np.uint8), shape) > 0
+
+
+def _padded(image: Image, side: int) -> Image:
+    """Mirrored at the far edges until it is at least this large."""
+    padded = copy(image)
+    padded.data = np.pad(image.data, [*((0, max(side - length, 0)) for length in image.shape), (0, 0)], "symmetric")
+    return padded
+
+
+def _sample(image: Reduced, like: Image | None = None) -> Image:
+    """Patches from all over the image, one below the other. With one to be `like`, far flatter ones are left out."""
+    patches = [image.read(box) for box in image.patches(_PATCH_SIDE, _PATCHES_PER_AXIS)]
+    if like is not None:
+        patches = [like, *(patch for patch in patches if _spread(patch) >= _GLASS * _spread(like))]
+    patches = patches[:: -(-len(patches) // _MOST_PATCHES)]
+    sample = copy(patches[0])
+    sample.data = np.vstack([_padded(patch, _PATCH_SIDE).data for patch in patches])
+    return sample
+
+
+def _spread(patch: Image) -> float:
+    return float(np.nan_to_num(patch.data.astype(float), posinf=0, neginf=0).std(axis=(0, 1)).max())
 
 
 def _best_windows(

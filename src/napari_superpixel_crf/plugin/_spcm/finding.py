@@ -1,9 +1,6 @@
 """Find more like this: a region's similarity map, and its best matches in the image and in the collection."""
 
-from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +10,6 @@ from ..._progress import Progress, part
 from ...batch import Run, run_each
 from ...errors import InputError
 from ...image import Array, Box
-from ...io.lazy import LazyImage
 from ...spcm.similarity import Match, RegionSearch, Similarity
 from .._jobs import command
 from .._source import layer_path
@@ -27,7 +23,6 @@ from .pictures import OUTLINE, SIMILARITY_COLOURS, similarity_limits, thumbnails
 MATCHES = 12
 """In the image, and as many in the collection."""
 _FROM_ONE_FILE = 3
-_SAMPLED_FILES = 64
 _SHARE_OF_CANVAS = 0.4
 
 
@@ -84,16 +79,12 @@ class Finding:
         image = subject.lazy_image(layer)
         images = self._collection.chosen()
         name = layer.name
-        own = (layer, layer_path(layer))
-        is_wide = self.state.in_collection
 
         def work(progress: Progress) -> tuple[RegionSearch, Similarity, tuple[float, float], list[Hit]]:
-            search = RegionSearch(
-                image, *load_example(), others=_mixed(images.openers(but=own) if is_wide else {}, progress)
-            )
+            search = RegionSearch(image, *load_example())
             found = search.search(MATCHES, part(progress, 0.05, 1))
-            named = [(name, match) for match in (Match(search.box, 1, search.picture), *found.matches)]
-            return search, found, similarity_limits(found.map), _hits(search, named)
+            own = [(name, match) for match in (Match(search.box, 1, search.picture), *found.matches)]
+            return search, found, similarity_limits(found.map), _hits(search, own)
 
         def receive(answer: tuple[RegionSearch, Similarity, tuple[float, float], list[Hit]]) -> None:
             search, found, limits, (region, *here) = answer
@@ -103,8 +94,8 @@ class Finding:
             subject.outline("match", None, OUTLINE)
             self.state.gallery = gallery = Gallery(layer, images, region, here, [])
             self.jobs.say(_summary(gallery))
-            if is_wide:
-                self._search_collection(search, gallery, own)
+            if self.state.in_collection:
+                self._search_collection(search, gallery)
 
         self._searched = layer
         self.jobs.run("find", work, receive, "Describing the region")
@@ -130,7 +121,9 @@ class Finding:
             raise InputError("There is no region; draw one in a Shapes or Labels layer, and choose it as the Region.")
         return active
 
-    def _search_collection(self, search: RegionSearch, gallery: Gallery, own: tuple[layers.Image, Path | None]) -> None:
+    def _search_collection(self, search: RegionSearch, gallery: Gallery) -> None:
+        own = gallery.image, layer_path(gallery.image)
+
         def best_of(open_one: Opener, progress: Progress) -> list[Match]:
             image, mask = open_one()
             return search.search_in(image, _FROM_ONE_FILE, progress, mask).matches
@@ -175,16 +168,6 @@ class Finding:
 
 def place_of(hit: Hit) -> str:
     return f"{hit.name} at x {hit.box[1].start}, y {hit.box[0].start}"
-
-
-def _mixed(openers: dict[str, Opener], progress: Progress) -> Iterator[LazyImage]:
-    """Some of the 2D images, shuffled, since a collection is sorted by class."""
-    listed = list(openers.values())
-    for index in np.random.default_rng(0).permutation(len(listed))[:_SAMPLED_FILES]:
-        progress(0, "Describing the region")
-        with suppress(InputError):  # it is reported when it is searched
-            if (image := listed[index]()[0]).ndim == 2:
-                yield image
 
 
 def _hits(search: RegionSearch, found: list[tuple[str, Match]]) -> list[Hit]:
