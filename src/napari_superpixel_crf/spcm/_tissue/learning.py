@@ -6,39 +6,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..._learning.network import Committee, Schedule
-from ...image import Array
-from ...regions._filters import CoarseGrid, nearest_cells
-from .familiar import Familiar
-from .features import CELL_OCTAVE
+from ..._learning.network import NOISE_ROWS, Committee, Schedule
+from ...regions._filters import CoarseGrid
+from .examples import Examples
+from .features import CELL
 from .intensity import Intensity
 from .view import View
 
 _MEMBERS = 4
-_MOST_PIXELS = 40_000
-
-
-@dataclass(frozen=True)
-class Examples:
-    """The painted cells of one image: (n, features) rows, and each one's class and contrast."""
-
-    rows: Array
-    classes: Array
-    contrast: Array
-    scales: Array
-
-    @classmethod
-    def of(cls, view: View, strokes: Array) -> Examples:
-        features = view.features()
-        where = np.flatnonzero(strokes)
-        where = where[:: (1 + len(where) // _MOST_PIXELS) | 1]
-        classes = strokes.take(where)
-        where = view.places(where, strokes.shape)
-        cells = nearest_cells(where, view.octaves.shape, view.octaves.steps(CELL_OCTAVE))
-        _, firsts = np.unique(cells * 64 + classes, return_index=True)
-        regions = view.regions()
-        contrast = regions.contrast[regions.at(where[firsts])]
-        return cls(features.table[:, cells[firsts]].T, classes[firsts], contrast, features.scales)
+_SCHEDULE = Schedule(hidden=12, steps=200, noise=1.0)
+_COARSE_PENALTY = 0.55  # the scale of a feature for each octave above the cells'
+_MIXING = 0.3  # of the differences between any two cells
+_SUREST = 5.0
 
 
 @dataclass(frozen=True)
@@ -49,29 +28,26 @@ class RegionModel:
     ndim: int
     channel_names: tuple[str, ...]
     committee: Committee
-    familiar: Familiar
 
-    def evidence(self, view: View) -> tuple[list[CoarseGrid], CoarseGrid]:
-        """Each class's log odds, and the strangeness."""
-        features = view.features()
-        odds = self.committee.log_odds(features.table).clip(-5, 5) / 2
-        return [features.grid(row) for row in odds], features.grid(self.familiar.strangeness(features.table))
+    def evidence(self, view: View) -> list[CoarseGrid]:
+        """Each class's log probability, up to a constant."""
+        # Each output is the odds of its class against the rest, so two of them count the evidence twice.
+        odds = self.committee.log_odds(view.features()[0]).clip(-_SUREST, _SUREST) / 2
+        return [view.octaves.grid(row) for row in odds]
 
 
-def learn(examples: list[Examples]) -> tuple[Committee, Familiar]:
-    rows = np.concatenate([part.rows for part in examples])
-    values, classes, counts = np.unique(
-        np.concatenate([part.classes for part in examples]), return_inverse=True, return_counts=True
-    )
-    targets = classes[:, np.newaxis] == np.arange(len(values))
-    committee = Committee.fit(
+def learn(examples: Examples) -> Committee:
+    rows = examples.rows
+    pairs = np.random.default_rng(0).integers(len(examples.others), size=(2, NOISE_ROWS))
+    first, second = examples.others[pairs].astype(np.float32)
+    return Committee.fit(
         rows,
-        targets,
-        1 / counts[classes],
+        examples.classes[:, np.newaxis] == np.arange(len(examples.values)),
+        examples.weights,
         np.full(len(rows), -1),
         _MEMBERS,
-        examples[0].scales,
-        Schedule(16, 200, 0.6),
+        _COARSE_PENALTY ** (examples.reaches - CELL),
+        _SCHEDULE,
         rows[:0],
+        examples.drift + _MIXING * (first - second) / 2**0.5,
     )
-    return committee, Familiar.fit(rows, classes)
