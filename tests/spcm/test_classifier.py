@@ -197,7 +197,7 @@ def test_the_files_keys_stay_as_released(model, tmp_path):
     assert list(content) == ["classes", "least_contrast", "encoder", "svm", "evidence"]
     assert list(content["svm"]) == ["mean", "scale", "centres", "weights"]
     encoder = content["encoder"]
-    assert list(encoder) == ["palette", "dictionaries", "window", "channel_names"]
+    assert list(encoder) == ["palette", "dictionaries", "window", "channel_names", "patterns"]
     assert list(encoder["palette"]) == ["low", "high", "axes", "depth"]
     assert list(encoder["palette"]["depth"]) == ["type", "white", "medians", "tops"]
     assert [list(one) for one in encoder["dictionaries"]] == [["mean", "transform", "words", "softness"]] * 2

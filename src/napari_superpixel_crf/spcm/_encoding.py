@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from ..regions._graph import RegionGraph
 from ..regions._window import robust_range, sample, scaled_planes
 from ._depth import BitDepth, is_in_other_units
 from ._image_sets import Images, each_image, map_images
+from ._patterns import Patterns
 from .clustering import Centroids
 from .features import Voxel, superpixels
 
@@ -41,12 +42,16 @@ _RARE_WORD = 0.01  # a word with a smaller share than this has its residual shru
 
 @dataclass(frozen=True)
 class Encoder:
-    """From pixels to a descriptor. `window_shape` is the shape of a typical training image."""
+    """From pixels to a descriptor. `window_shape` is the shape of a typical training image.
+
+    Those of earlier releases have no `Patterns`.
+    """
 
     projection: ColourProjection
     dictionaries: list[SoftDictionary]
     window_shape: list[int]
     channel_names: tuple[str, ...] = ()
+    has_patterns: bool = True
 
     @classmethod
     def fit(cls, images: Images, classes: Array, progress: Progress) -> Encoder:
@@ -91,7 +96,10 @@ class Encoder:
     def assign(self, levels: list[_SuperpixelFeatures]) -> list[SoftAssignment]:
         """Share the superpixels of each size among that size's words."""
         pairs = zip(self.dictionaries, levels, strict=True)
-        return [dictionary.assign(level.features, level.graph.edges) for dictionary, level in pairs]
+        finest, *others = (dictionary.assign(level.features, level.graph.edges) for dictionary, level in pairs)
+        if self.has_patterns:
+            finest = replace(finest, patterns=Patterns.find(levels[0].grey, levels[0].graph))
+        return [finest, *others]
 
     def assign_image(self, image: Image) -> list[SoftAssignment]:
         """`assign`, for the superpixels of a whole image."""
@@ -138,10 +146,11 @@ def _random_rows(rows: Array, count: int) -> Array:
 
 @dataclass(frozen=True)
 class _SuperpixelFeatures:
-    """The regions of one size, with a row of features for each."""
+    """The regions of one size, with a row of features for each, and the image's first colour component."""
 
     graph: RegionGraph
     features: Array
+    grey: Array
 
 
 @dataclass(frozen=True)
@@ -183,7 +192,8 @@ class ColourProjection:
             for graph, found in zip(graphs, columns, strict=True):
                 means = graph.means(response[np.newaxis])
                 found.append(np.log(means + _FLOOR) if is_energy else means)
-        return [_SuperpixelFeatures(graph, np.hstack(found)) for graph, found in zip(graphs, columns, strict=True)]
+        pairs = zip(graphs, columns, strict=True)
+        return [_SuperpixelFeatures(graph, np.hstack(found), planes[0]) for graph, found in pairs]
 
 
 def _responses(planes: Array, voxel: Voxel) -> Iterator[tuple[Array, bool]]:
@@ -228,11 +238,13 @@ class SoftAssignment:
     features: Array
     memberships: Array
     edges: Array
+    patterns: Patterns | None = None
 
     def subset(self, keep: Array) -> SoftAssignment:
         """The superpixels that the boolean `keep` selects, and the pairs among them."""
         edges = self.edges[keep[self.edges[:, 0]] & keep[self.edges[:, 1]]]
-        return SoftAssignment(self.features[keep], self.memberships[keep], (np.cumsum(keep) - 1)[edges])
+        patterns = self.patterns and self.patterns.subset(keep)
+        return SoftAssignment(self.features[keep], self.memberships[keep], (np.cumsum(keep) - 1)[edges], patterns)
 
     def matrix(self) -> Array:
         """The symmetric co-occurrence matrix, with each pair spread over its ends' words. It sums to 1."""
@@ -274,7 +286,7 @@ class SoftDictionary:
         return SoftAssignment(points, shares / shares.sum(axis=1, keepdims=True), edges)
 
     def blocks(self, assignment: SoftAssignment) -> list[Array]:
-        """The co-occurrence of words, their residuals, and the spread of features overall and between neighbours."""
+        """The words' co-occurrence and residuals, the features' spread overall and between neighbours, and patterns."""
         points = assignment.features
         count = max(len(points), 1)
         histogram = assignment.memberships.sum(axis=0)[:, np.newaxis] / count
@@ -285,6 +297,7 @@ class SoftDictionary:
             residuals.ravel(),
             _root_moments(points - points.sum(axis=0) / count),
             _root_moments(points[assignment.edges[:, 0]] - points[assignment.edges[:, 1]]),
+            *(assignment.patterns.blocks(points) if assignment.patterns else ()),
         ]
 
 

@@ -11,10 +11,11 @@ from .._progress import Progress, part
 from ..image import Array, Image
 from ._encoding import Encoder
 from ._image_sets import Images, map_images
+from ._weighting import learn_weights
 
 _RARE_PAIR = 0.1  # of an average cell: rarer pairs than this give little evidence
 _MAX_CENTRES = 1024
-_RIDGES = (0.1, 0.03, 0.01)
+_MAX_WEIGHED = 500  # rows that the blocks' weights are learned from, at a cost that grows with its cube
 _GAMMA = 0.3  # for descriptors whose total variance is 1
 
 
@@ -66,22 +67,22 @@ class DescriptorSVM:
 
     @classmethod
     def fit(cls, rows: Array, blocks: Array, classes: Array, groups: Array) -> DescriptorSVM:
-        """Learn class numbers. Each block, numbered by column, counts the same; a group is left out as a whole."""
+        """Learn class numbers. Each block, numbered by column, learns its weight; a group is left out as a whole."""
         mean = rows.mean(axis=0)
         variances = np.bincount(blocks, rows.var(axis=0))
         scale = (np.maximum(variances, 1e-4) * len(variances))[blocks].astype(np.float32) ** -0.5
+        targets = np.eye(classes.max() + 1)[classes]
+        centred = targets - targets.mean()
+        few = _spread_over_classes(classes, _MAX_WEIGHED)
+        parts = np.split((rows[few] - mean) * scale, np.flatnonzero(np.diff(blocks)) + 1, axis=1)
+        factors, ridge = learn_weights(np.array([_exponents(own, own) for own in parts]), centred[few], groups[few])
+        scale *= np.sqrt(factors)[blocks]
         rows = (rows - mean) * scale
-        centres = rows[_spread_over_classes(classes)]
+        centres = rows[_spread_over_classes(classes, _MAX_CENTRES)]
         eigenvalues, eigenvectors = np.linalg.eigh(_kernels(centres, centres))
         basis = eigenvectors / np.sqrt(np.maximum(eigenvalues, 1e-5))
-        targets = np.eye(classes.max() + 1)[classes]
-        design = _kernels(rows, centres) @ basis
-        fits = []
-        for ridge in _RIDGES:
-            weights, left_out = _ridge_with_left_out(design, targets - targets.mean(), groups, ridge)
-            loss, factor = _fit_temperature(left_out, targets)
-            fits.append((loss, weights * factor))
-        return cls(mean, scale, centres, basis @ min(fits, key=lambda fit: fit[0])[1])
+        weights, left_out = _ridge_with_left_out(_kernels(rows, centres) @ basis, centred, groups, ridge)
+        return cls(mean, scale, centres, basis @ weights * _fit_temperature(left_out, targets))
 
     def predict_proba(self, rows: Array) -> Array:
         """The (n, classes) probabilities of n descriptors."""
@@ -99,23 +100,27 @@ def _ridge_with_left_out(design: Array, targets: Array, groups: Array, ridge: fl
     return weights, targets - errors
 
 
-def _spread_over_classes(classes: Array) -> Array:
-    """At most `_MAX_CENTRES` rows, taken from the classes in turn, so that a rare class keeps all of its own."""
+def _spread_over_classes(classes: Array, most: int) -> Array:
+    """At `most` so many rows, taken from the classes in turn, so that a rare class keeps all of its own."""
     turns = np.empty(len(classes), int)
     for number, count in enumerate(np.bincount(classes)):
         turns[classes == number] = np.random.default_rng(0).permutation(count)
-    return np.sort(np.argsort(turns, kind="stable")[:_MAX_CENTRES])
+    return np.sort(np.argsort(turns, kind="stable")[:most])
 
 
 def _kernels(rows: Array, centres: Array) -> Array:
+    return np.exp(-_exponents(rows, centres))
+
+
+def _exponents(rows: Array, centres: Array) -> Array:
     rows = rows.astype(np.float64)
     centres = centres.astype(np.float64)
     squares = np.einsum("ij,ij->i", rows, rows)[:, np.newaxis] + np.einsum("ij,ij->i", centres, centres)
-    return np.exp(-_GAMMA * (squares - 2 * rows @ centres.T))
+    return _GAMMA * (squares - 2 * rows @ centres.T)
 
 
-def _fit_temperature(decisions: Array, targets: Array) -> tuple[float, float]:
-    """The least log loss, and the factor on the decisions that reaches it."""
+def _fit_temperature(decisions: Array, targets: Array) -> float:
+    """The factor on the decisions that gives the least log loss."""
     from scipy.optimize import minimize_scalar  # slow to load, and the docks open without it
 
     # One imagined error for each class keeps a few easy images from giving certainty.
@@ -123,4 +128,4 @@ def _fit_temperature(decisions: Array, targets: Array) -> tuple[float, float]:
     best = minimize_scalar(
         lambda factor: -(soft * log_softmax(factor * decisions, axis=1)).sum(), bounds=(0.1, 30), method="bounded"
     )
-    return float(best.fun), float(best.x)
+    return float(best.x)

@@ -29,6 +29,7 @@ def patches_to_content(model: TextureModel) -> dict[str, Any]:
             ],
             "window": encoder.window_shape,
             "channel_names": encoder.channel_names,
+            "patterns": encoder.has_patterns,
         },
         "svm": {"mean": svm.mean, "scale": svm.scale, "centres": svm.centres, "weights": svm.weights},
         "evidence": model.evidence,
@@ -48,6 +49,7 @@ def patches_from_content(content: dict[str, Any]) -> TextureModel:
         ],
         [int(side) for side in stored["window"]],
         tuple(map(str, stored.get("channel_names", ()))),  # version 1 has none
+        bool(stored.get("patterns", False)),  # nor has version 2 these
     )
     svm = content["svm"]
     return TextureModel(
