@@ -4,9 +4,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import released_files
 from crf.scenes import overlap
 
-from napari_superpixel_crf import Localizer
+from napari_superpixel_crf import Localizer, TextureClassifier
 from napari_superpixel_crf._archive import read_archive
 from napari_superpixel_crf.samples import immunohistochemistry, synthetic_nuclei, thorax_phantom
 
@@ -47,3 +48,13 @@ def test_a_model_of_version_3_is_saved_again_with_only_the_new_setting(release, 
     expected = read_archive(path, "model", 3)
     expected["settings"]["pretrained"] = False
     np.testing.assert_equal(read_archive(tmp_path / "again.spcrf", "model", 4), expected)
+
+
+@pytest.mark.parametrize("release", ["0.1.0", "5ab8e4d"])
+def test_a_texture_classifier_gives_its_released_probabilities_and_keeps_them_when_saved_again(release, tmp_path):
+    coarse, fine = (released_files.texture(name, 9).data[..., 0] for name in ("coarse", "fine"))
+    path = RELEASED / release / "a.spcmclf"
+    TextureClassifier.load(path).save(tmp_path / "again.spcmclf")
+    for file in (path, tmp_path / "again.spcmclf"):
+        proba = TextureClassifier.load(file).predict_proba([coarse, fine, np.hstack([coarse, fine])])
+        np.testing.assert_allclose(proba[:, 0], [0.73598, 0.0669, 0.42787], atol=1e-3)

@@ -92,6 +92,20 @@ def test_the_absolute_level_counts():
     assert TextureClassifier().fit(images[:8], [7, 9] * 4).predict(images[8:]) == [7, 9, 7, 9]
 
 
+@pytest.mark.parametrize("cue", ["place", "direction"])
+def test_where_things_lie_and_which_way_they_run_can_be_learned(cue):
+    def picture(seed):
+        noise = texture("fine", seed, (32, 32))
+        if cue == "place":
+            noise[4:12, 8:24] += 2
+            return noise[::-1] if seed % 2 else noise
+        stripes = ndimage.gaussian_filter1d(noise, 1.5)
+        return stripes.T if seed % 2 else stripes
+
+    model = TextureClassifier().fit([picture(seed) for seed in range(10)], [0, 1] * 5)
+    assert model.predict([picture(seed) for seed in range(10, 30)]) == [0, 1] * 10
+
+
 def test_probabilities_follow_the_evidence(model):
     images, names = examples(6, 100, (64, 80))
     proba = model.predict_proba(images)
@@ -195,7 +209,7 @@ def test_the_files_keys_stay_as_released(model, tmp_path):
     model.save(tmp_path / "a.spcmclf")
     content = read_archive(tmp_path / "a.spcmclf", "texture classifier", 3)
     assert list(content) == ["classes", "familiar", "encoder", "svm", "evidence"]
-    assert list(content["svm"]) == ["mean", "scale", "centres", "weights"]
+    assert list(content["svm"]) == ["mean", "scale", "centres", "weights", "cuts", "shares"]
     encoder = content["encoder"]
     assert list(encoder) == ["palette", "dictionaries", "window", "channel_names", "patterns"]
     assert list(encoder["palette"]) == ["low", "high", "axes", "depth"]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,12 +12,13 @@ from .._progress import Progress, part
 from ..image import Array, Image
 from ._encoding import Encoder
 from ._image_sets import Images, map_images
-from ._weighting import learn_weights
+from ._weighting import learn_shares
 
 _RARE_PAIR = 0.1  # of an average cell: rarer pairs than this give little evidence
 _MAX_CENTRES = 1024
-_MAX_WEIGHED = 500  # rows that the blocks' weights are learned from, at a cost that grows with its cube
-_GAMMA = 0.3  # for descriptors whose total variance is 1
+_MAX_WEIGHED = 500  # rows that the blocks' shares are learned from, at a cost that grows with its cube
+_GAMMA = 0.3
+_BLOCK_VARIANCE = 2.0  # what each block is scaled to, which sets the width of its kernel
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,9 @@ def _pair_evidence(matrices: Array, classes: Array) -> Array:
 
 @dataclass(frozen=True)
 class DescriptorSVM:
-    """A least-squares SVM with Gaussian kernels on `centres`, calibrated on its exact leave-one-out decisions.
+    """A least-squares SVM on `centres`, calibrated on its exact leave-one-out decisions.
+
+    Its kernel is a sum of Gaussians, one for each block of columns, in the given `shares`. `cuts` part the blocks.
 
     `_learning.svm` suits the opposite case, many short rows: it whitens in feature space and calibrates on the rows it
     was fitted to, all of which a descriptor of thousands of numbers separates.
@@ -64,29 +68,32 @@ class DescriptorSVM:
     scale: Array
     centres: Array
     weights: Array
+    cuts: Array
+    shares: Array
 
     @classmethod
     def fit(cls, rows: Array, blocks: Array, classes: Array, groups: Array) -> DescriptorSVM:
-        """Learn class numbers. Each block, numbered by column, learns its weight; a group is left out as a whole."""
+        """Learn class numbers. Each block, numbered by column, learns its share; a group is left out as a whole."""
         mean = rows.mean(axis=0)
         variances = np.bincount(blocks, rows.var(axis=0))
-        scale = (np.maximum(variances, 1e-4) * len(variances))[blocks].astype(np.float32) ** -0.5
+        scale = (np.maximum(variances, 1e-4) / _BLOCK_VARIANCE)[blocks].astype(np.float32) ** -0.5
+        rows = (rows - mean) * scale
+        cuts = np.flatnonzero(np.diff(blocks)) + 1
         targets = np.eye(classes.max() + 1)[classes]
         centred = targets - targets.mean()
         few = _spread_over_classes(classes, _MAX_WEIGHED)
-        parts = np.split((rows[few] - mean) * scale, np.flatnonzero(np.diff(blocks)) + 1, axis=1)
-        factors, ridge = learn_weights(np.array([_exponents(own, own) for own in parts]), centred[few], groups[few])
-        scale *= np.sqrt(factors)[blocks]
-        rows = (rows - mean) * scale
-        centres = rows[_spread_over_classes(classes, _MAX_CENTRES)]
-        eigenvalues, eigenvectors = np.linalg.eigh(_kernels(centres, centres))
+        shares, ridge = learn_shares(np.array([*_block_kernels(rows[few], rows[few], cuts)]), centred[few], groups[few])
+        chosen = _spread_over_classes(classes, _MAX_CENTRES)
+        kernels = _kernels(rows, rows[chosen], cuts, shares)
+        eigenvalues, eigenvectors = np.linalg.eigh(kernels[chosen])
         basis = eigenvectors / np.sqrt(np.maximum(eigenvalues, 1e-5))
-        weights, left_out = _ridge_with_left_out(_kernels(rows, centres) @ basis, centred, groups, ridge)
-        return cls(mean, scale, centres, basis @ weights * _fit_temperature(left_out, targets))
+        weights, left_out = _ridge_with_left_out(kernels @ basis, centred, groups, ridge)
+        return cls(mean, scale, rows[chosen], basis @ weights * _fit_temperature(left_out, targets), cuts, shares)
 
     def predict_proba(self, rows: Array) -> Array:
         """The (n, classes) probabilities of n descriptors."""
-        return softmax(_kernels((rows - self.mean) * self.scale, self.centres) @ self.weights, axis=1)
+        kernels = _kernels((rows - self.mean) * self.scale, self.centres, self.cuts, self.shares)
+        return softmax(kernels @ self.weights, axis=1)
 
 
 def _ridge_with_left_out(design: Array, targets: Array, groups: Array, ridge: float) -> tuple[Array, Array]:
@@ -108,15 +115,16 @@ def _spread_over_classes(classes: Array, most: int) -> Array:
     return np.sort(np.argsort(turns, kind="stable")[:most])
 
 
-def _kernels(rows: Array, centres: Array) -> Array:
-    return np.exp(-_exponents(rows, centres))
+def _kernels(rows: Array, centres: Array, cuts: Array, shares: Array) -> Array:
+    pairs = zip(shares, _block_kernels(rows, centres, cuts), strict=True)
+    return np.asarray(sum(share * kernel for share, kernel in pairs))
 
 
-def _exponents(rows: Array, centres: Array) -> Array:
-    rows = rows.astype(np.float64)
-    centres = centres.astype(np.float64)
-    squares = np.einsum("ij,ij->i", rows, rows)[:, np.newaxis] + np.einsum("ij,ij->i", centres, centres)
-    return _GAMMA * (squares - 2 * rows @ centres.T)
+def _block_kernels(rows: Array, centres: Array, cuts: Array) -> Iterator[Array]:
+    for blocks in zip(np.split(rows, cuts, axis=1), np.split(centres, cuts, axis=1), strict=True):
+        own, other = (block.astype(np.float64) for block in blocks)
+        squares = np.einsum("ij,ij->i", own, own)[:, np.newaxis] + np.einsum("ij,ij->i", other, other)
+        yield np.exp(-_GAMMA * (squares - 2 * own @ other.T))
 
 
 def _fit_temperature(decisions: Array, targets: Array) -> float:

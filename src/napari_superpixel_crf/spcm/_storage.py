@@ -33,7 +33,14 @@ def patches_to_content(model: TextureModel) -> dict[str, Any]:
             "channel_names": encoder.channel_names,
             "patterns": encoder.has_patterns,
         },
-        "svm": {"mean": svm.mean, "scale": svm.scale, "centres": svm.centres, "weights": svm.weights},
+        "svm": {
+            "mean": svm.mean,
+            "scale": svm.scale,
+            "centres": svm.centres,
+            "weights": svm.weights,
+            "cuts": svm.cuts,
+            "shares": svm.shares,
+        },
         "evidence": model.evidence,
     }
 
@@ -53,10 +60,9 @@ def patches_from_content(content: dict[str, Any]) -> TextureModel:
         tuple(map(str, stored.get("channel_names", ()))),  # version 1 has none
         bool(stored.get("patterns", False)),  # nor has version 2 these
     )
-    svm = content["svm"]
-    return TextureModel(
-        encoder, DescriptorSVM(svm["mean"], svm["scale"], svm["centres"], svm["weights"]), content["evidence"]
-    )
+    svm = {"cuts": np.zeros(0, int), "shares": np.ones(1), **content["svm"]}  # up to version 2 it has one kernel
+    learned = (svm[key] for key in ("mean", "scale", "centres", "weights", "cuts", "shares"))
+    return TextureModel(encoder, DescriptorSVM(*learned), content["evidence"])
 
 
 def regions_to_content(model: RegionModel) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""How much each block of a descriptor counts in a Gaussian kernel, learned from the error on left-out groups."""
+"""How much each block of a descriptor counts in a sum of kernels, learned from the error on left-out groups."""
 
 import numpy as np
 
@@ -6,13 +6,13 @@ from ..image import Array
 
 _USUAL_RIDGE = 0.03
 _MOST_DEVIATIONS = 4.0
-_STEPS = 15
+_STEPS = 10
 
 
-def learn_weights(distances: Array, targets: Array, groups: Array) -> tuple[Array, float]:
-    """A factor on each block's (n, n) share of the kernel's exponent, and the ridge for (n, classes) `targets`.
+def learn_shares(kernels: Array, targets: Array, groups: Array) -> tuple[Array, float]:
+    """The share of each of the (blocks, n, n) `kernels`, and the ridge for (n, classes) `targets`.
 
-    The logarithms of each factor, of one that all share and of the ridge have a unit normal prior, so with few groups
+    The logarithms of each share, of a factor on them all and of the ridge have a unit normal prior, so with few groups
     they stay near their usual values.
     """
     from scipy.optimize import minimize  # slow to load, and the docks open without it
@@ -21,17 +21,17 @@ def learn_weights(distances: Array, targets: Array, groups: Array) -> tuple[Arra
     evidence = len(np.unique(groups)) * (targets.shape[1] - 1) / 2
 
     def unpack(logs: Array) -> tuple[Array, float]:
-        return np.exp(logs[:-2] + logs[-2]), float(_USUAL_RIDGE * np.exp(logs[-1]))
+        return np.exp(logs[:-2] + logs[-2]) / len(kernels), float(_USUAL_RIDGE * np.exp(logs[-1]))
 
     def cost(logs: Array) -> tuple[float, Array]:
-        factors, ridge = unpack(logs)
-        kernel = np.exp(-np.tensordot(factors, distances, 1))
-        error, slopes = left_out_error(kernel + ridge * np.eye(len(kernel)), targets, is_same_group)
-        by_factor = -factors * np.tensordot(distances, slopes * kernel)
-        gradient = np.array([*by_factor, by_factor.sum(), ridge * slopes.trace()])
+        shares, ridge = unpack(logs)
+        kernel = np.tensordot(shares, kernels, 1) + ridge * np.eye(len(targets))
+        error, slopes = left_out_error(kernel, targets, is_same_group)
+        by_share = shares * np.tensordot(kernels, slopes)
+        gradient = np.array([*by_share, by_share.sum(), ridge * slopes.trace()])
         return evidence * np.log(error) + logs @ logs / 2, evidence / error * gradient + logs
 
-    start = np.zeros(len(distances) + 2)
+    start = np.zeros(len(kernels) + 2)
     bounds = [(-_MOST_DEVIATIONS, _MOST_DEVIATIONS)] * len(start)
     return unpack(minimize(cost, start, jac=True, method="L-BFGS-B", bounds=bounds, options={"maxiter": _STEPS}).x)
 
