@@ -43,8 +43,9 @@ def test_a_classifier_from_regions_maps_in_its_own_names_and_leaves_glass_clear(
     spcm.do(spcm.classifying.show_class_map, 64)
     assert spcm.viewer.layers["slide class map"].data[32, [20, 110, -20]].tolist() == [3, 7, 0]
     assert spcm.classifying.legend[:2] == [("#112233", "stroma"), ("#aa0000", "tumour")]
+    spcm.do(spcm.subject.set_region, spcm.viewer.add_shapes([[(0, 96), (64, 256)]]))
     spcm.do(spcm.classifying.classify_image)
-    assert spcm.jobs.message.startswith("slide is tumour, in ")
+    assert spcm.jobs.message == "slide in Shapes is tumour, in 100% of its mapped tissue."
     assert list(spcm.classifying.state.predictions) == ["image", "predicted", "p(stroma)", "p(tumour)"]
     spcm.do(spcm.classifying.show_heat_map, fails=True)
 
