@@ -9,6 +9,7 @@ import numpy as np
 from .._parallel import kernel, kernel_array
 from ..errors import InputError
 from ..image import Array, Box
+from ..regions._resample import footprints
 
 if TYPE_CHECKING:
     from .lazy import LazyImage
@@ -92,14 +93,8 @@ class _Taps(NamedTuple):
 
 
 def _pieces(places: range, step: float, length: int) -> list[_Taps]:
-    """Each new pixel is the mean over its own width, or over one stored pixel, which interpolates linearly."""
-    width = max(step, 1)
-    starts = (np.array(places)[:, np.newaxis] + 0.5) * step - width / 2
-    indices = np.floor(starts) + np.arange(math.ceil(width) + (step % 1 > 0))
-    overlaps = np.minimum(indices + 1, starts + width) - np.maximum(indices, starts)
-    weights = kernel_array(overlaps.clip(0) / width)
-    indices = indices.clip(0, length - 1).astype(np.int64)
-    count = max(int(_READ_SIDE / width), 1)
+    indices, weights = footprints(np.array(places), step, length)
+    count = max(int(_READ_SIDE / max(step, 1)), 1)
     pieces = []
     for own in (slice(start, start + count) for start in range(0, len(places), count)):
         low, high = int(indices[own].min()), int(indices[own].max())

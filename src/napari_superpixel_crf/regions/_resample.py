@@ -34,12 +34,21 @@ def resampled_labels(labels: Array, shape: tuple[int, ...]) -> Array:
     return labels
 
 
+def footprints(places: Array, step: float, length: int) -> tuple[Array, Array]:
+    """For new pixels that lie `step` old ones apart: the (places, n) old pixels under each, and their weights.
+
+    A new pixel is the mean over its own width, or over one old pixel, which interpolates linearly.
+    """
+    width = max(step, 1)
+    starts = (places[:, np.newaxis] + 0.5) * step - width / 2
+    indices = np.floor(starts) + np.arange(np.ceil(width) + (step % 1 > 0))
+    overlaps = np.minimum(indices + 1, starts + width) - np.maximum(indices, starts)
+    return indices.clip(0, length - 1).astype(np.int64), (overlaps.clip(0) / width).astype(np.float32)
+
+
 def _weights(before: int, after: int) -> sparse.csr_array:
-    """The (after, before) overlaps of each old pixel with a box on each new one, which is at least an old one wide."""
-    width = max(before / after, 1)
-    starts = ((np.arange(after) + 0.5) * before / after - width / 2)[:, np.newaxis]
-    columns = np.floor(starts).astype(int) + np.arange(int(np.ceil(width)) + 1)
-    overlaps = (np.minimum(columns + 1, starts + width) - np.maximum(columns, starts)).clip(0) / width
+    """The `footprints` as an (after, before) matrix."""
+    columns, overlaps = footprints(np.arange(after), before / after, before)
     rows, _ = kept = np.nonzero(overlaps > 1e-6)
-    entries = overlaps[kept].astype(np.float32), (rows, columns[kept].clip(0, before - 1))
+    entries = overlaps[kept], (rows, columns[kept])
     return sparse.csr_array(entries, shape=(after, before))
