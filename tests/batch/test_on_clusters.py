@@ -14,7 +14,7 @@ import tifffile
 from batch.runs import PIXELS, SAMPLES, command, results, resumed
 from distributed import Client
 
-from napari_superpixel_crf import Localizer, SuperpixelDictionary, TextureClassifier
+from napari_superpixel_crf import Image, Localizer, SuperpixelDictionary, TextureClassifier
 from napari_superpixel_crf.batch import predict_files
 from napari_superpixel_crf.cluster import open_pool
 from napari_superpixel_crf.errors import InputError
@@ -71,6 +71,7 @@ def test_a_worker_killed_in_mid_run_changes_nothing(model, images, cluster):
     [
         "predict model images -o {0}",
         "predict model images -o {0} --tiles",
+        "tissue map tissue images -o {0} --tiles --pixel-size 0.7um",
         "spcm describe dictionary images -o {0}/table.csv --class-maps {0}",
         "spcm classify classifier images -o {0}/table.csv --heat-maps {0}",
     ],
@@ -81,6 +82,9 @@ def test_a_cluster_gives_what_this_machine_gives(images, cluster, capsys, line):
     Path("images/bad.tif").write_text("no image")
     if "describe" in line:
         SuperpixelDictionary(8, 0.1, 4).fit(PIXELS).save("dictionary")
+    if "tissue" in line:
+        image = Image(PIXELS[0], spacing_unit="µm")
+        TextureClassifier().fit_regions([image], [SAMPLES[0].strokes]).save("tissue")
     if "classify" in line:
         TextureClassifier().fit(PIXELS, list("aaabbb")).save("classifier")
     assert command(line.format("here")) == command(f"{line.format('there')} --scheduler {cluster[0]}") == 1
@@ -88,7 +92,7 @@ def test_a_cluster_gives_what_this_machine_gives(images, cluster, capsys, line):
     here, there = (sorted(Path(folder).glob("[!.]*")) for folder in ("here", "there"))
     assert len(here) > 2
     for ours, theirs in zip(here, there, strict=True):
-        read = Path.read_text if ours.suffix == ".csv" else tifffile.imread
+        read = Path.read_text if ours.suffix in (".csv", ".geojson") else tifffile.imread
         np.testing.assert_array_equal(read(ours), read(theirs))
 
 

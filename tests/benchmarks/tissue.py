@@ -39,8 +39,9 @@ def painted():
     truth = layout((SMALL, SMALL))
     strokes = np.zeros_like(truth)
     steps = []
-    for top in (1000, 700, 1300, 850):
-        strokes[top : top + 10, :1600] = truth[top : top + 10, :1600]
+    for share in (0.5, 0.35, 0.65, 0.42):
+        line = np.s_[int(share * SMALL) : int(share * SMALL) + 10]
+        strokes[line] = truth[line]
         steps.append(strokes.copy())
     return Image(stained(truth), -1, (1, 1), spacing_unit="µm"), truth, steps
 

@@ -87,7 +87,10 @@ def scratch_array(folder: Path, shape: tuple[int, ...], dtype: type) -> Any:
     """Zeros on disk, in chunks that suit `write_pyramid`."""
     chunks = (1, TILE, 4 * TILE)[-len(shape) :]
     codec = BloscCodec(cname="lz4", shuffle="noshuffle")
-    return zarr.create_array(folder, shape=shape, chunks=chunks, dtype=np.dtype(dtype), compressors=codec)
+    config: Any = {"write_empty_chunks": True}  # finding out that one is empty takes longer than writing it
+    return zarr.create_array(
+        folder, shape=shape, chunks=chunks, dtype=np.dtype(dtype), compressors=codec, config=config
+    )
 
 
 def _source(lazy: LazyImage) -> object:
