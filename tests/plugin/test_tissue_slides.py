@@ -176,7 +176,8 @@ def test_localize_counts_within_a_coarser_map_on_a_view_and_on_the_slide(
 
 def test_a_slide_in_a_project_is_never_read_whole(open_controller, tmp_path, monkeypatch):
     tifffile.imwrite(tmp_path / "S.tif", PIXELS, tile=(128, 128))
-    monkeypatch.setattr(_memory, "MAX_WHOLE_PLANE", 400**2)
+    for module in (_memory, slides):
+        monkeypatch.setattr(module, "MAX_WHOLE_PLANE", 400**2)
     for module in (live, snapshots):
         monkeypatch.setattr(module, "read_frames", None)
     dock = open_controller(ViewerModel(), True, TissueController)
