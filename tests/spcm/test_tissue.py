@@ -92,7 +92,9 @@ def test_what_is_unlike_every_class_has_none_and_says_so(request, trained):
 def test_glass_that_is_painted_as_a_class_keeps_it():
     truth = np.where(bands() == 7, 0, bands())
     fitted = TextureClassifier().fit_regions([tissue(truth, 0)], [strokes()])
-    assert (fitted.class_map(tissue(truth, 1)) == bands()).mean() > 0.9
+    labels = fitted.class_map(tissue(truth, 1))
+    assert (labels[:, 224:] == 7).all()
+    assert (labels == bands())[truth > 0].mean() > 0.9
 
 
 def test_painted_pixels_keep_their_class_even_on_glass(model):
