@@ -149,7 +149,7 @@ def test_search_finds_the_image_itself_and_skips_a_damaged_file(spcm, tmp_path):
         "X",
         15,
     )
-    spcm.do(spcm.describing.open_match, "X")
+    spcm.do(spcm.subject.select, spcm.viewer.layers["X"])
     spcm.do(spcm.collection.use_layers)
     spcm.do(spcm.describing.search)
     assert spcm.describing.state.matches["image"] == ("X", "fine/1.tif")
@@ -271,9 +271,9 @@ def test_the_legend_names_the_colours_of_the_map_on_show(trained):
     assert spcm.classifying.legend == [(hexadecimal(speaks_for), "for coarse"), (hexadecimal(against), "against it")]
     assert blank[3] == 0
     spcm.do(spcm.classifying.show_class_map)
-    assert spcm.classifying.legend == [
-        (hexadecimal(stack["X class map"].get_color(k)), name) for k, name in enumerate(BLURS, 1)
-    ]
+    *named, (_, no_class) = spcm.classifying.legend
+    assert named == [(hexadecimal(stack["X class map"].get_color(k)), name) for k, name in enumerate(BLURS, 1)]
+    assert "glass" in no_class
 
 
 def hexadecimal(rgba):
@@ -315,11 +315,27 @@ def test_the_classifier_is_cross_validated_by_patient(spcm, tmp_path):
     paths, kinds, patients = zip(*listed, strict=True)
     expected = cross_validate([tifffile.imread(tmp_path / path) for path in paths], kinds, patients)
     table = rows(tmp_path / "held out.csv")
-    assert list(table[0]) == ["image", "predicted", "p(coarse)", "p(fine)", "class", "fold"]
+    assert list(table[0]) == ["image", "predicted", "p(coarse)", "p(fine)", "class", "fold", "split"]
     assert [(row["class"], int(row["fold"])) for row in table] == list(zip(kinds, expected.folds + 1, strict=True))
     assert [float(row["p(fine)"]) for row in table] == pytest.approx(expected.probabilities[:, 1], abs=1e-4)
     assert "by patient" in spcm.classifying.state.evaluation.summary
     spcm.do(spcm.classifying.export_evaluation, tmp_path / "plot.png", fails=True)
+
+
+def test_the_chosen_patient_column_splits_the_scores_and_can_mend_a_refused_list(spcm, tmp_path):
+    class_folders(tmp_path)
+    listed = [f"{kind}/{k}.tif,{kind},{k or ''},{k // 3},," for kind in BLURS for k in range(6)]
+    (tmp_path / "list.csv").write_text("\n".join(["image,class,case_id,ward,notes,notes", *listed]))
+    spcm.do(spcm.collection.use_files, tmp_path / "list.csv", fails=True)
+    assert spcm.collection.patient_columns == ["case_id", "ward", "notes"]
+    spcm.do(spcm.collection.set_patient_column, "ward")
+    spcm.do(spcm.classifying.evaluate, spcm.describing.state.settings)
+    state = spcm.classifying.state
+    assert (state.evaluation.n_patients, list(state.scores)[1:4]) == (2, ["accuracy", "protocol", "split"])
+    assert "'ward'" in state.evaluation.summary
+    assert spcm.jobs.message.endswith("split by patient.")
+    spcm.do(spcm.collection.set_patient_column, None, fails=True)
+    spcm.do(spcm.classifying.validate_classifier, fails=True)
 
 
 def test_evaluation_and_plots_are_exported(spcm, tmp_path):
