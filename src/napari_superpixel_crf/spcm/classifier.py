@@ -1,6 +1,7 @@
 """Classify whole images by their superpixels and how these adjoin, and map the classes within an image."""
 
 from collections.abc import Hashable, Sequence, Sized
+from copy import copy
 from dataclasses import replace
 from typing import Any
 
@@ -13,7 +14,7 @@ from .._parallel import serial_blas
 from .._progress import Progress, silent
 from ..errors import InputError
 from ..image import Array, Image, as_image
-from ..labels import MAX_CLASS, PaintClass, checked_strokes, classes_by_value, numbered_class
+from ..labels import MAX_CLASS, PaintClass, checked_strokes, numbered_class
 from . import _maps
 from ._encoding import MIN_SIDE
 from ._image_sets import (
@@ -125,6 +126,23 @@ class TextureClassifier:
         self.classes, self.resolution = classes, None
         return self
 
+    def with_legend(self, classes: Sequence[PaintClass]) -> "TextureClassifier":
+        """Copy a classifier that was trained on regions, with other names and colours.
+
+        Parameters
+        ----------
+        classes
+            Those with a number in the `legend` replace its entries.
+
+        Returns
+        -------
+        classifier : TextureClassifier
+            It gives the same maps.
+        """
+        other = copy(self)
+        other._legend = _renamed(self.legend, classes)
+        return other
+
     def prepare(self, image: AnyImage) -> PreparedTissue:
         """Keep the slow, label-free work on an image. It is computed when first needed.
 
@@ -184,8 +202,7 @@ class TextureClassifier:
         if resolution and not own:
             raise InputError("The image has no pixel size, so it cannot be brought to a resolution; state its size.")
         self._model, self.classes, self._familiar = mapping.fit_regions(images, strokes, resolution or own, progress)
-        named = classes_by_value(self.classes, classes)
-        self._legend = tuple(PaintClass(value, named[value].name, named[value].colour) for value in self.classes)
+        self._legend = _renamed([numbered_class(value) for value in self.classes], classes)
         self.resolution = resolution or own
         progress(1.0, "Trained")
         return self
@@ -549,3 +566,8 @@ class TextureClassifier:
         if self._model is None:
             raise InputError("The classifier has not been trained; fit it or load one first.")
         return self._model
+
+
+def _renamed(legend: Sequence[PaintClass], classes: Sequence[PaintClass]) -> tuple[PaintClass, ...]:
+    known = {kind.value: PaintClass(kind.value, kind.name, kind.colour) for kind in (*legend, *classes)}
+    return tuple(known[kind.value] for kind in legend)

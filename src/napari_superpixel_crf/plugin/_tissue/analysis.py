@@ -4,7 +4,6 @@ import math
 import threading
 from collections.abc import Sequence
 from contextlib import suppress
-from copy import copy
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -99,7 +98,7 @@ class Lesson:
         """The model for images like this one, with the classes' present names, and notes for the user."""
         options = self.options
         if options.fixed is not None:
-            return _named(options.fixed, options.classes), []
+            return options.fixed.with_legend(options.classes), []
         frames, notes = training_frames(self.painted, like, name, progress)
         model = self.trainer.model(frames, options.resolution, progress)
         if model is None:
@@ -108,7 +107,7 @@ class Lesson:
         coarsest = max(sizes, key=sizes.__getitem__)
         if model.resolution and sizes[coarsest] > _BLURRED * model.resolution:
             notes.append(f"{coarsest} has coarser pixels than the resolution; paint on a finer image or a new view.")
-        return _named(model, options.classes), [f"Trained on {len(frames)} images."] * (len(frames) > 1) + notes
+        return model.with_legend(options.classes), [f"Trained on {len(frames)} images."] * (len(frames) > 1) + notes
 
     def model(self, like: Image, name: str, progress: Progress) -> TextureClassifier:
         """Like `learn`, for work that needs a model."""
@@ -170,11 +169,3 @@ def _fitted(examples: list[tuple[Frame, Array]], resolution: float | None, progr
     frames, strokes = zip(*sorted(examples, key=lambda own: not pixel_microns(own[0].image())), strict=True)
     resolution = resolution if pixel_microns(frames[0].image()) else None
     return TextureClassifier().fit_regions(list(map(_prepared, frames)), strokes, progress, resolution=resolution)
-
-
-def _named(model: TextureClassifier, classes: Sequence[PaintClass]) -> TextureClassifier:
-    """A copy with these names and colours, so that renaming a class needs no training."""
-    known = {kind.value: PaintClass(kind.value, kind.name, kind.colour) for kind in classes}
-    named = copy(model)
-    named._legend = tuple(known.get(kind.value, kind) for kind in model.legend)
-    return named

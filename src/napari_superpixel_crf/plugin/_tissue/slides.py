@@ -7,6 +7,7 @@ from napari import layers
 
 from ...geometry import PixelSize, millimetres
 from ...image import Array
+from ...io.tissue import SLIDE_RESOLUTION
 from ...project import Entry
 from .._axes import chosen_axes
 from .._painting.open_entry import OpenEntry
@@ -14,8 +15,6 @@ from .._painting.slides import VIEW, Cut, Slide, SlideViews, View
 from .._source import layer_spacing, placed_on
 from .live import TissueLoop
 
-SLIDE_RESOLUTION = 2.0
-"""The µm per pixel of a slide's views unless the user chooses: 5× magnification, at which a view is 4 mm wide."""
 _VIEW_NAME = re.compile(r"(?P<slide>.*) at (?P<x>\d+), (?P<y>\d+)( \[\d+\])?")
 
 
