@@ -11,6 +11,7 @@ nav:
       - measure.md
       - many-images.md
       - pet-ct.md
+      - lesions.md
       - tissue.md
       - tissue-slides.md
       - texture.md
