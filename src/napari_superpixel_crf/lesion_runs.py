@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -14,8 +15,10 @@ from .io._folders import find_images, pair_with_labels, stem
 from .io._tables import Row, read_rows
 from .io.images import read_image
 from .io.masks import read_labels
-from .lesions._distance import judgement_key
-from .lesions.index import Case, LesionIndex
+from .lesions._distance import Judgements, judgement_key
+from .lesions._merging import shared_judgements
+from .lesions._places import study_path
+from .lesions.index import SUFFIX, Case, LesionIndex
 from .pretrained import DINO
 
 if TYPE_CHECKING:
@@ -77,7 +80,7 @@ def index_folder(
     if not run.results:
         raise InputError(f"No study in {folder} could be indexed. {studies[0].name}: {run.failures[studies[0]]}")
     cases = {stem(study): case for study, case in run.results.items()}
-    paths = {stem(study): study.resolve() for study in run.results}
+    paths = {stem(study): study_path(study) for study in run.results}
     return LesionIndex(cases, paths, position), run.failures
 
 
@@ -115,6 +118,42 @@ def read_study(
     return image, read_labels(_mask_file(study.absolute()), image.geometry)
 
 
+def locate_studies(index: LesionIndex, folder: PathLike) -> LesionIndex:
+    """Tell an index where its studies are, after it or they have moved.
+
+    Parameters
+    ----------
+    index
+        It is not changed.
+    folder
+        A folder with a subfolder for some or all of its studies.
+
+    Returns
+    -------
+    LesionIndex
+        The index with the paths of the studies that are there.
+
+    Raises
+    ------
+    InputError
+        If the folder holds none of them.
+    """
+    there = {stem(study): study_path(study) for study in find_images(Path(folder))}
+    found = {name: there[name] for name in index.names if name in there}
+    if not found:
+        raise InputError(f"{folder} has none of the index's studies; choose the folder that holds {index.names[0]}.")
+    return replace(index, paths={**index.paths, **found})
+
+
+def judgements_in(path: Path, index: LesionIndex) -> tuple[Judgements, int]:
+    """Those of a table or of another index file on this index's studies, and the number on other studies."""
+    if path.suffix.lower() != SUFFIX:
+        return read_judgements(path, replace(index, judgements={})).judgements, 0
+    other = LesionIndex.load(path)
+    shared = shared_judgements(other, index, trust_names=True)
+    return shared, len(other.judgements) - len(shared)
+
+
 def read_judgements(path: PathLike, index: LesionIndex) -> LesionIndex:
     """Add the judgements of a CSV table to an index.
 
@@ -128,7 +167,8 @@ def read_judgements(path: PathLike, index: LesionIndex) -> LesionIndex:
     Returns
     -------
     LesionIndex
-        The index with these judgements too. Call `relearned` on it to update the weights.
+        The index with these judgements, in place of its own on the same pairs. Call `relearned` on it to
+        update the weights.
 
     Raises
     ------

@@ -55,6 +55,36 @@ def test_learn_then_query_and_evaluate(tmp_path):
     assert len(rows(tmp_path / "curves.csv")) == 10 and "SIFT" in (tmp_path / "plot.svg").read_text()
 
 
+@pytest.mark.parametrize("source", ["theirs.csv", "theirs.lesions"])
+def test_judgements_that_disagree_are_named_and_need_a_choice(source, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    disputed, new = ("small0", "small1"), ("small0", "small2")
+    own = {disputed: True, ("large0", "small0"): False}
+    ball_index().with_judgements(own).save("a.lesions")
+    ball_index().with_judgements({disputed: False, new: True}).save("theirs.lesions")
+    (tmp_path / "theirs.csv").write_text("query,hit,similar\nsmall1,small0,no\nsmall0,small2,yes\n")
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    for command in ("learn", "evaluate"):
+        assert run(command, "a.lesions", source) == 1
+        assert "small0 and small1" in capsys.readouterr().err
+    for side, similar in (("index", True), ("added", False)):
+        assert run("learn", "a.lesions", source, "--keep", side, "-o", "both.lesions", "--overwrite") == 0
+        assert LesionIndex.load("both.lesions").judgements == {**own, new: True, disputed: similar}
+    assert "no longer holds its earlier judgements on 1 pair" in capsys.readouterr().err
+    assert before == {path: path.read_bytes() for path in before}
+
+
+def test_indexing_again_keeps_the_judgements_and_names_those_that_it_cannot(tmp_path, capsys):
+    masks = [write_study(tmp_path / "studies" / name) for name in "abc"]
+    command = ("index", tmp_path / "studies", "-o", index := tmp_path / "a.lesions", "--overwrite")
+    run(*command)
+    LesionIndex.load(index).with_judgements({("a", "b"): True, ("a", "c"): False}).save(index)
+    masks[2].unlink()
+    run(*command)
+    assert LesionIndex.load(index).judgements == {("a", "b"): True}
+    assert "(a and c)" in capsys.readouterr().err
+
+
 def test_index_names_what_it_skips_and_what_fails(tmp_path, capsys):
     write_study(tmp_path / "studies/a")
     write_study(tmp_path / "studies/b").unlink()

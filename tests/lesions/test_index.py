@@ -60,19 +60,19 @@ def test_the_file_keeps_everything_and_moves_with_its_studies(tmp_path):
 def test_a_damaged_index_is_refused(tmp_path, damage):
     path = tmp_path / "a.lesions"
     taught().relearned().save(path)
-    content = read_archive(path, "lesion index", 1)
+    content = read_archive(path, "lesion index", 2)
     damage(content)
-    write_archive(path, "lesion index", 1, content)
+    write_archive(path, "lesion index", 2, content)
     with pytest.raises(InputError, match="damaged"):
         LesionIndex.load(path)
 
 
 def test_the_files_keys_stay_as_released(tmp_path):
     ball_index().save(tmp_path / "a.lesions")
-    content = read_archive(tmp_path / "a.lesions", "lesion index", 1)
+    content = read_archive(tmp_path / "a.lesions", "lesion index", 2)
     assert list(content) == ["position", "cases", "relations", "weights"]
     case = content["cases"][0]
-    assert list(case) == ["name", "path", "histograms", "centre", "thumbnail", "slices", "in_suv"]
+    assert list(case) == ["name", "path", "histograms", "centre", "thumbnail", "slices", "in_suv", "measures", "scan"]
     assert list(case["histograms"]) == [
         "CT level",
         "PET level",

@@ -2,6 +2,7 @@
 
 import shutil
 import threading
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -21,9 +22,9 @@ def phantom(seed):
     return thorax_phantom(seed, (20, 64, 64), n_lesions=1)
 
 
-def write_studies(folder, count=4):
+def write_studies(folder, count=4, first_seed=0):
     for seed in range(count):
-        sample = phantom(seed)
+        sample = phantom(first_seed + seed)
         grid = Geometry(sample.image.shape[::-1], sample.image.spacing[::-1])
         ct, pet = np.moveaxis(sample.image.data, -1, 0)
         for name, voxels in {"ct": ct, "pet_suv": pet, "mask": (sample.instances > 0).view(np.uint8)}.items():
@@ -102,7 +103,8 @@ def test_marks_outlive_cancel_a_crash_and_a_new_index(lesions, open_lesions, stu
     expected = {("case0", "case1"): True, ("case0", "case2"): False}
     assert LesionIndex.load(tmp_path / "a.lesions").judgements == expected
     assert open_lesions(studies).state.index.judgements == expected
-    assert not open_lesions(shutil.copytree(studies, tmp_path / "namesakes")).state.index.judgements
+    assert open_lesions(shutil.copytree(studies, tmp_path / "moved")).state.index.judgements == expected
+    assert not open_lesions(write_studies(tmp_path / "namesakes", 3, first_seed=1)).state.index.judgements
 
 
 def test_the_next_dock_of_a_viewer_has_the_index_hits_and_marks(lesions, wait):
@@ -136,3 +138,81 @@ def test_judgements_give_a_plot_and_bad_files_lose_nothing(lesions, tmp_path):
     lesions.save_plot(tmp_path / "plot.png")
     lesions.settle()
     assert read_image(tmp_path / "plot.png").data.std() > 0
+
+
+def do(lesions, command, *arguments):
+    command(*arguments)
+    lesions.settle()
+    return lesions.jobs.message
+
+
+PAIR, MINE, THEIRS = ("case0", "case1"), ("case0", "case2"), ("case2", "case3")
+
+
+@pytest.mark.parametrize("keep", [True, False])
+@pytest.mark.parametrize("way", ["load", "merge", "table"])
+def test_a_colleagues_judgements_are_merged_and_none_is_replaced_unasked(lesions, tmp_path, way, keep):
+    path = tmp_path / ("theirs.csv" if way == "table" else "theirs.lesions")
+    if way == "table":
+        path.write_text("query,hit,similar\ncase1,case0,no\ncase2,case3,yes\n")
+    else:
+        lesions.state.index.with_judgements({PAIR: False, THEIRS: True}).save(path)
+    before = path.read_bytes()
+    lesions.judge("case1", True)
+    lesions.judge("case2", False)
+    assert "disagree on 1 pair" in do(lesions, lesions.load_index if way == "load" else lesions.load_judgements, path)
+    standing = way != "load"
+    assert lesions.state.index.judgements == {PAIR: standing, MINE: False, THEIRS: True}
+    assert [(one.pair, one.similar) for one in lesions.state.review.disputes.values()] == [(PAIR, not standing)]
+    assert lesions._journal.verdicts(lesions.state.index)[PAIR] is True
+
+    do(lesions, lesions.settle_disputes, [PAIR], keep)
+    assert lesions.state.index.judgements[PAIR] is (standing == keep)
+    assert not lesions.state.review.disputes and path.read_bytes() == before
+    if way != "table":
+        do(lesions, lesions.save_index, path)
+        assert LesionIndex.load(path).judgements == lesions.state.index.judgements
+
+
+@pytest.mark.parametrize("theirs", [{PAIR: False}, {THEIRS: True}])
+def test_saving_does_not_replace_judgements_that_the_user_has_not_seen(lesions, tmp_path, theirs):
+    lesions.judge("case1", True)
+    lesions.state.index.with_judgements(theirs).save(path := tmp_path / "shared.lesions")
+    lesions.settle()
+    assert "would lose" in do(lesions, lesions.save_index, path)
+    assert LesionIndex.load(path).judgements == theirs
+
+
+def test_a_removed_study_comes_back_with_its_judgements(lesions, studies, tmp_path):
+    lesions.state.index.with_judgements({PAIR: True, MINE: False}).save(path := tmp_path / "a.lesions")
+    do(lesions, lesions.load_index, path)
+    do(lesions, lesions.query_case, "case0")
+    before = dict(ranking(lesions))
+    assert "1 judgement" in do(lesions, lesions.remove_study, "case1")
+    assert lesions.state.index.judgements == {MINE: False} and set(dict(ranking(lesions))) == {"case2", "case3"}
+    do(lesions, lesions.add_study, studies / "case1")
+    assert dict(ranking(lesions)) == pytest.approx(before)
+    assert lesions.state.index.judgements == LesionIndex.load(path).judgements
+    assert "has a study named" in do(lesions, lesions.add_study, studies / "case1")
+    do(lesions, lesions.remove_study, "case0")
+    assert (lesions.query, lesions.state.hits) == (None, [])
+
+
+def test_position_is_that_of_the_index_in_use(lesions, studies, tmp_path):
+    do(lesions, lesions.save_index, tmp_path / "on.lesions")
+    do(lesions, lesions.use_position, False)
+    assert lesions.jobs.failed and lesions.state.position
+    do(lesions, lesions.index_folder, studies, False)
+    assert not lesions.state.position and not lesions.state.index.position
+    do(lesions, lesions.load_index, tmp_path / "on.lesions")
+    assert lesions.state.position
+
+
+def test_a_shared_index_is_told_its_studies_and_opens_no_namesake(lesions, studies, tmp_path):
+    replace(lesions.state.index, paths={}).save(tmp_path / "a.lesions")
+    do(lesions, lesions.load_index, tmp_path / "a.lesions")
+    assert not lesions.is_located("case0") and "locate" in do(lesions, lesions.open_hit, "case0")
+    do(lesions, lesions.locate_studies, write_studies(tmp_path / "namesakes", 1, first_seed=1))
+    assert "not the scan" in do(lesions, lesions.open_hit, "case0")
+    do(lesions, lesions.locate_studies, studies, "case0")
+    assert [layer.name for layer in lesions.viewer.layers] == ["case0 CT", "case0 PET"]

@@ -1,6 +1,7 @@
 """`superpixel-crf lesions`."""
 
 from collections.abc import Iterable, Sequence
+from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -22,11 +23,18 @@ lesions = typer.Typer(
 )
 
 
+class Side(StrEnum):
+    INDEX = "index"
+    ADDED = "added"
+
+
 IndexFile = Annotated[Path, typer.Argument(metavar="INDEX", help="An index made by `lesions index`.")]
 Model = Annotated[Path | None, typer.Option(help="Find the lesions with this model, not in the study's mask file.")]
 Pairs = Annotated[
-    Path | None, typer.Argument(help="A CSV with columns query, hit and similar, to add to the index's judgements.")
+    Path | None,
+    typer.Argument(help="Judgements to add: a CSV with columns query, hit and similar, or another .lesions file."),
 ]
+Keep = Annotated[Side | None, typer.Option(help="Whose judgement to keep where INDEX and the added ones disagree.")]
 Csv = Annotated[Path | None, typer.Option("--output", "-o", help="Write the table here (.csv).")]
 
 
@@ -51,7 +59,7 @@ def index(
     name_skipped(list_folder(studies).unexpected)
     with progress_bar() as progress:
         made, failures = index_folder(studies, localizer, progress, position, parse_units(units))
-    made.save(output)
+    _save(_with_judgements_of(output, made), output)
     _note_unknown_units(made.cases.values())
     typer.echo(f"Indexed {len(made.names)} of {len(made.names) + len(failures)} studies, and saved {output}.")
     exit_if_failed(failures)
@@ -92,8 +100,11 @@ def query(
     if sheet:
         from ..lesions.plots import save_sheet
 
-        pictures = [(f"{rank}. {name}\n{distance}", known.thumbnail(name)) for rank, name, distance in rows]
-        save_sheet([(f"Query\n{Path(study).name}", case.thumbnail), *pictures], sheet)
+        shown = [(f"Query\n{Path(study).name}", case)]
+        shown += [(f"{rank}. {name}\n{distance}", known.case(name)) for rank, name, distance in rows]
+        save_sheet(
+            [("\n".join([title, *one.figures(["suv_max", "volume_ml"])]), one.thumbnail) for title, one in shown], sheet
+        )
 
 
 @lesions.command()
@@ -101,16 +112,17 @@ def learn(
     index_file: IndexFile,
     judgements: Pairs = None,
     output: Annotated[Path | None, typer.Option("--output", "-o", help="Save here, and leave INDEX as it is.")] = None,
+    keep: Keep = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Learn the weights from similar and dissimilar cases, and save both in the index."""
     from ..batch import check_outputs
 
     check_outputs([output], [judgements], overwrite)
-    learned = _load_index(index_file, judgements).relearned()
+    learned = _load_index(index_file, judgements, keep).relearned()
     if learned.learned is None:
         raise InputError("No case has both a similar and a dissimilar case; judge more pairs.")
-    learned.save(output or index_file)
+    _save(learned, output or index_file)
     _print(("Histogram", "Mean weight"), [(name, f"{weight:.2f}") for name, weight in learned.importance.items()])
     similar = sum(learned.judgements.values())
     total = len(learned.judgements)
@@ -124,6 +136,7 @@ def evaluate(
     index_file: IndexFile,
     judgements: Pairs = None,
     folds: Annotated[int, typer.Option(min=2, help="The number of groups of queries, held out in turn.")] = 5,
+    keep: Keep = None,
     output: Csv = None,
     plot: Annotated[Path | None, typer.Option(help="Plot precision against recall here (.png, .svg or .pdf).")] = None,
     overwrite: Overwrite = False,
@@ -134,7 +147,7 @@ def evaluate(
     from ..lesions.plots import save_precision_recall
 
     _check_outputs(output, plot, [index_file, judgements], overwrite)
-    known = _load_index(index_file, judgements)
+    known = _load_index(index_file, judgements, keep)
     with progress_bar() as progress:
         curves = precision_recall(known, folds, progress)
     typer.echo(curves.protocol)
@@ -147,12 +160,42 @@ def evaluate(
         save_precision_recall(curves, plot)
 
 
-def _load_index(path: Path, judgements: Path | None = None) -> "LesionIndex":
-    from ..lesion_runs import read_judgements
+def _load_index(path: Path, judgements: Path | None = None, keep: Side | None = None) -> "LesionIndex":
+    from ..lesion_runs import judgements_in
+    from ..lesions._merging import disagreements, list_pairs
     from ..lesions.index import LesionIndex
 
     known = LesionIndex.load(path)
-    return read_judgements(judgements, known) if judgements else known
+    if judgements is None:
+        return known
+    added, elsewhere = judgements_in(judgements, known)
+    if elsewhere:
+        typer.echo(f"Left out {elsewhere} judgement(s) of {judgements} on studies that {path} lacks.", err=True)
+    if disputed := disagreements(known.judgements, added):
+        problem = f"{path} and {judgements} disagree on {list_pairs(disputed)}"
+        if keep is None:
+            raise InputError(f"{problem}; choose with --keep index or --keep added.")
+        typer.echo(f"{problem}. Those of {path if keep is Side.INDEX else judgements} count.", err=True)
+    return known.with_judgements({**added, **known.judgements} if keep is Side.INDEX else added)
+
+
+def _with_judgements_of(path: Path, made: "LesionIndex") -> "LesionIndex":
+    """Indexing again keeps the judgements of the file that it replaces."""
+    from ..lesions._merging import saved_index, shared_judgements
+
+    if (replaced := saved_index(path)) and (kept := shared_judgements(replaced, made, trust_names=True)):
+        typer.echo(f"Kept {len(kept)} judgement(s) of {path}.")
+        return made.with_judgements(kept).relearned()
+    return made
+
+
+def _save(made: "LesionIndex", path: Path) -> None:
+    from ..lesions._merging import list_pairs, lost_judgements, saved_index
+
+    replaced = saved_index(path)
+    made.save(path)
+    if replaced and (lost := lost_judgements(replaced, made)):
+        typer.echo(f"{path} no longer holds its earlier judgements on {list_pairs(lost)}.", err=True)
 
 
 def _load_model(path: Path | None) -> "Localizer | None":

@@ -6,7 +6,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -14,15 +13,15 @@ from .._archive import read_archive, write_archive
 from .._files import PathLike, reading
 from ..errors import InputError
 from ..image import Array, Image
-from ..objects._suv import has_suv
-from ._descriptor import describe_lesion
+from ._case import Case as Case
+from ._case import case_from_content, case_to_content
 from ._distance import Histograms, Judgements, find_queries, judgement_key, learn_weights, relation_matrix
-from ._lesion import THUMBNAIL_SIDE, Lesion, key_slices, thumbnail
+from ._places import find_studies, stored_path
 
 SUFFIX = ".lesions"
 """The ending of an index file."""
 _KIND = "lesion index"
-_VERSION = 1
+_VERSION = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +33,7 @@ class LesionIndex:
     cases
         Each study's case, by name.
     paths
-        Where each case's study is.
+        Where each case's study is, if that is known.
     position
         Whether the place of a lesion in the body counts.
     judgements
@@ -110,7 +109,11 @@ class LesionIndex:
         ------
         KeyError
             If the index has no such case.
+        InputError
+            If the index does not know where the study is. `locate_studies` tells it.
         """
+        if name in self.cases and name not in self.paths:
+            raise InputError(f"The index does not say where {name} is; locate the studies' folder.")
         return self.paths[name]
 
     def thumbnail(self, name: str) -> Array:
@@ -256,6 +259,60 @@ class LesionIndex:
         added = {judgement_key(*names): bool(similar) for names, similar in judgements.items()}
         return replace(self, judgements={**self.judgements, **added})
 
+    def with_case(self, name: str, case: Case, path: Path) -> LesionIndex:
+        """Add a study.
+
+        Parameters
+        ----------
+        name
+            A name that is not among `names`.
+        case
+            From `describe`.
+        path
+            Where the study is.
+
+        Returns
+        -------
+        index : LesionIndex
+            A new index.
+
+        Raises
+        ------
+        InputError
+            If the name is taken.
+        """
+        if name in self.cases:
+            raise InputError(f"The index has a study named {name!r}; remove that one, or rename the new one's folder.")
+        return replace(self, cases={**self.cases, name: case}, paths={**self.paths, name: path})
+
+    def without_case(self, name: str) -> LesionIndex:
+        """Leave out a study, and the judgements on it.
+
+        Parameters
+        ----------
+        name
+            One of `names`.
+
+        Returns
+        -------
+        index : LesionIndex
+            A new index. Its weights stay as they are until `relearned`.
+
+        Raises
+        ------
+        InputError
+            If the index has no such case, or no other.
+        """
+        self.case(name)
+        if len(self.cases) == 1:
+            raise InputError(f"{name} is the index's only study; add another before you remove it.")
+        return replace(
+            self,
+            cases={other: case for other, case in self.cases.items() if other != name},
+            paths={other: path for other, path in self.paths.items() if other != name},
+            judgements={pair: similar for pair, similar in self.judgements.items() if name not in pair},
+        )
+
     def relearned(self) -> LesionIndex:
         """Learn the weights from all the judgements.
 
@@ -270,7 +327,7 @@ class LesionIndex:
         )
 
     def save(self, path: PathLike) -> None:
-        """Write the index atomically. Studies in or below its folder are found again after that folder has moved.
+        """Write the index atomically. The file names the studies, but no folder above them.
 
         Parameters
         ----------
@@ -284,7 +341,7 @@ class LesionIndex:
         """
         folder = Path(path).resolve().parent
         cases = [
-            {"name": name, "path": _portable_path(self.paths[name], folder), **_case_to_content(case)}
+            {"name": name, "path": stored_path(name, self.paths.get(name), folder), **case_to_content(case)}
             for name, case in self.cases.items()
         ]
         relations = relation_matrix(self.names, self.judgements)
@@ -312,8 +369,8 @@ class LesionIndex:
         """
         content = read_archive(path, _KIND, _VERSION)
         with reading(path, f"{_KIND} file") as file:
-            cases = {str(stored["name"]): _case_from_content(stored) for stored in content["cases"]}
-            paths = {str(stored["name"]): file.resolve().parent / stored["path"] for stored in content["cases"]}
+            cases = {str(stored["name"]): case_from_content(stored) for stored in content["cases"]}
+            paths = find_studies({str(one["name"]): one["path"] for one in content["cases"]}, file.resolve().parent)
             names = list(cases)
             relations = content["relations"]
             judged = {
@@ -326,83 +383,3 @@ class LesionIndex:
             if len(layouts) != 1 or index.weights.ndim != 1 or not (np.isfinite(numbers) & (numbers >= 0)).all():
                 raise ValueError("the histograms and weights do not fit together")
             return index
-
-
-@dataclass(frozen=True, eq=False)
-class Case:
-    """What is kept of a study. Only pixels go into it, and nothing from a file's header.
-
-    Attributes
-    ----------
-    histograms
-        1D arrays by name, which each sum to 1.
-    centre
-        The (z, y, x) index of the lesion's voxel that is nearest its centroid.
-    thumbnail
-        Shape (128, 128, 3), uint8 RGB: the lesion's central slice.
-    slices
-        Shape (5, 2, y, x), uint8: CT and PET on axial slices through the lesion, in pixels of 2.5 mm. The baselines
-        read them.
-    in_suv
-        Whether the PET was in SUV. If not, it was divided by its mean over the body.
-    """
-
-    histograms: dict[str, Array]
-    centre: tuple[int, ...]
-    thumbnail: Array
-    slices: Array
-    in_suv: bool
-
-    @classmethod
-    def of(cls, image: Image, objects: Array, position: bool = True) -> Case:
-        """Describe a study by its most prominent lesion.
-
-        Parameters
-        ----------
-        image
-            The study: a volume with a CT channel in HU and a PET channel. A spacing without a unit is taken as mm.
-        objects
-            A mask or numbered lesions, in the study's (z, y, x) shape. The one with the largest total uptake is
-            described.
-        position
-            Whether the lesion's place in the body counts.
-
-        Returns
-        -------
-        case : Case
-            The lesion's histograms and pictures.
-
-        Raises
-        ------
-        InputError
-            If the study lacks a CT or a PET, or the mask is empty or does not fit.
-        """
-        lesion = Lesion.most_prominent(image, np.asarray(objects))
-        centre = tuple(lesion.centre.tolist())
-        histograms = describe_lesion(lesion, position)
-        return cls(histograms, centre, thumbnail(lesion), key_slices(lesion, position), has_suv(image))
-
-
-def _portable_path(study: Path, folder: Path) -> str:
-    study = study.resolve()
-    return (study.relative_to(folder) if study.is_relative_to(folder) else study).as_posix()
-
-
-def _case_to_content(case: Case) -> dict[str, Any]:
-    """The keys, here and in `LesionIndex.save`, are the file format."""
-    return {
-        "histograms": case.histograms,
-        "centre": case.centre,
-        "thumbnail": case.thumbnail,
-        "slices": case.slices,
-        "in_suv": case.in_suv,
-    }
-
-
-def _case_from_content(stored: dict[str, Any]) -> Case:
-    z, y, x = map(int, stored["centre"])
-    picture = stored["thumbnail"].reshape(THUMBNAIL_SIDE, THUMBNAIL_SIDE, 3)
-    slices = stored["slices"]
-    if slices.ndim != 4 or slices.shape[1] != 2 or not slices.size or not picture.dtype == slices.dtype == np.uint8:
-        raise ValueError("the pictures have the wrong shape or type")
-    return Case(dict(stored["histograms"]), (z, y, x), picture, slices, bool(stored["in_suv"]))

@@ -1,5 +1,6 @@
 """Figures of a retrieval: precision against recall, and a sheet of thumbnails."""
 
+import textwrap
 from collections.abc import Sequence
 
 from matplotlib.figure import Figure
@@ -30,20 +31,22 @@ def save_precision_recall(curves: Curves, path: PathLike) -> None:
     write_figure(draw_precision_recall(curves), path, _DPI)
 
 
-def draw_precision_recall(curves: Curves) -> Figure:
+def draw_precision_recall(curves: Curves, narrow: bool = False) -> Figure:
     """Precision against recall (Fig. 3), with each method's mean average precision.
 
     Parameters
     ----------
     curves
         Each method's scores on held-out queries.
+    narrow
+        Whether to lay it out for a column 3 inches wide, with letters of the same size.
 
     Returns
     -------
     figure : Figure
         A matplotlib figure that pyplot does not manage.
     """
-    figure = Figure(figsize=(6.4, 5), layout="constrained")
+    figure = Figure(figsize=(3, 4.2) if narrow else (6.4, 5), layout="constrained")
     axes = figure.add_subplot()
     for (method, precision), marker in zip(curves.precision.items(), "os^D", strict=True):
         axes.plot(
@@ -51,9 +54,9 @@ def draw_precision_recall(curves: Curves) -> Figure:
         )
     axes.axhline(curves.chance, color="grey", linestyle="--", label=f"Share of similar cases: {curves.chance:.2f}")
     axes.set(xlabel="Recall", ylabel="Interpolated precision", xlim=(0, 1.02), ylim=(0, 1.02))
-    axes.set_title(curves.protocol, fontsize=9)
+    axes.set_title(textwrap.fill(curves.protocol, 32) if narrow else curves.protocol, fontsize=9)
     axes.grid(alpha=0.3)
-    figure.legend(loc="outside lower center", ncols=2, fontsize=9, frameon=False)
+    figure.legend(loc="outside lower center", ncols=1 if narrow else 2, fontsize=9, frameon=False)
     return figure
 
 
@@ -74,7 +77,7 @@ def save_sheet(pictures: Sequence[tuple[str, Array]], path: PathLike) -> None:
     """
     rows = -(-len(pictures) // _COLUMNS)
     columns = min(len(pictures), _COLUMNS)
-    figure = Figure(figsize=(1.6 * columns, 2.1 * rows), layout="constrained")
+    figure = Figure(figsize=(1.6 * columns, 2.4 * rows), layout="constrained")
     for place, (caption, picture) in enumerate(pictures, 1):
         axes = figure.add_subplot(rows, columns, place)
         axes.imshow(picture)

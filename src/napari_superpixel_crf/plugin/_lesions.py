@@ -1,23 +1,29 @@
 """What the "Lesions" dock does: the index, the query, and the judgements that teach the weights."""
 
-import json
+import io
+import os
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
 
 from napari import layers
 from napari.components import ViewerModel
 
 from .. import lesion_runs
-from .._files import atomic_path
 from .._progress import Progress
 from ..crf.localizer import Localizer
 from ..errors import InputError
-from ..image import Array, Image
+from ..image import Image
+from ..io._folders import stem
+from ..io.scenes import file_of
 from ..io.images import read_image
-from ..lesions._distance import judgement_key
+from ..lesions._case import scan_digest
+from ..lesions._distance import Judgements, judgement_key
+from ..lesions._journal import Journal
+from ..lesions._merging import Pair, Verdicts, list_pairs, lost_judgements, saved_index, shared_judgements
+from ..lesions._places import study_path
+from ..lesions._review import Review
 from ..lesions.index import Case, LesionIndex
 from ._jobs import command
 from ._layer_data import as_layer_data
@@ -27,9 +33,13 @@ from ._subject import Region, Subject
 from ._view import add_images, look_at
 from ._workspace import Workspace, autosave_folder
 
+if TYPE_CHECKING:
+    from ..lesions._evaluation import Curves
+
 HITS = 20
-Judgements = dict[tuple[str, str], bool | None]
-"""Whether the two cases of each `judgement_key` are similar. None withdraws a judgement."""
+_SUV_UNITS = ("HU", "SUV")
+_JOURNAL = "Your earlier judgement"
+_PLOT_DPI = 200
 Query = str | Case | None
 
 
@@ -37,7 +47,7 @@ Query = str | Case | None
 class Hit:
     name: str
     distance: float
-    thumbnail: Array
+    case: Case
 
 
 @dataclass
@@ -48,13 +58,16 @@ class LesionsState:
     failures: dict[Path, str] = field(default_factory=dict)
     model_path: Path | None = None
     position: bool = True
-    """Whether the place of a lesion counts in the next folder that is indexed."""
-    judgements: Judgements = field(default_factory=dict)
-    """All of them, including those that the index has yet to learn from."""
+    """Whether the place of a lesion counts: in the index, or without one in the first folder."""
+    declares_suv: bool = False
+    """Whether the user says that PET files of no known unit are in SUV."""
+    review: Review = field(default_factory=Review)
+    """All the judgements, including those that the index has yet to learn from."""
     query: Query = None
+    query_name: str = ""
     hits: list[Hit] = field(default_factory=list)
-    plot: bytes | None = None
-    """Precision against recall, as a PNG."""
+    plot: "tuple[Curves, bytes] | None" = None
+    """Precision against recall, with a PNG as wide as the dock."""
     opened: dict[Path, list[layers.Image]] = field(default_factory=dict)
 
 
@@ -69,11 +82,19 @@ class LesionsController:
         self.subject.follow_layers()
         if self.state.index is not None:
             self.jobs.say("The index is ready.")
+        with self.jobs.reporting():
+            self._journal.migrate()
 
     @property
     def case(self) -> str | None:
         """The indexed study that the hits are for, unless they are for an open image."""
         return self.state.query if isinstance(self.state.query, str) else None
+
+    @property
+    def query(self) -> Case | None:
+        """The lesion that the hits are for."""
+        query = self.state.query
+        return self._indexed().case(query) if isinstance(query, str) else query
 
     @property
     def regions(self) -> list[Region]:
@@ -86,12 +107,12 @@ class LesionsController:
         if self.state.index is None:
             return "No index yet."
         skipped = f", skipped: {len(self.state.failures)}" * bool(self.state.failures)
-        judged = sum(similar is not None for similar in self.state.judgements.values())
+        judged = len(self.state.review.judgements)
         weights = "uniform" if self.state.index.learned is None else "learned"
         return f"Studies: {len(self.state.index.names)}{skipped}. Judgements: {judged}. Weights: {weights}."
 
     def verdict(self, hit: str) -> bool | None:
-        return self.state.judgements.get(judgement_key(self.case, hit)) if self.case else None
+        return self.state.review.judgements.get(judgement_key(self.case, hit)) if self.case else None
 
     @command
     def use_model(self, path: Path | None) -> None:
@@ -99,17 +120,21 @@ class LesionsController:
 
     @command
     def use_position(self, position: bool) -> None:
+        if self.state.index is not None:
+            raise InputError("Position is fixed when studies are indexed; index the folder again to change it.")
         self.state.position = position
 
     @command
-    def index_folder(self, folder: Path) -> None:
-        model = self.state.model_path
-        position = self.state.position
+    def declare_suv(self, declared: bool) -> None:
+        self.state.declares_suv = declared
 
-        def make(progress: Progress) -> tuple[LesionIndex, dict[Path, str]]:
-            return lesion_runs.index_folder(folder, Localizer.load(model) if model else None, progress, position)
-
-        self._replace_index("Indexing", make)
+    @command
+    def index_folder(self, folder: Path, position: bool | None = None) -> None:
+        model, units = self._finder()
+        counts = self.state.position if position is None else position
+        self._replace_index(
+            "Indexing", lambda progress: lesion_runs.index_folder(folder, model(), progress, counts, units)
+        )
 
     @command
     def load_index(self, path: Path) -> None:
@@ -118,11 +143,75 @@ class LesionsController:
     @command
     def save_index(self, path: Path) -> None:
         current = self._current()
-        self.jobs.write(path, lambda _: current().save(path))
+        given_up = set(self.state.review.given_up)
+
+        def write(_: Progress) -> None:
+            index = current()
+            replaced = saved_index(path)
+            if replaced and (lost := lost_judgements(replaced, index, given_up)):
+                problem = f"Not saved: {path.name} would lose its judgements on {list_pairs(lost)}"
+                raise InputError(f"{problem}; merge them on the Judgements tab, or save under another name.")
+            index.save(path)
+
+        self.jobs.write(path, write)
+
+    @command
+    def add_study(self, study: Path) -> None:
+        index = self._indexed()
+        model, units = self._finder()
+        name = stem(study)
+        if self.jobs.is_pending("add"):
+            raise InputError("Another study is being added; wait for it, and add this one again.")
+
+        def describe(progress: Progress) -> Case:
+            return index.describe(*lesion_runs.read_study(study, model(), progress, units))
+
+        def receive(case: Case) -> None:
+            self.state.index = grown = self._indexed().with_case(name, case, study_path(study))
+            earlier = {pair: one for pair, one in self._journal.verdicts(grown).items() if name in pair}
+            back = self.state.review.merge(earlier, _JOURNAL)
+            mixed = " Only some of the studies are in SUV, so they compare badly." * (
+                len({one.in_suv for one in grown.cases.values()}) > 1
+            )
+            self._rank_again(f"Added {name}, with {len(back)} earlier judgement(s).{mixed}")
+
+        self.jobs.run("add", describe, receive, f"Adding {name}")
+
+    @command
+    def remove_study(self, name: str) -> None:
+        index, review = self._indexed(), self.state.review
+        smaller = index.without_case(name)
+        own = review.on(name)
+        self._journal.add(index, {pair: one for pair, one in own.items() if pair not in review.disputes})
+        review.decide(dict.fromkeys(own))
+        self.jobs.drop("judgements")
+        self.state.index = replace(smaller, judgements={}, learned=None)
+        self.state.hits = [hit for hit in self.state.hits if hit.name != name]
+        if self.case == name:
+            self.state.query, self.state.hits = None, []
+        self._rank_again(f"Removed {name} and {len(own)} judgement(s) from the index. No file has changed.")
+
+    @command
+    def locate_studies(self, folder: Path, then_open: str | None = None) -> None:
+        index = self._indexed()
+
+        def receive(located: LesionIndex) -> None:
+            paths = {name: path for name, path in located.paths.items() if name in self._indexed().cases}
+            self.state.index = replace(self._indexed(), paths={**self._indexed().paths, **paths})
+            self.state.review.merge(self._journal.verdicts(self.state.index), _JOURNAL)
+            self._rank_again(f"Found {sum(map(self.is_located, paths))} of {len(index.names)} studies.")
+            if then_open:
+                self.open_hit(then_open)
+
+        self.jobs.run("locate", lambda _: lesion_runs.locate_studies(index, folder), receive, "Looking for the studies")
+
+    def is_located(self, name: str) -> bool:
+        path = self._indexed().paths.get(name)
+        return path is not None and os.access(file_of(path), os.F_OK)
 
     @command
     def query_case(self, name: str) -> None:
-        self._search(lambda _: name, f"Studies like {name}.")
+        self._search(lambda _: name, name, f"Studies like {name}.")
 
     @command
     def query_image(self) -> None:
@@ -137,29 +226,46 @@ class LesionsController:
             assert objects is not None
             return index.describe(load(), objects)
 
-        self._search(describe, f"Studies like the lesion in {name}.")
+        self._search(describe, name, f"Studies like the lesion in {name}.")
 
     @command
     def judge(self, hit: str, similar: bool | None) -> None:
         if self.case is None:
             raise InputError("Judgements join two indexed studies; search with a case of the index.")
-        self._learn({judgement_key(self.case, hit): similar})
+        self._decide({judgement_key(self.case, hit): similar})
 
     @command
     def load_judgements(self, path: Path) -> None:
-        blank = replace(self._indexed(), judgements={})
+        """Merge those of a table or of another index."""
+        index = self._indexed()
 
-        def read(_: Progress) -> Judgements:
-            return dict(lesion_runs.read_judgements(path, blank).judgements)
+        def receive(answer: tuple[Judgements, int]) -> None:
+            judgements, elsewhere = answer
+            new = self.state.review.merge(judgements, path.name)
+            left_out = f" Left out {elsewhere} on other studies." * bool(elsewhere)
+            self._rank_again(f"Added {len(new)} judgement(s) from {path.name}.{left_out}")
+            self._journal.add(self._indexed(), new)
 
-        self.jobs.run("judgements", read, self._learn, "Reading the judgements")
+        self.jobs.run("judgements", lambda _: lesion_runs.judgements_in(path, index), receive, "Reading the judgements")
+
+    @command
+    def settle_disputes(self, pairs: list[Pair], keep: bool) -> None:
+        """Keep the judgements in force on these pairs, or take those that disagree."""
+        review = self.state.review
+        self._decide({pair: review.judgements[pair] if keep else review.disputes[pair].similar for pair in pairs})
 
     @command
     def open_hit(self, name: str) -> None:
         """Show the study alone, and go to its lesion."""
         index = self._indexed()
         path = index.path(name)
-        centre = index.centre(name)
+        case = index.case(name)
+
+        def read(_: Progress) -> Image:
+            image = read_image(path, units=_SUV_UNITS if case.in_suv else None)
+            if case.scan and case.scan != scan_digest(image):
+                raise InputError(f"{path} is not the scan that was indexed as {name}; locate the studies' folder.")
+            return image
 
         def receive(image: Image) -> None:
             self.state.opened[path] = add_images(self.viewer, as_layer_data(image, name))
@@ -170,45 +276,47 @@ class LesionsController:
             for layer in self.viewer.layers:  # another study's layers would blend into this one
                 layer.visible = layer in own
             self.viewer.reset_view()
-            look_at(self.viewer, own[0], centre)
+            look_at(self.viewer, own[0], case.centre)
             self.jobs.say(f"Opened {name} at its lesion. Other layers are hidden.")
 
         self.jobs.drop("open")
         if path in self.state.opened and all(layer in self.viewer.layers for layer in self.state.opened[path]):
             reveal()
         else:
-            self.jobs.run("open", lambda _: read_image(path), receive, "Opening")
+            self.jobs.run("open", read, receive, "Opening")
 
     @command
     def evaluate(self) -> None:
         current = self._current()
 
-        def work(_: Progress) -> bytes:
+        def work(progress: Progress) -> "tuple[Curves, bytes]":
             from ..lesions._evaluation import precision_recall
-            from ..lesions.plots import save_precision_recall
+            from ..lesions.plots import draw_precision_recall
 
-            with TemporaryDirectory() as folder:
-                save_precision_recall(precision_recall(current()), path := Path(folder, "plot.png"))
-                return path.read_bytes()
+            curves = precision_recall(current(), progress=progress)
+            draw_precision_recall(curves, narrow=True).savefig(png := io.BytesIO(), format="png", dpi=_PLOT_DPI)
+            return curves, png.getvalue()
 
-        def receive(png: bytes) -> None:
-            self.state.plot = png
+        def receive(plot: "tuple[Curves, bytes]") -> None:
+            self.state.plot = plot
             self.jobs.say("Precision against recall, by the judgements.")
 
         self.jobs.run("plot", work, receive, "Plotting")
 
     @command
     def save_plot(self, path: Path) -> None:
-        if (png := self.state.plot) is None:
+        if (plot := self.state.plot) is None:
             raise InputError("There is no plot yet; press Plot.")
         if path.suffix.lower() != ".png":
             raise InputError("The plot is a PNG; give it a name that ends in .png.")
+        from ..lesions.plots import save_precision_recall
 
-        def write(_: Progress) -> None:
-            with atomic_path(path) as temporary:
-                temporary.write_bytes(png)
+        self.jobs.write(path, lambda _: save_precision_recall(plot[0], path))
 
-        self.jobs.write(path, write)
+    def _finder(self) -> tuple[Callable[[], Localizer | None], tuple[str, str] | None]:
+        """How new studies are read: a call for any thread that loads the model, and the units."""
+        path = self.state.model_path
+        return lambda: Localizer.load(path) if path else None, _SUV_UNITS if self.state.declares_suv else None
 
     def _indexed(self) -> LesionIndex:
         if self.state.index is None:
@@ -218,42 +326,56 @@ class LesionsController:
     def _current(self) -> Callable[[], LesionIndex]:
         """For any thread to call: the index, once it has learned from every judgement so far."""
         index = self._indexed()
-        judgements = dict(self.state.judgements)
+        judgements = dict(self.state.review.judgements)
         return lambda: _taught(index, judgements)
 
     def _replace_index(self, step: str, make: Callable[[Progress], tuple[LesionIndex, dict[Path, str]]]) -> None:
         def receive(answer: tuple[LesionIndex, dict[Path, str]]) -> None:
-            self.jobs.drop("judgements", "plot")
-            self.state.index, self.state.failures = answer
-            self.state.judgements = {**self.state.index.judgements, **self._journal.judgements(self.state.index)}
-            self.state.hits = []
-            self.state.plot = None
-            self.state.query = None
-            skipped = next((f" Skipped {path.name}: {why}" for path, why in self.state.failures.items()), "")
-            self._search(lambda _: None, f"The index is ready.{skipped}")
+            state = self.state
+            index, state.failures = answer
+            review = Review(dict(index.judgements))
+            review.merge(self._journal.verdicts(index), _JOURNAL)
+            if state.index is not None:
+                earlier = replace(state.index, judgements=state.review.judgements)
+                review.merge(shared_judgements(earlier, index), "The previous index")
+            state.index, state.review, state.position = index, review, index.position
+            state.query, state.hits = None, []
+            self.jobs.drop("judgements", "locate", "add")
+            added = len(review.judgements) - len(index.judgements)
+            remarks = [f" Added {added} earlier judgement(s) on these studies."] * bool(added)
+            remarks += [f" Skipped {path.name}: {why}" for path, why in state.failures.items()][:1]
+            self._rank_again(f"The index is ready.{''.join(remarks)}")
 
         self.jobs.run("index", make, receive, step)
 
-    def _learn(self, judgements: Judgements) -> None:
-        self.state.judgements |= judgements
-        self.state.plot = None
-        query = self.state.query
-        self.jobs.drop("plot")
-        self._journal.add(self._indexed(), judgements)
-        self._search(lambda _: query, "Your judgements are kept.")
+    def _decide(self, verdicts: Verdicts) -> None:
+        self.state.review.decide(verdicts)
+        self._rank_again("Your judgements are kept.")
+        self._journal.add(self._indexed(), verdicts)
 
-    def _search(self, make_query: Callable[[LesionIndex], Query], message: str) -> None:
+    def _rank_again(self, message: str) -> None:
+        """After any change to the studies or the judgements."""
+        self.state.plot = None
+        self.jobs.drop("plot")
+        query = self.state.query
+        if count := len(self.state.review.disputes):
+            message += f" Judgements disagree on {count} pair(s); choose on the Judgements tab."
+        self._search(lambda _: query, self.state.query_name, message)
+
+    def _search(self, make_query: Callable[[LesionIndex], Query], name: str, message: str) -> None:
         current = self._current()
 
         def work(_: Progress) -> tuple[LesionIndex, Query, list[Hit]]:
             index = current()
             query = make_query(index)
             ranked = [] if query is None else index.query(query, HITS)
-            return index, query, [Hit(name, distance, index.thumbnail(name)) for name, distance in ranked]
+            return index, query, [Hit(name, distance, index.case(name)) for name, distance in ranked]
 
         def receive(answer: tuple[LesionIndex, Query, list[Hit]]) -> None:
             self.state.index, self.state.query, self.state.hits = answer
-            self.jobs.say(message)
+            self.state.query_name = name
+            if not self.jobs.failed:
+                self.jobs.say(message)
 
         self.jobs.run("search", work, receive, "Ranking")
 
@@ -265,41 +387,8 @@ class LesionsController:
         return self.subject.loader(layer)
 
 
-class Journal:
-    """One line for each judgement, which names its studies by path, so that it holds for any index that has both.
-
-    The file only grows, so neither a crash nor a second window can take earlier judgements away.
-    """
-
-    def __init__(self, path: Path) -> None:
-        self.path = path
-
-    def add(self, index: LesionIndex, judgements: Judgements) -> None:
-        rows = ([str(index.path(query)), str(index.path(hit)), similar] for (query, hit), similar in judgements.items())
-        try:
-            self.path.parent.mkdir(0o700, parents=True, exist_ok=True)
-            with self.path.open("a", encoding="ascii") as file:
-                file.write("".join("\n" + json.dumps(row) for row in rows))
-        except OSError as error:
-            raise InputError(
-                f"Cannot write {self.path} ({error.strerror}); save the index to keep judgements."
-            ) from error
-
-    def judgements(self, index: LesionIndex) -> Judgements:
-        """The last word on each pair of this index's studies."""
-        names = {str(index.path(name)): name for name in index.names}
-        found = Judgements()
-        with suppress(OSError):  # there is no file before the first judgement
-            for line in self.path.read_bytes().splitlines():
-                with suppress(ValueError, TypeError, KeyError):  # cut short by a crash, or about other studies
-                    query, hit, similar = json.loads(line)
-                    found[judgement_key(names[query], names[hit])] = None if similar is None else bool(similar)
-        return found
-
-
 def _taught(index: LesionIndex, judgements: Judgements) -> LesionIndex:
     """The index with these judgements, and the weights that they give."""
-    given = {names: similar for names, similar in judgements.items() if similar is not None}
-    if given == index.judgements:
+    if judgements == index.judgements:
         return index
-    return replace(index, judgements={}).with_judgements(given).relearned()
+    return replace(index, judgements={}).with_judgements(judgements).relearned()

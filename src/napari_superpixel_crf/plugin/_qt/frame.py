@@ -11,6 +11,7 @@ from qtpy.QtWidgets import QFrame, QOpenGLWidget, QProgressBar, QScrollArea, QTa
 from .._jobs import Jobs
 from .._workspace import Workspace
 from .parts import button, column, note, row
+from .placing import share_place
 
 QUIET_SECONDS = 0.3
 """Work shows no progress until it has lasted this long, as each step of the bar repaints the window at once."""
@@ -94,6 +95,8 @@ class Tabs(QTabWidget):
 class Dock(QWidget):
     """Lays out the `top`, the `tabs` and the `status`, refreshes them after each change, and closes the workspace."""
 
+    _was_shown = False
+
     def __init__(self, workspace: Workspace, top: QWidget, tabs: Tabs, status: Status) -> None:
         super().__init__()
         self.tabs = tabs
@@ -128,6 +131,9 @@ class Dock(QWidget):
         if event.type() == QEvent.Type.ParentChange and self.parent() is None:
             self._workspace.close()
         elif event.type() == QEvent.Type.Show:
+            if not self._was_shown:  # afterwards its place is the user's choice
+                self._was_shown = True
+                _single_shot(self, lambda: share_place(self, Dock)).start(0)
             canvas = main_window(self).findChild(QOpenGLWidget)
             if canvas is not None and canvas.findChild(_ContextGuard) is None:
                 _ContextGuard(canvas, self._workspace.viewer.layers)

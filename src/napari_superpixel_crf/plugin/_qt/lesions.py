@@ -1,22 +1,23 @@
 """The "Lesions" dock."""
 
-import numpy as np
+from functools import partial
+
 from napari.components import ViewerModel
 from qtpy.QtCore import QSize, Qt
-from qtpy.QtGui import QIcon, QPixmap
-from qtpy.QtWidgets import QLabel, QListWidget, QListWidgetItem, QSizePolicy, QWidget
+from qtpy.QtGui import QIcon
+from qtpy.QtWidgets import QLabel, QListWidget, QListWidgetItem, QWidget
 
 from ...lesions.index import SUFFIX
 from .._lesions import Hit, LesionsController
-from .dialogs import MODELS, ask_file, folder_button, open_button, save_button
+from .dialogs import MODELS, ask_file, ask_folder, confirm, folder_button, open_button, save_button
 from .frame import Dock, Status, Tabs, unwrapped
+from .lesion_judgements import JudgementsPanel, show_lines
+from .lesion_pictures import LesionCard, brief_figures, lesion_pixmap
 from .parts import Choice, button, column, labelled, note, row, switch, tooltip
-from .spcm_charts import qt_picture
 
 _INDEXES = f"Lesion index (*{SUFFIX})"
-_THUMBNAIL = QSize(64, 64)
-_VERDICTS = {None: "", True: "\nmarked similar", False: "\nmarked not similar"}
-_PLOT_WIDTH = 310
+_THUMBNAIL = QSize(56, 56)
+_VERDICTS = {None: "", True: ", marked similar", False: ", marked not similar"}
 
 
 class LesionsDock(Dock):
@@ -24,8 +25,9 @@ class LesionsDock(Dock):
         self.controller = controller = LesionsController(unwrapped(napari_viewer))
         self.index = IndexPanel(controller)
         self.query = QueryPanel(controller)
-        self.weights = WeightsPanel(controller)
-        tabs = Tabs({"Search": [self.query], "Judgements": [self.weights]})
+        self.studies = StudiesPanel(controller)
+        self.weights = JudgementsPanel(controller)
+        tabs = Tabs({"Search": [self.query], "Studies": [self.studies], "Judgements": [self.weights]})
         super().__init__(controller.workspace, self.index, tabs, Status(controller.jobs, controller.jobs.cancel))
 
 
@@ -47,17 +49,19 @@ class IndexPanel(QWidget):
             _INDEXES,
             controller.save_index,
         )
-        self.source = Choice("Where the lesions of the next folder come from.", self._choose_source)
+        self.source = Choice("Where the lesions of the next studies come from.", self._choose_source)
         self.position = switch(
             "Position",
-            "Let the place of a lesion in the body count. Turn this off before indexing crops around a lesion.",
-            controller.use_position,
+            "Whether the place of a lesion in the body counts. Turn this off for crops around a lesion.",
+            self._choose_position,
         )
-        self.position.setChecked(controller.state.position)
+        self.suv = switch(
+            "PET in SUV", "Say that the next studies' PET files are in SUV, if they do not.", controller.declare_suv
+        )
         self.summary = note()
         warning = QLabel("<b>For research, not diagnosis.</b>")
-        sources = row(self.source, self.position, stretch=self.source)
-        self.setLayout(column(warning, sources, row(self.folder, self.load, self.save), self.summary))
+        buttons = row(self.folder, self.load, self.save)
+        self.setLayout(column(warning, self.source, row(self.position, self.suv), buttons, self.summary))
 
     def refresh(self) -> None:
         controller = self._controller
@@ -66,11 +70,26 @@ class IndexPanel(QWidget):
         self.source.offer(
             (False, True), model is not None, lambda by_model: found if by_model else "Lesions from mask files"
         )
+        self.position.setChecked(controller.state.position)
+        self.suv.setChecked(controller.state.declares_suv)
         self.summary.setText(controller.summary)
         self.summary.setToolTip(
             "".join(tooltip(f"{path.name}: {why}") for path, why in controller.state.failures.items())
         )
         self.save.setEnabled(controller.state.index is not None)
+
+    def _choose_position(self, position: bool) -> None:
+        controller = self._controller
+        if controller.state.index is None:
+            controller.use_position(position)
+            return
+        self.refresh()
+        question = (
+            f"Position is fixed when studies are indexed. Index a folder with it {'on' if position else 'off'}? "
+            "Judgements on the same studies are kept."
+        )
+        index = partial(controller.index_folder, position=position)
+        confirm(self, "Position", question, lambda: ask_folder(self, "Folder of studies", index))
 
     def _choose_source(self, by_model: bool) -> None:
         self._controller.use_model(None)
@@ -93,18 +112,20 @@ class QueryPanel(QWidget):
         self.hits.setToolTip(tooltip("The most similar studies first. Double-click one to open it."))
         self.hits.setIconSize(_THUMBNAIL)
         self.hits.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        self.hits.currentRowChanged.connect(lambda _: self._enable())
+        self.hits.currentRowChanged.connect(lambda _: self._show_chosen())
         self.hits.itemDoubleClicked.connect(lambda _: self.open.click())
-        self.open = button("Open", "Open this study at its lesion.", lambda: controller.open_hit(self._hit()))
+        self.open = button("Open", "Open this study at its lesion.", self._open)
         help = "Mark this hit as {} the query, and learn the weights again. Press again to take the mark back."
         self.similar = button("Similar", help.format("like"), lambda: self._judge(True))
         self.unlike = button("Not similar", help.format("unlike"), lambda: self._judge(False))
+        self.query_card, self.hit_card = LesionCard(), LesionCard()
         self._shown: list[Hit] = []
 
         by_case = row(self.case, self.by_case, stretch=self.case)
         by_image = row(self.labels, self.by_image, stretch=self.labels)
         queries = labelled({"Case": by_case, "Image": self.image, "Labels": by_image})
-        self.setLayout(column(queries, self.hits, row(self.open, self.similar, self.unlike), stretch=self.hits))
+        cards = row(self.query_card, self.hit_card)
+        self.setLayout(column(queries, cards, row(self.open, self.similar, self.unlike), self.hits, stretch=self.hits))
 
     def refresh(self) -> None:
         controller = self._controller
@@ -118,24 +139,33 @@ class QueryPanel(QWidget):
             item = self.hits.item(position)
             assert item is not None
             verdict = _VERDICTS[controller.verdict(hit.name)]
-            item.setText(f"{position + 1}. {hit.name}\ndistance {hit.distance:.3f}{verdict}")
+            item.setText(f"{position + 1}. {hit.name}\n{brief_figures(hit.case)}\ndistance {hit.distance:.3f}{verdict}")
         self.by_case.setEnabled(bool(names))
         self.by_image.setEnabled(bool(names))
-        self._enable()
+        self._show_chosen()
 
     def _show_hits(self, hits: list[Hit]) -> None:
         """The chosen hit stays chosen when new weights move it."""
-        chosen = self._hit()
+        chosen = self._hit() if self._controller.query is self.query_card.case else ""
+        self.hits.setCurrentRow(-1)
         self.hits.clear()
         self._shown = hits
         for hit in hits:
-            rgba = np.dstack([hit.thumbnail, np.full(hit.thumbnail.shape[:2], 255, np.uint8)])
-            pixmap = QPixmap.fromImage(qt_picture(rgba)).scaled(_THUMBNAIL, Qt.AspectRatioMode.KeepAspectRatio)
+            pixmap = lesion_pixmap(hit.case, _THUMBNAIL.width())
             icon = QIcon(pixmap)
             icon.addPixmap(pixmap, QIcon.Mode.Selected)  # or Qt would tint the uptake's colours
             self.hits.addItem(item := QListWidgetItem(icon, ""))
             if hit.name == chosen:
                 self.hits.setCurrentItem(item)
+        if hits and self.hits.currentRow() < 0:
+            self.hits.setCurrentRow(0)
+
+    def _open(self) -> None:
+        controller, name = self._controller, self._hit()
+        if controller.is_located(name):
+            controller.open_hit(name)
+        else:
+            ask_folder(self, f"The folder that holds {name}", partial(controller.locate_studies, then_open=name))
 
     def _judge(self, similar: bool) -> None:
         hit = self._hit()
@@ -144,44 +174,43 @@ class QueryPanel(QWidget):
     def _hit(self) -> str:
         return self._shown[position].name if (position := self.hits.currentRow()) >= 0 else ""
 
-    def _enable(self) -> None:
-        is_chosen = self.hits.currentRow() >= 0
+    def _show_chosen(self) -> None:
+        hit = self._shown[position] if (position := self.hits.currentRow()) >= 0 else None
+        self.query_card.show_case(f"Query: {self._controller.state.query_name}", self._controller.query)
+        self.hit_card.show_case(f"Hit {position + 1}: {self._hit()}", hit.case if hit else None)
         for widget in (self.open, self.similar, self.unlike):
-            widget.setEnabled(is_chosen)
+            widget.setEnabled(hit is not None)
 
 
-class WeightsPanel(QWidget):
+class StudiesPanel(QWidget):
     def __init__(self, controller: LesionsController) -> None:
         super().__init__()
         self._controller = controller
-        self.load = open_button(
-            "Load CSV…",
-            "Add a table of similar and dissimilar cases to the judgements, and learn the weights again.",
-            "Judgements (*.csv)",
-            controller.load_judgements,
+        self.add = folder_button("Add…", "Add one study to the index.", "The study's folder", controller.add_study)
+        self.remove = button("Remove", "Take the chosen study out of the index. Its files stay.", self._remove)
+        self.locate = folder_button(
+            "Locate…", "Say where the studies are, after a move.", "Folder of studies", controller.locate_studies
         )
-        self.evaluate = button(
-            "Plot", "Plot precision against recall for the judged cases, beside the baselines.", controller.evaluate
-        )
-        self.save = save_button(
-            "Save plot…", "Write the plot at full size.", "precision-recall.png", "Plot (*.png)", controller.save_plot
-        )
-        self.plot = QLabel()
-        self.plot.setAlignment(Qt.AlignmentFlag.AlignCenter)
-        self.plot.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
-        self._shown: bytes | None = b""
-        self.setLayout(column(row(self.load, self.evaluate, self.save), self.plot, stretch=self.plot))
+        self.list = QListWidget()
+        self.list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.list.currentRowChanged.connect(lambda position: self.remove.setEnabled(position >= 0))
+        self._names: list[str] = []
+        self.setLayout(column(row(self.add, self.remove, self.locate), self.list, stretch=self.list))
 
     def refresh(self) -> None:
-        png = self._controller.state.plot
-        self.load.setEnabled(self._controller.state.index is not None)
-        self.evaluate.setEnabled(self._controller.state.index is not None)
-        self.save.setEnabled(png is not None)
-        if png is not self._shown:
-            self._shown = png
-            if png is None:
-                self.plot.setText("Mark hits or load a CSV, then press Plot.")
-            else:
-                pixmap = QPixmap()
-                pixmap.loadFromData(png)
-                self.plot.setPixmap(pixmap.scaledToWidth(_PLOT_WIDTH, Qt.TransformationMode.SmoothTransformation))
+        index = self._controller.state.index
+        cases = index.cases if index else {}
+        show_lines(self.list, [f"{name}\n{brief_figures(case)}" for name, case in cases.items()])
+        self._names = list(cases)
+        self.add.setEnabled(index is not None)
+        self.locate.setEnabled(index is not None)
+        self.remove.setEnabled(self.list.currentRow() >= 0)
+
+    def _remove(self) -> None:
+        name = self._names[self.list.currentRow()]
+        remove = partial(self._controller.remove_study, name)
+        if count := len(self._controller.state.review.on(name)):
+            question = f"Remove {name}, and with it {count} judgement(s)? They come back if you add it again here."
+            confirm(self, "Remove", question, remove)
+        else:
+            remove()

@@ -1,0 +1,151 @@
+"""What an index keeps of one study."""
+
+from __future__ import annotations
+
+import hashlib
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from ..image import Array, Image
+from ..objects._suv import has_suv
+from ._descriptor import describe_lesion
+from ._lesion import THUMBNAIL_SIDE, Lesion, key_slices, thumbnail
+from .table import lesion_table
+
+_FIGURES = {
+    "suv_max": "SUVmax {} g/mL",
+    "suv_peak": "SUVpeak {} g/mL",
+    "suv_mean": "SUVmean {} g/mL",
+    "volume_ml": "Volume {} mL",
+    "tlg": "TLG {} g",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    """What is kept of a study. Only pixels go into it, and nothing from a file's header.
+
+    Attributes
+    ----------
+    histograms
+        1D arrays by name, which each sum to 1.
+    centre
+        The (z, y, x) index of the lesion's voxel that is nearest its centroid.
+    thumbnail
+        Shape (128, 128, 3), uint8 RGB: the lesion's central slice.
+    slices
+        Shape (5, 2, y, x), uint8: CT and PET on axial slices through the lesion, in pixels of 2.5 mm. The baselines
+        read them.
+    in_suv
+        Whether the PET was in SUV. If not, it was divided by its mean over the body.
+    measures
+        The lesion's row of `lesion_table`, less what is not known: without SUV, only ``volume_ml``.
+    scan
+        A digest of the CT's middle slice, which tells studies of one name apart. Empty in files of version 1.
+    """
+
+    histograms: dict[str, Array]
+    centre: tuple[int, ...]
+    thumbnail: Array
+    slices: Array
+    in_suv: bool
+    measures: dict[str, float] = field(default_factory=dict)
+    scan: str = ""
+
+    def figures(self, keys: Iterable[str] = _FIGURES) -> list[str]:
+        """Put the measures into words.
+
+        Parameters
+        ----------
+        keys
+            Which of them, as columns of `lesion_table`.
+
+        Returns
+        -------
+        lines : list
+            A line for each that is known, with its unit.
+        """
+        lines = [_FIGURES[key].format(_rounded(self.measures[key])) for key in keys if key in self.measures]
+        return ["PET not in SUV"] * (not self.in_suv) + (lines or ["Not measured"])
+
+    @classmethod
+    def of(cls, image: Image, objects: Array, position: bool = True) -> Case:
+        """Describe a study by its most prominent lesion.
+
+        Parameters
+        ----------
+        image
+            The study: a volume with a CT channel in HU and a PET channel. A spacing without a unit is taken as mm.
+        objects
+            A mask or numbered lesions, in the study's (z, y, x) shape. The one with the largest total uptake is
+            described.
+        position
+            Whether the lesion's place in the body counts.
+
+        Returns
+        -------
+        case : Case
+            The lesion's histograms and pictures.
+
+        Raises
+        ------
+        InputError
+            If the study lacks a CT or a PET, or the mask is empty or does not fit.
+        """
+        lesion = Lesion.most_prominent(image, np.asarray(objects))
+        centre = tuple(lesion.centre.tolist())
+        histograms = describe_lesion(lesion, position)
+        pictures = thumbnail(lesion), key_slices(lesion, position)
+        return cls(histograms, centre, *pictures, has_suv(image), _measure(lesion, image), scan_digest(image))
+
+
+def digest(content: bytes) -> str:
+    """Stands for the content without showing it."""
+    return hashlib.sha256(content).hexdigest()[:24]
+
+
+def scan_digest(image: Image) -> str:
+    """Of the CT's middle slice."""
+    ct = image.data[..., image.units.index("HU") if "HU" in image.units else 0]
+    return digest(ct[len(ct) // 2].astype("<f4").tobytes())
+
+
+def _measure(lesion: Lesion, image: Image) -> dict[str, float]:
+    if not has_suv(image):
+        return {"volume_ml": len(lesion.voxels) * math.prod(image.spacing_mm) / 1000} if image.spacing_mm else {}
+    mask = np.zeros(image.shape, np.uint8)
+    mask[tuple(lesion.voxels.T)] = 1
+    table = lesion_table(mask, image)
+    return {key: float(table[key][0]) for key in _FIGURES if np.isfinite(table[key][0])}
+
+
+def _rounded(value: float) -> str:
+    return f"{value:.0f}" if value >= 100 else f"{value:.1f}" if value >= 1 else f"{value:.2f}"
+
+
+def case_to_content(case: Case) -> dict[str, Any]:
+    """The keys, here and in `LesionIndex.save`, are the file format."""
+    return {
+        "histograms": case.histograms,
+        "centre": case.centre,
+        "thumbnail": case.thumbnail,
+        "slices": case.slices,
+        "in_suv": case.in_suv,
+        "measures": case.measures,
+        "scan": case.scan,
+    }
+
+
+def case_from_content(stored: dict[str, Any]) -> Case:
+    z, y, x = map(int, stored["centre"])
+    picture = stored["thumbnail"].reshape(THUMBNAIL_SIDE, THUMBNAIL_SIDE, 3)
+    slices = stored["slices"]
+    if slices.ndim != 4 or slices.shape[1] != 2 or not slices.size or not picture.dtype == slices.dtype == np.uint8:
+        raise ValueError("the pictures have the wrong shape or type")
+    measures = {key: float(value) for key, value in stored.get("measures", {}).items()}
+    scan = str(stored.get("scan", ""))
+    return Case(dict(stored["histograms"]), (z, y, x), picture, slices, bool(stored["in_suv"]), measures, scan)
