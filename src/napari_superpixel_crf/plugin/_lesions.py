@@ -16,8 +16,8 @@ from ..crf.localizer import Localizer
 from ..errors import InputError
 from ..image import Image
 from ..io._folders import stem
-from ..io.scenes import file_of
 from ..io.images import read_image
+from ..io.scenes import file_of
 from ..lesions._case import scan_digest
 from ..lesions._distance import Judgements, judgement_key
 from ..lesions._journal import Journal
