@@ -27,8 +27,9 @@ from ..lesions._review import Review
 from ..lesions.index import Case, LesionIndex
 from ._jobs import command
 from ._layer_data import as_layer_data
-from ._localize.open_project import OpenProject
-from ._source import channels_loader
+from ._localize.analysis import Options
+from ._localize.live import LOCALIZE
+from ._painting.open_project import OpenProject
 from ._subject import Region, Subject
 from ._view import add_images, look_at
 from ._workspace import Workspace, autosave_folder
@@ -380,10 +381,10 @@ class LesionsController:
         self.jobs.run("search", work, receive, "Ranking")
 
     def _loader(self, layer: layers.Image) -> Callable[[], Image]:
-        """With the channels that the Localize dock reads beside this layer, if it does."""
-        for entry in OpenProject.of(self.workspace).entries:
-            if entry.image is not None and entry.channels and layer in entry.channel_layers:
-                return channels_loader(entry.channel_layers, entry.axes, entry.time)
+        """With the channels and units that the Localize dock gives this layer, if it reads it."""
+        for entry in OpenProject.of(self.workspace, LOCALIZE, Options()).entries:
+            if entry.image is not None and layer in entry.channel_layers:
+                return entry.frame(entry.time).image
         return self.subject.loader(layer)
 
 
