@@ -113,6 +113,19 @@ class Geometry:
         """The (z, y, x) position in mm of the first voxel in the standard order."""
         return tuple(self.to_standard(self._corners())[0, 0, 0, ::-1].tolist())
 
+    @property
+    def standard_shape(self) -> tuple[int, ...]:
+        """The (z, y, x) number of voxels in the standard order."""
+        return tuple(self.size[2 - axis] for axis in self._orientation()[0])
+
+    @property
+    def affine(self) -> NDArray[Any]:
+        """The 4 by 4 matrix from a (z, y, x, 1) index in the standard order to the (x, y, z, 1) position in LPS mm."""
+        order, flips = self._orientation()
+        steps = (np.reshape(self.direction, (3, 3)) * self.spacing)[:, ::-1][:, order]
+        steps[:, flips] *= -1
+        return np.vstack([np.column_stack([steps, self.standard_origin[::-1]]), [0, 0, 0, 1]])
+
     def to_standard(self, stored: NDArray[Any]) -> NDArray[Any]:
         """Swap and flip the first three axes. Nothing is interpolated, so an oblique scan stays oblique.
 
@@ -143,7 +156,7 @@ class Geometry:
             The voxels in the file's order, with the shape of `size` reversed.
         """
         order, flips = self._orientation()
-        volume = standard.reshape([self.size[2 - axis] for axis in order])
+        volume = standard.reshape(self.standard_shape)
         return np.moveaxis(np.flip(volume, flips), (0, 1, 2), order)
 
     def matches(self, other: "Geometry") -> bool:
@@ -159,9 +172,9 @@ class Geometry:
         same : bool
             Whether both have the same voxels in the same places, to a tenth of a voxel.
         """
-        own, theirs = ([grid.size[2 - axis] for axis in grid._orientation()[0]] for grid in (self, other))
         apart = self.to_standard(self._corners()) - other.to_standard(other._corners())
-        return own == theirs and bool(np.abs(apart).max() <= _SAME_PLACE * min(self.spacing))
+        is_in_place = bool(np.abs(apart).max() <= _SAME_PLACE * min(self.spacing))
+        return self.standard_shape == other.standard_shape and is_in_place
 
     def _squareness(self) -> float:
         return abs(float(np.linalg.det(np.reshape(self.direction, (3, 3)))))
@@ -176,6 +189,24 @@ class Geometry:
         cosines = np.reshape(self.direction, (3, 3))[::-1, ::-1]
         order = max(permutations(range(3)), key=lambda axes: np.abs(cosines[range(3), axes]).sum())
         return order, tuple(axis for axis in range(3) if cosines[axis, order[axis]] < 0)
+
+
+def transformed(affine: NDArray[Any], points: NDArray[Any]) -> NDArray[Any]:
+    """Apply an affine transform.
+
+    Parameters
+    ----------
+    affine
+        Shape (4, 4), such as `Geometry.affine`.
+    points
+        Shape (..., 3).
+
+    Returns
+    -------
+    points : ndarray
+        In the same shape.
+    """
+    return np.asarray(points @ affine[:3, :3].T + affine[:3, 3])
 
 
 def standard_unit(unit: str | None) -> str | None:

@@ -1,7 +1,9 @@
 """The image type: pixels with the meaning of their axes."""
 
+import math
 from collections.abc import Sequence
 from copy import copy
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from .errors import InputError, UnitsError
 from .geometry import MICROMETRE, Geometry, PixelSize, millimetres
+from .pet import Pet, SuvDerivation, why_not_suv
 
 Array = NDArray[Any]
 """A NumPy array of any type."""
@@ -38,6 +41,12 @@ class Image:
         The unit of `spacing`, such as ``"µm"``, or None if it is unknown.
     geometry
         The grid of the scan that the pixels were read from, on which masks are written back.
+    affine
+        The 4 by 4 matrix from a (z, y, x, 1) index to (x, y, z, 1) in LPS mm. By default it is the `geometry`'s.
+    pet
+        The channel ``"PET"`` on its own grid.
+    suv
+        How the PET's values became SUV, or why they did not.
 
     Attributes
     ----------
@@ -61,6 +70,9 @@ class Image:
         channel_names: Sequence[str] | None = None,
         spacing_unit: str | None = None,
         geometry: "Geometry | None" = None,
+        affine: Array | None = None,
+        pet: Pet | None = None,
+        suv: SuvDerivation | None = None,
     ) -> None:
         self.data = _channels_last(np.asarray(array), channel_axis)
         self.spacing = (1.0,) * self.ndim if spacing is None else tuple(float(step) for step in spacing)
@@ -68,6 +80,11 @@ class Image:
             raise InputError(f"The spacing is {self.spacing}; give {self.ndim} positive numbers, one for each axis.")
         self.spacing_unit = MICROMETRE if spacing_unit == "\N{GREEK SMALL LETTER MU}m" else spacing_unit
         self.geometry = geometry
+        if affine is None and geometry and geometry.standard_shape == (1, *self.shape)[-3:]:
+            affine = geometry.affine
+        self.affine = affine
+        self.pet = pet
+        self.suv = suv
         self.channel_units = self._per_channel(channel_units, "units")
         self.channel_names = self._per_channel(channel_names, "names")
 
@@ -104,6 +121,36 @@ class Image:
         factor = millimetres(self.spacing_unit)
         return tuple(factor * step for step in self.spacing) if factor else None
 
+    @property
+    def scan_details(self) -> dict[str, Any]:
+        """The keyword arguments that tie another image with the same voxels to this one's scan."""
+        return {"geometry": self.geometry, "affine": self.affine, "pet": self.pet, "suv": self.suv}
+
+    @property
+    def pet_channel(self) -> int | None:
+        """The index of the first channel in SUV, or else of the one named PET, or None."""
+        for values, wanted in ((self.units, "SUV"), (self.channel_names or (), "PET")):
+            if wanted in values:
+                return values.index(wanted)
+        return None
+
+    @property
+    def not_covered(self) -> Array | None:
+        """The mask of the voxels that the PET does not reach, or None if there is none."""
+        if self.pet_channel is None or (self.pet and self.pet.coverage == 1):
+            return None
+        mask = np.isnan(self.data[..., self.pet_channel])
+        return mask if mask.any() else None
+
+    @property
+    def notices(self) -> tuple[str, ...]:
+        """Sentences on what is amiss with the PET: its unit, and how much of the CT it covers."""
+        notices = self.suv.notices if self.suv else ()
+        if self.pet and self.pet.coverage < 1:
+            share = math.floor(1000 * self.pet.coverage) / 10
+            notices += (f"The PET covers {share:g} % of the scan; no lesion is found or measured in the rest.",)
+        return notices
+
     def cropped(self, box: Box) -> "Image":
         """Cut out a box, without copying pixels.
 
@@ -115,14 +162,21 @@ class Image:
         Returns
         -------
         image : Image
-            A view with the same spacing, channels and `geometry`, which still describes the whole scan.
+            A view with the same spacing, channels, `geometry` and `pet`. These two still describe the whole scan.
         """
         image = copy(self)
         image.data = self.data[box]
+        if self.affine is not None:
+            within = np.eye(4)
+            for axis, (span, length) in enumerate(zip(box, self.shape, strict=False), 3 - self.ndim):
+                within[axis, 3], _, within[axis, axis] = span.indices(length)
+            image.affine = self.affine @ within
         return image
 
     def with_units(self, units: Sequence[str] | None) -> "Image":
         """State the channels' units. No value is converted.
+
+        A channel whose values cannot be SUV gets no unit instead of that one, and `suv` and `notices` give the cause.
 
         Parameters
         ----------
@@ -141,6 +195,35 @@ class Image:
         """
         image = copy(self)
         image.channel_units = self._per_channel(units, "units") or self.channel_units
+        channel = image.pet_channel
+        if channel is None or image.units[channel] == self.units[channel]:
+            return image
+        if image.units[channel] != "SUV":
+            image.suv = None if self.units[channel] == "SUV" else self.suv
+            return image
+        image.suv = SuvDerivation("SUV", "user", factor=1.0, supplied=("units",))
+        return image.with_suv_checked()
+
+    def with_suv_checked(self) -> "Image":
+        """Take the name SUV from values that cannot be SUV.
+
+        Returns
+        -------
+        image : Image
+            The image itself, or a view without that unit, whose `suv` gives the cause.
+        """
+        if "SUV" not in self.units:
+            return self
+        values = self.data[..., self.units.index("SUV")]
+        ct = self.data[..., self.units.index("HU")] if "HU" in self.units else None
+        voxel_ml = math.prod(self.spacing_mm) / 1000 if self.spacing_mm and self.ndim == 3 else None
+        derivation = self.suv or SuvDerivation("SUV", "user")
+        problem = why_not_suv(values, ct, voxel_ml, derivation.weight_kg)
+        if not (problem := problem or (why_not_suv(self.pet.values) if self.pet else "")):
+            return self
+        image = copy(self)
+        image.channel_units = tuple("" if unit == "SUV" else unit for unit in self.units)
+        image.suv = replace(derivation, problem=problem)
         return image
 
     def with_pixel_size(self, size: PixelSize | None) -> "Image":
@@ -170,7 +253,7 @@ class Image:
             self.channel_units,
             channel_names=self.channel_names,
             spacing_unit=size.unit,
-            geometry=self.geometry,
+            **self.scan_details,
         )
 
     def as_grey(self) -> "Image":
@@ -190,7 +273,7 @@ class Image:
             for channel in (1, 2)
         ):
             return self
-        return Image(first, -1, self.spacing, spacing_unit=self.spacing_unit, geometry=self.geometry)
+        return Image(first, -1, self.spacing, spacing_unit=self.spacing_unit, **self.scan_details)
 
     def with_channel_order(self, names: Sequence[str] | None) -> "Image":
         """Sort the channels by name.
@@ -275,26 +358,25 @@ def as_volume(array: Array) -> Array:
 def check_kind(image: Image, ndim: int, units: tuple[str, ...], subject: str, name: str) -> None:
     """Refuse an image with other axes, channels or units than these.
 
-        Parameters
-        ----------
-        image
-            The image to check.
-        ndim
-            The wanted number of spatial axes.
-        units
-            The wanted unit of each channel. An empty one accepts any.
-        subject
-            The words that start the message, such as ``"a.tif has"``.
-        name
-            What the message calls the image.
+    Parameters
+    ----------
+    image
+        The image to check.
+    ndim
+        The wanted number of spatial axes.
+    units
+        The wanted unit of each channel. An empty one accepts any.
+    subject
+        The words that start the message, such as ``"a.tif has"``.
+    name
+        What the message calls the image.
 
-        Raises
-        ------
-        InputError
-            If the number of axes or of channels differs.
-        UnitsError
-    from .geometry import Geometry, millimetres, standard_unit
-            If a unit differs.
+    Raises
+    ------
+    InputError
+        If the number of axes or of channels differs.
+    UnitsError
+        If a unit differs.
     """
     if (image.ndim, image.n_channels) != (ndim, len(units)):
         raise InputError(
@@ -303,6 +385,7 @@ def check_kind(image: Image, ndim: int, units: tuple[str, ...], subject: str, na
         )
     if any(wanted and wanted != unit for wanted, unit in zip(units, image.units, strict=True)):
         known, given = (", ".join(unit or "no unit" for unit in part) for part in (units, image.units))
+        given += f" (not SUV, because {image.suv.problem})" if image.suv and image.suv.problem else ""
         raise UnitsError(f"{subject} values in {known}, but {name} has {given}; give channels in the same units.")
 
 

@@ -73,10 +73,10 @@ def test_slices_go_by_position_and_each_has_its_own_slope(tmp_path):
         ({"SeriesTime": "003000", "AcquisitionTime": "003000", "drug": {"RadiopharmaceuticalStartTime": "233000"}}, 1),
         ({"SeriesTime": "150000", "ActualFrameDuration": 2000, "FrameReferenceTime": 1000}, 1),
         ({"DecayCorrection": "NONE", "ActualFrameDuration": 3_600_000}, 2 * np.log(2)),
-        ({"Units": "GML"}, 1000),
-        ({"Units": "GML", "SUVType": "LBMJAMES128"}, 70_000 / 56.52),
-        ({"Units": "GML", "SUVType": "IBW", "PatientSex": "F"}, 70_000 / 66.43),
-        ({"Units": "CM2ML"}, 7000 / 1.848),
+        ({"Units": "GML", "RescaleSlope": 0.001}, 1),
+        ({"Units": "GML", "SUVType": "LBMJAMES128", "RescaleSlope": 0.001}, 70 / 56.52),
+        ({"Units": "GML", "SUVType": "IBW", "PatientSex": "F", "RescaleSlope": 0.001}, 70 / 66.43),
+        ({"Units": "CM2ML", "RescaleSlope": 0.001}, 7 / 1.848),
     ],
 )
 def test_worked_examples_of_suv(tmp_path, tags, suv):
@@ -129,10 +129,12 @@ def test_what_cannot_be_converted_is_kept_and_not_called_suv(tmp_path, caplog, t
 def test_pet_lands_on_the_ct_by_position_and_is_suv_only_if_stated(tmp_path):
     write_file(tmp_path / "ct.nii.gz", RAMP - 50)
     z, y, x = np.meshgrid(np.arange(6) * 4 - 4.0, np.arange(6) * 4 - 4.0, 12.0 - np.arange(6) * 4, indexing="ij")
-    pet = write_file(tmp_path / "pet.nrrd", x + 10 * y + 100 * z, (4, 4, 4), (12, -4, -4), np.diag([-1.0, 1, 1]))
+    pet = write_file(
+        tmp_path / "pet.nrrd", (x + 10 * y + 100 * z) / 100, (4, 4, 4), (12, -4, -4), np.diag([-1.0, 1, 1])
+    )
     image = read_image(tmp_path)
     z, y, x = np.indices(RAMP.shape)
-    np.testing.assert_allclose(image.data, np.stack([RAMP - 50, x + 20 * y + 300 * z], -1), atol=1e-3)
+    np.testing.assert_allclose(image.data, np.stack([RAMP - 50, (x + 20 * y + 300 * z) / 100], -1), atol=1e-5)
     assert (image.channel_names, image.channel_units) == (("CT", "PET"), ("HU", ""))
     assert read_image(tmp_path, units=("HU", "SUV")).channel_units == ("HU", "SUV")
     pet.rename(tmp_path / "pet_suv.nrrd")

@@ -348,7 +348,7 @@ class Localizer:
         evidence = model.evidence(prepared, settings)
         progress(0.6, "Cutting the graph")
         result = infer(model, evidence, binding, settings, prepared.missing)
-        result = replace(result, notices=result.notices + model.familiarity.notices(prepared))
+        result = replace(result, notices=given.image.notices + result.notices + model.familiarity.notices(prepared))
         result = assayed(result, given.image, self.assay)
         progress(1.0, "Done")
         return result

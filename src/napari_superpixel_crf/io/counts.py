@@ -8,6 +8,7 @@ import numpy as np
 from ..geometry import millimetres
 from ..image import Image
 from ..labels import DEFAULT_CLASSES, OBJECT, PaintClass, classes_by_value
+from ..objects._suv import has_suv, totals
 from ..objects.assay import Assay
 from ..objects.measure import Columns, size_column
 from ..objects.within import Within
@@ -28,7 +29,7 @@ def count_objects(
     table
         From `exports.object_table` or `slides.predict_slide`.
     image
-        The image. Only its shape and pixel size count.
+        The image. Its pixels are not read.
     assay
         Has the kinds to count.
     object_classes
@@ -61,6 +62,8 @@ def count_objects(
         row[f"per_mm{image.ndim}{ending}"] = density / length**image.ndim
     for kind, (count, share) in count_kinds(table, assay, classes).items():
         row |= {f"count_{kind}": count, f"share_{kind}": share}
+    if has_suv(image):
+        row |= totals(table) | {"pet_coverage": image.pet.coverage if image.pet else 1.0}
     return row
 
 

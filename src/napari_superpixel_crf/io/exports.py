@@ -13,7 +13,7 @@ from ..image import Array, Image
 from ..labels import DEFAULT_CLASSES, PaintClass, classes_by_value
 from ..objects._kinds import kinds, named_ids
 from ..objects._relations import count_column
-from ..objects._suv import LESION_UNITS
+from ..objects._suv import LESION_UNITS, derivation_columns
 from ..objects.assay import Assay
 from ..objects.measure import Columns, column_units, measurements, object_classes
 from ._rois import write_geojson, write_rois
@@ -120,7 +120,9 @@ def with_names(
     if assay.examples:
         table["kind"] = kinds(columns, values, image, assay, named)
     titles = count_titles(assay, classes)
-    return table | {titles.get(name, name): own for name, own in columns.items()}
+    return (
+        table | {titles.get(name, name): own for name, own in columns.items()} | derivation_columns(image, len(which))
+    )
 
 
 def count_titles(assay: Assay, classes: Sequence[PaintClass]) -> dict[str, str]:

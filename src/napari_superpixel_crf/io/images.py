@@ -2,15 +2,22 @@
 
 from collections.abc import Sequence
 from itertools import product
+from pathlib import Path
 
 from .._files import PathLike
-from ..errors import InputError
+from ..errors import InputError, UnitsError
 from ..image import Image, check_kind
+from ._medical.studies import is_medical, read_medical
+from ._medical.suv_inputs import SuvInputs
 from .lazy import open_frames, open_lazily
 
 
 def read_image(
-    path: PathLike, axes: str | None = None, frame: int | None = None, units: Sequence[str] | None = None
+    path: PathLike,
+    axes: str | None = None,
+    frame: int | None = None,
+    units: Sequence[str] | None = None,
+    suv: SuvInputs | None = None,
 ) -> Image:
     """Read a TIFF, OME-Zarr, CZI, ND2, LIF, PNG, JPEG or BMP image, with its pixel size and channel names.
 
@@ -30,6 +37,8 @@ def read_image(
         The time point to take from a time series, counted from 0. `read_frames` gives them all.
     units
         The unit of each channel, such as ``("HU", "SUV")``, for files that do not say. No value is changed.
+    suv
+        A PET's weight, dose, times or stored units. They go before those of the study's ``suv.json`` and its header.
 
     Returns
     -------
@@ -40,11 +49,17 @@ def read_image(
     ------
     InputError
         If the file cannot be read, is past the size limits, or its axes are not those of one 2D or 3D image.
+    UnitsError
+        If `units` calls values SUV that cannot be.
     """
+    if suv is not None:
+        if not is_medical(Path(path)):
+            raise InputError(f"{path} is no DICOM, NIfTI or NRRD scan; leave out suv=.")
+        return _in_units(read_medical(Path(path), suv), units, path)
     image = open_lazily(path, axes, frame or 0)
     if frame is None and image.n_frames > 1:
         raise InputError(f"{path} is a time series of {image.n_frames} frames; pass frame=, or call read_frames.")
-    return image.with_units(units).read()
+    return _in_units(image.read(), units, path)
 
 
 def read_frames(path: PathLike, axes: str | None = None, units: Sequence[str] | None = None) -> list[Image]:
@@ -69,7 +84,7 @@ def read_frames(path: PathLike, axes: str | None = None, units: Sequence[str] | 
     InputError
         As `read_image` does. The size limits hold for all frames together.
     """
-    return [frame.with_units(units).read() for frame in open_frames(path, axes, load=True)]
+    return [_in_units(frame.read(), units, path) for frame in open_frames(path, axes, load=True)]
 
 
 def check_one_kind(images: Sequence[tuple[str, Image]], units: bool = True) -> None:
@@ -93,3 +108,16 @@ def check_one_kind(images: Sequence[tuple[str, Image]], units: bool = True) -> N
         # Named channels may come in any order, so their units are for the model to compare.
         by_position = units and not (wanted.channel_names and image.channel_names)
         check_kind(image, wanted.ndim, wanted.units if by_position else ("",) * wanted.n_channels, f"{first} has", name)
+
+
+def _in_units(image: Image, units: Sequence[str] | None, path: PathLike) -> Image:
+    try:
+        image = image.with_units(units)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    if "SUV" in (units or ()) and image.suv and image.suv.problem:
+        raise UnitsError(
+            f"{path} cannot be in SUV, because {image.suv.problem}; "
+            "state its true units, the weight and the dose with superpixel-crf suv."
+        )
+    return image

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from copy import copy
 from functools import partial
 from itertools import product
 from pathlib import Path
@@ -200,7 +199,8 @@ class LazyImage:
         if resolution is None or (level := level_at(self, resolution)).is_full_resolution:
             return self
         spacing = (*self.spacing[:-2], *np.multiply(self.spacing[-2:], level.downsample))
-        return LazyImage([level], self.name, self.n_frames, **_metadata(self.header) | {"spacing": spacing})
+        resampled = {"spacing": spacing, "affine": None, "pet": None}
+        return LazyImage([level], self.name, self.n_frames, **_metadata(self.header) | resampled)
 
     def read(self, box: Box | None = None) -> Image:
         """Read pixels at full resolution.
@@ -223,7 +223,7 @@ class LazyImage:
         whole = (slice(None),) * self.ndim
         shape = shape_of(box or whole, self.shape)
         _memory.check_size(self.name, shape, self.n_channels * self.dtype.itemsize)
-        image = copy(self.header)
+        image = self.header.cropped(box or whole)
         image.data = self.levels[0][box or whole]
         image.geometry = image.geometry if shape == self.shape else None
         return image
@@ -386,8 +386,8 @@ def _open_scan(path: Path) -> LazyImage:
 
 
 def _metadata(image: Image) -> dict[str, Any]:
-    names = ("spacing", "spacing_unit", "channel_units", "channel_names", "geometry")
-    return {name: getattr(image, name) for name in names}
+    names = ("spacing", "spacing_unit", "channel_units", "channel_names")
+    return {name: getattr(image, name) for name in names} | image.scan_details
 
 
 def _open_raster_frames(path: PathLike, given: str | None, load: bool) -> list[LazyImage]:

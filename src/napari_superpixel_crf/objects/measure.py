@@ -9,9 +9,10 @@ from collections.abc import Callable, Collection
 import numpy as np
 
 from ..errors import InputError
+from ..geometry import transformed
 from ..image import Array, Image
 from ._stains import stain_densities, stains_of
-from ._suv import LESION_UNITS, has_suv, suv_columns
+from ._suv import CENTROID, LESION_UNITS, has_suv, suv_columns
 
 Columns = dict[str, Array]
 
@@ -251,6 +252,9 @@ def _position(pixels: _Pixels, image: Image) -> Columns:
     ):
         columns[name] = pixels.mean(axis) * step
         touches_edge |= (pixels.min(axis) == 0) | (pixels.max(axis) == length - 1)
+    if image.affine is not None:
+        centres = np.column_stack([np.zeros(len(pixels.ids)), *map(pixels.mean, pixels.coordinates)])[:, -3:]
+        columns |= zip(CENTROID, transformed(image.affine, centres).T, strict=True)
     return columns | {"touches_edge": touches_edge}
 
 

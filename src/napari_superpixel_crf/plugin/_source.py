@@ -102,7 +102,7 @@ def image_loader(
             source.channel_units,
             channel_names=source.channel_names,
             spacing_unit=unit,
-            geometry=source.geometry,
+            **source.scan_details,
         )
     stated = (names or ()) if len(channels) > 1 else stated_names(layer)
 
@@ -171,6 +171,8 @@ def channels_loader(channels: Sequence[layers.Image], axes: str, time: int) -> C
             channel_names=joined and [joined[index] for index in order],
             spacing_unit=first.spacing_unit,
             geometry=next(iter(grids), None),
+            pet=next((image.pet for image in images if image.pet), None),
+            suv=next((image.suv for image in images if image.suv), None),
         )
 
     return load

@@ -4,7 +4,7 @@ import math
 import os
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -25,6 +25,7 @@ from ..labels import MAX_CLASS, PaintClass
 from ..objects.assay import Assay
 from ..objects.edits import Edit, Edits
 from ..objects.locks import MAX_ID, Locks
+from ..pet import Pet, SuvDerivation
 from ..spcm.classifier import _VERSION as CLASSIFIER_FORMAT
 from ..spcm.classifier import TextureClassifier
 from ._content import DOCKS, Entry, Kind, Marks, Project
@@ -268,6 +269,14 @@ def _image_record(image: Image) -> dict[str, Any]:
     return {
         "array": image.data,
         "geometry": _geometry_record(image.geometry),
+        "affine": image.affine,
+        "pet": image.pet
+        and {
+            "array": image.pet.values,
+            "geometry": _geometry_record(image.pet.geometry),
+            "coverage": image.pet.coverage,
+        },
+        "suv": image.suv and asdict(image.suv),
         "spacing": image.spacing,
         "spacing_unit": image.spacing_unit,
         "channel_units": image.channel_units,
@@ -277,8 +286,16 @@ def _image_record(image: Image) -> dict[str, Any]:
 
 def _image(record: dict[str, Any]) -> Image:
     unit, units, names = _checked(record, spacing_unit=str | None, channel_units=_TEXTS, channel_names=_TEXTS)
-    grid = _geometry(record["geometry"])
-    return Image(record["array"], -1, record["spacing"], units, channel_names=names, spacing_unit=unit, geometry=grid)
+    scan: dict[str, Any] = {"geometry": _geometry(record["geometry"]), "pet": _pet(record.get("pet"))}
+    scan["affine"] = None if record.get("affine") is None else np.reshape(record["affine"], (4, 4))
+    scan["suv"] = TypeAdapter(SuvDerivation | None).validate_python(record.get("suv"))
+    return Image(record["array"], -1, record["spacing"], units, channel_names=names, spacing_unit=unit, **scan)
+
+
+def _pet(record: dict[str, Any] | None) -> Pet | None:
+    if record is None or (grid := _geometry(record["geometry"])) is None:
+        return None
+    return Pet(np.reshape(record["array"], grid.standard_shape), grid, *_checked(record, coverage=float))
 
 
 def _geometry_record(grid: Geometry | None) -> dict[str, Any] | None:

@@ -172,8 +172,15 @@ def _measure_coarsely(objects: Any, lazy: LazyImage, box: Box, number: int) -> C
             labels[place] = own * number
             pixels[place] = like.data[every]
     spacing = [step * length for length in like.spacing]
+    scan = lazy.header.cropped(tuple(slice(span.start, span.stop, step) for span in box)).scan_details
     coarse = Image(
-        pixels, -1, spacing, like.channel_units, channel_names=like.channel_names, spacing_unit=like.spacing_unit
+        pixels,
+        -1,
+        spacing,
+        like.channel_units,
+        channel_names=like.channel_names,
+        spacing_unit=like.spacing_unit,
+        **scan,
     )
     columns = measurements(labels, coarse)
     totals = {name: values * step**ndim for name, values in columns.items() if name.startswith(("pixels", "sum_"))}

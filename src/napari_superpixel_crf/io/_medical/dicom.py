@@ -14,7 +14,7 @@ from ...geometry import Geometry
 from ...image import Array
 from .._memory import check_size
 from . import medical_module
-from .suv import SUV_TAGS, NotConvertible, suv_factors
+from .suv import SUV_TAGS
 from .volumes import Volume
 
 # Nothing else is parsed, so the patient's name and birth date are never at hand.
@@ -43,7 +43,7 @@ def find_series(source: Path) -> list[Series]:
 
 
 def read_series(series: Series) -> Volume:
-    """CT in HU, PET in body-weight SUV if its header allows, and anything else rescaled as its header says."""
+    """Rescaled as its headers say, which gives HU for a CT."""
     name = modality(series)
     subject = f"The {name} series in {Path(series[0].filename).parent}"
     with reading(series[0].filename, "DICOM series"):
@@ -53,13 +53,7 @@ def read_series(series: Series) -> Volume:
     for plane, header in zip(voxels, series, strict=True):
         _read_slice(header, plane)
     unit = "HU" if name == "CT" and series[0].get("RescaleType") in (None, "", "HU") else ""
-    if name == "PET":
-        try:
-            voxels *= np.array(suv_factors(series), np.float32)[:, np.newaxis, np.newaxis]
-            unit = "SUV"
-        except NotConvertible as reason:
-            _logger.warning("%s is not converted to SUV, because %s.", subject, reason)
-    return Volume(voxels, geometry, name, unit)
+    return Volume(voxels, geometry, name, unit, series)
 
 
 def modality(series: Series) -> str:

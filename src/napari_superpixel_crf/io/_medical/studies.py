@@ -1,5 +1,6 @@
 """A scan, or the CT and PET of one study, as an image, and telling which files and folders are such."""
 
+import logging
 import os
 import re
 from dataclasses import replace
@@ -7,17 +8,26 @@ from pathlib import Path
 
 import numpy as np
 
-from ..._files import opening
+from ..._files import PathLike, opening
 from ...errors import InputError
 from ...geometry import Geometry
-from ...image import Array, Image
+from ...image import Array, Image, as_volume
+from ...pet import Pet, SuvDerivation
 from .._formats.ome_zarr import is_zarr
 from ..scenes import SUFFIXES
 from .dicom import Series, dicom_files, find_series, is_dicom, modality, read_header, read_series
+from .suv import derive_suv
+from .suv_inputs import SUV_FILE, SuvInputs, read_suv_inputs
 from .volumes import Volume, is_volume_name, read_volume, resample
 
 _MOST_NAMED = 6
 _REGISTERED = "registered.txt"
+# SUV is the name's last word, and follows nothing, PET, or a number such as a case's.
+_SUV_NAME = re.compile(r"(|.*\b(pet|pt) |(?!(.* )?x ?\d).*\d )suv( ?bw)?( pet| pt)?")
+_DENIAL = re.compile(
+    r"\b(no|not|non|un|without|wo|pre|before|raw|log|ln|norm\w*|scaled|bq\w*|kbq\w*|counts|lbm|bsa)\d*\b"
+)
+_logger = logging.getLogger(__name__)
 
 _LABEL_WORDS = {
     "mask",
@@ -33,27 +43,50 @@ _LABEL_WORDS = {
 }
 
 
-def read_medical(path: Path) -> Image:
+def read_medical(path: Path, suv: SuvInputs | None = None) -> Image:
     """Read a NIfTI or NRRD file, a folder that holds one series or one study, or the series of a DICOM file."""
     volumes = _read_volumes(path)
-    first = volumes[0]
-    geometry = first.geometry
-    voxels = first.voxels
-    if len(volumes) == 2:
-        geometry = replace(geometry, fused=volumes[1].geometry)
-        voxels = _fuse(path, *volumes)
-    data = standard_array(voxels if voxels.ndim == 4 else voxels[..., np.newaxis], geometry)
-    units = [volume.unit for volume in volumes]
-    names = [volume.name for volume in volumes]
-    return Image(
-        data,
-        -1,
-        geometry.standard_spacing[1 - data.ndim :],
-        units if any(units) else None,
-        channel_names=names if all(names) else None,
-        spacing_unit="mm",
-        geometry=geometry,
-    )
+    if volumes[-1].name != "PET":
+        if suv and suv.given:
+            raise InputError(f"{path} holds no PET; give a PET series, or a file named like pet.nii.gz.")
+        return _as_image(path, volumes)
+    inputs = read_suv_inputs(suv_file(path)).changed(**(suv.given if suv else {}))
+    volumes[-1], derivation = _in_suv(volumes[-1], inputs)
+    image = _as_image(path, volumes, derivation).with_suv_checked()
+    if image.suv and image.suv.problem:
+        _logger.warning("The PET of %s is not converted to SUV, because %s.", path, image.suv.problem)
+    return image
+
+
+def suv_file(path: PathLike) -> Path:
+    """Name the file that keeps what was supplied for a PET's SUV.
+
+    Parameters
+    ----------
+    path
+        A study's folder, or its PET as a series or a file. All give the same answer once the file exists.
+
+    Returns
+    -------
+    Path
+        ``suv.json`` in the study's folder, or ``<name>.suv.json`` beside a NIfTI or NRRD file that is part of no study.
+
+    Raises
+    ------
+    InputError
+        If the study has several such files.
+    """
+    path = Path(os.path.abspath(path))  # noqa: PTH100 (a link belongs to the folder that it lies in)
+    if is_volume_name(path):
+        with opening(path.parent):
+            is_in_study = _has_pair(path.parent) and path in scan_files(path.parent)[1]
+        return path.with_name(SUV_FILE if is_in_study else f"{path.name}.{SUV_FILE}")
+    folder = path if path.is_dir() else path.parent
+    above = [parent / SUV_FILE for parent in folder.parents if (parent / SUV_FILE).is_file() and is_study(parent)]
+    found = [*above, *sorted(folder.rglob(SUV_FILE))]
+    if len(found) > 1:
+        raise InputError(f"Both {found[0]} and {found[1]} belong to one study; keep one of them.")
+    return found[0] if found else folder / SUV_FILE
 
 
 def is_medical(path: Path) -> bool:
@@ -135,8 +168,8 @@ def _share_coordinates(ct: Series, pet: Series) -> bool:
 
 def _read_named(path: Path) -> Volume:
     """These formats have no units, so the name is all there is to go by."""
-    volume = read_volume(path)
     kind = _modality_by_name(path)
+    volume = read_volume(path, outside=np.nan if kind in ("PET", "SUV") else 0)
     if not kind or volume.voxels.ndim > 3:
         return volume
     if kind == "CT":  # without negative values it was shifted or windowed
@@ -144,23 +177,71 @@ def _read_named(path: Path) -> Volume:
     return volume._replace(name="PET", unit="SUV" if kind == "SUV" else "")
 
 
+def _in_suv(pet: Volume, inputs: SuvInputs) -> tuple[Volume, SuvDerivation | None]:
+    """With no derivation if there is nothing to derive it from."""
+    if not (pet.headers or pet.unit or inputs.given):
+        return pet, None
+    headers = list(pet.headers) or [{"Units": "GML"} if pet.unit else {}]
+    factors, derivation = derive_suv(headers, inputs, "DICOM header" if pet.headers else "file name")
+    if set(factors) != {1}:
+        pet = pet._replace(voxels=np.multiply(pet.voxels, np.reshape(factors, (-1, 1, 1)), dtype=np.float32))
+    return pet._replace(unit="" if derivation.problem else "SUV"), derivation
+
+
+def _as_image(path: Path, volumes: list[Volume], derivation: SuvDerivation | None = None) -> Image:
+    first, last = volumes[0], volumes[-1]
+    geometry, voxels = first.geometry, first.voxels
+    if len(volumes) == 2:
+        geometry = replace(geometry, fused=last.geometry)
+        voxels = _fuse(path, *volumes)
+    data = standard_array(voxels if voxels.ndim == 4 else voxels[..., np.newaxis], geometry)
+    units = [volume.unit for volume in volumes]
+    names = [volume.name for volume in volumes]
+    return Image(
+        data,
+        -1,
+        geometry.standard_spacing[1 - data.ndim :],
+        units if any(units) else None,
+        channel_names=names if all(names) else None,
+        spacing_unit="mm",
+        geometry=geometry,
+        pet=_own_pet(path, last, data[..., -1], geometry) if last.name == "PET" else None,
+        suv=derivation,
+    )
+
+
+def _own_pet(path: Path, pet: Volume, fused: Array, grid: Geometry) -> Pet:
+    if not (coverage := np.count_nonzero(np.isfinite(fused)) / fused.size):
+        raise InputError(
+            f"The PET and CT in {path} do not overlap; give those of one study, or register them first."
+            if grid.fused
+            else f"{path} holds nothing but NaN; export the PET again."
+        )
+    if pet.geometry.matches(grid):  # a view, which takes no memory
+        return Pet(as_volume(fused), replace(grid, fused=None), coverage)
+    return Pet(np.ascontiguousarray(pet.geometry.to_standard(pet.voxels)), pet.geometry, coverage)
+
+
 def _fuse(path: Path, ct: Volume, pet: Volume) -> Array:
-    """Both on the CT's grid."""
+    """Both on the CT's grid, with NaN where the PET does not reach."""
     if ct.voxels.ndim > 3 or pet.voxels.ndim > 3:
         raise InputError(f"The CT or PET in {path} has several values in each voxel; save each with one.")
-    reach = pet._replace(voxels=np.ones(pet.voxels.shape, np.uint8))
-    if not resample(reach, ct.geometry, nearest=True).any():
-        raise InputError(f"The PET and CT in {path} do not overlap; give those of one study, or register them first.")
-    return np.stack([ct.voxels, resample(pet, ct.geometry)], axis=-1, dtype=np.float32)
+    return np.stack([ct.voxels, resample(pet, ct.geometry, outside=np.nan)], axis=-1, dtype=np.float32)
 
 
 def _modality_by_name(path: Path) -> str:
     """What a file's name says that it holds: "CT", "PET", "SUV", or "" for anything else."""
     words = set(re.findall("[a-z]+", path.name.lower()))
-    is_ct, is_pet = "ct" in words, bool(words & {"pet", "pt", "suv"})
+    is_ct, is_pet = "ct" in words, bool(words & {"pet", "pt", "suv", "suvbw"})
     if words & _LABEL_WORDS or is_ct == is_pet:
         return ""
-    return "CT" if is_ct else "SUV" if "suv" in words else "PET"
+    return "CT" if is_ct else "SUV" if _says_suv(path) else "PET"
+
+
+def _says_suv(path: Path) -> bool:
+    name = re.sub(r"\.(nii|nii\.gz|nrrd)$", "", path.name.lower())
+    words = " ".join(re.findall(r"[^\W_]+", name))
+    return bool(_SUV_NAME.fullmatch(words)) and not _DENIAL.search(words)
 
 
 def _has_pair(folder: Path) -> bool:

@@ -1,120 +1,282 @@
-"""From the values of a PET slice to body-weight SUV, by its DICOM header."""
+"""From the values of a PET to body-weight SUV, by its DICOM header and what the user has supplied."""
 
 import math
-import re
-from datetime import datetime, timedelta
-from typing import Any
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from datetime import date, datetime, time, timedelta
+from typing import Any, TypeVar
 
-from . import medical_module
+from ...pet import SuvDerivation
+from . import pet_header
+from .pet_header import DAY, GE_SCAN_START, LEAST_LEFT, NotConvertible, positive, private, required
+from .suv_inputs import CENTIMETRES, HALF_LIVES, KILOGRAMS, MEGABECQUERELS, SuvInputs
+
+Value = TypeVar("Value")
 
 _PHILIPS_SUV_FACTOR = 0x70531000
 _PHILIPS_ACTIVITY_FACTOR = 0x70531009
-_GE_SCAN_START = 0x0009100D
 SUV_TAGS = (
     *("Units", "SUVType", "DecayCorrection", "CorrectedImage", "Manufacturer", "TimezoneOffsetFromUTC"),
     *("RadiopharmaceuticalInformationSequence", "PatientWeight", "PatientSize", "PatientSex"),
     *("SeriesDate", "SeriesTime", "AcquisitionDate", "AcquisitionTime", "FrameReferenceTime", "ActualFrameDuration"),
-    *(_PHILIPS_SUV_FACTOR, _PHILIPS_ACTIVITY_FACTOR, _GE_SCAN_START),
+    *(_PHILIPS_SUV_FACTOR, _PHILIPS_ACTIVITY_FACTOR, GE_SCAN_START),
 )
 _LEAST_BECQUERELS = 1e4  # no dose is this small, so a smaller number is in MBq
 _MOST_KILOGRAMS = 1000  # and a larger weight is in grams
 _MOST_METRES = 3  # and a larger height is in centimetres
-_LEAST_LEFT = 2**-10
-_DAY = timedelta(days=1)
-_SOON = timedelta(minutes=1)
-
-_DATE, _HOUR, _MINUTE = 8, 10, 12  # the digits of a date-time that is precise to each
-
-
-class NotConvertible(Exception):
-    """The header does not give SUV. The message says why."""
+_DOSES_PER_KILOGRAM = 0.02, 2000  # MBq; a usual dose in kBq, taken for Bq, gives 0.005
+_HIGH_MASS_INDEX, _MOST_MASS_INDEX = 45, 90  # kg/m²; a weight in pounds multiplies it by 2.2
+_BECQUERELS = {"Bq/mL": 1.0, "kBq/mL": 1000.0}
+_DOSE_INPUTS = ("dose_mbq", "injection_time", "scan_time", "delay_min", "half_life_s")
+_ANY_DAY = date(2000, 1, 1)
+_FAULTS = (ValueError, TypeError, OverflowError, ZeroDivisionError)
 
 
-def suv_factors(headers: list[Any]) -> list[float]:
-    """What each slice's rescaled values are multiplied by."""
+def derive_suv(headers: list[Any], inputs: SuvInputs, stated_by: str) -> tuple[list[float], SuvDerivation]:
+    """What each slice's rescaled values are multiplied by, and how that came about. With a problem, they are all 1."""
+    acquired = (_known(pet_header.event_time, header, "Acquisition") for header in headers)
+    first = min(filter(None, acquired), default=None)
+    slices = [_Slice(header, inputs, first) for header in headers]
+    derivation = slices[0].derivation("user" if inputs.units else stated_by)
     try:
-        first = min((_moment(h, "Acquisition") for h in headers if h.get("AcquisitionTime")), default=None)
-        return [_factor(header, first) for header in headers]
-    except (ValueError, TypeError, OverflowError, ZeroDivisionError) as error:
-        raise NotConvertible("a time or number in its header is not valid") from error
+        factors = [own.factor() for own in slices]
+    except (NotConvertible, *_FAULTS) as error:
+        problem = str(error) if isinstance(error, NotConvertible) else "a time or number in its header is not valid"
+        return [1.0] * len(headers), replace(derivation, problem=problem, missing=slices[0].missing())
+    return factors, replace(derivation, factor=factors[0])
 
 
-def _factor(header: Any, first: datetime | None) -> float:
-    """`first` is when the earliest slice of the series was acquired."""
-    units = header.get("Units")
-    if units == "GML":
-        kind = header.get("SUVType") or "BW"
-        return 1.0 if kind == "BW" else _weight(header) / _reference_mass(header, kind)
-    if units == "CM2ML":
-        area = 0.007184 * _weight(header) ** 0.425 * _height(header) ** 0.725  # Du Bois, in m²
-        return 1000 * _weight(header) / (1e4 * area)
-    if units == "BQML":
-        return _per_activity(header, first)
-    if units == "CNTS" and (factor := float(_private(header, "PHILIPS", _PHILIPS_SUV_FACTOR) or 0)):
-        return factor
-    if units == "CNTS" and (factor := float(_private(header, "PHILIPS", _PHILIPS_ACTIVITY_FACTOR) or 0)):
-        return factor * _per_activity(header, first)
-    raise NotConvertible("its units are not those of activity or SUV")
+@dataclass(frozen=True)
+class _Slice:
+    """A header under the user's `inputs`. `first` is when the earliest slice of its series was acquired."""
 
+    header: Any
+    inputs: SuvInputs
+    first: datetime | None
 
-def _per_activity(header: Any, first: datetime | None) -> float:
-    """Grams of patient for each becquerel that is left of the dose at the time to which the values refer."""
-    if header.get("CorrectedImage") and "ATTN" not in header.CorrectedImage:
-        raise NotConvertible("it is not corrected for attenuation")
-    drug = _required(header, "RadiopharmaceuticalInformationSequence")[0]
-    dose = _positive(drug, "RadionuclideTotalDose")
-    dose *= 1e6 if dose < _LEAST_BECQUERELS else 1
-    if _required(header, "DecayCorrection") != "ADMIN":
-        rate = math.log(2) / _positive(drug, "RadionuclideHalfLife")
-        reference = _reference_time(header, first, rate)
-        left = math.exp(-rate * (reference - _injection(header, drug, reference, rate)).total_seconds())
-        if left < _LEAST_LEFT:
-            raise NotConvertible("its injection is over ten half-lives before its scan, so a date or time is wrong")
-        dose *= left
-    return 1000 * _weight(header) / dose
+    def factor(self) -> float:
+        units, scale = self.source()
+        if units in ("Bq/mL", "kBq/mL", "counts"):
+            return scale * self._per_activity()
+        return scale * self._to_body_weight(units) * (self._dose_correction() or 1)
 
+    def source(self) -> tuple[str, float]:
+        """The stored units, and the factor from them to Bq/mL or to some kind of SUV."""
+        if self.inputs.units:
+            return self.inputs.units, _BECQUERELS.get(self.inputs.units, 1.0)
+        units = self.header.get("Units")
+        if units == "GML":
+            kind = self.header.get("SUVType") or "BW"
+            if kind not in ("BW", "LBM", "LBMJAMES128", "LBMJANMA", "IBW"):
+                raise NotConvertible("its kind of SUV is unknown")
+            return "SUV" if kind == "BW" else f"SUV {kind}", 1.0
+        if units in ("BQML", "CM2ML"):
+            return "Bq/mL" if units == "BQML" else "SUV BSA", 1.0
+        for name, tag in (("counts scaled to SUV", _PHILIPS_SUV_FACTOR), ("counts", _PHILIPS_ACTIVITY_FACTOR)):
+            if units == "CNTS" and (scale := float(private(self.header, "PHILIPS", tag) or 0)):
+                return name, scale
+        raise NotConvertible("its units are not those of activity or SUV" if units else "nothing states its units")
 
-def _reference_time(header: Any, first: datetime | None, rate: float) -> datetime:
-    if header.DecayCorrection == "NONE":
-        return _mean_activity_time(header, rate)
-    if header.DecayCorrection != "START":
-        raise NotConvertible("its kind of decay correction is unknown")
-    if stated := _private(header, "GE", _GE_SCAN_START):
-        return _local_time(header, stated)
-    start = _moment(header, "Series")
-    if first is None or start - first < timedelta(seconds=1):
-        return start
-    # A series that was processed later carries the time of that, so the start is worked out from the frame.
-    return _mean_activity_time(header, rate) - timedelta(milliseconds=_positive(header, "FrameReferenceTime"))
+    def derivation(self, stated_by: str) -> SuvDerivation:
+        """All that is known, but for the outcome."""
+        units = self._units()
+        scan, injection, delay = map(_known, (self._scan, self._injection, self._delay))
+        return SuvDerivation(
+            source_units=units,
+            stated_by=stated_by if units else "",
+            weight_kg=_known(self._weight),
+            height_cm=_known(self._height),
+            dose_mbq=_known(self._dose),
+            injection_time=self.inputs.injection_time or (injection and f"{injection:%H:%M:%S}") or self._stated_time(),
+            scan_time=None if scan is None else f"{scan:%H:%M:%S}",
+            delay_min=None if delay is None else delay / 60,
+            half_life_s=_known(self._half_life),
+            decay_factor=_known(self._decay),
+            supplied=tuple(self.inputs.given),
+            notes=tuple(filter(None, self._notes())),
+        )
 
+    def missing(self) -> tuple[str, ...]:
+        """The inputs that would give what the factor lacks."""
+        units = self._units()
+        needs: dict[str, Callable[[], Any]] = {"weight_kg": self._weight} if units else {"units": self.source}
+        if units.startswith("SUV "):
+            needs |= {"height_cm": self._height} | ({} if units == "SUV BSA" else {"sex": self._sex})
+        elif units and "SUV" not in units:
+            needs["dose_mbq"] = self._dose
+            if not self._refers_to_injection():
+                needs["half_life_s"] = self._half_life
+                if self.inputs.delay_min is None:
+                    needs |= {"injection_time": self._injection_if_scanned, "scan_time": self._scan}
+        return tuple(name for name, find in needs.items() if _known(find) is None)
 
-def _mean_activity_time(header: Any, rate: float) -> datetime:
-    """When the activity equalled its mean over the frame."""
-    decay = rate * _positive(header, "ActualFrameDuration") / 1000
-    return _moment(header, "Acquisition") + timedelta(seconds=math.log(decay / -math.expm1(-decay)) / rate)
+    def _units(self) -> str:
+        return (_known(self.source) or ("",))[0]
 
+    def _notes(self) -> list[str | bool]:
+        weight, height = _known(self._weight), _known(self._height)
+        stated_weight = _known(positive, self.header, "PatientWeight") or 0
+        stated_dose = _known(positive, self._drug(), "RadionuclideTotalDose") or math.inf
+        is_suv = "SUV" in self._units()
+        has_dose_inputs = not self.inputs.given.keys().isdisjoint(_DOSE_INPUTS)
+        return [
+            stated_weight > _MOST_KILOGRAMS and not self.inputs.weight_kg and "The header's weight is taken as grams.",
+            stated_dose < _LEAST_BECQUERELS and not self.inputs.dose_mbq and "The header's dose is taken as MBq.",
+            bool(weight and height and _mass_index(weight, height) > _HIGH_MASS_INDEX)
+            and "The weight is high for the height; check that it is in kg, and not in pounds.",
+            is_suv
+            and bool(self.inputs.weight_kg)
+            and not stated_weight
+            and not self._units().startswith("SUV ")
+            and "The supplied weight changes nothing: the values are SUV already, by an unknown weight.",
+            is_suv
+            and has_dose_inputs
+            and self._dose_correction() is None
+            and "The supplied dose and times change nothing: the values are SUV already, by an unknown dose.",
+        ]
 
-def _injection(header: Any, drug: Any, scan: datetime, rate: float) -> datetime:
-    """A dynamic scan starts before the injection, so that may be as late as the end of the frame."""
-    start = _moment(header, "Acquisition") if header.get("AcquisitionTime") else scan
-    end = max(scan, start + timedelta(milliseconds=float(header.get("ActualFrameDuration") or 0)))
-    if injection := _dated_injection(header, drug):
-        if injection > end:
+    def _per_activity(self) -> float:
+        """Grams of patient for each becquerel that is left of the dose at the time to which the values refer."""
+        if self.header.get("CorrectedImage") and "ATTN" not in self.header.CorrectedImage:
+            raise NotConvertible("it is not corrected for attenuation")
+        weight, dose, height = self._weight(), self._dose(), _known(self._height)
+        _checked(dose / weight, _DOSES_PER_KILOGRAM, "dose for its weight", "MBq/kg")
+        if height and height > 100 and _mass_index(weight, height) > _MOST_MASS_INDEX:
+            raise NotConvertible(f"a weight of {weight:g} kg does not fit a height of {height:g} cm")
+        return 1000 * weight / (1e6 * dose * self._decay())
+
+    def _to_body_weight(self, units: str) -> float:
+        """The scanner divided by what the header says, so a supplied value stands in there only for a missing one."""
+        stated = replace(self, inputs=SuvInputs())
+        if not units.startswith("SUV ") and not self.inputs.weight_kg:
+            return 1.0
+        weight = _known(stated._stated_weight) or self._weight()
+        if not units.startswith("SUV "):
+            return self._weight() / weight
+        height = _known(stated._height) or self._height()
+        if units == "SUV BSA":
+            area = 0.007184 * weight**0.425 * height**0.725  # Du Bois, in m²
+            return float(1000 * self._weight() / (1e4 * area))
+        sex = _known(stated._sex) or self._sex()
+        return self._weight() / _reference_mass(units.removeprefix("SUV "), weight, height, sex)
+
+    def _dose_correction(self) -> float | None:
+        """For values that the scanner has divided by the header's dose, if both that and the true one are known."""
+        stated = replace(self, inputs=SuvInputs())
+        return _known(lambda: stated._dose() * stated._decay() / (self._dose() * self._decay()))
+
+    def _drug(self) -> Any:
+        return (self.header.get("RadiopharmaceuticalInformationSequence") or [{}])[0]
+
+    def _stated_weight(self) -> float:
+        weight = positive(self.header, "PatientWeight")
+        return weight / 1000 if weight > _MOST_KILOGRAMS else weight
+
+    def _weight(self) -> float:
+        return self.inputs.weight_kg or _checked(self._stated_weight(), KILOGRAMS, "weight", "kg")
+
+    def _height(self) -> float:
+        height = self.inputs.height_cm or positive(self.header, "PatientSize")
+        return _checked(height if height > _MOST_METRES else 100 * height, CENTIMETRES, "height", "cm")
+
+    def _sex(self) -> str:
+        return self.inputs.sex or str(required(self.header, "PatientSex"))
+
+    def _dose(self) -> float:
+        if self.inputs.dose_mbq:
+            return self.inputs.dose_mbq
+        dose = positive(self._drug(), "RadionuclideTotalDose")
+        return _checked(dose if dose < _LEAST_BECQUERELS else dose / 1e6, MEGABECQUERELS, "dose", "MBq")
+
+    def _half_life(self) -> float:
+        half_life = self.inputs.half_life_s or positive(self._drug(), "RadionuclideHalfLife")
+        return _checked(half_life, HALF_LIVES, "half-life", "s")
+
+    def _rate(self) -> float:
+        return math.log(2) / self._half_life()
+
+    def _refers_to_injection(self) -> bool:
+        is_overruled = self.inputs.scan_time or self.inputs.delay_min is not None
+        return self.header.get("DecayCorrection") == "ADMIN" and not is_overruled
+
+    def _decay(self) -> float:
+        if self._refers_to_injection():
+            return 1.0
+        if (left := math.exp(-self._rate() * self._delay())) < LEAST_LEFT:
+            raise NotConvertible(
+                f"its injection is {self._delay() / 3600:,.1f} hours, or over ten half-lives, before its scan"
+            )
+        return left
+
+    def _delay(self) -> float:
+        """In seconds."""
+        if self.inputs.delay_min is not None:
+            return 60 * self.inputs.delay_min + self._since_start().total_seconds()
+        return (self._scan() - self._injection()).total_seconds()
+
+    def _since_start(self) -> timedelta:
+        """A supplied time is the scan's start, but values without decay correction refer to their own frame."""
+        if self.header.get("DecayCorrection") != "NONE" or self.first is None:
+            return timedelta()
+        return pet_header.reference_time(self.header, self.first, self._rate()) - self.first
+
+    def _scan(self) -> datetime:
+        if not self.inputs.scan_time:
+            return pet_header.reference_time(self.header, self.first, _known(self._rate) or math.nan)
+        stated = self.first or _known(pet_header.event_time, self.header, "Series")
+        return _on_day(stated or _ANY_DAY, self.inputs.scan_time) + self._since_start()
+
+    def _stated_time(self) -> str | None:
+        """The injection's time of day, also where it does not fit the scan's."""
+        stated = _known(pet_header.dated_injection, self.header, self._drug()) or _known(
+            pet_header.date_time, f"{_ANY_DAY:%Y%m%d}", self._drug().get("RadiopharmaceuticalStartTime") or "none"
+        )
+        return None if stated is None else f"{stated:%H:%M:%S}"
+
+    def _injection_if_scanned(self) -> object:
+        """Whatever stands for the injection's time, so that it is not called missing for want of something else."""
+        return self.inputs.injection_time or self._stated_time()
+
+    def _injection(self) -> datetime:
+        scan = self._scan()
+        if not (self.inputs.injection_time or self.inputs.scan_time):
+            return pet_header.injection_time(self.header, self._drug(), scan, self._rate())
+        if not (clock := self.inputs.injection_time or self._stated_time()):
+            raise NotConvertible("nothing gives the time of its injection")
+        dated = _known(pet_header.dated_injection, self.header, self._drug())
+        # Anonymizing often spoils the dates, so they count only where the times of day cannot tell.
+        is_dated = dated is not None and pet_header.outlasts_a_day(self._rate())
+        injection = _on_day(dated if dated and is_dated else scan, clock)
+        if injection > scan and is_dated:
             raise NotConvertible("its injection is later than its scan")
-        return injection
-    injection = _date_time(f"{scan:%Y%m%d}", _required(drug, "RadiopharmaceuticalStartTime"))
-    if injection > end:
-        return injection - _DAY  # given before midnight
-    if injection - scan > _SOON and math.exp(-rate * _DAY.total_seconds()) > _LEAST_LEFT:
-        raise NotConvertible("its injection has no date, and may have been during the scan or on the day before")
-    return injection
+        return injection - DAY if injection > scan else injection
 
 
-def _reference_mass(header: Any, kind: str) -> float:
+def _known(find: Callable[..., Value], *arguments: Any) -> Value | None:
+    try:
+        return find(*arguments)
+    except (NotConvertible, *_FAULTS):
+        return None
+
+
+def _checked(value: float, limits: tuple[float, float], name: str, unit: str) -> float:
+    if not limits[0] <= value <= limits[1]:
+        raise NotConvertible(f"its {name} of {value:,.6g} {unit} is not between {limits[0]:g} and {limits[1]:,.0f}")
+    return value
+
+
+def _on_day(day: date, clock: str) -> datetime:
+    return datetime.combine(day, time.fromisoformat(clock))
+
+
+def _mass_index(weight: float, height: float) -> float:
+    return weight / (height / 100) ** 2
+
+
+def _reference_mass(kind: str, weight: float, height: float, sex: str) -> float:
     """The kilograms to which another kind of SUV refers (DICOM PS3.3, C.8.9.1.1.3)."""
-    weight, height = _weight(header), _height(header)
     squared = (weight / height) ** 2
-    index = weight / (height / 100) ** 2
+    index = _mass_index(weight, height)
     female_james = 1.07 * weight - 148 * squared
     masses = {
         "LBM": (1.10 * weight - 120 * squared, female_james),
@@ -122,76 +284,5 @@ def _reference_mass(header: Any, kind: str) -> float:
         "LBMJANMA": (9270 * weight / (6680 + 216 * index), 9270 * weight / (8780 + 244 * index)),
         "IBW": (48.0 + 1.06 * (height - 152), 45.5 + 0.91 * (height - 152)),
     }
-    if kind not in masses:
-        raise NotConvertible("its kind of SUV is unknown")
     male, female = masses[kind]
-    return {"M": male, "F": female}.get(_required(header, "PatientSex"), (male + female) / 2)
-
-
-def _weight(header: Any) -> float:
-    weight = _positive(header, "PatientWeight")
-    return weight / 1000 if weight > _MOST_KILOGRAMS else weight
-
-
-def _height(header: Any) -> float:
-    """In centimetres."""
-    height = _positive(header, "PatientSize")
-    return height if height > _MOST_METRES else 100 * height
-
-
-def _moment(header: Any, event: str) -> datetime:
-    date = header.get(f"{event}Date") or _required(header, "SeriesDate")
-    return _date_time(date, _required(header, f"{event}Time"))
-
-
-def _private(header: Any, maker: str, tag: int) -> str:
-    """A maker's own field, which comes as bytes if the file does not give its type."""
-    if tag not in header or not str(header.get("Manufacturer", "")).upper().startswith(maker):
-        return ""
-    value = header[tag].value or ""
-    return (value.decode() if isinstance(value, bytes) else str(value)).strip(" \0")
-
-
-def _required(header: Any, keyword: str) -> Any:
-    if (value := header.get(keyword)) in (None, "", []):
-        raise NotConvertible(f"its header has no {keyword}")
-    return value
-
-
-def _positive(header: Any, keyword: str) -> float:
-    if not 0 < (value := float(_required(header, keyword))) < math.inf:
-        raise NotConvertible(f"its {keyword} is not a positive number")
-    return value
-
-
-def _local_time(header: Any, text: object) -> datetime:
-    """A date-time in the header's own time zone. If that is not stated, it is taken to be the value's."""
-    moment = medical_module("pydicom.valuerep").DT(str(text).strip())
-    clock = datetime.combine(moment.date(), moment.time())
-    zone = str(header.get("TimezoneOffsetFromUTC") or "").strip()
-    if moment.tzinfo is None or not zone:
-        return clock
-    return clock - moment.utcoffset() + datetime.strptime(zone, "%z").utcoffset()
-
-
-def _date_time(date: object, time: object) -> datetime:
-    """From a date and a time of day. Files from before DICOM 3 have dots in one and colons in the other."""
-    return _local_time({}, str(date).strip().replace(".", "") + str(time).strip().replace(":", ""))
-
-
-def _dated_injection(header: Any, drug: Any) -> datetime | None:
-    """When the injection began, if the header gives its day and its time. A date-time may end after any part."""
-    stated = str(drug.get("RadiopharmaceuticalStartDateTime") or "").strip()
-    time = drug.get("RadiopharmaceuticalStartTime")
-    digits = len(re.split(r"\D", stated)[0])
-    if digits < _DATE or (digits < _HOUR and not time):
-        return None
-    if digits < _HOUR:
-        return _date_time(stated[:_DATE], time)
-    moment = _local_time(header, stated)
-    is_in_unknown_zone = bool(re.search("[+-]", stated)) and not header.get("TimezoneOffsetFromUTC")
-    if not time or (digits >= _MINUTE and not is_in_unknown_zone):
-        return moment
-    # The time of day is always local, so the date-time only has to settle the day.
-    same_day = _date_time(f"{moment:%Y%m%d}", time)
-    return same_day + round((moment - same_day) / _DAY) * _DAY
+    return {"M": male, "F": female}.get(sex, (male + female) / 2)

@@ -3,6 +3,7 @@
 import math
 import re
 import shutil
+from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
@@ -25,22 +26,26 @@ _LONGEST_SIDE = 32_767  # of NIfTI-1
 
 
 class Volume(NamedTuple):
-    """Voxels in their stored order. The unit is empty if it is unknown."""
+    """Voxels in their stored order. The unit is empty if it is unknown. DICOM has a header for each slice."""
 
     voxels: Array
     geometry: Geometry
     name: str = ""
     unit: str = ""
+    headers: Sequence[Any] = ()
 
 
 def is_volume_name(path: PathLike) -> bool:
     return Path(path).name.lower().endswith(_VOLUME_SUFFIXES)
 
 
-def read_volume(path: PathLike) -> Volume:
-    """Read a 2D or 3D NIfTI or NRRD file. A 2D file gives one slice, and vector voxels a fourth axis."""
+def read_volume(path: PathLike, outside: float = 0) -> Volume:
+    """Read a 2D or 3D NIfTI or NRRD file. A 2D file gives one slice, and vector voxels a fourth axis.
+
+    NIfTI's NaN, which marks what lies outside the scan or the mask, becomes `outside`.
+    """
     with reading(path, "NIfTI or NRRD file") as file:
-        return _read_nrrd(file) if _is_nrrd(file) else Volume(*_read_nifti(file))
+        return _read_nrrd(file) if _is_nrrd(file) else Volume(*_read_nifti(file, outside))
 
 
 def write_volume(path: PathLike, standard: Array, geometry: Geometry, note: str = "") -> None:
@@ -68,8 +73,8 @@ def volume_note(path: Path) -> str:
         return str(reader.GetMetaData(_NOTE)) if reader.HasMetaDataKey(_NOTE) else ""
 
 
-def resample(volume: Volume, onto: Geometry, *, nearest: bool = False) -> Array:
-    """The voxels on another grid, in its stored order, with 0 where the volume does not reach."""
+def resample(volume: Volume, onto: Geometry, *, nearest: bool = False, outside: float = 0) -> Array:
+    """The voxels on another grid, in its stored order, with `outside` where the volume does not reach."""
     if volume.geometry.matches(onto):
         return onto.to_stored(volume.geometry.to_standard(volume.voxels))
     sitk = medical_module("SimpleITK")
@@ -81,6 +86,7 @@ def resample(volume: Volume, onto: Geometry, *, nearest: bool = False) -> Array:
         onto.origin,
         onto.spacing,
         onto.direction,
+        outside,
     )
     return np.asarray(sitk.GetArrayFromImage(moved))
 
@@ -134,7 +140,7 @@ def _nrrd_millimetres(path: Path) -> Array:
     return np.array((lengths + lengths[-1:] * 2)[:3])
 
 
-def _read_nifti(path: Path) -> tuple[Array, Geometry]:
+def _read_nifti(path: Path, outside: float) -> tuple[Array, Geometry]:
     """The voxels as (z, y, x), with a fourth axis if each has several values, and their grid."""
     volume = medical_module("nibabel").load(path, mmap=False)
     *size, n_frames = (*volume.shape, 1, 1, 1)[:4]
@@ -147,8 +153,8 @@ def _read_nifti(path: Path) -> tuple[Array, Geometry]:
     stored = np.asarray(volume.dataobj, dtype.newbyteorder("="))
     values = structured_to_unstructured(stored) if dtype.names else stored  # RGB
     voxels = values.reshape((*size, -1), order="F").transpose(2, 1, 0, 3)
-    if voxels.dtype.kind == "f":  # NaN marks what lies outside the scan or the mask
-        voxels = np.where(np.isfinite(voxels), voxels, 0)
+    if voxels.dtype.kind == "f":
+        voxels = np.where(np.isfinite(voxels), voxels, outside)
     return voxels if voxels.shape[-1] > 1 else voxels[..., 0], _nifti_geometry(volume.header, tuple(size))
 
 
