@@ -142,7 +142,7 @@ def _on_image(grid: PetGrid, voxels: Array, shape: tuple[int, ...]) -> tuple[Box
     corner = corner_of(near)
     member = np.zeros([span.stop - span.start for span in near], np.float32)
     member[tuple((voxels - corner).T)] = 1
-    box = mapped_box(grid.from_image, near, shape)
+    box = mapped_box(grid.to_image, near, shape)
     is_under = sampled(member, corner, grid.from_image, box)
     score = is_under + sampled(member, corner, grid.from_image, box, order=1)
 

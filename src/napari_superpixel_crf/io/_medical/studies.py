@@ -211,7 +211,7 @@ def _as_image(path: Path, volumes: list[Volume], derivation: SuvDerivation | Non
 
 
 def _own_pet(path: Path, pet: Volume, fused: Array, grid: Geometry) -> Pet:
-    if not (coverage := np.count_nonzero(np.isfinite(fused)) / fused.size):
+    if not (coverage := float(np.count_nonzero(np.isfinite(fused)) / fused.size)):
         raise InputError(
             f"The PET and CT in {path} do not overlap; give those of one study, or register them first."
             if grid.fused

@@ -80,20 +80,20 @@ class _Slice:
     def derivation(self, stated_by: str) -> SuvDerivation:
         """All that is known, but for the outcome."""
         units = self._units()
-        scan, injection, delay = map(_known, (self._scan, self._injection, self._delay))
+        scan, injection, delay = _known(self._scan), _known(self._injection), _known(self._delay)
         return SuvDerivation(
             source_units=units,
             stated_by=stated_by if units else "",
             weight_kg=_known(self._weight),
             height_cm=_known(self._height),
             dose_mbq=_known(self._dose),
-            injection_time=self.inputs.injection_time or (injection and f"{injection:%H:%M:%S}") or self._stated_time(),
+            injection_time=self._injection_clock() if injection is None else f"{injection:%H:%M:%S}",
             scan_time=None if scan is None else f"{scan:%H:%M:%S}",
             delay_min=None if delay is None else delay / 60,
             half_life_s=_known(self._half_life),
             decay_factor=_known(self._decay),
             supplied=tuple(self.inputs.given),
-            notes=tuple(filter(None, self._notes())),
+            notes=self._notes(),
         )
 
     def missing(self) -> tuple[str, ...]:
@@ -107,33 +107,31 @@ class _Slice:
             if not self._refers_to_injection():
                 needs["half_life_s"] = self._half_life
                 if self.inputs.delay_min is None:
-                    needs |= {"injection_time": self._injection_if_scanned, "scan_time": self._scan}
+                    needs |= {"injection_time": self._injection_clock, "scan_time": self._scan}
         return tuple(name for name, find in needs.items() if _known(find) is None)
 
     def _units(self) -> str:
         return (_known(self.source) or ("",))[0]
 
-    def _notes(self) -> list[str | bool]:
+    def _notes(self) -> tuple[str, ...]:
+        units, given = self._units(), self.inputs.given
         weight, height = _known(self._weight), _known(self._height)
         stated_weight = _known(positive, self.header, "PatientWeight") or 0
         stated_dose = _known(positive, self._drug(), "RadionuclideTotalDose") or math.inf
-        is_suv = "SUV" in self._units()
-        has_dose_inputs = not self.inputs.given.keys().isdisjoint(_DOSE_INPUTS)
-        return [
-            stated_weight > _MOST_KILOGRAMS and not self.inputs.weight_kg and "The header's weight is taken as grams.",
-            stated_dose < _LEAST_BECQUERELS and not self.inputs.dose_mbq and "The header's dose is taken as MBq.",
-            bool(weight and height and _mass_index(weight, height) > _HIGH_MASS_INDEX)
-            and "The weight is high for the height; check that it is in kg, and not in pounds.",
-            is_suv
-            and bool(self.inputs.weight_kg)
-            and not stated_weight
-            and not self._units().startswith("SUV ")
-            and "The supplied weight changes nothing: the values are SUV already, by an unknown weight.",
-            is_suv
-            and has_dose_inputs
-            and self._dose_correction() is None
-            and "The supplied dose and times change nothing: the values are SUV already, by an unknown dose.",
-        ]
+        notes = {
+            "The header's weight is taken as grams.": stated_weight > _MOST_KILOGRAMS and "weight_kg" not in given,
+            "The header's dose is taken as MBq.": stated_dose < _LEAST_BECQUERELS and "dose_mbq" not in given,
+            "The weight is high for the height; check that it is in kg, and not in pounds.": (
+                weight and height and _mass_index(weight, height) > _HIGH_MASS_INDEX
+            ),
+            "The supplied weight changes nothing: the values are SUV already, by an unknown weight.": (
+                units.endswith("SUV") and "weight_kg" in given and not stated_weight
+            ),
+            "The supplied dose and times change nothing: the values are SUV already, by an unknown dose.": (
+                "SUV" in units and given.keys() & _DOSE_INPUTS and self._dose_correction() is None
+            ),
+        }
+        return tuple(note for note, applies in notes.items() if applies)
 
     def _per_activity(self) -> float:
         """Grams of patient for each becquerel that is left of the dose at the time to which the values refer."""
@@ -226,22 +224,18 @@ class _Slice:
         stated = self.first or _known(pet_header.event_time, self.header, "Series")
         return _on_day(stated or _ANY_DAY, self.inputs.scan_time) + self._since_start()
 
-    def _stated_time(self) -> str | None:
+    def _injection_clock(self) -> str | None:
         """The injection's time of day, also where it does not fit the scan's."""
         stated = _known(pet_header.dated_injection, self.header, self._drug()) or _known(
             pet_header.date_time, f"{_ANY_DAY:%Y%m%d}", self._drug().get("RadiopharmaceuticalStartTime") or "none"
         )
-        return None if stated is None else f"{stated:%H:%M:%S}"
-
-    def _injection_if_scanned(self) -> object:
-        """Whatever stands for the injection's time, so that it is not called missing for want of something else."""
-        return self.inputs.injection_time or self._stated_time()
+        return self.inputs.injection_time or (None if stated is None else f"{stated:%H:%M:%S}")
 
     def _injection(self) -> datetime:
         scan = self._scan()
         if not (self.inputs.injection_time or self.inputs.scan_time):
             return pet_header.injection_time(self.header, self._drug(), scan, self._rate())
-        if not (clock := self.inputs.injection_time or self._stated_time()):
+        if not (clock := self._injection_clock()):
             raise NotConvertible("nothing gives the time of its injection")
         dated = _known(pet_header.dated_injection, self.header, self._drug())
         # Anonymizing often spoils the dates, so they count only where the times of day cannot tell.
