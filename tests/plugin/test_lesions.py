@@ -184,7 +184,7 @@ def test_saving_does_not_replace_judgements_that_the_user_has_not_seen(lesions, 
 
 
 def test_a_removed_study_comes_back_with_its_judgements(lesions, studies, tmp_path):
-    lesions.state.index.with_judgements({PAIR: True, MINE: False}).save(path := tmp_path / "a.lesions")
+    lesions.state.index.with_judgements({PAIR: True, MINE: False}).relearned().save(path := tmp_path / "a.lesions")
     do(lesions, lesions.load_index, path)
     do(lesions, lesions.query_case, "case0")
     before = dict(ranking(lesions))

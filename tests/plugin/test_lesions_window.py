@@ -7,7 +7,7 @@ from plugin.window import PLUGIN
 from qtpy.QtWidgets import QCheckBox, QComboBox, QPushButton
 
 
-def test_index_search_mark_and_open(show, qtbot, tmp_path):  # noqa: F811
+def test_index_search_mark_and_open(show, tmp_path):  # noqa: F811
     viewer = napari.Viewer()
     window = show(viewer)
     viewer.window.remove_dock_widget(window.frame)
@@ -28,6 +28,6 @@ def test_index_search_mark_and_open(show, qtbot, tmp_path):  # noqa: F811
     assert dock.query.hit_card.case is dock.controller.state.index.case(last)
     assert "SUVmax" in dock.query.hit_card.figures.text() and " mL" in hits.item(0).text()
     _, localize = viewer.window.add_plugin_dock_widget(PLUGIN, "Localize")
-    qtbot.waitUntil(lambda: dock.window().tabifiedDockWidgets(localize.parentWidget()) == [window.frame])
+    window.until(lambda: dock.window().tabifiedDockWidgets(localize.parentWidget()) == [window.frame])
     assert dock.minimumSizeHint().width() <= 340
     assert dock.window().height() <= 740

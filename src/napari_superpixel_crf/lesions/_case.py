@@ -70,6 +70,8 @@ class Case:
             A line for each that is known, with its unit.
         """
         lines = [_FIGURES[key].format(_rounded(self.measures[key])) for key in keys if key in self.measures]
+        if (coverage := self.measures.get("pet_coverage", 1)) < 1:
+            lines.append(f"PET covers {100 * coverage:.0f} %")
         return ["PET not in SUV"] * (not self.in_suv) + (lines or ["Not measured"])
 
     @classmethod
@@ -120,7 +122,7 @@ def _measure(lesion: Lesion, image: Image) -> dict[str, float]:
     mask = np.zeros(image.shape, np.uint8)
     mask[tuple(lesion.voxels.T)] = 1
     table = lesion_table(mask, image)
-    return {key: float(table[key][0]) for key in _FIGURES if np.isfinite(table[key][0])}
+    return {key: float(table[key][0]) for key in (*_FIGURES, "pet_coverage") if np.isfinite(table[key][0])}
 
 
 def _rounded(value: float) -> str:

@@ -77,7 +77,7 @@ def save_sheet(pictures: Sequence[tuple[str, Array]], path: PathLike) -> None:
     """
     rows = -(-len(pictures) // _COLUMNS)
     columns = min(len(pictures), _COLUMNS)
-    figure = Figure(figsize=(1.6 * columns, 2.4 * rows), layout="constrained")
+    figure = Figure(figsize=(1.6 * columns, 2.3 * rows), layout="constrained")
     for place, (caption, picture) in enumerate(pictures, 1):
         axes = figure.add_subplot(rows, columns, place)
         axes.imshow(picture)

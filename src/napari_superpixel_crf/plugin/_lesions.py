@@ -221,11 +221,13 @@ class LesionsController:
             raise InputError("There is no lesion to search with; choose the image's Labels layer.")
         load = self._loader(self.subject.chosen())
         load_regions = self.subject.region_loader()
+        _, units = self._finder()
 
         def describe(index: LesionIndex) -> Case:
             objects = load_regions()
             assert objects is not None
-            return index.describe(load(), objects)
+            image = load()
+            return index.describe(image.with_units(units if image.units == ("HU", "") else None), objects)
 
         self._search(describe, name, f"Studies like the lesion in {name}.")
 

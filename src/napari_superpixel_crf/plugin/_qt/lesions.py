@@ -56,7 +56,7 @@ class IndexPanel(QWidget):
             self._choose_position,
         )
         self.suv = switch(
-            "PET in SUV", "Say that the next studies' PET files are in SUV, if they do not.", controller.declare_suv
+            "PET in SUV", "Read a PET of unknown unit as SUV, from now on.", controller.declare_suv
         )
         self.summary = note()
         warning = QLabel("<b>For research, not diagnosis.</b>")
