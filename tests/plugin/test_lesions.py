@@ -66,7 +66,9 @@ def test_an_open_study_finds_itself_and_a_hit_opens_at_its_lesion(lesions):
     for _ in range(2):
         lesions.open_hit("case2")
         lesions.settle()
-    assert len(viewer.layers) == 2
+    assert len(viewer.layers) == 3
+    np.testing.assert_array_equal(viewer.layers["case2 lesion"].data, truth > 0)
+    np.testing.assert_allclose(viewer.layers[2].data_to_world((1, 2, 3)), viewer.layers[0].data_to_world((1, 2, 3)))
     position = viewer.dims.point[0], *viewer.scene.camera.center[1:]
     assert truth[tuple(np.rint(viewer.layers[0].world_to_data(position)).astype(int))]
     lesions.subject.set_region(viewer.add_labels(truth, scale=viewer.layers[0].scale, units="mm"))
@@ -215,4 +217,4 @@ def test_a_shared_index_is_told_its_studies_and_opens_no_namesake(lesions, studi
     do(lesions, lesions.locate_studies, write_studies(tmp_path / "namesakes", 1, first_seed=1))
     assert "not the scan" in do(lesions, lesions.open_hit, "case0")
     do(lesions, lesions.locate_studies, studies, "case0")
-    assert [layer.name for layer in lesions.viewer.layers] == ["case0 CT", "case0 PET"]
+    assert [layer.name for layer in lesions.viewer.layers] == ["case0 CT", "case0 PET", "case0 lesion"]

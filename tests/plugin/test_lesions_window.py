@@ -23,7 +23,7 @@ def test_index_search_mark_and_open(show, tmp_path):  # noqa: F811
         window.click(dock.query.similar)
         assert ("marked similar" in hits.currentItem().text()) == is_marked
     window.click(dock.query.open)
-    assert [layer.name for layer in viewer.layers] == [f"{last} CT", f"{last} PET"]
+    assert [layer.name for layer in viewer.layers] == [f"{last} CT", f"{last} PET", f"{last} lesion"]
     assert dock.query.query_card.title.text() == "Query: case0"
     assert dock.query.hit_card.case is dock.controller.state.index.case(last)
     assert "SUVmax" in dock.query.hit_card.figures.text() and " mL" in hits.item(0).text()

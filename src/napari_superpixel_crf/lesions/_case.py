@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from ..errors import InputError
 from ..image import Array, Image
 from ..objects._suv import has_suv
 from ._descriptor import describe_lesion
@@ -46,6 +47,8 @@ class Case:
         The lesion's row of `lesion_table`, less what is not known: without SUV, only ``volume_ml``.
     scan
         A digest of the CT's middle slice, which tells studies of one name apart. Empty in files of version 1.
+    region
+        The (z, y, x) corner of the lesion's box in the study, and its mask there. None in files of version 1.
     """
 
     histograms: dict[str, Array]
@@ -55,6 +58,7 @@ class Case:
     in_suv: bool
     measures: dict[str, float] = field(default_factory=dict)
     scan: str = ""
+    region: tuple[tuple[int, ...], Array] | None = None
 
     def figures(self, keys: Iterable[str] = _FIGURES) -> list[str]:
         """Put the measures into words.
@@ -102,7 +106,23 @@ class Case:
         centre = tuple(lesion.centre.tolist())
         histograms = describe_lesion(lesion, position)
         pictures = thumbnail(lesion), key_slices(lesion, position)
-        return cls(histograms, centre, *pictures, has_suv(image), _measure(lesion, image), scan_digest(image))
+        corner = lesion.voxels.min(axis=0)
+        inside = np.zeros(lesion.voxels.max(axis=0) - corner + 1, bool)
+        inside[tuple((lesion.voxels - corner).T)] = True
+        region = tuple(corner.tolist()), inside
+        measures = _measure(region_mask(region, image.shape), image)
+        return cls(histograms, centre, *pictures, has_suv(image), measures, scan_digest(image), region)
+
+
+def region_mask(region: tuple[tuple[int, ...], Array], shape: tuple[int, ...]) -> Array:
+    """A `Case.region` as labels in its study's shape."""
+    corner, inside = region
+    mask = np.zeros(shape, np.uint8)
+    box = mask[tuple(slice(start, start + size) for start, size in zip(corner, inside.shape, strict=True))]
+    if box.shape != inside.shape:
+        raise InputError("The indexed lesion lies outside this scan; remove the study, and add it again.")
+    box[inside] = 1
+    return mask
 
 
 def digest(content: bytes) -> str:
@@ -116,11 +136,9 @@ def scan_digest(image: Image) -> str:
     return digest(ct[len(ct) // 2].astype("<f4").tobytes())
 
 
-def _measure(lesion: Lesion, image: Image) -> dict[str, float]:
+def _measure(mask: Array, image: Image) -> dict[str, float]:
     if not has_suv(image):
-        return {"volume_ml": len(lesion.voxels) * math.prod(image.spacing_mm) / 1000} if image.spacing_mm else {}
-    mask = np.zeros(image.shape, np.uint8)
-    mask[tuple(lesion.voxels.T)] = 1
+        return {"volume_ml": int(mask.sum()) * math.prod(image.spacing_mm) / 1000} if image.spacing_mm else {}
     table = lesion_table(mask, image)
     return {key: float(table[key][0]) for key in (*_FIGURES, "pet_coverage") if np.isfinite(table[key][0])}
 
@@ -139,6 +157,7 @@ def case_to_content(case: Case) -> dict[str, Any]:
         "in_suv": case.in_suv,
         "measures": case.measures,
         "scan": case.scan,
+        "region": case.region,
     }
 
 
@@ -150,4 +169,9 @@ def case_from_content(stored: dict[str, Any]) -> Case:
         raise ValueError("the pictures have the wrong shape or type")
     measures = {key: float(value) for key, value in stored.get("measures", {}).items()}
     scan = str(stored.get("scan", ""))
-    return Case(dict(stored["histograms"]), (z, y, x), picture, slices, bool(stored["in_suv"]), measures, scan)
+    if (region := stored.get("region")) is not None:
+        corner, inside = region
+        region = tuple(map(int, corner)), inside.astype(bool)
+        if len(corner) != 3 or inside.ndim != 3 or min(corner) < 0:
+            raise ValueError("the region is no box in a volume")
+    return Case(dict(stored["histograms"]), (z, y, x), picture, slices, bool(stored["in_suv"]), measures, scan, region)

@@ -15,12 +15,13 @@ TISSUE_HU = -500.0
 """The least CT value in HU that counts as the body."""
 THUMBNAIL_SIDE = 128
 """In pixels."""
+OUTLINE = (0, 255, 255)
+"""The colour of a thumbnail's outline."""
 
 _AIR_HU = -1000.0  # HU
 _MARGIN = 40.0  # mm that are read around a lesion: 2.5 deviations of the widest Gabor filter
 _LONGEST = 3000  # mm
 _N_SLICES = 5
-_OUTLINE = (0, 255, 255)
 _WHITE_SUV = 32
 
 
@@ -111,7 +112,7 @@ def thumbnail(lesion: Lesion) -> Array:
     scale = np.diag(step / lesion.spacing[1:])
     offset = (low / lesion.spacing)[1:]
     inside = ndimage.affine_transform(mask, scale, offset, picture.shape[:2], order=0, mode="grid-constant") > 0
-    picture[ndimage.binary_dilation(inside) & ~inside] = _OUTLINE
+    picture[ndimage.binary_dilation(inside) & ~inside] = OUTLINE
     return picture
 
 

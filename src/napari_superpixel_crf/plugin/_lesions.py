@@ -16,9 +16,7 @@ from ..crf.localizer import Localizer
 from ..errors import InputError
 from ..image import Image
 from ..io._folders import stem
-from ..io.images import read_image
 from ..io.scenes import file_of
-from ..lesions._case import scan_digest
 from ..lesions._distance import Judgements, judgement_key
 from ..lesions._journal import Journal
 from ..lesions._merging import Pair, Verdicts, list_pairs, lost_judgements, saved_index, shared_judgements
@@ -26,19 +24,17 @@ from ..lesions._places import study_path
 from ..lesions._review import Review
 from ..lesions.index import Case, LesionIndex
 from ._jobs import command
-from ._layer_data import as_layer_data
+from ._lesion_layers import SUV_UNITS, Opened, open_case
 from ._localize.analysis import Options
 from ._localize.live import LOCALIZE
 from ._painting.open_project import OpenProject
 from ._subject import Region, Subject
-from ._view import add_images, look_at
 from ._workspace import Workspace, autosave_folder
 
 if TYPE_CHECKING:
     from ..lesions._evaluation import Curves
 
 HITS = 20
-_SUV_UNITS = ("HU", "SUV")
 _JOURNAL = "Your earlier judgement"
 _PLOT_DPI = 200
 Query = str | Case | None
@@ -69,7 +65,7 @@ class LesionsState:
     hits: list[Hit] = field(default_factory=list)
     plot: "tuple[Curves, bytes] | None" = None
     """Precision against recall, with a PNG as wide as the dock."""
-    opened: dict[Path, list[layers.Image]] = field(default_factory=dict)
+    opened: Opened = field(default_factory=dict)
 
 
 class LesionsController:
@@ -259,34 +255,8 @@ class LesionsController:
 
     @command
     def open_hit(self, name: str) -> None:
-        """Show the study alone, and go to its lesion."""
         index = self._indexed()
-        path = index.path(name)
-        case = index.case(name)
-
-        def read(_: Progress) -> Image:
-            image = read_image(path, units=_SUV_UNITS if case.in_suv else None)
-            if case.scan and case.scan != scan_digest(image):
-                raise InputError(f"{path} is not the scan that was indexed as {name}; locate the studies' folder.")
-            return image
-
-        def receive(image: Image) -> None:
-            self.state.opened[path] = add_images(self.viewer, as_layer_data(image, name))
-            reveal()
-
-        def reveal() -> None:
-            own = self.state.opened[path]
-            for layer in self.viewer.layers:  # another study's layers would blend into this one
-                layer.visible = layer in own
-            self.viewer.reset_view()
-            look_at(self.viewer, own[0], case.centre)
-            self.jobs.say(f"Opened {name} at its lesion. Other layers are hidden.")
-
-        self.jobs.drop("open")
-        if path in self.state.opened and all(layer in self.viewer.layers for layer in self.state.opened[path]):
-            reveal()
-        else:
-            self.jobs.run("open", read, receive, "Opening")
+        open_case(self.workspace, self.state.opened, name, index.case(name), index.path(name))
 
     @command
     def evaluate(self) -> None:
@@ -319,7 +289,7 @@ class LesionsController:
     def _finder(self) -> tuple[Callable[[], Localizer | None], tuple[str, str] | None]:
         """How new studies are read: a call for any thread that loads the model, and the units."""
         path = self.state.model_path
-        return lambda: Localizer.load(path) if path else None, _SUV_UNITS if self.state.declares_suv else None
+        return lambda: Localizer.load(path) if path else None, SUV_UNITS if self.state.declares_suv else None
 
     def _indexed(self) -> LesionIndex:
         if self.state.index is None:

@@ -4,16 +4,19 @@ import numpy as np
 from qtpy.QtCore import Qt
 from qtpy.QtGui import QPixmap
 from qtpy.QtWidgets import QLabel, QWidget
+from scipy import ndimage
 
+from ...lesions._lesion import OUTLINE, THUMBNAIL_SIDE
 from ...lesions.index import Case
 from .parts import column, note, tooltip
 from .spcm_charts import qt_picture
 
-_SIDE = 128
 
 
 def lesion_pixmap(case: Case, side: int) -> QPixmap:
     rgba = np.dstack([case.thumbnail, np.full(case.thumbnail.shape[:2], 255, np.uint8)])
+    if side < THUMBNAIL_SIDE:  # or the outline would fade
+        rgba[ndimage.binary_dilation((case.thumbnail == OUTLINE).all(axis=-1)), :3] = OUTLINE
     return QPixmap.fromImage(qt_picture(rgba)).scaledToWidth(side, Qt.TransformationMode.SmoothTransformation)
 
 
@@ -42,4 +45,4 @@ class LesionCard(QWidget):
         self.figures.setText("\n".join(case.figures()) if case else "")
         if case is not self.case:
             self.case = case
-            self.picture.setPixmap(lesion_pixmap(case, _SIDE) if case else QPixmap())
+            self.picture.setPixmap(lesion_pixmap(case, THUMBNAIL_SIDE) if case else QPixmap())

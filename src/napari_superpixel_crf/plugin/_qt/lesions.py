@@ -192,6 +192,7 @@ class StudiesPanel(QWidget):
             "Locate…", "Say where the studies are, after a move.", "Folder of studies", controller.locate_studies
         )
         self.list = QListWidget()
+        self.list.setSpacing(3)
         self.list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.list.currentRowChanged.connect(lambda position: self.remove.setEnabled(position >= 0))
         self._names: list[str] = []
