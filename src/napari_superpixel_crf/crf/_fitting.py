@@ -23,6 +23,7 @@ from ._held_out import HeldOut
 from ._hot_spots import HotSpots
 from ._inference import Labelling
 from ._model import Model, ObjectClass, kept_evidence
+from ._normal_uptake import NormalUptake
 from ._painting import DROPPED, PaintedImage, Painting
 from ._potentials.potential import PotentialTraining, Target
 from ._prepared import ScaledImage
@@ -64,10 +65,13 @@ def fit_model(painting: Painting, channels: Channels, settings: Settings, progre
     training = Training(painting, images, predicted)
     experts, validations = _fit_experts(kinds, training)
     trust = fit_trust(validations, training)
+    normal = NormalUptake.fit([own.superpixels for own in images], training.painted, painting.object_classes)
     all_evidence = []
     for index, scaled in enumerate(images):
         predictions = [validation.predictions[index] for validation in validations]
-        read = partial(Evidence, scaled, predictions, trust, painting.classes, painting.object_classes, settings)
+        read = partial(
+            Evidence, scaled, predictions, trust, painting.classes, painting.object_classes, settings, normal
+        )
         all_evidence.append(kept_evidence(scaled.superpixels, trust, read))
     widths = widths or _widths(painting, [_on_grid(evidence) for evidence in all_evidence])
 
@@ -84,7 +88,7 @@ def fit_model(painting: Painting, channels: Channels, settings: Settings, progre
     )
     held_out = mixture([validation.held_out for validation in validations], trust)
     answers = [np.array([Energy(own.potentials, one, settings).log_odds() for own in objects]) for one in all_evidence]
-    return replace(model, held_out=HeldOut.of(training, held_out, answers))
+    return replace(model, normal_uptake=normal, held_out=HeldOut.of(training, held_out, answers))
 
 
 def _fit_experts(
@@ -168,7 +172,7 @@ def _fit_objects(
         if part.instances is not None or not part.strokes.is_dense
         for loss in _counting_losses(part, Labelling(unfitted, evidence, settings, found, border))
     ]
-    hot_spots = HotSpots.fit(parts, value) if training.is_calibrated and len(trust) > 1 else None
+    hot_spots = HotSpots.fit(parts, value) if training.is_calibrated else None
     return ObjectClass(potentials, rule, fit_counting(usual, losses), hot_spots)
 
 

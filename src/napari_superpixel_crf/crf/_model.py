@@ -20,6 +20,7 @@ from ._experts.expert import Expert
 from ._experts.mixture import Evidence
 from ._held_out import HeldOut
 from ._hot_spots import HotSpots
+from ._normal_uptake import NormalUptake
 from ._prepared import PreparedImage, ScaledImage, Superpixels
 from ._scale import zoom, zoomed
 from .settings import Settings
@@ -49,6 +50,7 @@ class Model:
     objects: Annotated[tuple[ObjectClass, ...], Field(alias="objects")]
     familiarity: Annotated[Familiarity, Field(alias="familiarity")]
     textured: Annotated[bool, Field(alias="textured")] = False
+    normal_uptake: Annotated[NormalUptake | None, Field(alias="normal_uptake")] = None
     held_out: Annotated[HeldOut | None, PlainValidator(lambda _: None), Field(exclude=True)] = None
 
     @model_validator(mode="after")
@@ -90,7 +92,7 @@ class Model:
         def compute() -> Evidence:
             predictions = thread_map(lambda expert: expert.predict(scaled), self.experts)
             values = tuple(part.value for part in self.objects)
-            return Evidence(scaled, predictions, self.trust, self.classes, values, settings)
+            return Evidence(scaled, predictions, self.trust, self.classes, values, settings, self.normal_uptake)
 
         return kept_evidence(scaled.superpixels, self.trust, compute)
 

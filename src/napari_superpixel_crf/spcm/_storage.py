@@ -61,7 +61,7 @@ def patches_from_content(content: dict[str, Any]) -> TextureModel:
         bool(stored.get("patterns", False)),  # nor has version 2 these
     )
     svm = {"cuts": np.zeros(0, int), "shares": np.ones(1), **content["svm"]}  # up to version 2 it has one kernel
-    learned = (svm[key] for key in ("mean", "scale", "centres", "weights", "cuts", "shares"))
+    learned = (np.asarray(svm[key]) for key in ("mean", "scale", "centres", "weights", "cuts", "shares"))
     return TextureModel(encoder, DescriptorSVM(*learned), content["evidence"])
 
 

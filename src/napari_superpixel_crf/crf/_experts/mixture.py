@@ -9,6 +9,7 @@ from ..._learning.svm import sigmoid
 from ..._memo import Memo
 from ...image import Array
 from ...regions._filters import CoarseGrid
+from .._normal_uptake import NormalUptake
 from .._painting import DROPPED, NEVER_HELD_OUT
 from .._pet_ct import SEARCH_AREAS, scan_planes
 from .._prepared import ScaledImage, Superpixels
@@ -27,7 +28,7 @@ class Evidence(Memo):
     """What one model's experts say about one image. The potentials keep what they compute from it here.
 
     `odds` and `proba` are the mixture's, with a column for each of `classes`. Regions that are not `active` lie
-    outside the search area, or were dropped by the first pass. Patches are cut from `intensities`.
+    outside the search area, are normal uptake, or were dropped by the first pass. Patches are cut from `intensities`.
     """
 
     def __init__(
@@ -38,6 +39,7 @@ class Evidence(Memo):
         classes: Array,
         object_classes: tuple[int, ...],
         settings: Settings,
+        normal_uptake: NormalUptake | None = None,
     ) -> None:
         super().__init__()
         self.superpixels = scaled.superpixels
@@ -50,6 +52,9 @@ class Evidence(Memo):
         self.odds = mixture([prediction.odds for prediction in predictions], trust)
         self.proba = sigmoid(self.odds)
         self.active, self.notices = SEARCH_AREAS[settings.search_area](self.superpixels)
+        if normal_uptake:
+            is_normal, notices = normal_uptake.regions(self.superpixels)
+            self.active, self.notices = self.active & ~is_normal, self.notices + notices
         if drops_first(settings, classes, object_classes):
             self.active = self.active & (classes[self.odds.argmax(axis=1)] != DROPPED)
 

@@ -20,6 +20,7 @@ from .._prepared import Superpixels
 from ..settings import Settings
 from .potential import Potential, PotentialTraining, Target
 from .smooth import affinities
+from .uptake_contrast import PRIOR, fit_uptake_weights, with_uptake
 
 _REACHES = (0.85, 2.5, 8.5)  # superpixel sizes
 _ROUNDS = (2, 6)
@@ -32,24 +33,30 @@ _LABEL_NOISE = 0.02  # strokes are sometimes wrong
 
 @dataclass(frozen=True)
 class ContrastPotential(Potential):
-    """`classifier` gives γ."""
+    """`classifier` gives γ. In a PET, `by_uptake` then weighs that against each structure's own contrast."""
 
     classifier: Annotated[ContrastClassifier, Field(alias="contrast")]
+    by_uptake: Annotated[Array | None, Field(alias="by_uptake")] = None
 
     @classmethod
     def fit(cls, data: PotentialTraining) -> ContrastPotential:
-        """An SVM for each expert that compares regions, and with several experts the weights that blend them."""
+        """An SVM for each expert that compares regions, and with several experts or a PET the weights of a blend."""
         value = data.target.value
-        is_blended = len(data.validations) > 1
+        is_pet = "SUV" in data.evidence[0].superpixels.units
+        is_blended = is_pet or len(data.validations) > 1
         (svms, compared), _ = together(
             lambda: _fit_svms(data), lambda: [_surroundings(own, value) for own in data.evidence if is_blended]
         )
         classifier = ContrastClassifier.by_trust(svms, data.evidence[0].trust)
-        if is_blended:
-            samples = data.training.samples
-            terms = _held_out_terms(data, svms, compared)
-            classifier = classifier.fitted(terms, samples.classes == value, samples, data.training.painting.is_dense)
-        return cls(classifier)
+        if not is_blended:
+            return cls(classifier)
+        samples = data.training.samples
+        terms = _held_out_terms(data, svms, compared)
+        targets = np.where(samples.classes == value, 1 - _LABEL_NOISE, _LABEL_NOISE)
+        classifier = classifier.fitted(terms, targets, samples, data.training.painting.is_dense)
+        return cls(
+            classifier, fit_uptake_weights(data, classifier.log_odds(list(terms.T)), targets) if is_pet else None
+        )
 
     def costs(self, evidence: Evidence, target: Target, settings: Settings) -> Array:
         return contrast_costs(sigmoid(self._log_odds(evidence, target.value)))
@@ -60,12 +67,14 @@ class ContrastPotential(Potential):
         return odds + share * (self._log_odds(evidence, target.value) - odds)
 
     def is_sound(self, experts: Sequence[Expert]) -> bool:
-        return [svm is not None for svm in self.classifier.svms] == [expert.compares for expert in experts]
+        has_svms = [svm is not None for svm in self.classifier.svms] == [expert.compares for expert in experts]
+        return has_svms and (self.by_uptake is None or self.by_uptake.shape == PRIOR.shape)
 
     def _log_odds(self, evidence: Evidence, value: int) -> Array:
         def compute() -> Array:
             terms = _terms(evidence, value, self.classifier.svms, self.classifier.looks_around)
-            return self.classifier.log_odds(terms)
+            odds = self.classifier.log_odds(terms)
+            return odds if self.by_uptake is None else with_uptake(odds, evidence, self.by_uptake)
 
         return evidence.remember(("gamma", value), compute)
 
@@ -100,11 +109,10 @@ class ContrastClassifier:
         around[len(_REACHES)] = _ALIKE * trust[~compares].sum()
         return cls(svms, np.concatenate([trust * ~compares * (1 - _ALIKE), trust[compares], around, [0]]))
 
-    def fitted(self, terms: Array, is_object: Array, samples: PixelSamples, is_dense: bool) -> ContrastClassifier:
+    def fitted(self, terms: Array, targets: Array, samples: PixelSamples, is_dense: bool) -> ContrastClassifier:
         """Logistic regression on the samples' held-out terms, drawn towards the present weights."""
         design = np.column_stack([terms.clip(-SURE, SURE), np.ones(len(terms))])
         stiffness = np.append(np.full(terms.shape[1], SURE**2), 1) * _STIFFNESS[is_dense]
-        targets = np.where(is_object, 1 - _LABEL_NOISE, _LABEL_NOISE)
         return ContrastClassifier(self.svms, logistic(design, targets, samples.weights, self.weights, stiffness))
 
     @property

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Literal
 
 import numpy as np
@@ -71,7 +71,9 @@ class BlobDetector:
         return cls(_BLOB_PRIOR)
 
     @classmethod
-    def fit(cls, sources: list[DetectorInput], painted: list[PaintedRegions], settings: Settings) -> BlobDetector:
+    def fit(
+        cls, sources: list[DetectorInput], painted: list[PaintedRegions], settings: Settings, is_dense: bool
+    ) -> BlobDetector:
         rows = []
         sides = []
         truths = []
@@ -144,7 +146,9 @@ class PatchDetector:
             raise ValueError("No training gives patches of this size.")
 
     @classmethod
-    def fit(cls, sources: list[DetectorInput], painted: list[PaintedRegions], settings: Settings) -> PatchDetector:
+    def fit(
+        cls, sources: list[DetectorInput], painted: list[PaintedRegions], settings: Settings, is_dense: bool
+    ) -> PatchDetector:
         rows = []
         labels = []
         for source, strokes in zip(sources, painted, strict=True):
@@ -158,7 +162,13 @@ class PatchDetector:
                     rows.append(patches.descriptors[chosen])
                     labels.append(np.full(chosen.sum(), bool(label)))
         discriminative = settings.detector == "discriminative"
-        classifier = SparseClassifier.fit(np.concatenate(rows), np.concatenate(labels), discriminative)
+        descriptors, is_object = np.concatenate(rows), np.concatenate(labels)
+        classifier = SparseClassifier.fit(descriptors, is_object, discriminative)
+        if is_dense and not settings.background_patches:
+            # It weighs both classes the same, but lesions are rare, and here no patch votes against them.
+            classifier = replace(
+                classifier, bias=classifier.bias - _threshold(classifier.decision(descriptors), is_object)
+            )
         return cls(classifier, settings.patch_size, settings.background_patches)
 
     def detect(self, source: DetectorInput) -> Detection:
@@ -187,6 +197,13 @@ class _Patches:
     shape: tuple[int, ...]
     descriptors: Array
     overlaps: sparse.csr_array
+
+
+def _threshold(decisions: Array, is_object: Array) -> float:
+    """The one with the best F-score, where precision counts twice as much as recall. It is at least 0."""
+    order = np.argsort(-decisions)
+    scores = np.cumsum(is_object[order]) / (is_object.sum() / 4 + np.arange(1, len(order) + 1))
+    return max(float(decisions[order[scores.argmax()]]), 0)
 
 
 def _patches(source: DetectorInput, size: int) -> _Patches:

@@ -41,7 +41,9 @@ class InterestPotential(Potential):
     def fit(cls, data: PotentialTraining) -> InterestPotential:
         sources = [_detector_input(evidence, data.target) for evidence in data.evidence]
         painted = [part.without(data.dropped) for part in data.training.painted]
-        detector = _DETECTORS[data.settings.detector].fit(sources, painted, data.settings)
+        detector = _DETECTORS[data.settings.detector].fit(
+            sources, painted, data.settings, data.training.painting.is_dense
+        )
         detections, tables = zip(*(_detect(detector, own, data.target) for own in data.evidence), strict=True)
         chosen = next(part for part in data.region_samples if part)
         return cls(detector, _fit_agreement(list(detections), list(tables), chosen, data.target.value))
