@@ -42,6 +42,30 @@ def test_painting_in_the_objects_locks_them_against_any_stroke_or_setting(painte
         assert layer.editable and viewer.layers["X mask"].data[locked].all()
 
 
+@pytest.mark.parametrize(
+    ("mode", "label", "columns", "expected"),
+    [
+        ("paint", 1, (8, 13), [1] * 5 + [2] * 5),
+        ("paint", 1, (3, 13), [1] * 5 + [2] * 5),
+        ("polygon", 3, (3, 13), [1] * 5 + [2] * 5),
+        ("erase", 1, (9, 13), [1] * 4 + [0] + [2] * 5),
+        ("erase", 3, (9, 13), [1] * 5 + [0] * 3 + [2] * 2),
+    ],
+)
+def test_a_stroke_spares_locked_neighbours(controller, mode, label, columns, expected):
+    for first in (5, 10):
+        controller.proofreading.add(tuple(np.mgrid[5:10, first : first + 5].reshape(2, -1)))
+    controller.proofreading.take_brush()
+    controller.settle()
+    layer = controller.entry.layers["objects"]
+    layer.mode, layer.selected_label = mode, label
+    across = np.arange(*columns)
+    layer.data_setitem((np.full_like(across, 7), across), 0 if mode == "erase" else label)
+    controller.settle()
+    for objects in (layer.data, controller.outcome.objects):
+        assert objects[7, 5:15].tolist() == expected and objects[7, 3] == label * (columns[0] == 3)
+
+
 def test_an_edit_shows_before_any_job_runs_and_changes_no_other_object(painted):
     before = shown(painted)
     model = painted.outcome.model

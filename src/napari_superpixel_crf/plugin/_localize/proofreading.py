@@ -252,15 +252,31 @@ class Proofreading:
     def _take_painted(self) -> None:
         """Lock what napari's tools, or a script, have changed in the objects layer."""
         entry = self._loop.chosen()
-        painted = entry.layers["objects"].data
+        layer = entry.layers["objects"]
+        painted = layer.data
         shown = entry.shown_objects
         if shown is None or painted.shape != shown.shape or np.array_equal(painted, shown):
             return
         try:
+            if self.is_brushing and layer.mode in ("paint", "erase", "polygon"):
+                self._spare_neighbours(layer, shown)
             self._edit(lambda reader: reader.repaint(np.where(painted != shown, painted, reader.objects)))
         except InputError:
-            _patch(entry.layers["objects"], shown)
+            _patch(layer, shown)
             raise
+
+    def _spare_neighbours(self, layer: layers.Labels, shown: Array) -> None:
+        """Give locked objects their pixels back, except the one that the stroke mends."""
+        where = np.flatnonzero(layer.data != shown)
+        before = shown.take(where)
+        mended = layer.selected_label
+        if not layer.data.take(where).any() and mended not in before:  # an eraser that is at work on another object
+            ids, shares = np.unique(before, return_counts=True)
+            mended = ids[shares.argmax()]
+        spared = np.isin(before, self.locks.ids) & (before != mended)
+        if spared.any():
+            write_pixels(layer, where[spared], before[spared])
+            self.jobs.say("The stroke left a locked object as it was; unlock that first to paint over it.")
 
     def _result_changed(self) -> None:
         self._reader = None
