@@ -1,7 +1,8 @@
 """Where pixels lie: units of length, and the grid of a scan in its patient."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import permutations, product
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -67,6 +68,8 @@ class Geometry:
         A 3 by 3 matrix, row by row, whose columns are the directions of the stored axes.
     fused
         The grid of the PET that was resampled onto this one, if any.
+    files
+        For a DICOM series, the file of each stored slice. They are neither compared nor saved.
     """
 
     size: tuple[int, ...]
@@ -74,6 +77,7 @@ class Geometry:
     origin: tuple[float, ...] = (0.0, 0.0, 0.0)
     direction: tuple[float, ...] = (1.0, 0.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0, 1.0)
     fused: "Geometry | None" = None
+    files: tuple[Path, ...] = field(default=(), compare=False, repr=False)
 
     @classmethod
     def from_steps(cls, size: tuple[int, ...], steps: NDArray[Any], origin: NDArray[Any]) -> "Geometry":

@@ -12,7 +12,7 @@ from napari_superpixel_crf.crf.result import Result
 from napari_superpixel_crf.crf.settings import PRESETS
 from napari_superpixel_crf.errors import InputError
 from napari_superpixel_crf.image import Image, as_volume
-from napari_superpixel_crf.io.exports import EXPORTS, export, object_table, with_units
+from napari_superpixel_crf.io.exports import DICOM_KINDS, EXPORTS, export, object_table, with_units
 from napari_superpixel_crf.io.images import read_image
 from napari_superpixel_crf.labels import DEFAULT_CLASSES, PaintClass
 from napari_superpixel_crf.objects.edits import Edits
@@ -108,7 +108,7 @@ def test_names_carry_units_and_unnamed_classes_get_numbers():
     assert table["class"].tolist() == ["Class 3"]
 
 
-@pytest.mark.parametrize("kind", EXPORTS)
+@pytest.mark.parametrize("kind", [kind for kind in EXPORTS if kind not in DICOM_KINDS])
 def test_an_export_replaces_its_file_even_with_no_objects(tmp_path, kind):
     objects, old, new = tangle((12, 12)), tmp_path / "old", tmp_path / "new"
     export(kind, old, Image(objects), result_of(objects))

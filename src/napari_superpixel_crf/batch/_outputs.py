@@ -11,7 +11,7 @@ import numpy as np
 
 from ..io._folders import list_files, stem
 from ..io._tables import Table
-from ..io.exports import label_kinds
+from ..io.exports import DICOM_KINDS, label_kinds
 from ..io.records import is_own_output
 from ..objects.measure import Columns
 from ._resume import Saved
@@ -24,6 +24,7 @@ SKIPPED_NAME = "skipped.csv"
 """The table of the files that failed or were passed over."""
 
 _SUFFIXES = {"tiff": ".tif", "ome-tiff": ".ome.tif", "ome-zarr": ".ome.zarr", "nifti": ".nii.gz", "nrrd": ".nrrd"}
+_SUFFIXES |= dict.fromkeys(DICOM_KINDS, ".dcm")
 
 
 def output_paths(
@@ -49,11 +50,16 @@ def output_paths(
         and then the tables.
     """
     names = output_names(list_files(list(images)).images)
-    kinds = label_kinds(with_classes)
+    kinds = output_kinds(file_format, with_classes)
     labels = []
     for name in names:
         labels += label_paths(folder, name, kinds, file_format) + _series_folders(folder, name, kinds)
     return [*labels, folder / TABLE_NAME, folder / COUNTS_NAME, folder / SKIPPED_NAME]
+
+
+def output_kinds(file_format: str, with_classes: bool) -> tuple[str, ...]:
+    """One DICOM file holds the ids and the classes too."""
+    return (file_format,) if file_format in DICOM_KINDS else label_kinds(with_classes)
 
 
 def titles(images: Sequence[Path]) -> list[str]:

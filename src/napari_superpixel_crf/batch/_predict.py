@@ -14,10 +14,12 @@ from ..errors import InputError
 from ..geometry import PixelSize
 from ..image import Image
 from ..io._folders import Listing, find_maps, list_files
+from ..io._grids import Grid
+from ..io._medical.studies import is_medical, is_read_from_dicom
 from ..io._memory import reserved_for
 from ..io._pixel_sizes import size_of, sized
 from ..io.counts import count_objects
-from ..io.exports import export, label_kinds, object_table
+from ..io.exports import DICOM_KINDS, check_export, export, object_table
 from ..io.images import read_frames
 from ..io.lazy import LazyImage, fits_in_memory, needs_tiles, open_frames, try_open
 from ..io.pyramids import write_pyramid
@@ -38,6 +40,7 @@ from ._outputs import (
     label_paths,
     left_over_frames,
     object_rows,
+    output_kinds,
     output_names,
     packed,
     pyramid_format,
@@ -60,6 +63,7 @@ def predict_files(
     units: Sequence[str] | None = None,
     pixel_size: PixelSize | None = None,
     file_format: str = "tiff",
+    grid: Grid | None = None,
     pool: Pool = SERIAL,
     tiles: bool = False,
     resume: bool = False,
@@ -94,6 +98,9 @@ def predict_files(
         For every image, whatever its file or the project says. An image with other axes fails.
     file_format
         ``"tiff"``, ``"ome-tiff"``, ``"ome-zarr"``, ``"nifti"`` or ``"nrrd"``. Tiles give OME-Zarr or else OME-TIFF.
+        ``"seg"`` and ``"rtstruct"`` give one DICOM file for each DICOM scan, which names the patient and the study.
+    grid
+        ``"ct"`` or ``"pet"``: the series on whose voxels a study's label files lie. By default the CT.
     pool
         From `cluster.open_pool`. By default one image is done at a time.
     tiles
@@ -119,16 +126,18 @@ def predict_files(
         Before any work is done, if an earlier result is in the way and `overwrite` is off.
     InputError
         If an input or any other file would be replaced, or `folder` cannot be written to. Also, before any work
-        is done, if the model's pretrained weights are missing, here or on a worker.
+        is done, if the model's pretrained weights are missing, here or on a worker, or if `file_format` or `grid`
+        does not suit an image's format.
     """
     progress(0, "Checking the files")
     listing = images if isinstance(images, Listing) else list_files(list(images))
+    _check_format(listing.images, file_format, grid, tiles)
     folder = folder.absolute()
     model = model.with_assay(project.assay or model.assay)
-    recipe = _Recipe(model, project.classes, units, pixel_size, project.pixel_size, file_format, switches, within)
+    recipe = _Recipe(model, project.classes, units, pixel_size, project.pixel_size, file_format, grid, switches, within)
     ledger = Ledger(folder / _RECORDS if resume else None, overwrite)
     choices = project.classes, units, pixel_size, project.pixel_size, file_format, sorted(switches.items())
-    stamp = digest(ledger.model_digest(model), *choices, *(within[1:] if within else ()))
+    stamp = digest(ledger.model_digest(model), *choices, *(within[1:] if within else ()), *([grid] if grid else []))
     entries = [replace(entry, axes=entry.axes or axes) for entry in project.entries_for(listing.images)]
     jobs = _plan(listing.images, entries, folder, recipe, stamp, tiles, progress)
     if model.settings.pretrained:
@@ -194,12 +203,13 @@ class _Recipe:
     usual_size: PixelSize | None
     """For images that have none."""
     file_format: str
+    grid: Grid | None
     switches: Mapping[str, bool]
     within: tuple[Path, str | int] | None
 
     @property
     def kinds(self) -> tuple[str, ...]:
-        return label_kinds(len(self.model.object_classes) > 1)
+        return output_kinds(self.file_format, len(self.model.object_classes) > 1)
 
     def declared(self, image: Image, entry: Entry) -> Image:
         """With the units and the pixel size that the user has stated."""
@@ -241,6 +251,21 @@ class _Source(NamedTuple):
     @property
     def axes(self) -> str | None:
         return self.entry.axes
+
+
+def _check_format(paths: Sequence[Path], file_format: str, grid: Grid | None, tiles: bool) -> None:
+    if tiles and file_format in DICOM_KINDS:
+        raise InputError(f"Tiles cannot be saved as {file_format}; leave out --tiles.")
+    if grid and (tiles or file_format == pyramid_format(file_format)):
+        raise InputError("Tiles and pyramids lie on the image's own grid; leave out --grid, or choose another format.")
+    for path in paths:
+        if file_format in DICOM_KINDS and not is_read_from_dicom(path):
+            raise InputError(
+                f"{path} is not DICOM, so a DICOM {file_format.upper()} has nothing to refer to; "
+                "give the DICOM study, or pass --format nifti."
+            )
+        if grid and not is_medical(path):
+            raise InputError(f"{path} is no scan, so it has no {grid.upper()} grid; leave out --grid.")
 
 
 def _plan(
@@ -294,6 +319,7 @@ def _predict_whole(source: _Source, outputs: Sequence[Path], progress: Progress,
     within = recipe.tissue(source)
     frames = entry.pixels or read_frames(path, entry.axes, recipe.units)
     entry = replace(entry, pixels=tuple(recipe.declared(image, entry) for image in frames), pixel_size=None)
+    check_export(recipe.kinds[0], entry.pixels[0], recipe.grid)
     tables = []
     notices = list[str]()
     for frame, image, result in predict_frames(recipe.model, entry, progress, **recipe.switches):
@@ -303,7 +329,7 @@ def _predict_whole(source: _Source, outputs: Sequence[Path], progress: Progress,
                 record = {"settings": result.settings.model_dump()}
                 write_pyramid(target, getattr(result, kind), image.spacing, image.spacing_unit, record)
             else:
-                export(kind, target, image, result)
+                export(kind, target, image, result, recipe.classes, grid=recipe.grid)
         tables.append(object_table(image, result, recipe.classes))
         notices += result.notices
     return recipe.saved(tables, entry.pixels[0], within, notices)

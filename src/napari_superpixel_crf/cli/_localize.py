@@ -25,6 +25,7 @@ from ._options import (
     Overwrite,
     Preset,
     Relink,
+    Rois,
     Scheduler,
     StatedSize,
     Units,
@@ -60,6 +61,7 @@ def train(
     output: Annotated[Path, typer.Option("--output", "-o", help="The model file to write, such as nuclei.spcrf.")],
     label_kind: Kind = None,
     object_values: ObjectValues = None,
+    rois: Rois = None,
     preset: Preset = "auto",
     changes: Changes = None,
     object_classes: ObjectClasses = None,
@@ -83,6 +85,8 @@ def train(
     if labels is None:
         if units:
             raise InputError("A project's images are read as in napari; leave out --units.")
+        if rois:
+            raise InputError("A project has its own strokes; leave out --roi.")
         if images.suffix != SUFFIX:
             raise InputError(f"{images} is not a project ({SUFFIX}); give the labels too, as in train IMAGES LABELS.")
         if kind != "strokes" or preset != "auto" or object_classes or axes:
@@ -94,7 +98,7 @@ def train(
     if relink:
         raise InputError("Only a project's images can be relinked; leave out --relink.")
     model = new_model(preset, changes, object_classes)
-    examples, _ = read_examples(images, labels, kind, axes, units, object_values, pixel_size=size)
+    examples, _, kind = read_examples(images, labels, kind, axes, units, object_values, pixel_size=size, rois=rois)
     classes = sorted({int(value) for _, annotation in examples for value in np.unique(annotation.strokes)} - {0})
     if kind == "strokes" and len(classes) == 1:
         raise InputError(
@@ -120,9 +124,16 @@ def predict(
     units: Units = None,
     pixel_size: StatedSize = None,
     file_format: Annotated[
-        Literal["tiff", "ome-tiff", "ome-zarr", "nifti", "nrrd"],
-        typer.Option("--format", help="The format of masks and objects. nifti and nrrd lie on the scan's own grid."),
+        Literal["tiff", "ome-tiff", "ome-zarr", "nifti", "nrrd", "seg", "rtstruct"],
+        typer.Option(
+            "--format",
+            help="The format of masks and objects. nifti and nrrd lie on the scan's own grid. "
+            "seg and rtstruct are DICOM, and name the patient and the study.",
+        ),
     ] = "tiff",
+    grid: Annotated[
+        Literal["ct", "pet"] | None, typer.Option(help="The series on whose voxels a study's masks lie, if not the CT.")
+    ] = None,
     project_file: Annotated[
         Path | None,
         typer.Option("--project", help="A project that names the classes, and whose strokes and edits are binding."),
@@ -149,6 +160,7 @@ def predict(
     from ..crf.result import VARIANTS
     from ..evaluation import lacks, switched_off
     from ..io._folders import list_folder
+    from ..io.exports import DICOM_KINDS, NAMES_PATIENT
     from ..project import Project
 
     if tiles and file_format in ("nifti", "nrrd"):
@@ -176,6 +188,7 @@ def predict(
             units=parse_units(units),
             pixel_size=parse_size(pixel_size),
             file_format=file_format,
+            grid=grid,
             pool=pool,
             tiles=tiles,
             resume=True,
@@ -193,6 +206,8 @@ def predict(
         typer.echo(size_reading(report.pixel_sizes.values()))
         total = sum(report.counts.values())
         typer.echo(f"Found {total} object(s) in {len(report.counts)} image(s), and saved them in {output}.")
+        if file_format in DICOM_KINDS:
+            typer.echo(NAMES_PATIENT)
     exit_if_failed(report.failures)
 
 
@@ -203,6 +218,7 @@ def evaluate(
     folds: Annotated[int | None, typer.Option(help="The number of cross-validation folds, if not 2.")] = None,
     label_kind: Kind = None,
     object_values: ObjectValues = None,
+    rois: Rois = None,
     preset: Preset = "auto",
     changes: Changes = None,
     object_classes: ObjectClasses = None,
@@ -224,7 +240,9 @@ def evaluate(
     localizer = ready(Localizer.load(model)) if model else new_model(preset, changes, object_classes)
     kind = _options.label_kind(label_kind, object_values, "mask")
     scored = localizer if model else None
-    examples, series = read_examples(images, labels, kind, axes, units, object_values, scored, parse_size(pixel_size))
+    examples, series, kind = read_examples(
+        images, labels, kind, axes, units, object_values, scored, parse_size(pixel_size), rois
+    )
     if model and kind == "mask":  # its objects count whatever class numbers the model was painted with
         examples = [(image, replace(own, instances=own.objects())) for image, own in examples]
     with progress_bar() as progress:

@@ -43,6 +43,14 @@ ObjectValues = Annotated[
         help="For masks of several classes: the value that is the object. All others are background. May be repeated.",
     ),
 ]
+Rois = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--roi",
+        metavar="NAME",
+        help="In DICOM SEG or RTSTRUCT labels: a structure that is a lesion, with * for any text. May be repeated.",
+    ),
+]
 Axes = Annotated[str | None, typer.Option(help="The images' axes, such as ZYX, CYX or TYX, if the files do not say.")]
 Units = Annotated[
     str | None,
@@ -171,12 +179,15 @@ def read_examples(
     object_values: list[int] | None = None,
     scored: "Localizer | None" = None,
     pixel_size: "PixelSize | None" = None,
-) -> "tuple[list[Example], list[int]]":
+    rois: list[str] | None = None,
+) -> "tuple[list[Example], list[int], LabelKind]":
     """Read every image that has labels, and name those that have none. Each frame of a series is an image.
 
     They are for training, unless a trained model is to be `scored`. The second list numbers each image's series.
+    Last comes the kind that the labels were read as, since SEG and RTSTRUCT are never strokes.
     """
     from ..io._folders import list_folder, pair_with_labels, with_own_stems
+    from ..io._medical.structures import is_structure_file
     from ..io._pixel_sizes import sized
     from ..io.images import check_one_kind, read_frames
     from ..io.masks import read_annotation
@@ -187,6 +198,10 @@ def read_examples(
     classes = scored.object_classes if scored else (OBJECT,)
     paths = with_own_stems(listing.images)
     pairs = pair_with_labels(paths, labels, kind)
+    are_structures = list(map(is_structure_file, pairs.values()))
+    if rois and not any(are_structures):
+        raise InputError(f"No label file in {labels} is a DICOM SEG or RTSTRUCT; leave out --roi, or give that file.")
+    kind = "mask" if kind == "strokes" and all(are_structures) else kind
     name_skipped(listing.unexpected)
     examples = []
     named = []
@@ -200,9 +215,8 @@ def read_examples(
         named += [(path.name, frame) for frame in frames]
         if len(frames) == 1:
             image = frames[0]
-            examples.append(
-                (image, read_annotation(pairs[path], kind, image.shape, image.geometry, object_values, classes))
-            )
+            own = read_annotation(pairs[path], kind, image.shape, image.geometry, object_values, classes, rois or ())
+            examples.append((image, own))
         else:
             series = read_annotation(pairs[path], kind, (len(frames), *frames[0].shape), None, object_values, classes)
             instances = [None] * len(frames) if series.instances is None else series.instances
@@ -211,7 +225,7 @@ def read_examples(
     if object_values and not any(OBJECT in annotation.strokes for _, annotation in examples):
         missing = " or ".join(map(str, object_values))
         raise InputError(f"No label in {labels} has the value {missing}; give --object-value one that they hold.")
-    return examples, numbers
+    return examples, numbers, kind
 
 
 def name_skipped(skipped: Mapping[Path, str]) -> None:

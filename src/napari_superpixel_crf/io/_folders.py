@@ -11,6 +11,8 @@ from .._files import opening
 from ..errors import InputError
 from ..labels import LabelKind
 from ._formats.ome_zarr import is_zarr
+from ._medical.dicom import dicom_files
+from ._medical.structures import is_structure_file
 from ._medical.studies import holds_scans, is_study, scan_files
 from ._medical.volumes import is_volume_name
 from .annotations import ANNOTATION_ENDINGS
@@ -23,6 +25,7 @@ _KIND_ENDINGS = {
     "instances": ("_objects", "_instances", "_cp_masks"),
 }
 _LABEL_ENDINGS = ("_labels", *(ending for endings in _KIND_ENDINGS.values() for ending in endings))
+_STRUCTURE_ENDINGS = ("_seg", "_rtstruct")
 
 _NOT_READ = f"not a {FORMAT_NAMES} file"
 _SUBFOLDER = "a subfolder, which needs a run of its own"
@@ -101,7 +104,7 @@ def why_no_image(path: Path) -> str:
         return "" if os.access(path, os.R_OK | os.X_OK) and holds_scans(path) else _SUBFOLDER
     if is_own_output(path):
         return _OWN_OUTPUT
-    return "" if _is_image_file(path) else _NOT_READ
+    return "" if _is_image_file(path) else _IS_LABELS if is_structure_file(path) else _NOT_READ
 
 
 def _beside_scan(study: Path) -> dict[Path, str]:
@@ -115,7 +118,8 @@ def _beside_scan(study: Path) -> dict[Path, str]:
 def pair_with_labels(images: list[Path], source: Path, kind: LabelKind) -> dict[Path, Path]:
     """The label file of each image that has one: the same stem, with or without an ending such as ``_mask``.
 
-    A study folder in `source` may instead hold its own, named by the ending alone, such as ``mask.nii.gz``.
+    A study folder in `source` may instead hold its own, named by the ending alone, such as ``mask.nii.gz``,
+    or else its only DICOM SEG or RTSTRUCT, under any name and in any subfolder.
     One image and one label file belong together whatever their names. The scenes of a file each have their own label
     file, or the scenes of one that is named after that file, in the same order.
     """
@@ -123,18 +127,26 @@ def pair_with_labels(images: list[Path], source: Path, kind: LabelKind) -> dict[
         return {image: _scene_for(image, source) if len(images) > 1 else source for image in images}
     taken = {file_of(path).resolve() for path in images}
     by_stem: dict[str, list[Path]] = {}
-    files = _image_files(source)
+    files = _label_files(source)
     for path in files:
         if path.resolve() not in taken:
             by_stem.setdefault(_name_key(path), []).append(path)
 
     def named(image: Path, endings: Sequence[str]) -> list[Path]:
         beside = [path for ending in endings for path in by_stem.get(_name_key(image) + ending, [])]
+        return beside or [path for own in folders(image) for path in _named_inside(own, endings)]
+
+    def folders(image: Path) -> list[Path]:
         own = source if source.resolve() == image.resolve() else source / stem(image)
-        return beside or (_named_inside(own, endings) if is_folder(image) and own.is_dir() else [])
+        return [own] if is_folder(image) and own.is_dir() else []
+
+    def structures(image: Path) -> list[Path]:
+        beside = [path for ending in _STRUCTURE_ENDINGS for path in by_stem.get(_name_key(image) + ending, [])]
+        inside = (path for own in folders(image) for path in sorted({*dicom_files(own), *list_entries(own)}))
+        return list(filter(is_structure_file, beside)) or list(filter(is_structure_file, inside))
 
     def best(image: Path) -> list[Path]:
-        return named(image, _KIND_ENDINGS[kind]) or named(image, ("", *_LABEL_ENDINGS))
+        return named(image, _KIND_ENDINGS[kind]) or named(image, ("", *_LABEL_ENDINGS)) or structures(image)
 
     pairs = {}
     for image in images:
@@ -207,7 +219,12 @@ def _scene_for(image: Path, labels: Path) -> Path:
 
 
 def _named_inside(study: Path, endings: Sequence[str]) -> list[Path]:
-    return [path for path in _image_files(study) if f"_{stem(path).lower()}" in endings]
+    return [path for path in _label_files(study) if f"_{stem(path).lower()}" in endings]
+
+
+def _label_files(source: Path) -> list[Path]:
+    structures = filter(is_structure_file, list_entries(source)) if is_folder(source) else ()
+    return [*_image_files(source), *structures]
 
 
 def _image_files(source: Path) -> list[Path]:

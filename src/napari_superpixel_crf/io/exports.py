@@ -1,6 +1,7 @@
 """Every file that a result can be written to, among them ImageJ's ROIs and QuPath's GeoJSON."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ from .._files import PathLike
 from ..crf.assayed import assay_of, related
 from ..crf.result import Result
 from ..errors import InputError
+from ..geometry import Geometry
 from ..image import Array, Image
 from ..labels import DEFAULT_CLASSES, PaintClass, classes_by_value
 from ..objects._kinds import kinds, named_ids
@@ -16,9 +18,17 @@ from ..objects._relations import count_column
 from ..objects._suv import LESION_UNITS, derivation_columns
 from ..objects.assay import Assay
 from ..objects.measure import Columns, column_units, measurements, object_classes
+from ._grids import Grid, grid_of, objects_on, values_on
+from ._medical.rtstruct import write_rtstruct
+from ._medical.seg import write_seg
 from ._rois import write_geojson, write_rois
 from ._tables import write_table
 from .masks import write_labels, write_probability
+
+DICOM_KINDS = ("seg", "rtstruct")
+"""The only kinds of `export` that carry identifiers. They need an image that was read from DICOM."""
+NAMES_PATIENT = "DICOM SEG and RTSTRUCT files name the patient and the study, as their source does."
+"""What to tell whoever exports one of `DICOM_KINDS`."""
 
 
 def export(
@@ -28,8 +38,11 @@ def export(
     result: Result,
     classes: Sequence[PaintClass] = DEFAULT_CLASSES,
     frame: int | None = None,
+    grid: Grid | None = None,
 ) -> None:
     """Write a result to a file, atomically.
+
+    The kinds ``"seg"`` and ``"rtstruct"`` name the patient and the study. No other does.
 
     Parameters
     ----------
@@ -45,18 +58,50 @@ def export(
         The name and colour of each class number.
     frame
         The image's index in a time series, for outlines.
+    grid
+        ``"ct"`` or ``"pet"``: the series of a study on whose voxels the file lies. By default the image's own, which
+        for a study are the CT's. It does not change a table.
 
     Raises
     ------
     InputError
-        If the kind is unknown, the result has another shape than the image, or the file cannot be written.
+        If the kind is unknown, the result has another shape than the image, the image has no such grid or is not from
+        the DICOM that the kind needs, or the file cannot be written.
     """
     if result.objects.shape != image.shape:
         raise InputError(f"The result has shape {result.objects.shape} but the image {image.shape}; use its image.")
+    check_export(kind, image, grid)
+    write, _ = _KINDS[kind]
+    write(path, _Content(image, result, classes, frame, grid_of(image, grid)))
+
+
+def check_export(kind: str, image: Image, grid: Grid | None = None) -> None:
+    """Refuse what `export` could not write for this image, before there is a result.
+
+    Parameters
+    ----------
+    kind
+        A key of `EXPORTS`.
+    image
+        The image to predict.
+    grid
+        As for `export`.
+
+    Raises
+    ------
+    InputError
+        If the kind is unknown or does not suit the grid, or the image has no such grid or is not from DICOM.
+    """
     if kind not in _KINDS:
         raise InputError(f"There is no export called {kind!r}; choose one of {', '.join(_KINDS)}.")
-    write, _ = _KINDS[kind]
-    write(path, _Content(image, result, classes, frame))
+    onto = grid_of(image, grid)
+    if kind in DICOM_KINDS and not (onto and onto.files):
+        raise InputError(
+            f"A DICOM {kind.upper()} refers to the scan's DICOM files, but the image was not read from any; "
+            "open the DICOM study, or save NIfTI or NRRD."
+        )
+    if kind in ("rois", "geojson") and onto is not image.geometry:
+        raise InputError("Outlines for ImageJ and QuPath lie on the image's own grid; export a mask for the PET's.")
 
 
 def object_table(image: Image, result: Result, classes: Sequence[PaintClass] = DEFAULT_CLASSES) -> Columns:
@@ -213,27 +258,50 @@ class _Content(NamedTuple):
     result: Result
     classes: Sequence[PaintClass]
     frame: int | None
+    onto: Geometry | None
+
+    @property
+    def is_moved(self) -> bool:
+        return self.onto is not self.image.geometry
+
+    def moved(self, array: Array, move: Callable[[Geometry, Array, Geometry], Array] = objects_on) -> Array:
+        """One of the result's arrays on the grid of the file."""
+        own = self.image.geometry
+        return move(self.onto, array, own) if self.onto and own and self.is_moved else array
 
     def write_array(self, write: Callable[..., None], path: PathLike, array: Array) -> None:
-        """Call one of the writers of `masks`, with the image's pixel size and the result's settings."""
+        """Call one of the writers of `masks`, with the grid's pixel size and the result's settings."""
         record = {"settings": self.result.settings.model_dump()}
-        write(path, array, self.image.spacing, self.image.spacing_unit, self.image.geometry, record)
+        size = self.image.spacing, self.image.spacing_unit
+        if self.onto and self.is_moved:
+            size = self.onto.standard_spacing[-array.ndim :], "mm"
+        write(path, array, *size, self.onto, record)
 
 
 def _write_mask(path: PathLike, content: _Content) -> None:
-    content.write_array(write_labels, path, content.result.mask)
+    mask = content.moved(content.result.objects) > 0 if content.is_moved else content.result.mask
+    content.write_array(write_labels, path, mask)
 
 
 def _write_objects(path: PathLike, content: _Content) -> None:
-    content.write_array(write_labels, path, content.result.objects)
+    content.write_array(write_labels, path, content.moved(content.result.objects))
 
 
 def _write_classes(path: PathLike, content: _Content) -> None:
-    content.write_array(write_labels, path, content.result.classes)
+    result = content.result
+    classes = content.moved(result.classes, values_on)
+    if content.is_moved:  # some objects hold no centre of a voxel
+        objects = content.moved(result.objects)
+        classes = np.where(objects, object_classes(result.objects, result.classes)[objects], classes)
+    content.write_array(write_labels, path, classes)
 
 
 def _write_probability(path: PathLike, content: _Content) -> None:
-    content.write_array(write_probability, path, content.result.probability)
+    content.write_array(write_probability, path, content.moved(content.result.probability, partial(values_on, order=1)))
+
+
+def _write_dicom(write: Callable[..., None], path: PathLike, content: _Content) -> None:
+    write(path, content.moved(content.result.objects), content.onto, _classes_by_id(content.result, content.classes))
 
 
 def _write_table(path: PathLike, content: _Content) -> None:
@@ -245,13 +313,13 @@ def _write_rois(path: PathLike, content: _Content) -> None:
 
 
 def _write_geojson(path: PathLike, content: _Content) -> None:
-    image, result, classes, frame = content
+    image, result, classes, frame, _ = content
     table = with_units(object_table(image, result, classes), image)
     write_geojson(path, result.objects, _classes_by_id(result, classes), table, frame)
 
 
 # A new kind of export needs its writer above, and a line here.
-_KINDS = {
+_KINDS: dict[str, tuple[Callable[[PathLike, _Content], None], Export]] = {
     "mask": (
         _write_mask,
         Export("Mask (TIFF)", "_mask.tif", "1 in every object and 0 elsewhere, with the image's pixel size."),
@@ -289,6 +357,14 @@ _KINDS = {
     "geojson": (
         _write_geojson,
         Export("Outlines for QuPath (GeoJSON)", "_objects.geojson", "Detections with class and measurements."),
+    ),
+    "seg": (
+        partial(_write_dicom, write_seg),
+        Export("DICOM SEG (names the patient)", "_seg.dcm", f"A segment for each lesion. {NAMES_PATIENT}"),
+    ),
+    "rtstruct": (
+        partial(_write_dicom, write_rtstruct),
+        Export("DICOM RTSTRUCT (names the patient)", "_rtstruct.dcm", f"An ROI for each lesion. {NAMES_PATIENT}"),
     ),
 }
 

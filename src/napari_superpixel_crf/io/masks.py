@@ -14,6 +14,9 @@ from ..geometry import Geometry, millimetres
 from ..image import Array, Image
 from ..labels import OBJECT, Annotation, LabelKind
 from ._formats.tiff_tags import imagej_unit
+from ._medical.dicom import is_dicom
+from ._medical.labels import read_structures
+from ._medical.structures import is_structure_file
 from ._medical.studies import standard_array
 from ._medical.volumes import is_volume_name, read_volume, resample, write_volume
 from .records import LABELS, Record, record_text, software
@@ -25,18 +28,23 @@ _COLOUR_MAP = 320  # the TIFF tag
 _GOLDEN_TURN = (5**0.5 - 1) / 2  # consecutive ids get distant hues
 
 
-def read_labels(path: PathLike, geometry: Geometry | None = None) -> Array:
+def read_labels(path: PathLike, geometry: Geometry | None = None, rois: Sequence[str] = ()) -> Array:
     """Read strokes, a mask or numbered objects.
 
     Grey gives its level, also as a palette or as RGB. A palette of colours gives its indices, with 0 for a black
-    background. NIfTI and NRRD come in the order of `read_image`.
+    background. NIfTI and NRRD come in the order of `read_image`. A DICOM SEG or RTSTRUCT gives each chosen structure's
+    number in its voxels.
 
     Parameters
     ----------
     path
-        A file or scene in any format of `read_image`, except JPEG and DICOM.
+        A file or scene in any format of `read_image`, except JPEG and DICOM slices, or a DICOM SEG or RTSTRUCT.
     geometry
         That of the image. A NIfTI or NRRD file must then lie on its CT's or PET's grid, and is given on the CT's.
+        A SEG or RTSTRUCT needs it. ``image.geometry.fused`` gives labels on the PET's grid.
+    rois
+        The names of the structures to read from a SEG or RTSTRUCT, in any case and with ``*`` for any text.
+        They are needed if another program's file has several. Other formats have no names, and ignore them.
 
     Returns
     -------
@@ -47,7 +55,10 @@ def read_labels(path: PathLike, geometry: Geometry | None = None) -> Array:
     ------
     InputError
         If the file cannot be read, is not one channel of whole numbers from 0, or lies on another grid.
+        Also if a SEG or RTSTRUCT is of another study or frame of reference, or `rois` do not say which structures.
     """
+    if is_structure_file(Path(path)) or (Path(path).suffix.lower() == ".dcm" and is_dicom(Path(path))):
+        return read_structures(Path(path), geometry, rois)
     if is_volume_name(path):
         return _read_on_grid(path, geometry)
     if Path(path).suffix.lower() in (".jpg", ".jpeg"):
@@ -78,6 +89,7 @@ def read_annotation(
     geometry: Geometry | None = None,
     object_values: Sequence[int] | None = None,
     object_classes: Sequence[int] = (OBJECT,),
+    rois: Sequence[str] = (),
 ) -> Annotation:
     """Read the labels that belong to an image, as strokes to train on.
 
@@ -86,7 +98,7 @@ def read_annotation(
     path
         The label file, as for `read_labels`.
     kind
-        ``"strokes"``, ``"mask"`` or ``"instances"``.
+        ``"strokes"``, ``"mask"`` or ``"instances"``. A SEG or RTSTRUCT is a mask, unless it is read as instances.
     shape
         The image's spatial shape.
     geometry
@@ -95,6 +107,8 @@ def read_annotation(
         For a mask of several classes, the values that are the object. All others are background.
     object_classes
         Those of the model that is to be scored, as for `labels.Annotation.from_labels`.
+    rois
+        The structures of a SEG or RTSTRUCT that are objects, as for `read_labels`.
 
     Returns
     -------
@@ -106,7 +120,9 @@ def read_annotation(
     InputError
         If the labels cannot be read, have another shape, or are not of this `kind`.
     """
-    labels = read_labels(path, geometry)
+    labels = read_labels(path, geometry, rois)
+    if kind != "instances" and object_values is None and is_structure_file(Path(path)):
+        labels, kind = labels > 0, "mask"
     if labels.shape != shape:
         raise InputError(f"{path} has shape {labels.shape} but its image has {shape}; give labels of the same shape.")
     try:

@@ -16,6 +16,7 @@ import tifffile
 from .._files import PathLike, reading
 from ..errors import InputError
 from ._formats.tiff import TIFF_SUFFIXES
+from ._medical.structures import structure_header
 from ._medical.volumes import is_volume_name, volume_note
 from .scenes import file_of, files_of
 
@@ -86,6 +87,8 @@ def is_own_output(path: Path) -> bool:
         if path.suffix.lower() in (".csv", ".geojson") and path.is_file():
             with path.open("rb") as file:
                 return file.read(max(map(len, _HEADERS))).startswith(_HEADERS)
+        if path.suffix.lower() == ".dcm":
+            return bool((structure_header(path) or {}).get("Manufacturer") == PRODUCT)
         return volume_note(path).startswith(PRODUCT) if is_volume_name(path) else bool(read_record(path))
     return False
 

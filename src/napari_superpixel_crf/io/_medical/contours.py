@@ -16,7 +16,9 @@ def keyhole(outer: Array, holes: Sequence[Array]) -> Array:
         edges, ys = _crossings(outer, x)
         nearest = np.where(ys < inner[1], ys, -np.inf).argmax()
         edge, mouth = edges[nearest] + 1, (x, ys[nearest])
-        outer = np.vstack([outer[:edge], mouth, inner, hole[inner_edge:], hole[:inner_edge], inner, mouth, outer[edge:]])
+        outer = np.vstack(
+            [outer[:edge], mouth, inner, hole[inner_edge:], hole[:inner_edge], inner, mouth, outer[edge:]]
+        )
     return outer
 
 

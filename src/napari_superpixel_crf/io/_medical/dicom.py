@@ -47,7 +47,7 @@ def read_series(series: Series) -> Volume:
     name = modality(series)
     subject = f"The {name} series in {Path(series[0].filename).parent}"
     with reading(series[0].filename, "DICOM series"):
-        series, geometry = _stack(series, subject)
+        series, geometry = stack(series, subject)
     check_size(subject, geometry.size, np.float32().itemsize)
     voxels = np.empty(geometry.size[::-1], np.float32)
     for plane, header in zip(voxels, series, strict=True):
@@ -138,7 +138,7 @@ def _read_slice(header: Any, plane: Array) -> None:
             ) from error
 
 
-def _stack(series: Series, subject: str) -> tuple[Series, Geometry]:
+def stack(series: Series, subject: str) -> tuple[Series, Geometry]:
     """The slices in order of position, whatever their names and numbers, and the grid that they form."""
     first = series[0]
     layouts = np.array([[h.Rows, h.Columns, *h.PixelSpacing, *h.ImageOrientationPatient] for h in series], float)
@@ -158,6 +158,7 @@ def _stack(series: Series, subject: str) -> tuple[Series, Geometry]:
         (*np.abs(layouts[0, [3, 2]]).tolist(), step),
         tuple(positions[0].tolist()),
         tuple(np.column_stack([along_row, along_column, normal]).ravel().tolist()),
+        files=tuple(Path(header.filename).absolute() for header in series),
     )
 
 

@@ -27,7 +27,9 @@ def read_structures(path: Path, geometry: Geometry | None, rois: Sequence[str]) 
         sources = source_headers(geometry)
         studies, frames = ([own.get(uid) for _, own in sources] for uid in ("StudyInstanceUID", "FrameOfReferenceUID"))
         check_same(path, "study", [dataset.get("StudyInstanceUID")], studies)
-        structures = chosen(path, contents.structures, rois or ["*"] * (dataset.get("Manufacturer") == PRODUCT))
+        structures = contents.structures
+        if dataset.get("Manufacturer") != PRODUCT or (rois and structures):
+            structures = chosen(path, structures, rois)
         numbers = [structure.number for structure in structures]
         check_same(path, "frame of reference", map(contents.frames.get, numbers), frames)
         referenced = next((grid for grid, own in sources if own.get("SeriesInstanceUID") in contents.series), None)

@@ -58,8 +58,7 @@ def write_rtstruct(path: PathLike, objects: Array, grid: Geometry, classes: Mapp
             for lesion in lesions
         ]
         instance.ROIContourSequence = [
-            item(ReferencedROINumber=lesion.id, ROIDisplayColor=list(lesion.colour))
-            for lesion in lesions
+            item(ReferencedROINumber=lesion.id, ROIDisplayColor=list(lesion.colour)) for lesion in lesions
         ]
         for own in instance.ROIContourSequence:
             if own.ReferencedROINumber in contours:
@@ -140,10 +139,12 @@ def _draw(
     if not all(np.abs(ring).max() < _FARTHEST for own in indices.values() for ring in own):
         raise InputError(f"The contours in {path} lie far outside its image; give the labels of this scan.")
     planes = {number: _by_plane(own, axis) for number, own in indices.items()}
-    is_of_other_series = names_series and bool(geometry.files) and not referenced
-    slabs = [_slab(rings, own) for own in (referenced, *grids) if own in grids and not is_of_other_series]
+    if referenced and _flat_axis(rings, referenced) == 2:
+        slabs = [referenced.spacing[2]]
+    else:  # the slices of another series may coincide with every second one of this
+        slabs = [] if names_series and geometry.files else [step for own in grids if (step := _slab(rings, own))]
     gaps = np.concatenate([np.diff(list(own)) for own in planes.values()])
-    thickness = next(filter(None, slabs), 0) / grid.spacing[axis] or (gaps.min() if len(gaps) else 1)
+    thickness = slabs[0] / grid.spacing[axis] if slabs else min(gaps, default=1)
     subject = f"An ROI of {path}"
     return Drawing(grid, {n: flat_indices(_filled(own, axis, thickness), grid, subject) for n, own in planes.items()})
 

@@ -20,6 +20,7 @@ from .structures import Contents, Drawing, Structure, flat_indices, indices_of
 
 _SERIES_NUMBER = 300
 _SAME_PLACE = 0.1  # of a voxel
+_SAME_SLICE = 0.4  # frames follow the slices that they refer to, which may be a little uneven
 
 
 def write_seg(path: PathLike, objects: Array, grid: Geometry, classes: Mapping[int, PaintClass]) -> None:
@@ -77,7 +78,8 @@ def _description(number: int, lesion: Lesion) -> Any:
 def _draw(dataset: Any, numbers: Collection[int], geometry: Geometry, referenced: Geometry | None) -> Drawing:
     frames = dataset.PerFrameFunctionalGroupsSequence
     corners = np.array([_corners(dataset, frame) for frame in frames])
-    grids = (grid for grid in (referenced, geometry, geometry.fused) if grid and _lies_on(grid, corners, dataset))
+    choices = (referenced, _SAME_SLICE), (geometry, _SAME_PLACE), (geometry.fused, _SAME_PLACE)
+    grids = (grid for grid, tolerance in choices if grid and _lies_on(grid, corners, dataset, tolerance))
     if (grid := next(grids, None)) is None:
         raise InputError(
             f"{dataset.filename} does not lie on the voxels of its image; save it on the CT's or the PET's grid."
@@ -105,7 +107,7 @@ def _corners(dataset: Any, frame: Any) -> Array:
     return np.asarray(first + [(0, 0), (1, 0), (0, 1), (dataset.Rows - 1, dataset.Columns - 1)] @ steps)
 
 
-def _lies_on(grid: Geometry, corners: Array, dataset: Any) -> bool:
+def _lies_on(grid: Geometry, corners: Array, dataset: Any, tolerance: float) -> bool:
     """Whether every pixel is one voxel of the grid, or of its continuation."""
     indices = indices_of(corners.reshape(-1, 3), grid).reshape(corners.shape)
     whole = np.rint(indices)
@@ -115,7 +117,7 @@ def _lies_on(grid: Geometry, corners: Array, dataset: Any) -> bool:
     measures = _group(dataset, dataset.PerFrameFunctionalGroupsSequence[0], "PixelMeasuresSequence")
     apart = abs(float(measures.get("SpacingBetweenSlices") or across))
     return bool(
-        np.abs(indices - whole).max() <= _SAME_PLACE
+        np.abs(indices - whole).max() <= tolerance
         and (np.abs(steps).sum(axis=-1) == 1).all()
         and (last == whole[:, 3]).all()
         and round(apart / across) <= 1  # thicker slices would leave stripes

@@ -80,11 +80,13 @@ def check_same(path: Path, what: str, stated: Iterable[str | None], own: Collect
 def chosen(path: Path, structures: Sequence[Structure], rois: Sequence[str]) -> list[Structure]:
     """Those that `rois` name, in any case and with * for any text. With no `rois` there must be only one name."""
     names = dict.fromkeys(structure.name for structure in structures)
+    if not names:
+        raise InputError(f"{path} holds no segment and no closed contour; give the file in which lesions were drawn.")
     listed = ", ".join(map(repr, names))
     if not rois and len(names) > 1:
         raise InputError(f"{path} holds several structures ({listed}); name those that are lesions with --roi.")
     wanted: set[str] = set() if rois else set(names)
-    for roi in rois if names else ():
+    for roi in rois:
         pattern = roi.casefold().replace("[", "[[]").replace("?", "[?]")
         found = {roi} if roi in names else {name for name in names if fnmatchcase(name.casefold(), pattern)}
         if not found:

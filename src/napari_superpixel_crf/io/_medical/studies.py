@@ -18,6 +18,7 @@ from ..scenes import SUFFIXES
 from .dicom import Series, dicom_files, find_series, is_dicom, modality, read_header, read_series
 from .suv import derive_suv
 from .suv_inputs import SUV_FILE, SuvInputs, read_suv_inputs
+from .structures import is_structure_file
 from .volumes import Volume, is_volume_name, read_volume, resample
 
 _MOST_NAMED = 6
@@ -114,7 +115,12 @@ def is_study(folder: Path) -> bool:
 
 def holds_scans(folder: Path) -> bool:
     """Whether there is a pair of CT and PET files in the folder, or DICOM in or below it."""
-    return _has_pair(folder) or any(dicom_files(folder))
+    return _has_pair(folder) or any(not is_structure_file(path) for path in dicom_files(folder))
+
+
+def is_read_from_dicom(path: Path) -> bool:
+    """Whether `read_medical` would look for DICOM series in it."""
+    return is_medical(path) and not is_volume_name(path) and not (path.is_dir() and _has_pair(path))
 
 
 def scan_files(folder: Path) -> tuple[list[Path], list[Path]]:
