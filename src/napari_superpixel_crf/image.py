@@ -201,7 +201,8 @@ class Image:
         if image.units[channel] != "SUV":
             image.suv = None if self.units[channel] == "SUV" else self.suv
             return image
-        image.suv = SuvDerivation("SUV", "user", factor=1.0, supplied=("units",))
+        declared = SuvDerivation("SUV", "user", factor=1.0, supplied=("units",))
+        image.suv = replace(self.suv, problem="") if self.suv and self.suv.factor else declared
         return image.with_suv_checked()
 
     def with_suv_checked(self) -> "Image":

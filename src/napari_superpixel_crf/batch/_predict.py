@@ -358,4 +358,4 @@ def _predict_tiled(
         files = slide_paths(folder, hidden, container, "classes" in recipe.kinds)
         for file, target in zip(files, recipe.targets(outputs, index), strict=True):
             file.rename(target)
-    return recipe.saved(tables, header, within)
+    return recipe.saved(tables, header, within, header.notices)

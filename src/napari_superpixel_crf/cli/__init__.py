@@ -8,6 +8,7 @@ from ..errors import InputError
 from ._lesions import lesions
 from ._localize import demo, evaluate, predict, train
 from ._spcm import spcm
+from ._suv import suv
 from ._tissue import tissue
 from ._weights import weights
 
@@ -18,7 +19,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,  # the boxed help shows flags as if they took a value
 )
-for command in (demo, train, predict, evaluate, weights):
+for command in (demo, train, predict, evaluate, suv, weights):
     app.command()(command)
 app.add_typer(tissue, name="tissue")
 app.add_typer(spcm, name="spcm")

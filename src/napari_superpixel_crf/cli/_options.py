@@ -211,6 +211,8 @@ def read_examples(
             typer.echo(f"Skipped {path.name}, which has no label file.", err=True)
             continue
         frames = [sized(frame, pixel_size) for frame in read_frames(path, axes, parse_units(units))]
+        if frames[0].notices and scored is None:
+            typer.echo(f"{path.name}: {' '.join(frames[0].notices)}", err=True)
         numbers += [len(set(numbers))] * len(frames)
         named += [(path.name, frame) for frame in frames]
         if len(frames) == 1:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..image import Array, Image, as_volume
+from ..image import Array, Box, Image, as_volume
 from ..regions._window import sample
 
 _LEAST_SIDE = 3  # pixels; a smaller gap is filled from its neighbours, and may lie in an object
@@ -90,3 +90,17 @@ def filled(image: Image, missing: Array) -> Image:
         data[tuple(places[:, done])] = data[tuple(sources[:, done])]
         missing[tuple(places[:, done])] = False
     return Image(data.reshape(image.data.shape), -1)
+
+
+def covered_part(image: Image, labels: Array) -> tuple[Box, Array]:
+    """What to train on: a box of the image, and its labels without those that the PET does not reach.
+
+    A full mask is cut to the PET's extent, so that it still is one. For strokes the box is (), the whole image.
+    """
+    if labels.shape != image.shape or (gaps := image.not_covered) is None:
+        return (), labels
+    from scipy import ndimage
+
+    boxes = ndimage.find_objects((~gaps).view(np.uint8)) if labels.all() else []
+    box = boxes[0] if boxes else ()
+    return box, labels[box] * ~gaps[box]

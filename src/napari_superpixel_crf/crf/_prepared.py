@@ -12,7 +12,7 @@ import numpy as np
 
 from .._memo import Memo
 from .._parallel import thread_map
-from ..image import Array, Image
+from ..image import Array, Image, as_volume
 from ..regions._colour import rgb_to_lab
 from ..regions._filters import despike, every, gaussian
 from ..regions._graph import RegionGraph
@@ -55,20 +55,30 @@ class PreparedImage(Memo):
 
     @property
     def missing(self) -> Array | None:
-        """The (z, y, x) mask of areas with no picture, if there are any."""
+        """The (z, y, x) mask of areas with no picture or no PET, if there are any."""
 
+        def compute() -> Array | None:
+            gaps = self.image.not_covered
+            if gaps is None:
+                return self._blank
+            return as_volume(gaps) if self._blank is None else as_volume(gaps) | self._blank
+
+        return self.remember("missing", compute)
+
+    @property
+    def _blank(self) -> Array | None:
         def compute() -> Array | None:
             padding = self.whole.value(("padding", self.image.n_channels), lambda: padding_value(self.image))
             return missing_pixels(self.image, padding)
 
-        return self.remember("missing", compute)
+        return self.remember("blank", compute)
 
     @property
     def _scaled(self) -> tuple[Array, Array, Array]:
         return self.remember("planes", self._scale)
 
     def _scale(self) -> tuple[Array, Array, Array]:
-        image = self.image if self.missing is None else filled(self.image, self.missing)
+        image = self.image if self._blank is None else filled(self.image, self._blank)
         low, high = self.whole.value(("range", image.n_channels), lambda: robust_range(image))
         planes = despike(scaled_planes(image, low, high))
         # Hot pixels may have set the first range.
@@ -120,7 +130,10 @@ class PreparedImage(Memo):
 
         def compute() -> PreparedImage:
             units = image.channel_units and [image.channel_units[number] for number in numbers]
-            picked = Image(image.data[..., numbers], -1, image.spacing, units, spacing_unit=image.spacing_unit)
+            names = image.channel_names and [image.channel_names[number] for number in numbers]
+            picked = Image(
+                image.data[..., numbers], -1, image.spacing, units, channel_names=names, spacing_unit=image.spacing_unit
+            )
             return PreparedImage(picked, self.whole, self.origin)
 
         return self.remember(("channels", numbers), compute)

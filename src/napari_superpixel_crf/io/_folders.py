@@ -14,6 +14,7 @@ from ._formats.ome_zarr import is_zarr
 from ._medical.dicom import dicom_files
 from ._medical.structures import is_structure_file
 from ._medical.studies import holds_scans, is_study, scan_files
+from ._medical.suv_inputs import SUV_FILE
 from ._medical.volumes import is_volume_name
 from .annotations import ANNOTATION_ENDINGS
 from .records import is_own_output
@@ -102,7 +103,7 @@ def why_no_image(path: Path) -> str:
     """The reason to pass over an entry of a folder, or "" for an image or a study."""
     if is_folder(path):
         return "" if os.access(path, os.R_OK | os.X_OK) and holds_scans(path) else _SUBFOLDER
-    if is_own_output(path):
+    if is_own_output(path) or path.name.endswith(f".{SUV_FILE}"):
         return _OWN_OUTPUT
     return "" if _is_image_file(path) else _IS_LABELS if is_structure_file(path) else _NOT_READ
 

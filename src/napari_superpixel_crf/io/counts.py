@@ -63,7 +63,10 @@ def count_objects(
     for kind, (count, share) in count_kinds(table, assay, classes).items():
         row |= {f"count_{kind}": count, f"share_{kind}": share}
     if has_suv(image):
-        row |= totals(table) | {"pet_coverage": image.pet.coverage if image.pet else 1.0}
+        for ending, rows in groups.items():
+            own = totals({name: column[rows] for name, column in table.items()})
+            row |= {name + ending: total for name, total in own.items()}
+        row["pet_coverage"] = image.pet.coverage if image.pet else 1.0
     return row
 
 

@@ -102,7 +102,7 @@ class LazyImage:
     Attributes
     ----------
     header : Image
-        One with the same shape, type and metadata, whose pixels are all 0 and take no memory. `shape`, `ndim`
+        One with the same shape, type and metadata, whose pixels take no further memory. `shape`, `ndim`
         and `n_channels` repeat its values.
     dtype : numpy.dtype
         The type of the pixels.
@@ -382,7 +382,9 @@ def _reopen(opened_as: tuple[Path, str | None, int], units: Sequence[str] | None
 
 def _open_scan(path: Path) -> LazyImage:
     scan = read_medical(path)
-    return LazyImage([scan.data], str(path), **_metadata(scan))
+    lazy = LazyImage([scan.data], str(path), **_metadata(scan))
+    lazy.header = scan  # it is in memory anyway, and stated units are checked against its values
+    return lazy
 
 
 def _metadata(image: Image) -> dict[str, Any]:

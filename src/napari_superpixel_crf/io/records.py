@@ -17,6 +17,7 @@ from .._files import PathLike, reading
 from ..errors import InputError
 from ._formats.tiff import TIFF_SUFFIXES
 from ._medical.structures import structure_header
+from ._medical.studies import is_medical, suv_file
 from ._medical.volumes import is_volume_name, volume_note
 from .scenes import file_of, files_of
 
@@ -174,6 +175,9 @@ def input_stamp(path: Path | None) -> Any:
     if path is None:
         return None
     stats = [(name, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for file in files_of(path) for name, s in _stats(file)]
+    with suppress(InputError):  # the job that reads it says what is wrong
+        if is_medical(path) and (supplied := suv_file(path)).is_file():
+            return [path.absolute(), stats, content_stamp(supplied)]
     return [path.absolute(), stats]
 
 

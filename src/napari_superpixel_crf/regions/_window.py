@@ -50,13 +50,18 @@ def robust_range(image: Image) -> tuple[Array, Array]:
 
 
 def scaled_planes(image: Image, low: Array, high: Array) -> Array:
-    """(channel, z, y, x) planes in which `low` is 0 and `high` is 1. Gaps take the nearest finite value's place."""
+    """(channel, z, y, x) planes in which `low` is 0 and `high` is 1. Gaps take the nearest finite value's place.
+
+    What a PET does not reach has no uptake instead, or a hot edge would run on through it.
+    """
     planes = np.empty((image.n_channels, *as_volume(image.data[..., 0]).shape), np.float32)
     exact = np.result_type(image.data.dtype, np.float32)  # wide types would lose a small range on a large offset
     for channel, plane in enumerate(planes):
         source = image.data[..., channel]
         target = plane.reshape(image.shape)
         _scale(source, target, exact.type(low[channel]), exact.type(high[channel] - low[channel]))
+        if channel == image.pet_channel:
+            np.copyto(plane, -low[channel] / (high[channel] - low[channel]), "same_kind", np.isnan(plane))
         if source.dtype.kind == "f":
             _fill_gaps(plane)
     return planes

@@ -1,8 +1,11 @@
 """A scan, or the CT and PET of one study, as an image, and telling which files and folders are such."""
 
+import hashlib
 import logging
 import os
 import re
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,9 +19,9 @@ from ...pet import Pet, SuvDerivation
 from .._formats.ome_zarr import is_zarr
 from ..scenes import SUFFIXES
 from .dicom import Series, dicom_files, find_series, is_dicom, modality, read_header, read_series
+from .structures import is_structure_file
 from .suv import derive_suv
 from .suv_inputs import SUV_FILE, SuvInputs, read_suv_inputs
-from .structures import is_structure_file
 from .volumes import Volume, is_volume_name, read_volume, resample
 
 _MOST_NAMED = 6
@@ -70,7 +73,7 @@ def suv_file(path: PathLike) -> Path:
     Returns
     -------
     Path
-        ``suv.json`` in the study's folder, or ``<name>.suv.json`` beside a NIfTI or NRRD file that is part of no study.
+        ``suv.json`` in the study's folder, or ``<name>.suv.json`` beside a PET that shares its folder with others.
 
     Raises
     ------
@@ -83,8 +86,15 @@ def suv_file(path: PathLike) -> Path:
             is_in_study = _has_pair(path.parent) and path in scan_files(path.parent)[1]
         return path.with_name(SUV_FILE if is_in_study else f"{path.name}.{SUV_FILE}")
     folder = path if path.is_dir() else path.parent
-    above = [parent / SUV_FILE for parent in folder.parents if (parent / SUV_FILE).is_file() and is_study(parent)]
-    found = [*above, *sorted(folder.rglob(SUV_FILE))]
+    with opening(folder):
+        if path == folder and _has_pair(folder):
+            return folder / SUV_FILE
+        if path != folder and len(_pet_series(folder.iterdir())) > 1:
+            return folder / f"{hashlib.sha256(repr(_pet_series([path])).encode()).hexdigest()[:12]}.{SUV_FILE}"
+        found = sorted((folder.rglob if path == folder else folder.glob)(SUV_FILE))
+        for parent in folder.parents:
+            if os.path.isfile(parent / SUV_FILE) and not _has_pair(parent):  # noqa: PTH113 (never raises)
+                found += [parent / SUV_FILE] * (len(_pet_series(dicom_files(parent))) == 1)
     if len(found) > 1:
         raise InputError(f"Both {found[0]} and {found[1]} belong to one study; keep one of them.")
     return found[0] if found else folder / SUV_FILE
@@ -121,6 +131,13 @@ def holds_scans(folder: Path) -> bool:
 def is_read_from_dicom(path: Path) -> bool:
     """Whether `read_medical` would look for DICOM series in it."""
     return is_medical(path) and not is_volume_name(path) and not (path.is_dir() and _has_pair(path))
+
+
+def holds_pet(path: Path) -> bool:
+    """Whether a file or study has a PET, by names and headers alone."""
+    if is_volume_name(path):
+        return _modality_by_name(path) in ("PET", "SUV")
+    return (path.is_dir() and _has_pair(path)) or "PET" in map(modality, find_series(path))
 
 
 def scan_files(folder: Path) -> tuple[list[Path], list[Path]]:
@@ -163,6 +180,16 @@ def _read_volumes(path: Path) -> list[Volume]:
             f"give those of one scan, or if they have been registered, put a file named {_REGISTERED} in that folder."
         )
     return [read_series(series) for series in found]
+
+
+def _pet_series(files: Iterable[Path]) -> set[str]:
+    """The UIDs of the PET series among these files, as far as they can be read."""
+    uids = set()
+    for path in filter(is_dicom, files):
+        with suppress(InputError):
+            if (header := read_header(path)) and modality([header]) == "PET":
+                uids.add(str(header.get("SeriesInstanceUID")))
+    return uids
 
 
 def _share_coordinates(ct: Series, pet: Series) -> bool:

@@ -27,7 +27,7 @@ _MOST_METRES = 3  # and a larger height is in centimetres
 _DOSES_PER_KILOGRAM = 0.02, 2000  # MBq; a usual dose in kBq, taken for Bq, gives 0.005
 _HIGH_MASS_INDEX, _MOST_MASS_INDEX = 45, 90  # kg/m²; a weight in pounds multiplies it by 2.2
 _BECQUERELS = {"Bq/mL": 1.0, "kBq/mL": 1000.0}
-_DOSE_INPUTS = ("dose_mbq", "injection_time", "scan_time", "delay_min", "half_life_s")
+_DECAY_INPUTS = ("injection_time", "scan_time", "delay_min", "half_life_s")
 _ANY_DAY = date(2000, 1, 1)
 _FAULTS = (ValueError, TypeError, OverflowError, ZeroDivisionError)
 
@@ -128,7 +128,10 @@ class _Slice:
                 units.endswith("SUV") and "weight_kg" in given and not stated_weight
             ),
             "The supplied dose and times change nothing: the values are SUV already, by an unknown dose.": (
-                "SUV" in units and given.keys() & _DOSE_INPUTS and self._dose_correction() is None
+                "SUV" in units and given.keys() & {"dose_mbq", *_DECAY_INPUTS} and self._dose_correction() is None
+            ),
+            "The supplied times and half-life change nothing: the values are decay-corrected to the injection.": (
+                given.keys() & _DECAY_INPUTS and self._refers_to_injection()
             ),
         }
         return tuple(note for note, applies in notes.items() if applies)
@@ -194,8 +197,7 @@ class _Slice:
         return math.log(2) / self._half_life()
 
     def _refers_to_injection(self) -> bool:
-        is_overruled = self.inputs.scan_time or self.inputs.delay_min is not None
-        return self.header.get("DecayCorrection") == "ADMIN" and not is_overruled
+        return bool(self.header.get("DecayCorrection") == "ADMIN")
 
     def _decay(self) -> float:
         if self._refers_to_injection():
@@ -226,9 +228,9 @@ class _Slice:
 
     def _injection_clock(self) -> str | None:
         """The injection's time of day, also where it does not fit the scan's."""
-        stated = _known(pet_header.dated_injection, self.header, self._drug()) or _known(
-            pet_header.date_time, f"{_ANY_DAY:%Y%m%d}", self._drug().get("RadiopharmaceuticalStartTime") or "none"
-        )
+        stated = _known(pet_header.dated_injection, self.header, self._drug())
+        if not stated and (clock := self._drug().get("RadiopharmaceuticalStartTime")):
+            stated = _known(pet_header.date_time, f"{_ANY_DAY:%Y%m%d}", clock)
         return self.inputs.injection_time or (None if stated is None else f"{stated:%H:%M:%S}")
 
     def _injection(self) -> datetime:

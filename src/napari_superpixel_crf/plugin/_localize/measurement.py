@@ -11,6 +11,7 @@ from ...io.exports import object_table, with_units
 from ...objects._filtering import passing_alone
 from ...objects._kinds import named_ids
 from ...objects._relations import looked_up
+from ...objects._suv import derivation_columns
 from ...objects.measure import Columns, measurements, object_classes
 from .analysis import Outcome
 
@@ -38,11 +39,12 @@ class Measurement:
         table = object_table(outcome.image, result, outcome.options.classes)
         classes = object_classes(outcome.corrected.objects, outcome.corrected.classes)
         unfiltered = _unfiltered(outcome, classes) if assay.filters or assay.links else table
+        recorded = derivation_columns(outcome.image, 0)
         return cls(
             outcome,
             result.objects,
             with_units(table, outcome.image),
-            {name: values for name, values in unfiltered.items() if values.dtype.kind != "U"},
+            {name: values for name, values in unfiltered.items() if values.dtype.kind != "U" and name not in recorded},
             classes[unfiltered["id"]],
             count_kinds(table, assay, outcome.options.classes),
             _kind_picture(outcome, table) if assay.examples else None,
