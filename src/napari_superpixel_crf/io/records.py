@@ -16,6 +16,8 @@ import tifffile
 from .._files import PathLike, reading
 from ..errors import InputError
 from ._formats.tiff import TIFF_SUFFIXES
+from ._medical.structures import structure_header
+from ._medical.studies import is_medical, suv_file
 from ._medical.volumes import is_volume_name, volume_note
 from .scenes import file_of, files_of
 
@@ -86,6 +88,8 @@ def is_own_output(path: Path) -> bool:
         if path.suffix.lower() in (".csv", ".geojson") and path.is_file():
             with path.open("rb") as file:
                 return file.read(max(map(len, _HEADERS))).startswith(_HEADERS)
+        if path.suffix.lower() == ".dcm":
+            return bool((structure_header(path) or {}).get("Manufacturer") == PRODUCT)
         return volume_note(path).startswith(PRODUCT) if is_volume_name(path) else bool(read_record(path))
     return False
 
@@ -171,6 +175,9 @@ def input_stamp(path: Path | None) -> Any:
     if path is None:
         return None
     stats = [(name, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for file in files_of(path) for name, s in _stats(file)]
+    with suppress(InputError):  # the job that reads it says what is wrong
+        if is_medical(path) and (supplied := suv_file(path)).is_file():
+            return [path.absolute(), stats, content_stamp(supplied)]
     return [path.absolute(), stats]
 
 
