@@ -7,8 +7,11 @@ import pytest
 from lesion_studies import ball_index, by_size, write_study
 from scans import BIRTH_DATE, NAME
 
+from napari_superpixel_crf import read_image
 from napari_superpixel_crf.cli import main
+from napari_superpixel_crf.io.masks import read_labels, write_labels
 from napari_superpixel_crf.lesions.index import LesionIndex
+from napari_superpixel_crf.lesions.table import lesion_table
 
 
 def run(*arguments):
@@ -93,3 +96,21 @@ def test_index_names_what_it_skips_and_what_fails(tmp_path, capsys):
     skipped, failed = capsys.readouterr().err.splitlines()
     assert skipped.startswith("Skipped 1") and "notes.doc" in skipped and failed.startswith("Failed on b: ")
     assert LesionIndex.load(tmp_path / "a.lesions").names == ["a"]
+
+
+def test_dicom_studies_with_a_seg_are_indexed_with_the_lesion_tables_figures(tmp_path):
+    pytest.importorskip("highdicom")
+    study = tmp_path / "studies/a"
+    mask_file = write_study(study)
+    image = read_image(study)
+    mask = read_labels(mask_file, image.geometry)
+    mask_file.unlink()
+    mask[0, :2, :2] = 2
+    write_labels(study / "seg.dcm", mask, image)
+    assert run("index", study.parent, "-o", tmp_path / "a.lesions") == 0
+    measures = LesionIndex.load(tmp_path / "a.lesions").case("a").measures
+    table = lesion_table(mask, image)
+    assert measures == {
+        key: table[key][0] for key in ("suv_max", "suv_peak", "suv_mean", "volume_ml", "tlg", "pet_coverage")
+    }
+    assert measures["volume_ml"] == pytest.approx(4 * 8 * 8 * 3 * 2 * 2 / 1000)
