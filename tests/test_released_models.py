@@ -29,9 +29,10 @@ IMAGES = {
 }
 VERSION_2 = [("1d06c65", name) for name in IMAGES]
 VERSION_3 = [("3bb89be", name) for name in ("auto", "auto-scan", "cells", "pet-ct")]
+VERSION_4 = [("5ab8e4d", name) for name in ("auto", "auto-scan", "pet-ct")]
 
 
-@pytest.mark.parametrize(("release", "name"), VERSION_2 + VERSION_3)
+@pytest.mark.parametrize(("release", "name"), VERSION_2 + VERSION_3 + VERSION_4)
 def test_a_model_gives_its_released_mask_and_keeps_it_when_saved_again(release, name, tmp_path):
     model, image = Localizer.load(RELEASED / release / f"{name}.spcrf"), IMAGES[name]()
     mask = model.predict(image).mask
@@ -42,12 +43,14 @@ def test_a_model_gives_its_released_mask_and_keeps_it_when_saved_again(release, 
 
 
 @pytest.mark.parametrize(("release", "name"), VERSION_3)
-def test_a_model_of_version_3_is_saved_again_with_only_the_new_setting(release, name, tmp_path):
+def test_a_model_of_version_3_is_saved_again_with_only_the_new_keys(release, name, tmp_path):
     path = RELEASED / release / f"{name}.spcrf"
     Localizer.load(path).save(tmp_path / "again.spcrf")
     expected = read_archive(path, "model", 3)
     expected["settings"]["pretrained"] = False
-    np.testing.assert_equal(read_archive(tmp_path / "again.spcrf", "model", 4), expected)
+    expected["model"]["normal_uptake"] = None
+    expected["model"]["objects"][0]["potentials"]["by_uptake"] = None
+    np.testing.assert_equal(read_archive(tmp_path / "again.spcrf", "model", 5), expected)
 
 
 @pytest.mark.parametrize("release", ["0.1.0", "5ab8e4d"])

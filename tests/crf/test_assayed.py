@@ -122,8 +122,8 @@ def test_a_model_and_a_project_keep_the_assay_and_older_releases_refuse_it(tmp_p
     found = plain.predict(IMAGE)
     assay = name_objects(LARGE.changed(ring=Ring(width=2)), "first", [1], IMAGE, found)
     plain.with_assay(assay).save(tmp_path / "model")
-    content, written = read_with_version(tmp_path / "model", "model", 4)
-    assert written == 4
+    content, written = read_with_version(tmp_path / "model", "model", 5)
+    assert written == 5
     loaded = Localizer.load(tmp_path / "model")
     assert loaded.assay == assay and not plain.assay
     result = loaded.predict(IMAGE)
@@ -131,7 +131,7 @@ def test_a_model_and_a_project_keep_the_assay_and_older_releases_refuse_it(tmp_p
     assert {"kind", "ring_area"} <= set(object_table(IMAGE, result))
     save_project(Project(assay=assay), tmp_path / "project")
     assert load_project(tmp_path / "project").assay == assay
-    write_archive(tmp_path / "model", "model", 4, content | {"assay": {"ring": {"width": -1}}})
+    write_archive(tmp_path / "model", "model", 5, content | {"assay": {"ring": {"width": -1}}})
     with pytest.raises(InputError, match="damaged"):
         Localizer.load(tmp_path / "model")
 

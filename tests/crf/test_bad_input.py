@@ -150,8 +150,8 @@ def test_a_file_of_another_kind_or_release(path, kind, version, cause):
     ids=["no model", "no classifier", "bad setting", "array of another shape"],
 )
 def test_a_file_whose_content_is_no_model(path, damage):
-    content = read_archive(path, "model", 4)
+    content = read_archive(path, "model", 5)
     damage(content)
-    write_archive(path, "model", 4, content)
+    write_archive(path, "model", 5, content)
     with refused(path.name):
         Localizer.load(path).predict(IMAGE)

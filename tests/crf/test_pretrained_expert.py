@@ -99,9 +99,9 @@ def test_a_saved_model_needs_its_weights(network, monkeypatch, tmp_path, least_t
 
 def test_a_model_for_other_weights_is_refused(network, monkeypatch, tmp_path):
     trained(monkeypatch, 0).save(tmp_path / "model")
-    content = read_archive(tmp_path / "model", "model", 4)
+    content = read_archive(tmp_path / "model", "model", 5)
     content["model"]["experts"][-1]["weights"] = "facebook/dinov2-large@0"
-    write_archive(tmp_path / "model", "model", 4, content)
+    write_archive(tmp_path / "model", "model", 5, content)
     with pytest.raises(InputError):
         Localizer.load(tmp_path / "model")
 

@@ -12,7 +12,7 @@ from napari_superpixel_crf.crf._potentials import POTENTIALS
 from napari_superpixel_crf.crf._potentials.potential import Target
 
 OBJECTS = {
-    "ndim channels pixel voxel size stride classes experts trust objects familiarity textured",
+    "ndim channels pixel voxel size stride classes experts trust objects familiarity textured normal_uptake",
     "units names chosen used",
     "signatures",
     # The experts

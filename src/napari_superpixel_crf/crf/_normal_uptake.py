@@ -21,6 +21,8 @@ _STIFFNESS = np.array([0.02, 0.02, 5.0])
 _HOT = 5.0  # SUV; a tumour as thin as water has too few cells to reach this
 _GRAZING, _HALVED = 0.35, 0.75  # of `Uptake.cut_off`
 _STANDING_OUT = 2.0  # times the background
+_BLOOD_POOL = 2.0  # SUV
+_SPOT, _SPOT_RIM = 1.7, 1.3  # times the level
 
 
 @dataclass(frozen=True)
@@ -64,11 +66,15 @@ class NormalUptake:
             f"Left out {count} structure{'s' * (count > 1)} of up to SUV {uptake.level[is_normal].max(initial=0):.1f} "
             "as normal uptake (urine, or cut by the scan's edge); paint or click one to include it."
         )
-        return is_normal[uptake.of], (notice,) * bool(count)
+        # A spot far above the rest of its structure, like a lesion in the liver, is not part of what is normal.
+        levels = uptake.level[uptake.of]
+        has_spot = np.bincount(uptake.of, uptake.suv > _SPOT * levels) > 0
+        is_spot = has_spot[uptake.of] & (uptake.suv > _SPOT_RIM * levels)
+        return is_normal[uptake.of] & ~is_spot, (notice,) * bool(count)
 
 
 def _stands_out(uptake: Uptake) -> Array:
-    return uptake.level > _STANDING_OUT * uptake.background
+    return uptake.level > max(_STANDING_OUT * uptake.background, _BLOOD_POOL)
 
 
 def _features(uptake: Uptake) -> Array:

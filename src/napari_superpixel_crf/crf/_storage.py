@@ -17,7 +17,7 @@ from ._potentials.contrast import N_SURROUNDINGS
 from ._potentials.detectors import BlobDetector
 from .settings import Settings
 
-MODEL_FORMAT = 4
+MODEL_FORMAT = 5
 _NEVER = -20.0  # log odds
 
 
