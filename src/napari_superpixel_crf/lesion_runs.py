@@ -41,6 +41,7 @@ def index_folder(
     progress: Progress = silent,
     position: bool = True,
     units: Sequence[str] | None = None,
+    rois: Sequence[str] = (),
 ) -> tuple[LesionIndex, dict[Path, str]]:
     """Index the most prominent lesion of each study in a folder, and go on past those that fail.
 
@@ -56,6 +57,8 @@ def index_folder(
         Whether the lesion's place in the body counts. Turn it off for studies that are cropped round their lesion.
     units
         The unit of each channel, such as ``("HU", "SUV")``, for files that do not say. No value is changed.
+    rois
+        The structures that are lesions in a DICOM SEG or RTSTRUCT, as for `io.masks.read_labels`.
 
     Returns
     -------
@@ -74,7 +77,7 @@ def index_folder(
         DINO.check()
 
     def describe(study: Path, progress: Progress) -> Case:
-        return Case.of(*read_study(study, model, progress, units), position)
+        return Case.of(*read_study(study, model, progress, units, rois), position)
 
     run = run_each(describe, {study: study for study in studies}, progress, name=lambda study: study.name)
     if not run.results:
@@ -85,7 +88,11 @@ def index_folder(
 
 
 def read_study(
-    study: Path, model: "Localizer | None" = None, progress: Progress = silent, units: Sequence[str] | None = None
+    study: Path,
+    model: "Localizer | None" = None,
+    progress: Progress = silent,
+    units: Sequence[str] | None = None,
+    rois: Sequence[str] = (),
 ) -> tuple[Image, Array]:
     """Read a PET-CT study and its lesions.
 
@@ -99,6 +106,8 @@ def read_study(
         Called with the share of the work that is done and the current step. It cancels by raising `Cancelled`.
     units
         The unit of each channel, such as ``("HU", "SUV")``, for files that do not say. No value is changed.
+    rois
+        The structures that are lesions in a DICOM SEG or RTSTRUCT, as for `io.masks.read_labels`.
 
     Returns
     -------
@@ -115,7 +124,7 @@ def read_study(
     image = read_image(study, units=units)
     if model:
         return image, model.predict(image, progress=progress).objects
-    return image, read_labels(_mask_file(study.absolute()), image.geometry)
+    return image, read_labels(_mask_file(study.absolute(), bool(rois)), image.geometry, rois)
 
 
 def locate_studies(index: LesionIndex, folder: PathLike) -> LesionIndex:
@@ -198,11 +207,13 @@ def read_judgements(path: PathLike, index: LesionIndex) -> LesionIndex:
     return index.with_judgements(judgements)
 
 
-def _mask_file(study: Path) -> Path:
+def _mask_file(study: Path, by_roi: bool) -> Path:
     try:
-        found = pair_with_labels([study], study.parent, "mask")[study]
+        found = pair_with_labels([study], study.parent, "mask", by_roi)[study]
     except InputError as error:
-        raise InputError(f"Put one mask.nii.gz in {study}, or give a model to find its lesions. {error}") from None
+        raise InputError(
+            f"Put one mask.nii.gz, SEG or RTSTRUCT in {study}, or give a model to find its lesions. {error}"
+        ) from None
     if stem(found).lower().endswith("strokes"):  # their background would pass for a lesion
         raise InputError(f"{found} holds strokes; put a mask.nii.gz in {study}, or give a model to find its lesions.")
     return found

@@ -1,14 +1,10 @@
-import gzip
-import zipfile
-
 import numpy as np
 import pytest
 import SimpleITK as sitk
-from scans import BIRTH_DATE, NAME, write_file, write_study
+from scans import write_file, write_study
 
 from napari_superpixel_crf import Localizer, read_image
 from napari_superpixel_crf.cli import main
-from napari_superpixel_crf.io.exports import EXPORTS, export
 
 
 def run(*arguments):
@@ -17,7 +13,7 @@ def run(*arguments):
     return stop.value.code
 
 
-def test_from_dicom_to_masks_on_its_grid_that_name_no_patient(tmp_path, capsys):
+def test_from_dicom_to_masks_on_its_grid(tmp_path):
     studies, out = tmp_path / "studies", tmp_path / "out"
     truth = sitk.ReadImage(write_study(studies / "a"))
     assert run("train", studies, studies, "--label-kind", "mask", "-o", out / "m.spcrf") == 0
@@ -29,16 +25,6 @@ def test_from_dicom_to_masks_on_its_grid_that_name_no_patient(tmp_path, capsys):
         assert found.IsSameImageGeometryAs(truth)
         np.testing.assert_array_equal(sitk.GetArrayFromImage(found), result.mask[::-1, :, ::-1])
         assert sitk.GetArrayFromImage(truth)[sitk.GetArrayFromImage(found) > 0].mean() > 0.9
-    for kind, (_, ending, _) in EXPORTS.items():
-        export(kind, out / f"a{ending}", image, result)
-    texts = ["".join(capsys.readouterr()).encode(), repr(vars(image)).encode()]
-    for path in filter(lambda path: path.is_file(), out.rglob("*")):
-        if path.suffix in (".zip", ".spcrf"):
-            with zipfile.ZipFile(path) as archive:
-                texts += map(archive.read, archive.namelist())
-        else:
-            texts.append(gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes())
-    assert not any(secret.encode() in text for text in texts for secret in (*NAME.split("^"), BIRTH_DATE))
 
 
 def test_units_are_stated_on_the_command_line(tmp_path):

@@ -5,11 +5,10 @@ import numpy as np
 import pytest
 import roifile
 import tifffile
+from drawn import result_of
 from skimage.measure import points_in_poly
 
 from napari_superpixel_crf.crf.edited import edited
-from napari_superpixel_crf.crf.result import Result
-from napari_superpixel_crf.crf.settings import PRESETS
 from napari_superpixel_crf.errors import InputError
 from napari_superpixel_crf.image import Image, as_volume
 from napari_superpixel_crf.io.exports import DICOM_KINDS, EXPORTS, export, object_table, with_units
@@ -18,12 +17,6 @@ from napari_superpixel_crf.labels import DEFAULT_CLASSES, PaintClass
 from napari_superpixel_crf.objects.edits import Edits
 
 CLASSES = (*DEFAULT_CLASSES[:2], PaintClass(3, '=../"Kern" é', "#102030", is_object=True))
-
-
-def result_of(objects):
-    """Odd ids are of class 2, and even ones of class 3."""
-    classes = np.where(objects > 0, 3 - objects % 2, 1).astype(np.uint8)
-    return Result(objects, PRESETS["auto"], None, lambda: classes, lambda: np.where(objects > 0, 0.75, 0.25))
 
 
 def tangle(shape):

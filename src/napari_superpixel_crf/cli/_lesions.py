@@ -12,7 +12,7 @@ import typer
 
 from .._files import check_format
 from ..errors import InputError
-from ._options import Overwrite, Units, exit_if_failed, name_skipped, parse_units, progress_bar
+from ._options import Overwrite, Rois, Units, exit_if_failed, name_skipped, parse_units, progress_bar
 
 if TYPE_CHECKING:
     from ..crf.localizer import Localizer
@@ -44,6 +44,7 @@ def index(
     output: Annotated[Path, typer.Option("--output", "-o", help="The index to write (.lesions).")],
     model: Model = None,
     units: Units = None,
+    rois: Rois = None,
     position: Annotated[
         bool, typer.Option(help="Count the lesion's place in the body. Turn it off for crops round the lesion.")
     ] = True,
@@ -58,7 +59,7 @@ def index(
     localizer = _load_model(model)
     name_skipped(list_folder(studies).unexpected)
     with progress_bar() as progress:
-        made, failures = index_folder(studies, localizer, progress, position, parse_units(units))
+        made, failures = index_folder(studies, localizer, progress, position, parse_units(units), rois or ())
     _save(_with_judgements_of(output, made), output)
     _note_unknown_units(made.cases.values())
     typer.echo(f"Indexed {len(made.names)} of {len(made.names) + len(failures)} studies, and saved {output}.")
@@ -72,6 +73,7 @@ def query(
     count: Annotated[int, typer.Option(min=1, help="The number of hits.")] = 10,
     model: Model = None,
     units: Units = None,
+    rois: Rois = None,
     output: Csv = None,
     sheet: Annotated[Path | None, typer.Option(help="Draw the thumbnails here (.png, .svg or .pdf).")] = None,
     overwrite: Overwrite = False,
@@ -83,7 +85,7 @@ def query(
     _check_outputs(output, sheet, [index_file, model], overwrite)
     known = _load_index(index_file)
     if study not in known.cases and Path(study).exists():
-        case = known.describe(*read_study(Path(study), _load_model(model), units=parse_units(units)))
+        case = known.describe(*read_study(Path(study), _load_model(model), units=parse_units(units), rois=rois or ()))
         hits = known.query(case, count)
         _note_unknown_units([case])
     else:

@@ -197,7 +197,7 @@ def read_examples(
     object_values = object_values or None
     classes = scored.object_classes if scored else (OBJECT,)
     paths = with_own_stems(listing.images)
-    pairs = pair_with_labels(paths, labels, kind)
+    pairs = pair_with_labels(paths, labels, kind, by_roi=bool(rois))
     are_structures = list(map(is_structure_file, pairs.values()))
     if rois and not any(are_structures):
         raise InputError(f"No label file in {labels} is a DICOM SEG or RTSTRUCT; leave out --roi, or give that file.")

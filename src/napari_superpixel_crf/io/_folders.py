@@ -116,11 +116,11 @@ def _beside_scan(study: Path) -> dict[Path, str]:
     return {path: _IS_LABELS if is_label[path] else _BESIDE_SCAN for path in others}
 
 
-def pair_with_labels(images: list[Path], source: Path, kind: LabelKind) -> dict[Path, Path]:
+def pair_with_labels(images: list[Path], source: Path, kind: LabelKind, by_roi: bool = False) -> dict[Path, Path]:
     """The label file of each image that has one: the same stem, with or without an ending such as ``_mask``.
 
     A study folder in `source` may instead hold its own, named by the ending alone, such as ``mask.nii.gz``,
-    or else its only DICOM SEG or RTSTRUCT, under any name and in any subfolder.
+    or else its only DICOM SEG or RTSTRUCT, under any name and in any subfolder. That goes first `by_roi`.
     One image and one label file belong together whatever their names. The scenes of a file each have their own label
     file, or the scenes of one that is named after that file, in the same order.
     """
@@ -147,7 +147,10 @@ def pair_with_labels(images: list[Path], source: Path, kind: LabelKind) -> dict[
         return list(filter(is_structure_file, beside)) or list(filter(is_structure_file, inside))
 
     def best(image: Path) -> list[Path]:
-        return named(image, _KIND_ENDINGS[kind]) or named(image, ("", *_LABEL_ENDINGS)) or structures(image)
+        found = named(image, _KIND_ENDINGS[kind]) or named(image, ("", *_LABEL_ENDINGS))
+        if by_roi:
+            return list(filter(is_structure_file, found)) or structures(image) or found
+        return found or structures(image)
 
     pairs = {}
     for image in images:

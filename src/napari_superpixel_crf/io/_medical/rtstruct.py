@@ -12,6 +12,7 @@ from ...geometry import Geometry
 from ...image import Array
 from ...labels import PaintClass
 from ...objects._outlines import trace_sections
+from ..records import PRODUCT
 from . import medical_module
 from .contours import enclosed, keyhole
 from .derived import decimal, item, lesions_of, new_series, save, source_of
@@ -90,7 +91,7 @@ def rtstruct_contents(dataset: Any) -> Contents:
         for own in study.get("RTReferencedSeriesSequence", ())
     }
     frames = {number: roi.get("ReferencedFrameOfReferenceUID") for number, roi in rois.items()}
-    return Contents(structures, frames, series, partial(_draw, dataset.filename, contours, bool(series)))
+    return Contents(structures, frames, series, partial(_draw, dataset, contours, bool(series)))
 
 
 def _image_reference(header: Any) -> Any:
@@ -121,7 +122,7 @@ def _contour(ring: Array, header: Any) -> Any:
 
 
 def _draw(
-    path: str,
+    dataset: Any,
     contours: Mapping[int, Sequence[Any]],
     names_series: bool,
     numbers: Collection[int],
@@ -130,7 +131,9 @@ def _draw(
 ) -> Drawing:
     points = {n: [np.array(own.ContourData, float).reshape(-1, 3) for own in contours[n]] for n in numbers}
     rings = [ring for own in points.values() for ring in own]
-    grids = [grid for grid in (geometry, geometry.fused) if grid and _flat_axis(rings, grid) is not None]
+    path = dataset.filename
+    traced = referenced if dataset.get("Manufacturer") == PRODUCT else None  # ours stand for that grid's whole voxels
+    grids = [grid for grid in (traced, geometry, geometry.fused) if grid and _flat_axis(rings, grid) is not None]
     if not grids:
         raise InputError(f"The contours in {path} cut through the slices of its image; draw them on the CT or the PET.")
     grid = grids[0]
@@ -173,7 +176,7 @@ def _by_plane(rings: Sequence[Array], axis: int) -> dict[float, list[Array]]:
 
 
 def _filled(planes: Mapping[float, Sequence[Array]], axis: int, thickness: float) -> list[Array]:
-    """Rows of (x, y, z). A plane stands for a slab, which meets that of its neighbour even if they are a little apart."""
+    """Rows of (x, y, z). A plane stands for a slab, which meets its neighbour even if they are a little apart."""
     depths = np.array(list(planes))
     lows, highs = depths - thickness / 2, depths + thickness / 2
     meet = np.diff(depths) < 1.5 * thickness

@@ -55,9 +55,7 @@ class IndexPanel(QWidget):
             "Whether the place of a lesion in the body counts. Turn this off for crops around a lesion.",
             self._choose_position,
         )
-        self.suv = switch(
-            "PET in SUV", "Read a PET of unknown unit as SUV, from now on.", controller.declare_suv
-        )
+        self.suv = switch("PET in SUV", "Read a PET of unknown unit as SUV, from now on.", controller.declare_suv)
         self.summary = note()
         warning = QLabel("<b>For research, not diagnosis.</b>")
         buttons = row(self.folder, self.load, self.save)
