@@ -285,14 +285,15 @@ def _entry_stamp(entry: Entry) -> list[Any]:
         (frame, own.stamp(), own.numbering is not None and array_stamp(own.numbering))
         for frame, own in entry.marks.items()
     ]
-    return [entry.axes, entry.units, marks, [array_stamp(image.data) for image in entry.pixels], entry.pixel_size]
+    pixels = [array_stamp(image.data) for image in entry.pixels]
+    return [entry.axes, entry.units, marks, pixels, entry.pixel_size, entry.suv and entry.suv.given]
 
 
 def _predict_whole(source: _Source, outputs: Sequence[Path], progress: Progress, recipe: _Recipe) -> Saved:
     """Fill the `label_paths` in `outputs`, and return each frame's rows and the notices."""
     path, entry, *_ = source
     within = recipe.tissue(source)
-    frames = entry.pixels or read_frames(path, entry.axes, recipe.units)
+    frames = entry.pixels or (entry.read() if entry.suv else read_frames(path, entry.axes, recipe.units))
     entry = replace(entry, pixels=tuple(recipe.declared(image, entry) for image in frames), pixel_size=None)
     tables = []
     notices = list[str]()

@@ -40,11 +40,13 @@ def get_reader(path: str | list[str]) -> Callable[[str], list[LayerData]] | None
 
 def _read_scan(path: str) -> list[LayerData]:
     image = read_medical(Path(path))
-    if "PET" in (image.channel_names or ()) and "SUV" not in (image.channel_units or ()):
+    if image.suv is None and image.pet is not None:
         show_warning(
             "The PET is not known to be in SUV, so its values are shown as stored; "
             "if a NIfTI or NRRD file does hold SUV, name it like pet_suv.nii.gz."
         )
+    if image.notices:
+        show_warning(" ".join(image.notices))
     return as_layer_data(image, stem(Path(path)))
 
 

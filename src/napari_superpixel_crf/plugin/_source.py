@@ -22,6 +22,8 @@ GEOMETRY = ("scale", "translate", "rotate", "shear", "affine", "units", "axis_la
 SOURCE = "superpixel-crf image"
 CHANNEL_NAMES = "superpixel-crf channels"
 SCENE = "superpixel-crf scene"
+SUPPLIED = "superpixel-crf suv inputs"
+"""The key, in a layer's metadata, of the user's corrections with which its file was read."""
 SETTINGS = "superpixel-crf settings"
 """The key, in a layer's metadata, of the settings that made it."""
 LEGEND = "superpixel-crf classes"

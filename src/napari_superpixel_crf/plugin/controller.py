@@ -26,6 +26,7 @@ from ._localize.live import LOCALIZE, LiveLoop
 from ._localize.objects import ObjectTools
 from ._localize.outlines import OutlineView
 from ._localize.painting import FillTools
+from ._localize.pet import PetTools
 from ._localize.pretrained import Pretrained
 from ._localize.proofreading import Proofreading
 from ._localize.review import Review
@@ -60,6 +61,7 @@ class Controller(PaintController[Options, Outcome]):
     def __init__(self, viewer: ViewerModel, autosave: bool = False) -> None:
         super().__init__(LiveLoop(Workspace(viewer, LOCALIZE.dock, NO_IMAGE)))
         self.painting = FillTools(self.loop)
+        self.pet = PetTools(self.loop)
         self.outlines = OutlineView(self.loop)
         self.proofreading = Proofreading(self.loop)
         self.clicking = Clicking(self.loop, self.proofreading)

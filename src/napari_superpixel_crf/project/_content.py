@@ -20,8 +20,9 @@ from ..errors import InputError
 from ..geometry import PixelSize
 from ..image import Array, Image
 from ..io._pixel_sizes import sized
-from ..io.images import read_frames
+from ..io.images import read_frames, read_image
 from ..io.scenes import file_of, first_scene
+from ..io.suv import SuvInputs
 from ..labels import DEFAULT_CLASSES, OBJECT, PaintClass
 from ..objects.assay import Assay
 from ..objects.edits import Edits
@@ -131,6 +132,8 @@ class Entry:
         The unit of each channel as the user declared it, or None to go by the file.
     pixel_size
         As the user declared it, or None to go by the file.
+    suv
+        What the user supplied for the SUV of the file's PET, or None.
     """
 
     name: str
@@ -142,6 +145,7 @@ class Entry:
     in_use: bool = True
     units: tuple[str, ...] | None = None
     pixel_size: PixelSize | None = None
+    suv: SuvInputs | None = None
 
     @property
     def is_missing(self) -> bool:
@@ -155,7 +159,7 @@ class Entry:
         Returns
         -------
         list of Image
-            One for each time point, with the declared `units` and `pixel_size`.
+            One for each time point, with the declared `units`, `pixel_size` and `suv`.
 
         Raises
         ------
@@ -168,7 +172,7 @@ class Entry:
                 if self.path is None
                 else f"{self.path} is missing; relink the folder that now holds it (--relink DIR)."
             )
-        frames = read_frames(first_scene(self.path), self.axes) if self.path and not self.pixels else list(self.pixels)
+        frames = read_corrected(self.path, self.axes, self.suv) if self.path and not self.pixels else list(self.pixels)
         for frame, marks in self.marks.items():
             if frame >= len(frames) or marks.strokes.shape != frames[frame].shape:
                 raise InputError(
@@ -176,6 +180,11 @@ class Entry:
                     f"in frame {frame} with shape {marks.strokes.shape}; restore the image that was painted."
                 )
         return [as_declared(image, self.units, self.pixel_size) for image in frames]
+
+
+def read_corrected(path: Path, axes: str | None, suv: SuvInputs | None) -> list[Image]:
+    """The frames of a file's first scene. A PET's SUV is derived with what the user has supplied."""
+    return read_frames(first_scene(path), axes) if suv is None else [read_image(path, suv=suv)]
 
 
 def as_declared(image: Image, units: tuple[str, ...] | None, pixel_size: PixelSize | None = None) -> Image:

@@ -21,6 +21,7 @@ from ..geometry import Geometry, PixelSize
 from ..image import Array, Image
 from ..io._formats.raster import ORIENTATIONS
 from ..io.scenes import first_scene, open_raster
+from ..io.suv import SuvInputs
 from ..labels import MAX_CLASS, PaintClass
 from ..objects.assay import Assay
 from ..objects.edits import Edit, Edits
@@ -34,8 +35,10 @@ SUFFIX = ".spcrfproj"
 MAX_PIXEL_BYTES = MAX_BYTES // 2
 """The room for images that have no file. The rest is for strokes, which pixels must never crowd out."""
 _MAX_STROKE_BYTES = 2**33
-_FORMAT = 4
-_OBJECTS_FORMAT = 3  # version 4 only adds tissue maps, so earlier releases still open the other projects
+# A project has the lowest version that holds it, so that earlier releases open all that they can.
+_OBJECTS_FORMAT = 3
+_TISSUE_FORMAT = 4
+_FORMAT = 5  # corrections of SUV
 _TEXTS = tuple[str, ...] | None
 
 
@@ -59,7 +62,7 @@ def save_project(project: Project, path: PathLike) -> list[Entry]:
     images = []
     left_out = []
     for entry in project.entries:
-        size = sum(image.data.nbytes for image in entry.pixels)
+        size = sum(image.data.nbytes + (image.pet.values.nbytes if image.pet else 0) for image in entry.pixels)
         if fits := size <= room:
             room -= size
         else:
@@ -76,6 +79,7 @@ def save_project(project: Project, path: PathLike) -> list[Entry]:
                 "marks": [_marks_record(frame, marks) for frame, marks in sorted(entry.marks.items())],
                 "pixels": [_image_record(image) for image in entry.pixels if fits],
             }
+            | ({"suv": entry.suv.given} if entry.suv else {})
         )
     content = {
         "preset": project.preset,
@@ -92,10 +96,10 @@ def save_project(project: Project, path: PathLike) -> list[Entry]:
         "scores": project.scores,
         "visible": dict(project.visible),
     }
-    if project.kind == "objects":
-        write_archive(path, "project", _OBJECTS_FORMAT, content)
-    else:
-        write_archive(path, "project", _FORMAT, content | _tissue_record(project))
+    version = _OBJECTS_FORMAT
+    if project.kind != "objects":
+        version, content = _TISSUE_FORMAT, content | _tissue_record(project)
+    write_archive(path, "project", _FORMAT if any(entry.suv for entry in project.entries) else version, content)
     return left_out
 
 
@@ -158,7 +162,8 @@ def _entry(record: dict[str, Any], folder: Path) -> Entry:
         raise ValueError("a negative frame")
     pixels = tuple(map(_image, record["pixels"]))
     file = Path(os.path.normpath(folder / path)) if path else None
-    return Entry(name, file, axes, marks, frame, pixels, in_use, units, _size(record.get("pixel_size")))
+    suv = SuvInputs(**record["suv"]) if "suv" in record else None
+    return Entry(name, file, axes, marks, frame, pixels, in_use, units, _size(record.get("pixel_size")), suv)
 
 
 def _with_screen(project: Project, content: dict[str, Any], path: PathLike) -> Project:

@@ -8,8 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ...errors import InputError
-from ...image import Array
+from ...image import Array, Image
 from ...labels import object_values
+from ...lesions.table import lesion_table
+from ...objects._suv import has_suv
+from ...objects.thresholds import USUAL_THRESHOLDS, Threshold, threshold_outline
 from .._jobs import command
 from .._painting.open_entry import OpenEntry
 from .analysis import Outcome
@@ -26,6 +29,13 @@ class _Prompt(NamedTuple):
     inside: tuple[Pixel, ...] = ()
     outside: tuple[Pixel, ...] = ()
     box: tuple[Pixel, Pixel] | None = None
+
+
+class _Answer(NamedTuple):
+    """The flat indices of an outline, or None, and what to say about it."""
+
+    where: Array | None
+    remark: str = ""
 
 
 @dataclass(eq=False)
@@ -48,6 +58,7 @@ class Clicking:
         self.jobs = loop.jobs
         self._proofreading = proofreading
         self._draft: _Draft | None = None
+        self._threshold: Threshold | None = USUAL_THRESHOLDS[0]
         self._accepted: list[_Draft] = []  # before their outlines came
         proofreading.clicked.connect(self.click)
         proofreading.moving_on.connect(self.accept)
@@ -60,6 +71,25 @@ class Clicking:
     def is_pending(self) -> bool:
         return self._draft is not None
 
+    @property
+    def thresholds(self) -> tuple[Threshold, ...]:
+        """Those on offer, which takes an image in SUV."""
+        return USUAL_THRESHOLDS if self._loop.outcome and has_suv(self._loop.outcome.image) else ()
+
+    @property
+    def threshold(self) -> Threshold | None:
+        """What outlines a lesion, or None if the model does."""
+        return self._threshold if self.thresholds else None
+
+    @command
+    def set_threshold(self, threshold: Threshold | None) -> None:
+        """Outline by this from now on, the pending outline included."""
+        self._threshold = threshold
+        if self._draft is not None:
+            self._compute(self._draft)
+        if self._proofreading.tool != "click":
+            self._proofreading.take_tool("click")
+
     @command
     def click(self, path: Sequence[Sequence[float] | Array], takes_away: bool = False) -> None:
         """A click at the first of these pixels, or a box from there to the last."""
@@ -69,7 +99,7 @@ class Clicking:
         shape = outcome.image.shape
         first, last = (tuple(np.rint(path[end]).astype(int).tolist()) for end in (0, -1))
         draft = self._draft or _Draft(entry, entry.time, outcome)
-        prompt = draft.prompts[-1] if draft.prompts else _Prompt()
+        prompt = draft.prompts[-1] if draft.prompts and not self.threshold else _Prompt()
         if np.abs(np.subtract(first, last))[-2:].min() >= _LEAST_BOX:
             if (np.maximum(first, last) < 0).any() or (np.minimum(first, last) >= shape).any():
                 raise InputError("The box lies beside the image; drag it around an object.")
@@ -77,7 +107,14 @@ class Clicking:
         else:
             if not all(0 <= at < length for at, length in zip(first, shape, strict=True)):
                 raise InputError("The click lies beside the image; click an object.")
-            takes_away |= draft.where is not None and np.ravel_multi_index(first, shape) in draft.where
+            is_within = draft.where is not None and np.ravel_multi_index(first, shape) in draft.where
+            if self.threshold is None:
+                takes_away |= is_within
+            elif takes_away:
+                raise InputError("A threshold has no parts to take away; drag a box around what is to stay.")
+            elif not is_within:  # another lesion
+                self.accept()
+                draft = _Draft(entry, entry.time, outcome)
             inside, outside = (tuple(point for point in points if point != first) for points in prompt[:2])
             prompt = _Prompt(inside + (first,) * (not takes_away), outside + (first,) * takes_away, prompt.box)
             if not prompt.inside and prompt.box is None:
@@ -116,21 +153,15 @@ class Clicking:
             self._compute(self._draft)
 
     def _compute(self, draft: _Draft) -> None:
-        outcome = draft.outcome
-        prompt = draft.prompts[-1]
-        self.jobs.run(
-            draft,
-            lambda _: np.flatnonzero(outcome.model.outline(outcome.prepared, *prompt)),
-            partial(self._receive, draft),
-            "Outlining",
-        )
+        outline = partial(_outline, draft.outcome, draft.prompts[-1], self.threshold)
+        self.jobs.run(draft, lambda _: outline(), partial(self._receive, draft), "Outlining")
         self._show()
 
-    def _receive(self, draft: _Draft, where: Array) -> None:
-        draft.where = where
+    def _receive(self, draft: _Draft, answer: _Answer) -> None:
+        draft.where = answer.where
+        self.jobs.say(answer.remark, failed=answer.where is None)
         if draft is self._draft:
             self._show()
-            self.jobs.say("Press Y to lock the outline, or click to mend it.")
         else:
             self._accepted.remove(draft)
             self._lock(draft)
@@ -152,7 +183,7 @@ class Clicking:
     def _prepare(self) -> None:
         """While the user looks for an object."""
         outcome = self._loop.outcome
-        if outcome is not None and self._proofreading.tool == "click":
+        if outcome is not None and self._proofreading.tool == "click" and self.threshold is None:
             self.jobs.run(_AHEAD, lambda _: outcome.model.prepare_outlines(outcome.prepared), lambda _: None)
 
     def _result_changed(self) -> None:
@@ -183,3 +214,30 @@ class Clicking:
             finally:
                 entry.time = on_show
             self._loop.events.edits.emit()
+
+
+def _outline(outcome: Outcome, prompt: _Prompt, threshold: Threshold | None) -> _Answer:
+    if threshold is None:
+        mask = outcome.model.outline(outcome.prepared, *prompt)
+        return _Answer(np.flatnonzero(mask), "Press Y to lock the outline, or click to mend it.")
+    try:
+        mask = _above(outcome.image, prompt, threshold)
+    except InputError as error:  # the outline by an earlier threshold must not pass for this one's
+        return _Answer(None, str(error))
+    lesion = lesion_table(mask.view(np.uint8), outcome.image)
+    sizes = [f"{volume:.4g} mL" for volume in lesion["volume_ml"] if np.isfinite(volume)]
+    sizes += [f"SUVmax {highest:.4g}" for highest in lesion["suv_max"]]
+    return _Answer(np.flatnonzero(mask), f"At {threshold}: {', '.join(sizes)}. Press Y to lock it.")
+
+
+def _above(image: Image, prompt: _Prompt, threshold: Threshold) -> Array:
+    """The lesion at the first click, or that at a box's hottest pixel, cut off at the box's sides in every slice."""
+    if prompt.box is None:
+        return threshold_outline(image, prompt.inside[0], threshold)
+    corner = np.maximum(np.minimum(*prompt.box), 0)
+    box = tuple(map(slice, corner, np.maximum(*prompt.box) + 1))
+    uptake = np.nan_to_num(image.data[box][..., image.pet_channel], nan=-np.inf)
+    whole = threshold_outline(image, (corner + np.unravel_index(uptake.argmax(), uptake.shape)).tolist(), threshold)
+    mask = np.zeros_like(whole)
+    mask[..., box[-2], box[-1]] = whole[..., box[-2], box[-1]]
+    return mask

@@ -8,9 +8,11 @@ from ...crf.assayed import assay_of, related
 from ...image import Array
 from ...io.counts import count_kinds
 from ...io.exports import object_table, with_units
+from ...lesions.table import study_totals
 from ...objects._filtering import passing_alone
 from ...objects._kinds import named_ids
 from ...objects._relations import looked_up
+from ...objects._suv import has_suv
 from ...objects.measure import Columns, measurements, object_classes
 from .analysis import Outcome
 
@@ -30,6 +32,8 @@ class Measurement:
     """The count and share of each kind."""
     kind_picture: Array | None
     """1 for the first kind, 2 for its named objects, 3 for the second kind, and so on."""
+    totals: str
+    """A sentence on the study's tumour volume and glycolysis, if it is a volume in SUV."""
 
     @classmethod
     def of(cls, outcome: Outcome) -> "Measurement":
@@ -46,7 +50,15 @@ class Measurement:
             classes[unfiltered["id"]],
             count_kinds(table, assay, outcome.options.classes),
             _kind_picture(outcome, table) if assay.examples else None,
+            _totals(table) if has_suv(outcome.image) and outcome.image.ndim == 3 and outcome.image.spacing_mm else "",
         )
+
+
+def _totals(table: Columns) -> str:
+    totals = study_totals(table)
+    text = f"Total tumour volume {totals['tmtv_ml']:,.2f} mL, total glycolysis {totals['total_tlg_g']:,.1f} g."
+    count = totals["lesions_not_covered"]
+    return text + (f" Of {count} lesion(s), only the part that the PET covers counts." if count else "")
 
 
 def _unfiltered(outcome: Outcome, classes: Array) -> Columns:

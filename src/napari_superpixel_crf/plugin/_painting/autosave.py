@@ -14,7 +14,7 @@ from weakref import WeakSet
 import psutil
 
 from ...errors import InputError
-from ...project import SUFFIX, Project, load_project, save_project
+from ...project import SUFFIX, Entry, Project, load_project, save_project
 from ...project._content import Kind
 from .._workspace import autosave_folder
 
@@ -58,7 +58,7 @@ class Autosave:
             if revision < self._revision:
                 return
             self._revision = revision
-            has_work = bool(project.model or project.classifier) or any(entry.marks for entry in project.entries)
+            has_work = bool(project.model or project.classifier) or any(map(_has_work, project.entries))
             is_saved = _fingerprint(project) == self._saved
             self.is_unsaved = has_work if self._saved is None else not is_saved or _paths(project) != self._saved_paths
             try:
@@ -99,7 +99,9 @@ class Autosave:
                     if is_old and len(offers) >= KEEP_NEWEST:
                         path.unlink()
                     else:
-                        names = tuple(entry.name for entry in load_project(path, self._kind).entries if entry.marks)
+                        names = tuple(
+                            entry.name for entry in load_project(path, self._kind).entries if _has_work(entry)
+                        )
                         offers.append(Offer(path, modified, names))
         return offers
 
@@ -132,6 +134,10 @@ class Autosave:
             return True
 
 
+def _has_work(entry: Entry) -> bool:
+    return bool(entry.marks or entry.suv)
+
+
 def _paths(project: Project) -> set[Path]:
     return {entry.path for entry in project.entries if entry.path and entry.in_use}
 
@@ -144,10 +150,12 @@ def _fingerprint(project: Project) -> object:
         for frame, own in entry.marks.items()
     }
     sizes = {(entry.path or entry.name, entry.pixel_size) for entry in project.entries if entry.pixel_size}
+    scans = {(one.path or one.name, one.units, one.suv) for one in project.entries if one.units or one.suv}
     model = (project.model, project.contrast, project.interest, project.preset, project.settings)
     return (
         marks,
         sizes,
+        scans,
         model,
         project.classes,
         project.assay,

@@ -161,7 +161,8 @@ class PaintController(Generic[Options, Outcome]):
         units
             One for each channel, such as ``("HU", "SUV")``, or None to go by the file.
         """
-        self.loop.chosen().declare(units)
+        entry = self.loop.chosen()
+        entry.declare(units, entry.suv)
         self.update()
         self.loop.events.options.emit()
 

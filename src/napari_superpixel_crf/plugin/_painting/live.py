@@ -14,15 +14,16 @@ from psygnal import Signal
 from ...errors import InputError
 from ...geometry import PixelSize
 from ...image import Array, Image
-from ...io.images import read_frames
 from ...io.lazy import fits_in_memory, open_frames, try_open
 from ...io.scenes import first_scene
+from ...io.suv import SuvInputs
 from ...labels import PaintClass
+from ...project._content import read_corrected
 from .._axes import layer_shape
 from .._jobs import command
 from .._layer_data import LayerData, lazy_layer_data, series_layer_data
 from .._results import stroke_colours
-from .._source import GEOMETRY, SCENE, is_same_image, layer_spacing, whole_name
+from .._source import GEOMETRY, SCENE, SUPPLIED, is_same_image, layer_spacing, whole_name
 from .._view import add_images, index_on_show, look_at, pixel_at, show_scene
 from .._workspace import Subscription, Workspace
 from .open_entry import OpenEntry
@@ -118,7 +119,7 @@ class PaintLoop(ABC, Generic[Options, Request, Outcome]):
         if entry.image is not None:
             self._enter(entry)
         elif (path := entry.path) is not None:
-            read = partial(_read_layers, path, entry.file_axes, entry.name)
+            read = partial(_read_layers, path, entry.file_axes, entry.name, entry.suv)
             self.jobs.run("open", lambda _: read(), partial(self._borrow, entry), f"Opening {entry.name}")
 
     def refresh(self) -> None:
@@ -373,15 +374,18 @@ class PaintLoop(ABC, Generic[Options, Request, Outcome]):
 AnyLoop = PaintLoop[Any, Any, Any]
 
 
-def _read_layers(path: Path, axes: str | None, name: str) -> tuple[list[LayerData], bool]:
+def _read_layers(path: Path, axes: str | None, name: str, suv: SuvInputs | None) -> tuple[list[LayerData], bool]:
     """A file's layers, and whether it is a slide, of which only what is on show is read."""
     scene = first_scene(path)
     if (header := try_open(scene, axes)) is not None and not fits_in_memory(header):
         layer_data = lazy_layer_data(open_frames(scene, axes), name)
         layer_data[0][1]["metadata"][SCENE] = scene
         return layer_data, True
-    frames = read_frames(scene, axes)
-    return series_layer_data(frames, whole_name(name, frames[0].n_channels)), False
+    frames = read_corrected(scene, axes, suv)
+    layer_data = series_layer_data(frames, whole_name(name, frames[0].n_channels))
+    for _, options, _ in layer_data if suv else ():
+        options["metadata"][SUPPLIED] = suv
+    return layer_data, False
 
 
 class _Brush:

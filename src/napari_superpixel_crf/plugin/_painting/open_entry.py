@@ -1,7 +1,7 @@
 """One image of the open project, with its strokes, corrections, history and layers."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -12,12 +12,13 @@ from napari import layers
 from napari.components import LayerList
 
 from ..._files import safe_name
-from ...errors import InputError
+from ...errors import InputError, UnitsError
 from ...geometry import PixelSize
 from ...image import Array, Image
 from ...io._memory import MAX_WHOLE_PLANE
 from ...io.images import read_image
 from ...io.scenes import first_scene
+from ...io.suv import SuvInputs
 from ...objects._runs import pixels_of
 from ...objects.edits import Edits
 from ...objects.locks import Locks
@@ -34,7 +35,7 @@ from .._axes import (
     reorder,
 )
 from .._results import WAITING, ResultLayers
-from .._source import SETTINGS, channels_loader, is_same_image, set_pixel_size, whole_name
+from .._source import SETTINGS, SUPPLIED, channels_loader, is_same_image, set_pixel_size, whole_name
 from .._view import write_pixels
 from .frames import Frame, PaintedFrame
 from .history import History, Step
@@ -78,6 +79,8 @@ class OpenEntry:
         self.time = 0
         self.pixel_size: PixelSize | None = None
         """As the user declared it, or None to go by the file."""
+        self.suv: SuvInputs | None = None
+        """What the user supplied for the SUV of its file's PET."""
         self.corrections_by_time: dict[int, Corrections] = {}
         self.history = History()
         self.shown_objects: Array | None = None
@@ -134,6 +137,11 @@ class OpenEntry:
         return self.image is not None and math.prod(layer_shape(self.image)[-2:]) > MAX_WHOLE_PLANE
 
     @property
+    def shows_other_suv(self) -> bool:
+        """Whether its layers have yet to follow a correction of SUV. Until then its frame is read from its file."""
+        return self.image is not None and self.path is not None and self.image.metadata.get(SUPPLIED) != self.suv
+
+    @property
     def channel_layers(self) -> list[layers.Image]:
         """The image and its further channels, in the order that they had in the viewer when they were joined."""
         assert self.image is not None
@@ -154,19 +162,20 @@ class OpenEntry:
     def frame(self, time: int = 0) -> Frame:
         """The pixels at one time point, for any thread to read."""
         if time not in self._frames:
-            if self.image is not None:
+            size = None  # a layer has its own
+            if self.image is not None and not self.shows_other_suv:
                 load = channels_loader(self.channel_layers, self.axes, time)
             else:
                 assert self.path is not None
-                load = partial(_read_frame, self.path, self.file_axes, time)
-            units = self.units
-            size = self.pixel_size if self.image is None else None  # a layer has its own
-            self._frames[time] = Frame(self.name, lambda: as_declared(load(), units, size))
+                load = partial(_read_frame, self.path, self.file_axes, time, self.suv)
+                size = self.pixel_size
+            self._frames[time] = Frame(self.name, partial(_declared, load, self.units, size))
         return self._frames[time]
 
-    def declare(self, units: tuple[str, ...] | None) -> None:
-        if units != self.units:
+    def declare(self, units: tuple[str, ...] | None, suv: SuvInputs | None) -> None:
+        if (units, suv) != (self.units, self.suv):
             self.units = units
+            self.suv = suv
             self.forget_frames()
 
     def declare_pixel_size(self, size: PixelSize) -> None:
@@ -429,5 +438,15 @@ class OpenEntry:
         self._painted = {time: frame for time, frame in enumerate(frames) if frame.any()}
 
 
-def _read_frame(path: Path, axes: str | None, time: int) -> Image:
-    return read_image(first_scene(path), axes, time)
+def _read_frame(path: Path, axes: str | None, time: int, suv: SuvInputs | None) -> Image:
+    return read_image(first_scene(path), axes, time, suv=suv)
+
+
+def _declared(load: Callable[[], Image], units: tuple[str, ...] | None, size: PixelSize | None) -> Image:
+    image = as_declared(load(), units, size)
+    if "SUV" in (units or ()) and image.suv and image.suv.problem:
+        raise UnitsError(
+            f"These values cannot be SUV, because {image.suv.problem}; "
+            'choose "Units: as in the file", or give their true units under "Correct SUV…".'
+        )
+    return image

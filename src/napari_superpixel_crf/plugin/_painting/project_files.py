@@ -253,6 +253,7 @@ class ProjectFiles:
             elif (strokes := open_entry.read_strokes()) is not None:
                 open_entry.write_strokes(np.zeros_like(strokes))
                 open_entry.corrections_by_time = {}
+                open_entry.declare(open_entry.units, None)
         project.shelf.clear()
         self.images.waiting.clear()
         self.images.ranks = {}
@@ -264,7 +265,7 @@ class ProjectFiles:
             entry = arrival.entry
             open_entry = self._open_entry_for(arrival) if arrival.is_readable else None
             if open_entry is not None and (not entry.marks or attach(open_entry, entry, arrival.n_frames)):
-                open_entry.declare(entry.units)
+                open_entry.declare(entry.units, entry.suv if open_entry.path else None)
                 if entry.pixel_size:
                     open_entry.declare_pixel_size(entry.pixel_size)
                 admitted.append((open_entry, entry))

@@ -11,12 +11,10 @@ import numpy as np
 
 from ...errors import InputError
 from ...image import Image
-from ...io.images import read_frames
-from ...io.scenes import first_scene
 from ...project import Entry
-from ...project._content import as_declared
+from ...project._content import as_declared, read_corrected
 from .._axes import UNUSED, axis_choices, in_order, layer_shape
-from .._source import channels_loader
+from .._source import SUPPLIED, channels_loader
 from .frames import Frame
 from .open_entry import Corrections, OpenEntry
 
@@ -31,6 +29,7 @@ class _Source:
         count = layer_shape(open_entry.image)[axes.index("T")] if "T" in axes else 1
         self.loaders = [channels_loader(channels, axes, time) for time in range(count)]
         self._path = open_entry.path
+        self._suv = open_entry.image.metadata.get(SUPPLIED)
         self._pixel_size = open_entry.pixel_size
         self._axes = axes.replace(UNUSED, "")
         self._file_axes = open_entry.file_axes
@@ -43,7 +42,7 @@ class _Source:
             orders = ["".join(leading) + "YX" for leading in permutations(self._axes[:-2])]
             for axes in (self._file_axes, *orders, "YXC"):
                 with suppress(InputError):
-                    frames = read_frames(first_scene(self._path), axes)
+                    frames = read_corrected(self._path, axes, self._suv)
                     if len(frames) == len(self.loaders) and are_alike(
                         as_declared(frames[0], None, self._pixel_size), shown
                     ):
@@ -68,6 +67,7 @@ class EntrySnapshot:
             in_use=in_use,
             units=open_entry.units,
             pixel_size=open_entry.pixel_size,
+            suv=open_entry.suv,
         )
         self._source: _Source | None = None
         if open_entry.image is not None and open_entry.axes and not (open_entry.borrowed or open_entry.is_too_large):
@@ -118,7 +118,7 @@ def attach(open_entry: OpenEntry, entry: Entry, count: int = 1) -> bool:
     for time, marks in entry.marks.items():
         strokes[time] = marks.strokes
     open_entry.write_strokes(strokes if open_entry.is_series else strokes[0])
-    open_entry.declare(entry.units)
+    open_entry.declare(entry.units, entry.suv if open_entry.path else None)
     if entry.pixel_size:
         open_entry.declare_pixel_size(entry.pixel_size)
     open_entry.corrections_by_time = {

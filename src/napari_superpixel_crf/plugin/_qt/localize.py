@@ -10,6 +10,7 @@ from .image_panel import ImagePanel
 from .objects_tab import ObjectsPanel
 from .paint_tab import FilesPanel, PaintingPanel, PotentialsPanel, SettingsPanel, SlidePanel, WithinPanel
 from .painting_dock import PaintingDock
+from .pet_panel import PetPanel
 from .project_tab import LocalizeProjectPanel
 from .proofread_tab import ProofreadPanel
 from .score_panel import ScorePanel
@@ -19,6 +20,7 @@ class LocalizeDock(PaintingDock):
     def __init__(self, napari_viewer: ViewerModel) -> None:
         self.controller = controller = Controller(unwrapped(napari_viewer), autosave=True)
         self.image = ImagePanel(controller)
+        self.pet = PetPanel(controller.pet)
         self.slide = SlidePanel(controller)
         self.painting = PaintingPanel(controller)
         self.potentials = PotentialsPanel(controller)
@@ -33,6 +35,7 @@ class LocalizeDock(PaintingDock):
         self.project = LocalizeProjectPanel(controller)
         paint = [
             self.image,
+            self.pet,
             self.slide,
             self.painting,
             self.within,

@@ -18,6 +18,7 @@ class ObjectsPanel(QWidget):
         super().__init__()
         self._tools = tools = controller.objects
         self.summary = note()
+        self.totals = note()
         self.table = ObjectsTable(tools.select)
         self.pick = button(
             "Pick in image",
@@ -44,7 +45,9 @@ class ObjectsPanel(QWidget):
         ):
             self.pages.setTabToolTip(self.pages.addTab(page, title), tooltip(help))
         edits = (row(self.pick, self.undo, stretch=self.pick), row(self.accept, self.delete, self.merge, self.split))
-        self.setLayout(column(self.summary, self.table, *edits, self.pages, self.export, stretch=self.table))
+        self.setLayout(
+            column(self.summary, self.totals, self.table, *edits, self.pages, self.export, stretch=self.table)
+        )
 
     def refresh(self) -> None:
         tools = self._tools
@@ -56,6 +59,8 @@ class ObjectsPanel(QWidget):
             if tools.measured is None
             else f"{objects:,} object{'s' * (objects != 1)}, {len(tools.selected):,} selected{density}"
         )
+        self.totals.setText(tools.measured.totals if tools.measured else "")
+        self.totals.setVisible(bool(self.totals.text()))
         self.pick.setEnabled(tools.measured is not None)
         self.pick.setChecked(tools.is_picking)
         self.accept.setEnabled(len(tools.selected) > 0)

@@ -89,6 +89,11 @@ def note() -> QLabel:
     return label
 
 
+def warn(label: QLabel) -> None:
+    """Mark a note as one to heed."""
+    label.setStyleSheet("border-left: 3px solid #f5a524; padding-left: 4px")
+
+
 def axes_field(hint: str, help: str, axes: str | None, action: Callable[[str | None], object]) -> QLineEdit:
     """For the axes of files that do not say what theirs are."""
     field = QLineEdit(axes or "")

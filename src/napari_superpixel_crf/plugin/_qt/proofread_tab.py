@@ -24,6 +24,7 @@ _TOOLS: dict[Tool, tuple[str, str]] = {
 }
 _BRUSH = "Mend pixels with napari's brush, eraser, fill and polygon. It starts a new object; key 5 picks another."
 _PENDING = "Click beside the outline to add a part. Click in it, or with Shift, to take one away."
+_LESION = "Click a lesion, or drag a box to keep it from its neighbours. A click on the next one locks it."
 _LAYOUTS: dict[Layout, str] = {"cellpose": "for Cellpose", "stardist": "for StarDist"}
 
 
@@ -50,6 +51,7 @@ class ProofreadPanel(QWidget):
         self.lock = button(
             f"Lock ({YES_KEY})", "Lock the orange outline as an object. Enter does too.", clicking.accept
         )
+        self.outline_by = Choice("What the Click tool outlines a lesion by.", clicking.set_threshold)
         self.discard = button("Discard", "Drop the orange outline. Key: Esc.", clicking.discard)
         self.undo = button("Undo", "Take back the last click, stroke or correction. Key: Ctrl+Z.", clicking.undo)
         self.redo = button("Redo", "Key: Ctrl+Shift+Z.", tools.redo)
@@ -91,6 +93,7 @@ class ProofreadPanel(QWidget):
             row(*buttons[:3]),
             row(*buttons[3:6]),
             row(self.tools["click"], self.lock, self.discard),
+            self.outline_by,
             row(self.brush, self.undo, self.redo),
         )
         layout = column(
@@ -120,6 +123,11 @@ class ProofreadPanel(QWidget):
         self.brush.setChecked(tools.is_brushing)
         hint = _BRUSH if tools.is_brushing else _TOOLS[tools.tool][0] if tools.tool else ""
         hint = _PENDING if is_pending and tools.tool else hint
+        clicking = self._controller.clicking
+        hint = _LESION if clicking.threshold and tools.tool == "click" else hint
+        methods = [*clicking.thresholds, None]
+        self.outline_by.offer(methods, clicking.threshold, lambda own: f"Click outlines by {own or 'the model'}")
+        self.outline_by.setVisible(bool(clicking.thresholds))
         self.hint.setText(f"{hint} Hold Space to move the view." if hint else "Choose a tool, or press its key.")
         self.undo.setEnabled(is_pending or (entry is not None and entry.history.can_undo))
         self.redo.setEnabled(entry is not None and entry.history.can_redo)

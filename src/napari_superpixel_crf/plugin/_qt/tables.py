@@ -12,6 +12,15 @@ from ...io._tables import Table
 from ...objects.measure import Columns
 from .parts import tooltip
 
+_LESION_TITLES = {
+    "id": "id",
+    "suv_max (SUV)": "SUVmax",
+    "suv_peak (SUV)": "SUVpeak",
+    "suv_mean (SUV)": "SUVmean",
+    "volume (mL)": "mL",
+    "tlg (g)": "TLG (g)",
+}
+
 
 class ColumnsModel(QAbstractTableModel):
     def __init__(self) -> None:
@@ -148,6 +157,13 @@ class ObjectsTable(TableView):
             self.show_table(table)
         elif is_new_selection:
             self._highlight()
+
+    def _columns(self, table: Table) -> Columns:
+        """A lesion's uptake comes first, under headings that are short enough for the dock."""
+        columns = super()._columns(table)
+        if not _LESION_TITLES.keys() <= columns.keys():
+            return columns
+        return {title: columns.pop(name) for name, title in _LESION_TITLES.items()} | columns
 
     def _fit_columns(self, is_new_layout: bool) -> None:
         if is_new_layout:  # not at each stroke
