@@ -90,7 +90,7 @@ def _each_object(objects: Array) -> Iterator[tuple[int, Box, Array]]:
 
 
 def _peak_spheres(grid: PetGrid) -> dict[str, Array]:
-    """QIBA's sphere counts each voxel by its share, and IBSI's counts the voxels whose centres lie in it."""
+    """A sphere of exactly 1 mL counts each voxel by its share, and IBSI's counts those whose centres lie in it."""
     if not grid.spacing:
         return {}
     samplings = {"suv_peak": _SAMPLING, "suv_peak_ibsi": 4 * _PEAK_RADIUS}
