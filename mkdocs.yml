@@ -12,6 +12,7 @@ nav:
       - many-images.md
       - pet-ct.md
       - lesions.md
+      - dicom.md
       - tissue.md
       - tissue-slides.md
       - texture.md

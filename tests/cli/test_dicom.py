@@ -122,7 +122,7 @@ def test_only_seg_and_rtstruct_carry_identifiers(trained, tmp_path, capsys, capl
         export(kind, tmp_path / f"a{ending}", image, result)
     marks = {0: Marks((1 + truth).astype(np.uint8))}
     entries = (Entry("a", study, marks=marks), Entry("b", marks=marks, pixels=(image,)))
-    save_project(tmp_path / "a.spcrfproj", Project(entries=entries))
+    save_project(Project(entries=entries), tmp_path / "a.spcrfproj")
 
     texts = [(path.name, contents(path)) for path in (model, *tmp_path.rglob("*")) if path.is_file()]
     texts.append(("printed", "".join([*capsys.readouterr(), caplog.text, repr(vars(image))]).encode()))

@@ -6,7 +6,7 @@ from drawn import decode, result_of
 from scans import BIRTH_DATE, NAME, write_file, write_series
 
 from napari_superpixel_crf import Image, InputError, read_image
-from napari_superpixel_crf.io.exports import DICOM_KINDS, export
+from napari_superpixel_crf.io.exports import DICOM_KINDS, export, grid_notices
 from napari_superpixel_crf.io.masks import read_labels
 from napari_superpixel_crf.labels import DEFAULT_CLASSES, PaintClass
 from napari_superpixel_crf.lesions.table import lesion_table
@@ -164,3 +164,16 @@ def test_masks_on_the_pets_grid_are_the_voxels_that_the_table_measures(tmp_path)
     ):
         with pytest.raises(InputError, match="grid"):
             export(kind, tmp_path / "b", own, result, grid=grid)
+
+
+def test_lesions_that_the_pets_grid_cannot_hold_are_named(tmp_path):
+    write_series(tmp_path / "a/CT", np.zeros((2, 12, 12)), spacing=(3, 1, 1))
+    write_series(tmp_path / "a/PET", np.full((2, 2, 2), 1000), "PT", (3, 3, 3), (1, 1, 0))
+    objects = np.zeros((2, 12, 12), np.int32)
+    objects[0, 1, 1], objects[0, 0, 0], objects[1, 0, 0], objects[1, 11, 11] = 1, 2, 3, 4
+    image, result = read_image(tmp_path / "a"), result_of(objects)
+    assert grid_notices(image, result, "ct") == ()
+    assert "Lesion(s) 2, 4 have" in grid_notices(image, result, "pet")[0]
+    for kind in DICOM_KINDS:
+        export(kind, tmp_path / "a.dcm", image, result, grid="pet")
+        assert np.unique(read_labels(tmp_path / "a.dcm", image.geometry)).tolist() == [0, 1, 3]

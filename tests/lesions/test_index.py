@@ -72,7 +72,18 @@ def test_the_files_keys_stay_as_released(tmp_path):
     content = read_archive(tmp_path / "a.lesions", "lesion index", 2)
     assert list(content) == ["position", "cases", "relations", "weights"]
     case = content["cases"][0]
-    assert list(case) == ["name", "path", "histograms", "centre", "thumbnail", "slices", "in_suv", "measures", "scan", "region"]
+    assert list(case) == [
+        "name",
+        "path",
+        "histograms",
+        "centre",
+        "thumbnail",
+        "slices",
+        "in_suv",
+        "measures",
+        "scan",
+        "region",
+    ]
     assert list(case["histograms"]) == [
         "CT level",
         "PET level",

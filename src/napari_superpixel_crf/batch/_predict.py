@@ -19,7 +19,7 @@ from ..io._medical.studies import is_medical, is_read_from_dicom
 from ..io._memory import reserved_for
 from ..io._pixel_sizes import size_of, sized
 from ..io.counts import count_objects
-from ..io.exports import DICOM_KINDS, check_export, export, object_table
+from ..io.exports import DICOM_KINDS, check_export, export, grid_notices, object_table
 from ..io.images import read_frames
 from ..io.lazy import LazyImage, fits_in_memory, needs_tiles, open_frames, try_open
 from ..io.pyramids import write_pyramid
@@ -332,6 +332,7 @@ def _predict_whole(source: _Source, outputs: Sequence[Path], progress: Progress,
             else:
                 export(kind, target, image, result, recipe.classes, grid=recipe.grid)
         tables.append(object_table(image, result, recipe.classes))
+        notices += grid_notices(image, result, recipe.grid)
         notices += result.notices
     return recipe.saved(tables, entry.pixels[0], within, notices)
 

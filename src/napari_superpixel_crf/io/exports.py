@@ -104,6 +104,30 @@ def check_export(kind: str, image: Image, grid: Grid | None = None) -> None:
         raise InputError("Outlines for ImageJ and QuPath lie on the image's own grid; export a mask for the PET's.")
 
 
+def grid_notices(image: Image, result: Result, grid: Grid | None) -> tuple[str, ...]:
+    """Tell which objects an `export` on this grid lacks.
+
+    Parameters
+    ----------
+    image
+        The image that was predicted.
+    result
+        Its result.
+    grid
+        As for `export`.
+
+    Returns
+    -------
+    tuple of str
+        A sentence if any object lies beyond the grid, or only in voxels that others take.
+    """
+    onto, own, objects = grid_of(image, grid), image.geometry, result.objects
+    if not onto or not own or onto is own:
+        return ()
+    lost = ", ".join(map(str, np.setdiff1d(objects[objects > 0], objects_on(onto, objects, own))))
+    return (f"Lesion(s) {lost} have no voxel of their own on the PET's grid; the CT's has them.",) if lost else ()
+
+
 def object_table(image: Image, result: Result, classes: Sequence[PaintClass] = DEFAULT_CLASSES) -> Columns:
     """Measure and name a result's objects.
 

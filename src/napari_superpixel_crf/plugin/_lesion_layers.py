@@ -32,7 +32,9 @@ def open_case(workspace: Workspace, opened: Opened, name: str, case: Case, path:
         image, mask = answer
         own = opened[path, case] = [*add_images(viewer, as_layer_data(image, name))]
         if mask is not None:
-            outline = layers.Labels(mask, name=f"{name} lesion", colormap={None: "transparent", 1: "cyan"}, opacity=1, **placement(own[0]))
+            outline = layers.Labels(
+                mask, name=f"{name} lesion", colormap={None: "transparent", 1: "cyan"}, opacity=1, **placement(own[0])
+            )
             outline.contour = 1
             own.append(viewer.add_layer(outline))
         reveal()

@@ -113,7 +113,7 @@ def _lies_on(grid: Geometry, corners: Array, dataset: Any, tolerance: float) -> 
     whole = np.rint(indices)
     steps = whole[:, 1:3] - whole[:, :1]
     last = whole[:, 0] + (dataset.Rows - 1, dataset.Columns - 1) @ steps
-    across = np.abs(np.cross(*steps[0])) @ grid.spacing
+    across = float(np.abs(np.cross(*steps[0])) @ grid.spacing)
     measures = _group(dataset, dataset.PerFrameFunctionalGroupsSequence[0], "PixelMeasuresSequence")
     apart = abs(float(measures.get("SpacingBetweenSlices") or across))
     return bool(

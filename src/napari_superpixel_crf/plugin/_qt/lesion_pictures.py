@@ -12,7 +12,6 @@ from .parts import column, note, tooltip
 from .spcm_charts import qt_picture
 
 
-
 def lesion_pixmap(case: Case, side: int) -> QPixmap:
     rgba = np.dstack([case.thumbnail, np.full(case.thumbnail.shape[:2], 255, np.uint8)])
     if side < THUMBNAIL_SIDE:  # or the outline would fade
