@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -14,8 +15,10 @@ from .io._folders import find_images, pair_with_labels, stem
 from .io._tables import Row, read_rows
 from .io.images import read_image
 from .io.masks import read_labels
-from .lesions._distance import judgement_key
-from .lesions.index import Case, LesionIndex
+from .lesions._distance import Judgements, judgement_key
+from .lesions._merging import shared_judgements
+from .lesions._places import study_path
+from .lesions.index import SUFFIX, Case, LesionIndex
 from .pretrained import DINO
 
 if TYPE_CHECKING:
@@ -38,6 +41,7 @@ def index_folder(
     progress: Progress = silent,
     position: bool = True,
     units: Sequence[str] | None = None,
+    rois: Sequence[str] = (),
 ) -> tuple[LesionIndex, dict[Path, str]]:
     """Index the most prominent lesion of each study in a folder, and go on past those that fail.
 
@@ -53,6 +57,8 @@ def index_folder(
         Whether the lesion's place in the body counts. Turn it off for studies that are cropped round their lesion.
     units
         The unit of each channel, such as ``("HU", "SUV")``, for files that do not say. No value is changed.
+    rois
+        The structures that are lesions in a DICOM SEG or RTSTRUCT, as for `io.masks.read_labels`.
 
     Returns
     -------
@@ -71,18 +77,22 @@ def index_folder(
         DINO.check()
 
     def describe(study: Path, progress: Progress) -> Case:
-        return Case.of(*read_study(study, model, progress, units), position)
+        return Case.of(*read_study(study, model, progress, units, rois), position)
 
     run = run_each(describe, {study: study for study in studies}, progress, name=lambda study: study.name)
     if not run.results:
         raise InputError(f"No study in {folder} could be indexed. {studies[0].name}: {run.failures[studies[0]]}")
     cases = {stem(study): case for study, case in run.results.items()}
-    paths = {stem(study): study.resolve() for study in run.results}
+    paths = {stem(study): study_path(study) for study in run.results}
     return LesionIndex(cases, paths, position), run.failures
 
 
 def read_study(
-    study: Path, model: "Localizer | None" = None, progress: Progress = silent, units: Sequence[str] | None = None
+    study: Path,
+    model: "Localizer | None" = None,
+    progress: Progress = silent,
+    units: Sequence[str] | None = None,
+    rois: Sequence[str] = (),
 ) -> tuple[Image, Array]:
     """Read a PET-CT study and its lesions.
 
@@ -96,6 +106,8 @@ def read_study(
         Called with the share of the work that is done and the current step. It cancels by raising `Cancelled`.
     units
         The unit of each channel, such as ``("HU", "SUV")``, for files that do not say. No value is changed.
+    rois
+        The structures that are lesions in a DICOM SEG or RTSTRUCT, as for `io.masks.read_labels`.
 
     Returns
     -------
@@ -112,7 +124,43 @@ def read_study(
     image = read_image(study, units=units)
     if model:
         return image, model.predict(image, progress=progress).objects
-    return image, read_labels(_mask_file(study.absolute()), image.geometry)
+    return image, read_labels(_mask_file(study.absolute(), bool(rois)), image.geometry, rois)
+
+
+def locate_studies(index: LesionIndex, folder: PathLike) -> LesionIndex:
+    """Tell an index where its studies are, after it or they have moved.
+
+    Parameters
+    ----------
+    index
+        It is not changed.
+    folder
+        A folder with a subfolder for some or all of its studies.
+
+    Returns
+    -------
+    LesionIndex
+        The index with the paths of the studies that are there.
+
+    Raises
+    ------
+    InputError
+        If the folder holds none of them.
+    """
+    there = {stem(study): study_path(study) for study in find_images(Path(folder))}
+    found = {name: there[name] for name in index.names if name in there}
+    if not found:
+        raise InputError(f"{folder} has none of the index's studies; choose the folder that holds {index.names[0]}.")
+    return replace(index, paths={**index.paths, **found})
+
+
+def judgements_in(path: Path, index: LesionIndex) -> tuple[Judgements, int]:
+    """Those of a table or of another index file on this index's studies, and the number on other studies."""
+    if path.suffix.lower() != SUFFIX:
+        return read_judgements(path, replace(index, judgements={})).judgements, 0
+    other = LesionIndex.load(path)
+    shared = shared_judgements(other, index, trust_names=True)
+    return shared, len(other.judgements) - len(shared)
 
 
 def read_judgements(path: PathLike, index: LesionIndex) -> LesionIndex:
@@ -128,7 +176,8 @@ def read_judgements(path: PathLike, index: LesionIndex) -> LesionIndex:
     Returns
     -------
     LesionIndex
-        The index with these judgements too. Call `relearned` on it to update the weights.
+        The index with these judgements, in place of its own on the same pairs. Call `relearned` on it to
+        update the weights.
 
     Raises
     ------
@@ -158,11 +207,13 @@ def read_judgements(path: PathLike, index: LesionIndex) -> LesionIndex:
     return index.with_judgements(judgements)
 
 
-def _mask_file(study: Path) -> Path:
+def _mask_file(study: Path, by_roi: bool) -> Path:
     try:
-        found = pair_with_labels([study], study.parent, "mask")[study]
+        found = pair_with_labels([study], study.parent, "mask", by_roi)[study]
     except InputError as error:
-        raise InputError(f"Put one mask.nii.gz in {study}, or give a model to find its lesions. {error}") from None
+        raise InputError(
+            f"Put one mask.nii.gz, SEG or RTSTRUCT in {study}, or give a model to find its lesions. {error}"
+        ) from None
     if stem(found).lower().endswith("strokes"):  # their background would pass for a lesion
         raise InputError(f"{found} holds strokes; put a mask.nii.gz in {study}, or give a model to find its lesions.")
     return found

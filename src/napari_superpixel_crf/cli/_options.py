@@ -197,7 +197,7 @@ def read_examples(
     object_values = object_values or None
     classes = scored.object_classes if scored else (OBJECT,)
     paths = with_own_stems(listing.images)
-    pairs = pair_with_labels(paths, labels, kind)
+    pairs = pair_with_labels(paths, labels, kind, by_roi=bool(rois))
     are_structures = list(map(is_structure_file, pairs.values()))
     if rois and not any(are_structures):
         raise InputError(f"No label file in {labels} is a DICOM SEG or RTSTRUCT; leave out --roi, or give that file.")
@@ -211,6 +211,8 @@ def read_examples(
             typer.echo(f"Skipped {path.name}, which has no label file.", err=True)
             continue
         frames = [sized(frame, pixel_size) for frame in read_frames(path, axes, parse_units(units))]
+        if frames[0].notices and scored is None:
+            typer.echo(f"{path.name}: {' '.join(frames[0].notices)}", err=True)
         numbers += [len(set(numbers))] * len(frames)
         named += [(path.name, frame) for frame in frames]
         if len(frames) == 1:

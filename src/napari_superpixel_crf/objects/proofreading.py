@@ -295,13 +295,15 @@ class Proofreader:
         return rank[pieces[tuple(nearest)][inner]]
 
 
-def imported(labels: ArrayLike) -> Locks:
+def imported(labels: ArrayLike, is_numbered: bool = False) -> Locks:
     """Start proofreading from another program's objects, such as Cellpose's or StarDist's.
 
     Parameters
     ----------
     labels
         2D or 3D ids, with 0 for the background. With only one other value, each connected piece is an object.
+    is_numbered
+        Whether a single value is known to be one object too.
 
     Returns
     -------
@@ -312,6 +314,6 @@ def imported(labels: ArrayLike) -> Locks:
     if ids.ndim not in (2, 3) or ids.dtype.kind not in "bui" or ids.min() < 0 or ids.max() > MAX_ID:
         raise InputError(f"These are no numbered objects; give 2D or 3D whole numbers from 0 to {MAX_ID:,}.")
     runs = runs_in(ids)
-    if len(np.unique(runs[:, 2])) == 1:
+    if not is_numbered and len(np.unique(runs[:, 2])) == 1:
         runs = runs_in(ndimage.label(ids, np.ones((3,) * ids.ndim))[0])
     return Locks(ids.shape, imported=runs)

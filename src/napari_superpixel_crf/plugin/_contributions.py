@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import napari
 import numpy as np
 from napari import layers
 from napari.utils.notifications import show_warning
@@ -16,17 +17,18 @@ from .. import samples
 from ..errors import InputError
 from ..io._folders import stem
 from ..io._formats.ome_zarr import is_zarr
+from ..io._medical.structures import is_structure_file
 from ..io._medical.studies import holds_scans, is_medical, read_medical
 from ..io.images import read_frames
 from ..io.lazy import UnnamedAxesError, fits_in_memory, open_frames
-from ..io.masks import write_labels
+from ..io.masks import read_labels, write_labels
 from ..io.pyramids import is_pyramid_name, write_pyramid
 from ..io.records import LABELS, read_record
 from ..io.scenes import list_scenes, open_raster
 from ..labels import PaintClass
 from ._layer_data import LayerData, as_layer_data, lazy_layer_data, series_layer_data, stored_layer_data
 from ._results import MAP_OPACITY, STYLES, stroke_colours
-from ._source import GEOMETRY, LEGEND, SCENE, SETTINGS, geometry, layer_spacing
+from ._source import GEOMETRY, LEGEND, SCENE, SETTINGS, SOURCE, geometry, layer_spacing
 
 _MOST_SCENES = 24  # napari takes long to add a layer
 
@@ -35,6 +37,8 @@ def get_reader(path: str | list[str]) -> Callable[[str], list[LayerData]] | None
     """Files that are to be stacked, and folders without scans, are left to other readers."""
     if not isinstance(path, str) or (Path(path).is_dir() and not is_zarr(Path(path)) and not holds_scans(Path(path))):
         return None
+    if is_structure_file(Path(path)):
+        return _read_structures
     return _read_scan if is_medical(Path(path)) else _read
 
 
@@ -48,6 +52,22 @@ def _read_scan(path: str) -> list[LayerData]:
     if image.notices:
         show_warning(" ".join(image.notices))
     return as_layer_data(image, stem(Path(path)))
+
+
+def _read_structures(path: str) -> list[LayerData]:
+    """All structures of a SEG or RTSTRUCT, over the topmost open DICOM scan that it belongs to."""
+    viewer = napari.current_viewer()
+    images = {layer.metadata.get(SOURCE): layer for layer in reversed(viewer.layers if viewer else [])}
+    faults = []
+    for image, layer in images.items():
+        if image is not None and image.geometry is not None and image.geometry.files:
+            try:
+                labels = read_labels(path, image.geometry, ["*"])
+            except InputError as error:
+                faults.append(error)
+            else:
+                return [(labels, {"name": stem(Path(path)), **geometry(layer, labels.ndim)}, "labels")]
+    raise faults[0] if faults else InputError(f"{path} holds only outlines; open the folder of its DICOM study first.")
 
 
 def _read(path: str) -> list[LayerData]:

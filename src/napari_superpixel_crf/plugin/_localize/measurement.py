@@ -1,18 +1,19 @@
 """All that the "Objects" tab shows of one outcome, computed in the background."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from ...crf.assayed import assay_of, related
-from ...image import Array
+from ...image import Array, Image
 from ...io.counts import count_kinds
 from ...io.exports import object_table, with_units
 from ...lesions.table import study_totals
 from ...objects._filtering import passing_alone
 from ...objects._kinds import named_ids
 from ...objects._relations import looked_up
-from ...objects._suv import has_suv
+from ...objects._suv import derivation_columns, has_suv
 from ...objects.measure import Columns, measurements, object_classes
 from .analysis import Outcome
 
@@ -33,7 +34,7 @@ class Measurement:
     kind_picture: Array | None
     """1 for the first kind, 2 for its named objects, 3 for the second kind, and so on."""
     totals: str
-    """A sentence on the study's tumour volume and glycolysis, if it is a volume in SUV."""
+    """Sentences on a study's tumour volume and glycolysis, and on what is amiss with its PET."""
 
     @classmethod
     def of(cls, outcome: Outcome) -> "Measurement":
@@ -42,23 +43,25 @@ class Measurement:
         table = object_table(outcome.image, result, outcome.options.classes)
         classes = object_classes(outcome.corrected.objects, outcome.corrected.classes)
         unfiltered = _unfiltered(outcome, classes) if assay.filters or assay.links else table
+        recorded = derivation_columns(outcome.image, 0)
         return cls(
             outcome,
             result.objects,
             with_units(table, outcome.image),
-            {name: values for name, values in unfiltered.items() if values.dtype.kind != "U"},
+            {name: values for name, values in unfiltered.items() if values.dtype.kind != "U" and name not in recorded},
             classes[unfiltered["id"]],
             count_kinds(table, assay, outcome.options.classes),
             _kind_picture(outcome, table) if assay.examples else None,
-            _totals(table) if has_suv(outcome.image) and outcome.image.ndim == 3 and outcome.image.spacing_mm else "",
+            " ".join([*_totals(table, outcome.image), *outcome.image.notices]),
         )
 
 
-def _totals(table: Columns) -> str:
-    totals = study_totals(table)
-    text = f"Total tumour volume {totals['tmtv_ml']:,.2f} mL, total glycolysis {totals['total_tlg_g']:,.1f} g."
-    count = totals["lesions_not_covered"]
-    return text + (f" Of {count} lesion(s), only the part that the PET covers counts." if count else "")
+def _totals(table: Columns, image: Image) -> Iterator[str]:
+    if has_suv(image) and image.ndim == 3 and image.spacing_mm:
+        totals = study_totals(table)
+        yield f"Total tumour volume {totals['tmtv_ml']:,.2f} mL, total glycolysis {totals['total_tlg_g']:,.1f} g."
+        if count := totals["lesions_not_covered"]:
+            yield f"Of {count} lesion(s), only the part that the PET covers counts."
 
 
 def _unfiltered(outcome: Outcome, classes: Array) -> Columns:

@@ -21,6 +21,8 @@ class PetTools:
     def __init__(self, loop: LiveLoop) -> None:
         self._loop = loop
         self.jobs = loop.jobs
+        self._refused: SuvInputs | None = None
+        loop.events.entry.connect(self._forget)
         loop.events.requested.connect(self._follow)
 
     @property
@@ -31,8 +33,8 @@ class PetTools:
 
     @property
     def supplied(self) -> SuvInputs:
-        """What the project holds for this study."""
-        return (self._loop.entry and self._loop.entry.suv) or SuvInputs()
+        """What the project holds for this study, or the correction that was just refused, to be mended."""
+        return self._refused or (self._loop.entry and self._loop.entry.suv) or SuvInputs()
 
     @property
     def can_correct(self) -> bool:
@@ -60,13 +62,18 @@ class PetTools:
             return image
 
         def receive(image: Image) -> None:
+            self._forget()
             entry.declare(None, inputs if inputs.given and not with_study else None)
             self._show(entry, image)
             self._loop.update()
             self._loop.events.options.emit()
 
+        self._refused = inputs  # until it is taken
         self.jobs.drop(_FOLLOW)
         self.jobs.run(("suv", entry), work, receive, "Deriving SUV", cancellable=False)
+
+    def _forget(self) -> None:
+        self._refused = None
 
     def _source(self) -> Image | None:
         entry = self._loop.entry
