@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from napari.utils.colormaps import Colormap, ensure_colormap
 
 from ..image import Image
 from ..io._formats.raster import Raster
@@ -13,6 +14,7 @@ from ._source import CHANNEL_NAMES, SOURCE
 _LENGTHS = ("Å", "pm", "nm", "µm", "mm", "cm", "m", "km", "inch")
 _CHUNK = 2048  # pixels along a side; also the most that the coarsest level of a lazy layer has
 _WINDOWS = {"HU": (-160, 240), "SUV": (0, 10)}  # soft tissue, and the usual range of FDG
+_NO_PET = "#0a4678"
 
 LayerData = tuple[Any, dict[str, Any], str]
 
@@ -93,6 +95,13 @@ def _one_layer(levels: list[Any], like: Image, name: str) -> LayerData:
     return levels if len(levels) > 1 else levels[0], options, "image"
 
 
+def _pet_colours(image: Image) -> Colormap | str:
+    """Where the PET does not reach it is NaN, which would look like SUV 0."""
+    if image.pet is None or image.pet.coverage == 1:
+        return "inferno"
+    return Colormap(ensure_colormap("inferno").colors, name="inferno, blue without PET", nan_color=_NO_PET)
+
+
 def _scan_looks(image: Image) -> list[dict[str, Any]]:
     """How to show each channel of a CT, a PET or both; nothing for any other image."""
     by_unit = tuple({"HU": "CT", "SUV": "PET"}.get(unit) for unit in image.channel_units or ())
@@ -100,7 +109,7 @@ def _scan_looks(image: Image) -> list[dict[str, Any]]:
     looks = []
     for kind, unit in zip(kinds, image.channel_units or ("",) * len(kinds), strict=False):
         look: dict[str, Any] = (
-            {"colormap": "inferno", "blending": "additive"} if kind == "PET" else {"colormap": "gray"}
+            {"colormap": _pet_colours(image), "blending": "additive"} if kind == "PET" else {"colormap": "gray"}
         )
         looks.append(look | {"contrast_limits": _WINDOWS.get(unit)})
     return looks

@@ -11,7 +11,8 @@ from ..crf.assayed import assay_of
 from ..crf.localizer import Localizer
 from ..crf.settings import PRESETS
 from ..errors import InputError
-from ..io.exports import EXPORTS, export, object_table
+from ..io._grids import Grid
+from ..io.exports import EXPORTS, check_export, export, object_table
 from ..labels import PaintClass, numbered_class
 from ..objects.edits import Edits
 from ..project._training import switched
@@ -196,23 +197,44 @@ class Controller(PaintController[Options, Outcome]):
 
         self.loop.write(path, save)
 
-    def export_name(self, kind: str) -> str:
+    def can_export(self, kind: str, grid: Grid | None = None) -> bool:
+        """Tell whether an export suits the image on show.
+
+        Parameters
+        ----------
+        kind, grid
+            As for `export`.
+
+        Returns
+        -------
+        bool
+            False while there is no image.
+        """
+        if self.outcome is None:
+            return False
+        try:
+            check_export(kind, self.outcome.image, grid)
+        except InputError:
+            return False
+        return True
+
+    def export_name(self, kind: str, grid: Grid | None = None) -> str:
         """Suggest a name for an export.
 
         Parameters
         ----------
-        kind
+        kind, grid
             As for `export`.
 
         Returns
         -------
         str
-            The image's name, the potentials if any is off, and the export's ending.
+            The image's name, the potentials if any is off, the grid if it is the PET's, and the export's ending.
         """
         variant = "" if all(self.options.switches.values()) else f"_{self.options.variant}"
-        return self.loop.file_stem + variant + EXPORTS[kind].ending
+        return self.loop.file_stem + variant + "_on_pet" * (grid == "pet") + EXPORTS[kind].ending
 
-    def export(self, kind: str, path: Path) -> None:
+    def export(self, kind: str, path: Path, grid: Grid | None = None) -> None:
         """Write a file for the frame on show, with the user's edits.
 
         Parameters
@@ -221,12 +243,14 @@ class Controller(PaintController[Options, Outcome]):
             One of `io.exports.EXPORTS`, such as ``"mask"``, ``"objects"`` or ``"table"``.
         path
             The file to write.
+        grid
+            ``"pet"`` puts a study's labels on its PET's voxels. By default they lie on the CT's.
         """
         time = self.entry.time if self.entry and "T" in self.entry.axes else None
 
         def write(outcome: Outcome) -> None:
             assert outcome.edited is not None
-            export(kind, path, outcome.image, outcome.edited, outcome.options.classes, time)
+            export(kind, path, outcome.image, outcome.edited, outcome.options.classes, time, grid)
 
         self.loop.write(path, write, needs_model=False)
 

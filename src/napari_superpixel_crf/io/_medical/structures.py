@@ -18,6 +18,12 @@ from .dicom import is_dicom, read_header
 _MANUFACTURER_TAG = 0x00080070
 
 
+class SeveralStructuresError(InputError):
+    """Nothing says which of a file's structures to read."""
+
+    names: tuple[str, ...] = ()
+
+
 class Structure(NamedTuple):
     """A segment or ROI. `number` is its key in the file, and `id` its value in the labels."""
 
@@ -84,7 +90,11 @@ def chosen(path: Path, structures: Sequence[Structure], rois: Sequence[str]) -> 
         raise InputError(f"{path} holds no segment and no closed contour; give the file in which lesions were drawn.")
     listed = ", ".join(map(repr, names))
     if not rois and len(names) > 1:
-        raise InputError(f"{path} holds several structures ({listed}); name those that are lesions with --roi.")
+        error = SeveralStructuresError(
+            f"{path} holds several structures ({listed}); name those that are lesions with --roi."
+        )
+        error.names = tuple(names)
+        raise error
     wanted: set[str] = set() if rois else set(names)
     for roi in rois:
         pattern = roi.casefold().replace("[", "[[]").replace("?", "[?]")

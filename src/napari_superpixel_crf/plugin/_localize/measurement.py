@@ -1,11 +1,12 @@
 """All that the "Objects" tab shows of one outcome, computed in the background."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from ...crf.assayed import assay_of, related
-from ...image import Array
+from ...image import Array, Image
 from ...io.counts import count_kinds
 from ...io.exports import object_table, with_units
 from ...lesions.table import study_totals
@@ -33,7 +34,7 @@ class Measurement:
     kind_picture: Array | None
     """1 for the first kind, 2 for its named objects, 3 for the second kind, and so on."""
     totals: str
-    """A sentence on the study's tumour volume and glycolysis, if it is a volume in SUV."""
+    """Sentences on a study's tumour volume and glycolysis, and on what is amiss with its PET."""
 
     @classmethod
     def of(cls, outcome: Outcome) -> "Measurement":
@@ -51,15 +52,16 @@ class Measurement:
             classes[unfiltered["id"]],
             count_kinds(table, assay, outcome.options.classes),
             _kind_picture(outcome, table) if assay.examples else None,
-            _totals(table) if has_suv(outcome.image) and outcome.image.ndim == 3 and outcome.image.spacing_mm else "",
+            " ".join([*_totals(table, outcome.image), *outcome.image.notices]),
         )
 
 
-def _totals(table: Columns) -> str:
-    totals = study_totals(table)
-    text = f"Total tumour volume {totals['tmtv_ml']:,.2f} mL, total glycolysis {totals['total_tlg_g']:,.1f} g."
-    count = totals["lesions_not_covered"]
-    return text + (f" Of {count} lesion(s), only the part that the PET covers counts." if count else "")
+def _totals(table: Columns, image: Image) -> Iterator[str]:
+    if has_suv(image) and image.ndim == 3 and image.spacing_mm:
+        totals = study_totals(table)
+        yield f"Total tumour volume {totals['tmtv_ml']:,.2f} mL, total glycolysis {totals['total_tlg_g']:,.1f} g."
+        if count := totals["lesions_not_covered"]:
+            yield f"Of {count} lesion(s), only the part that the PET covers counts."
 
 
 def _unfiltered(outcome: Outcome, classes: Array) -> Columns:

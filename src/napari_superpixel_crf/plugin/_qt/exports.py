@@ -12,7 +12,10 @@ from .parts import Choice, tooltip
 class ExportChoice(Choice):
     def __init__(self, exports: Mapping[str, Export], first: str) -> None:
         super().__init__("What to export.")
-        self.offer(exports, first, lambda kind: exports[kind].title)
+        self.offer_exports(exports, first)
+
+    def offer_exports(self, exports: Mapping[str, Export], chosen: str) -> None:
+        self.offer(exports, chosen, lambda kind: exports[kind].title)
         for index, export in enumerate(exports.values()):
             self.setItemData(index, tooltip(export.help), Qt.ItemDataRole.ToolTipRole)
 

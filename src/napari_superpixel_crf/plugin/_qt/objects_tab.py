@@ -4,13 +4,16 @@ from functools import partial
 
 from qtpy.QtWidgets import QSizePolicy, QTabWidget, QWidget
 
-from ...io.exports import EXPORTS
+from ...io._grids import Grid
+from ...io.exports import DICOM_KINDS, EXPORTS
 from ..controller import Controller
 from .assay_pages import AroundPage, FilterPage, KindsPage
 from .dialogs import ask_new_file
 from .exports import ExportChoice, file_filter
-from .parts import button, column, note, row, tooltip
+from .parts import Choice, button, column, note, row, tooltip, warn
 from .tables import ObjectsTable
+
+_GRIDS: dict[Grid | None, str] = {None: "On the CT's grid", "pet": "On the PET's grid"}
 
 
 class ObjectsPanel(QWidget):
@@ -73,20 +76,42 @@ class ObjectsPanel(QWidget):
 
 
 class ExportRow(QWidget):
+    """The DICOM kinds show only for a DICOM scan, and the grid only for a study that has two."""
+
     def __init__(self, controller: Controller) -> None:
         super().__init__()
         self._controller = controller
         self.kind = ExportChoice(EXPORTS, "table")
+        self.kind.currentIndexChanged.connect(lambda: controller.jobs.changed.emit())
+        self.grid = Choice("The series on whose voxels the file lies.")
+        self.grid.offer(_GRIDS, None, _GRIDS.__getitem__)
         self.button = button(
             "Export…",
             "Write the chosen file, with your edits.",
-            lambda: ask_to_export(self, controller, self.kind.value),
+            lambda: ask_to_export(self, controller, self.kind.value, self.grid.value if self._has_grids else None),
         )
-        self.setLayout(row(self.kind, self.button, stretch=self.kind))
+        self.identifiers = note()
+        self.identifiers.setText("SEG and RTSTRUCT carry the patient's and study's identifiers. No other export does.")
+        warn(self.identifiers)
+        self.setLayout(column(row(self.kind, self.button, stretch=self.kind), self.grid, self.identifiers))
+
+    @property
+    def _has_grids(self) -> bool:
+        grid = self._controller.outcome.image.geometry if self._controller.outcome else None
+        kind = self.kind.value
+        return bool(grid and grid.fused) and kind != "table" and self._controller.can_export(kind, "pet")
 
     def refresh(self) -> None:
-        self.button.setEnabled(self._controller.loop.has_objects)
+        controller = self._controller
+        self.button.setEnabled(controller.loop.has_objects)
+        if controller.outcome is not None:  # or each new reading of the image would take the choice away
+            kinds = {kind: own for kind, own in EXPORTS.items() if controller.can_export(kind)}
+            if len(kinds) != self.kind.count():
+                self.kind.offer_exports(kinds, self.kind.value if self.kind.value in kinds else "table")
+        self.grid.setVisible(self._has_grids)
+        self.identifiers.setVisible(self.kind.value in DICOM_KINDS)
 
 
-def ask_to_export(parent: QWidget, controller: Controller, kind: str) -> None:
-    ask_new_file(parent, controller.export_name(kind), file_filter(EXPORTS[kind]), partial(controller.export, kind))
+def ask_to_export(parent: QWidget, controller: Controller, kind: str, grid: Grid | None = None) -> None:
+    write = partial(controller.export, kind, grid=grid)
+    ask_new_file(parent, controller.export_name(kind, grid), file_filter(EXPORTS[kind]), write)

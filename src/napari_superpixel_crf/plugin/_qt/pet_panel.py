@@ -12,6 +12,7 @@ from ...pet import SuvDerivation
 from .._localize.pet import PetTools
 from .parts import Choice, button, column, group, labelled, note, switch, tooltip, warn
 
+_UNBROKEN = str.maketrans(" -", "\N{NO-BREAK SPACE}\N{NON-BREAKING HYPHEN}")
 _HELP = {
     "units": "Of the values in the file.",
     "weight_kg": "The patient's.",
@@ -108,14 +109,14 @@ def _field(name: str, supplied: SuvInputs, derivation: SuvDerivation) -> Choice 
 
 
 def _as_text(value: float | str | None) -> str:
-    return f"{value:.10g}" if isinstance(value, float) else value or ""
+    return f"{value:.7g}" if isinstance(value, float) else value or ""
 
 
 def _derivation_text(scan: Image) -> str:
     if scan.suv is None:
         return "The image states its PET in SUV." if "SUV" in scan.units else "Stored units: unknown"
     first, *others = (line for line in scan.suv.lines() if line not in scan.suv.notices)
-    return "\n".join(filter(None, [first, ",  ".join(line.replace(" ", "\N{NO-BREAK SPACE}") for line in others)]))
+    return "\n".join(filter(None, [first, ",  ".join(line.translate(_UNBROKEN) for line in others)]))
 
 
 def _notices_text(scan: Image) -> str:
