@@ -57,9 +57,14 @@ def test_many_channels_go_into_tiles_that_fit_the_memory_and_keep_their_names(im
 
 @pytest.mark.parametrize("declared", ["option", "project"])
 def test_tiles_keep_declared_units_and_the_lesion_columns(images, declared):
-    model = Localizer().fit([SAMPLES[0].image.with_units(["SUV"])], [SAMPLES[0].strokes])
+    suv = SAMPLES[0].image.data[..., 0] / np.float32(200)
+    model = Localizer().fit([Image(suv, channel_units=["SUV"])], [SAMPLES[0].strokes])
     project = Project((Entry("0", images[0], units=("SUV",)),))
     options = {"units": ["SUV"]} if declared == "option" else {"project": project}
+    for tiles in (False, True):
+        (reason,) = predict_files(model, images[:1], Path("refused"), tiles=tiles, **options).failures.values()
+        assert "half of the body would be above SUV" in reason
+    tifffile.imwrite(images[0], suv)
     for folder, tiles in (("whole", False), ("tiled", True)):
         assert not predict_files(model, images[:1], Path(folder), tiles=tiles, **options).failures
     whole, tiled = rows_of("whole/objects.csv"), rows_of("tiled/objects.csv")

@@ -19,6 +19,7 @@ from napari_superpixel_crf.io.masks import read_labels
 from napari_superpixel_crf.lesions.table import lesion_table, study_totals
 from napari_superpixel_crf.objects.measure import measure
 from napari_superpixel_crf.objects.thresholds import USUAL_THRESHOLDS, Threshold, threshold_outline
+from napari_superpixel_crf.project import Entry, Project, load_project, save_project
 
 RADIUS = 10 * (3 / (4 * np.pi)) ** (1 / 3)
 TILTED = Rotation.from_euler("xyz", (11, -17, 29), degrees=True).as_matrix()
@@ -114,7 +115,9 @@ def test_the_pets_voxels_go_wherever_the_image_goes(tmp_path):
     inner = tuple(slice(span.start - 2, span.stop - 2) for span in box)
     (tmp_path / "pet_suv.nrrd").rename(tmp_path / "pet.nrrd")
     lazy = pickle.loads(pickle.dumps(open_lazily(tmp_path).with_units(("HU", "SUV"))))
+    save_project(Project((Entry("a", pixels=(study.image.cropped(box),)),)), tmp_path / "a.spcrfproj")
     views = [
+        (objects[box], load_project(tmp_path / "a.spcrfproj").entries[0].read()[0]),
         (objects, read_image(tmp_path).with_units(("HU", "SUV"))),
         (objects, study.image.with_channel_order(("PET", "CT"))),
         (objects, study.image.with_pixel_size(PixelSize(study.image.spacing, "mm"))),

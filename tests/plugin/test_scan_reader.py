@@ -23,7 +23,7 @@ def test_a_study_opens_as_two_layers_that_each_stand_for_the_image_of_the_api(tm
         np.testing.assert_allclose(layer.translate, (79, -7, -22))
         image = image_loader([layer], "ZYX", 0)()
         np.testing.assert_array_equal(image.data, expected.data)
-        assert vars(image) | {"data": None} == vars(expected) | {"data": None}
+        np.testing.assert_equal(vars(image) | {"pet": vars(image.pet)}, vars(expected) | {"pet": vars(expected.pet)})
     viewer.add_labels(strokes, name="a PET strokes", scale=pet.scale, translate=pet.translate, units=pet.units)
     mask = Localizer().fit([expected], [strokes]).predict(expected, strokes).mask
     np.testing.assert_array_equal(open_controller(viewer).outcome.result.mask, mask)

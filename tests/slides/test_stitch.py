@@ -6,7 +6,7 @@ from skimage.measure import label
 from napari_superpixel_crf import Image
 from napari_superpixel_crf._progress import silent
 from napari_superpixel_crf.io.lazy import LazyImage
-from napari_superpixel_crf.lesions.table import lesion_table
+from napari_superpixel_crf.objects._suv import suv_columns
 from napari_superpixel_crf.objects.measure import measure
 from napari_superpixel_crf.slides import _stitch
 from napari_superpixel_crf.slides._stitch import stitch
@@ -77,5 +77,5 @@ def test_lesions_have_the_columns_and_values_of_a_whole_image(monkeypatch, most_
     scan = {"spacing": (3, 2, 2), "spacing_unit": "mm", "channel_units": ["SUV"]}
     objects, found = stitched(lambda tile: hot, hot.shape)
     columns = _stitch.slide_measurements(objects, found, LazyImage([suv], **scan), silent)
-    for name, values in lesion_table(objects, Image(suv, -1, **scan)).items():
+    for name, values in suv_columns(objects, Image(suv, -1, **scan)).items():
         assert columns[name] == pytest.approx(values, rel=1e-6 if most_pixels > hot.size else 0.03), name

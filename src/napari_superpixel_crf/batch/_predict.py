@@ -360,4 +360,4 @@ def _predict_tiled(
         files = slide_paths(folder, hidden, container, "classes" in recipe.kinds)
         for file, target in zip(files, recipe.targets(outputs, index), strict=True):
             file.rename(target)
-    return recipe.saved(tables, header, within, header.notices)
+    return recipe.saved(tables, frames[0].header, within, frames[0].header.notices)

@@ -118,6 +118,6 @@ def _in_units(image: Image, units: Sequence[str] | None, path: PathLike) -> Imag
     if "SUV" in (units or ()) and image.suv and image.suv.problem:
         raise UnitsError(
             f"{path} cannot be in SUV, because {image.suv.problem}; "
-            "state its true units, the weight and the dose with superpixel-crf suv."
+            "do not call it SUV, or convert a scan with superpixel-crf suv."
         )
     return image

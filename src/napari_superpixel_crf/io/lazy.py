@@ -23,6 +23,7 @@ from .scenes import open_raster
 
 _PATCH = 256  # pixels a side
 _PATCH_PLACES = (0.2, 0.4, 0.6, 0.8)
+_CHECKED_REACH = 128  # pixels
 
 
 def open_lazily(path: PathLike, axes: str | None = None, frame: int = 0) -> "LazyImage":
@@ -154,7 +155,13 @@ class LazyImage:
         InputError
             If there is not one unit for each channel.
         """
-        return self._with_header(lambda header: header.with_units(units))
+        other = self._with_header(lambda header: header.with_units(units))
+        if "SUV" in other.header.units and "SUV" not in self.header.units and not self.header.geometry:
+            # Only a scan's header has values to check, so the middle of the image stands in.
+            middle = tuple(slice(max(n // 2 - _CHECKED_REACH, 0), n // 2 + _CHECKED_REACH) for n in self.shape)
+            checked = self.read(middle).with_units(units)
+            other.header.channel_units, other.header.suv = checked.channel_units, checked.suv
+        return other
 
     def with_pixel_size(self, size: PixelSize | None) -> "LazyImage":
         """State the pixel size. No pixel is resampled.
