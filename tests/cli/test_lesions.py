@@ -106,7 +106,7 @@ def test_dicom_studies_with_a_seg_are_indexed_with_the_lesion_tables_figures(tmp
     mask = read_labels(mask_file, image.geometry)
     mask_file.unlink()
     mask[0, :2, :2] = 2
-    write_labels(study / "seg.dcm", mask, image)
+    write_labels(study / "seg.dcm", mask, geometry=image.geometry)
     assert run("index", study.parent, "-o", tmp_path / "a.lesions") == 0
     measures = LesionIndex.load(tmp_path / "a.lesions").case("a").measures
     table = lesion_table(mask, image)

@@ -19,7 +19,7 @@ from ..io._medical.studies import is_medical, is_read_from_dicom
 from ..io._memory import reserved_for
 from ..io._pixel_sizes import size_of, sized
 from ..io.counts import count_objects
-from ..io.exports import DICOM_KINDS, check_export, export, object_table
+from ..io.exports import DICOM_KINDS, check_export, export, grid_notices, object_table
 from ..io.images import read_frames
 from ..io.lazy import LazyImage, fits_in_memory, needs_tiles, open_frames, try_open
 from ..io.pyramids import write_pyramid
@@ -310,14 +310,15 @@ def _entry_stamp(entry: Entry) -> list[Any]:
         (frame, own.stamp(), own.numbering is not None and array_stamp(own.numbering))
         for frame, own in entry.marks.items()
     ]
-    return [entry.axes, entry.units, marks, [array_stamp(image.data) for image in entry.pixels], entry.pixel_size]
+    pixels = [array_stamp(image.data) for image in entry.pixels]
+    return [entry.axes, entry.units, marks, pixels, entry.pixel_size, entry.suv and entry.suv.given]
 
 
 def _predict_whole(source: _Source, outputs: Sequence[Path], progress: Progress, recipe: _Recipe) -> Saved:
     """Fill the `label_paths` in `outputs`, and return each frame's rows and the notices."""
     path, entry, *_ = source
     within = recipe.tissue(source)
-    frames = entry.pixels or read_frames(path, entry.axes, recipe.units)
+    frames = entry.pixels or (entry.read() if entry.suv else read_frames(path, entry.axes, recipe.units))
     entry = replace(entry, pixels=tuple(recipe.declared(image, entry) for image in frames), pixel_size=None)
     check_export(recipe.kinds[0], entry.pixels[0], recipe.grid)
     tables = []
@@ -331,6 +332,7 @@ def _predict_whole(source: _Source, outputs: Sequence[Path], progress: Progress,
             else:
                 export(kind, target, image, result, recipe.classes, grid=recipe.grid)
         tables.append(object_table(image, result, recipe.classes))
+        notices += grid_notices(image, result, recipe.grid)
         notices += result.notices
     return recipe.saved(tables, entry.pixels[0], within, notices)
 
@@ -358,4 +360,4 @@ def _predict_tiled(
         files = slide_paths(folder, hidden, container, "classes" in recipe.kinds)
         for file, target in zip(files, recipe.targets(outputs, index), strict=True):
             file.rename(target)
-    return recipe.saved(tables, header, within, header.notices)
+    return recipe.saved(tables, frames[0].header, within, frames[0].header.notices)

@@ -1,6 +1,6 @@
 """What the "Compare" tab does to compare the variants, with no Qt."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
@@ -15,14 +15,16 @@ from ...comparison import PAIR, Comparison, compare
 from ...crf.result import VARIANTS
 from ...errors import InputError
 from ...image import Array
+from ...io._folders import stem
 from .._axes import differ_by_unused_axes
 from .._jobs import command
 from .._results import made_by
-from .._source import finest
+from .._source import finest, geometry
 from .._view import index_on_show
 from .analysis import Outcome
 from .class_colours import class_colours, found_classes
 from .compare_views import DifferenceView, Pane, PanesView, outlined
+from .label_files import AskStructures, read_for_frame
 from .live import LiveLoop
 
 Mode = Literal["off", "difference", "two panes", "four panes"]
@@ -127,6 +129,19 @@ class Comparer:
             self.object_values = "auto"
         self.truth = layer
         self._update()
+
+    @command
+    def open_truth(self, path: Path, rois: Sequence[str] = (), ask: AskStructures | None = None) -> None:
+        """Lay a label file over the image as a layer, and score against that."""
+        entry = self._loop.paintable()
+
+        def receive(labels: Array) -> None:
+            if labels.shape != (shape := entry.strokes.data.shape):
+                raise InputError(f"{path.name} has shape {labels.shape} and the image {shape}; choose its own truth.")
+            self.set_truth(self._loop.viewer.add_labels(labels, name=stem(path), **geometry(entry.strokes)))
+            self.jobs.say(f"The ground truth is {path.name}.")
+
+        read_for_frame(self._loop, path, rois, ask, lambda labels: labels, receive)
 
     @command
     def set_object_values(self, values: ObjectValues) -> None:

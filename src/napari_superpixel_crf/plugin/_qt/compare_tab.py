@@ -15,6 +15,7 @@ from .._localize.explain import INTEREST_REGIONS, PAINT_NEXT, POTENTIALS, PROBAB
 from ..controller import Controller
 from .dialogs import save_button
 from .frame import main_window
+from .label_files import labels_button
 from .legend import Legend
 from .parts import Choice, MenuButton, MenuItem, button, column, group, labelled, note, row, switch, tooltip
 
@@ -50,6 +51,9 @@ class ComparePanel(QWidget):
         }
         self.truth = Choice("A Labels layer with the true mask, classes or numbered objects.", self.comparer.set_truth)
         self.values = MenuButton("Values", "Choose which of the ground truth's values are the object.", self._meanings)
+        self.open_truth = labels_button(
+            "File…", "Take the ground truth from a mask file, a DICOM SEG or an RTSTRUCT.", self.comparer.open_truth
+        )
         self.errors = switch(
             "Errors",
             "Show what each variant gets wrong against the ground truth, in place of their difference.",
@@ -66,7 +70,7 @@ class ComparePanel(QWidget):
             _FIGURES,
             self.comparer.export,
         )
-        truth = labelled({"Ground truth": row(self.truth, self.values, stretch=self.truth)})
+        truth = labelled({"Ground truth": row(self.truth, self.open_truth, self.values, stretch=self.truth)})
         views = row(*self.modes.values(), self.errors)
         comparing = (views, self.legend, truth, self.meaning, self.scores, self.verdict, self.export)
 
