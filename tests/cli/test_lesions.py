@@ -9,7 +9,9 @@ from scans import BIRTH_DATE, NAME
 
 from napari_superpixel_crf import read_image
 from napari_superpixel_crf.cli import main
-from napari_superpixel_crf.io.masks import read_labels, write_labels
+from napari_superpixel_crf.io._medical.seg import write_seg
+from napari_superpixel_crf.io.masks import read_labels
+from napari_superpixel_crf.labels import DEFAULT_CLASSES
 from napari_superpixel_crf.lesions.index import LesionIndex
 from napari_superpixel_crf.lesions.table import lesion_table
 
@@ -106,7 +108,7 @@ def test_dicom_studies_with_a_seg_are_indexed_with_the_lesion_tables_figures(tmp
     mask = read_labels(mask_file, image.geometry)
     mask_file.unlink()
     mask[0, :2, :2] = 2
-    write_labels(study / "seg.dcm", mask, geometry=image.geometry)
+    write_seg(study / "seg.dcm", mask, image.geometry, dict.fromkeys((1, 2), DEFAULT_CLASSES[1]))
     assert run("index", study.parent, "-o", tmp_path / "a.lesions") == 0
     measures = LesionIndex.load(tmp_path / "a.lesions").case("a").measures
     table = lesion_table(mask, image)

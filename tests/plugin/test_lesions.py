@@ -6,7 +6,10 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from drawn import square, write_rtstruct
+from lesion_studies import write_study
 from napari.components import ViewerModel
+from pydicom import dcmread
 
 from napari_superpixel_crf import read_image
 from napari_superpixel_crf.geometry import Geometry
@@ -218,3 +221,14 @@ def test_a_shared_index_is_told_its_studies_and_opens_no_namesake(lesions, studi
     assert "not the scan" in do(lesions, lesions.open_hit, "case0")
     do(lesions, lesions.locate_studies, studies, "case0")
     assert [layer.name for layer in lesions.viewer.layers] == ["case0 CT", "case0 PET", "case0 lesion"]
+
+
+def test_the_named_structures_are_the_lesions(open_lesions, tmp_path):
+    lesions = open_lesions(write_studies(tmp_path / "studies", 1))
+    write_study(study := tmp_path / "new").unlink()
+    rois = {"Body": square((1, 1), (45, 45), [3]), "GTV": square((19, 11), (35, 27), (6, 9, 12, 15))}
+    write_rtstruct(study / "contours.dcm", rois, study=dcmread(next(study.glob("CT/*"))).StudyInstanceUID)
+    assert "several structures" in do(lesions, lesions.add_study, study)
+    lesions.use_structures(" gtv*, ")
+    do(lesions, lesions.add_study, study)
+    assert lesions.state.index.case("new").measures["volume_ml"] == pytest.approx(16 * 16 * 12 / 1000)

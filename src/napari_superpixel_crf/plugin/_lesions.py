@@ -58,6 +58,8 @@ class LesionsState:
     """Whether the place of a lesion counts: in the index, or without one in the first folder."""
     declares_suv: bool = False
     """Whether the user says that PET files of no known unit are in SUV."""
+    rois: tuple[str, ...] = ()
+    """The structures of a SEG or RTSTRUCT that are lesions."""
     review: Review = field(default_factory=Review)
     """All the judgements, including those that the index has yet to learn from."""
     query: Query = None
@@ -126,11 +128,16 @@ class LesionsController:
         self.state.declares_suv = declared
 
     @command
+    def use_structures(self, names: str) -> None:
+        self.state.rois = tuple(filter(None, map(str.strip, names.split(","))))
+
+    @command
     def index_folder(self, folder: Path, position: bool | None = None) -> None:
         model, units = self._finder()
+        rois = self.state.rois
         counts = self.state.position if position is None else position
         self._replace_index(
-            "Indexing", lambda progress: lesion_runs.index_folder(folder, model(), progress, counts, units)
+            "Indexing", lambda progress: lesion_runs.index_folder(folder, model(), progress, counts, units, rois)
         )
 
     @command
@@ -156,12 +163,13 @@ class LesionsController:
     def add_study(self, study: Path) -> None:
         index = self._indexed()
         model, units = self._finder()
+        rois = self.state.rois
         name = stem(study)
         if self.jobs.is_pending("add"):
             raise InputError("Another study is being added; wait for it, and add this one again.")
 
         def describe(progress: Progress) -> Case:
-            return index.describe(*lesion_runs.read_study(study, model(), progress, units))
+            return index.describe(*lesion_runs.read_study(study, model(), progress, units, rois))
 
         def receive(case: Case) -> None:
             self.state.index = grown = self._indexed().with_case(name, case, study_path(study))

@@ -5,7 +5,7 @@ from functools import partial
 from napari.components import ViewerModel
 from qtpy.QtCore import QSize, Qt
 from qtpy.QtGui import QIcon
-from qtpy.QtWidgets import QLabel, QListWidget, QListWidgetItem, QWidget
+from qtpy.QtWidgets import QLabel, QLineEdit, QListWidget, QListWidgetItem, QWidget
 
 from ...lesions.index import SUFFIX
 from .._lesions import Hit, LesionsController
@@ -56,10 +56,16 @@ class IndexPanel(QWidget):
             self._choose_position,
         )
         self.suv = switch("PET in SUV", "Read a PET of unknown unit as SUV, from now on.", controller.declare_suv)
+        self.structures = QLineEdit(", ".join(controller.state.rois))
+        self.structures.setPlaceholderText("Structures")
+        self.structures.setToolTip(tooltip("The lesions in a DICOM SEG or RTSTRUCT, as for --roi: GTVp, GTVn or GTV*."))
+        self.structures.textChanged.connect(controller.use_structures)
         self.summary = note()
         warning = QLabel("<b>For research, not diagnosis.</b>")
         buttons = row(self.folder, self.load, self.save)
-        self.setLayout(column(warning, self.source, row(self.position, self.suv), buttons, self.summary))
+        self.setLayout(
+            column(warning, self.source, row(self.position, self.suv, self.structures), buttons, self.summary)
+        )
 
     def refresh(self) -> None:
         controller = self._controller
