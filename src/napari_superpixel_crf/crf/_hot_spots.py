@@ -14,14 +14,15 @@ from ._painting import PaintedImage
 from ._prepared import Superpixels
 
 _CLEAR = 0.95  # of the painted background
-_PEAK, _RIM = 0.75, 0.4  # of the way from there to the painted objects; the scanner's blur lowers a small one
-_STANDING_OUT = 4.0  # times that background: beside a faint lesion, any warm speck would do
+_PEAK, _RIM = 0.5, 0.2  # of the way from there to the painted objects; the scanner's blur lowers a small one
+_STANDING_OUT = 3.0  # times that background: beside a faint lesion, any warm speck would do
+_OF_ITS_PEAK = 0.4  # the usual threshold in PET
 _LEAST_PIXELS = 8
 
 
 @dataclass(frozen=True)
 class HotSpots:
-    """A spot rises to `peak` in this `channel`, and ends at `rim`. Both are in the channel's unit."""
+    """A spot rises to `peak` in this `channel`, and ends at `rim` or higher. Both are in the channel's unit."""
 
     channel: Annotated[int, Field(alias="channel")]
     peak: Annotated[float, Field(alias="peak")]
@@ -60,10 +61,16 @@ class HotSpots:
         spots, count = ndimage.label(plane >= (self.rim - low) / span)
         where = np.flatnonzero(spots)
         own = spots.take(where)
+        values = low + span * plane.take(where)
+        tops = np.zeros(count + 1)
+        np.maximum.at(tops, own, values)
+        is_free = np.bincount(own, objects.take(where) > 0, count + 1) == 0
+        is_high = values >= _OF_ITS_PEAK * tops[own]
+        where, own = where[is_high], own[is_high]
         is_new = (np.bincount(spots.take(peaks), minlength=count + 1) > 0) & (
-            np.bincount(own) >= max(smallest, _LEAST_PIXELS)
+            np.bincount(own, minlength=count + 1) >= max(smallest, _LEAST_PIXELS)
         )
-        is_new[own[objects.take(where) > 0]] = False
+        is_new &= is_free
         if barred is not None:
             is_new[own[barred.take(where)]] = False
         numbers = objects.max() + np.cumsum(is_new)

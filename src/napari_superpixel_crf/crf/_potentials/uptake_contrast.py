@@ -16,7 +16,7 @@ from .potential import PotentialTraining
 # its level and the background. Masks may change that more than strokes, which seldom show a rim.
 PRIOR = np.array([0.5, 2.5, 1.5, 1.5, 2.0, -2.0, 0.0])
 _STIFFNESS = {
-    False: np.array([0.3, 0.01, 0.01, 0.01, 0.01, 0.01, 0.01]),
+    False: np.array([0.3, 0.03, 0.03, 0.03, 0.1, 0.1, 0.03]),
     True: np.array([0.1, 0.03, 0.03, 0.01, 0.01, 0.01, 0.01]),
 }
 _REACHES = 8.0, 30.0  # mm
