@@ -226,7 +226,7 @@ def test_a_shared_index_is_told_its_studies_and_opens_no_namesake(lesions, studi
 def test_the_named_structures_are_the_lesions(open_lesions, tmp_path):
     lesions = open_lesions(write_studies(tmp_path / "studies", 1))
     write_study(study := tmp_path / "new").unlink()
-    rois = {"Body": square((1, 1), (45, 45), [3]), "GTV": square((19, 11), (35, 27), (6, 9, 12, 15))}
+    rois = {"Body": square((1, 45), (1, 45), [3]), "GTV": square((19, 35), (11, 27), (6, 9, 12, 15))}
     write_rtstruct(study / "contours.dcm", rois, study=dcmread(next(study.glob("CT/*"))).StudyInstanceUID)
     assert "several structures" in do(lesions, lesions.add_study, study)
     lesions.use_structures(" gtv*, ")
