@@ -50,6 +50,7 @@ def test_a_model_of_version_3_is_saved_again_with_only_the_new_keys(release, nam
     expected["settings"]["pretrained"] = False
     expected["model"]["normal_uptake"] = None
     expected["model"]["objects"][0]["potentials"]["by_uptake"] = None
+    (expected["model"]["objects"][0]["hot_spots"] or {})["of_peak"] = 0
     np.testing.assert_equal(read_archive(tmp_path / "again.spcrf", "model", 5), expected)
 
 

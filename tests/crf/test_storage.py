@@ -29,7 +29,7 @@ OBJECTS = {
     "potentials border counting hot_spots",
     "threshold level sharpness",
     "width smallest largest_hole waist roundness relief caution certainty thinnest",
-    "channel peak rim",
+    "channel peak rim of_peak",
     # Inside its potentials
     "svms weights",
     "weights kind",

@@ -10,6 +10,7 @@ import numpy as np
 from pydantic import Field
 
 from ..image import Array
+from ..objects._morphology import link_pixels
 from ._painting import PaintedImage
 from ._prepared import Superpixels
 
@@ -22,11 +23,15 @@ _LEAST_PIXELS = 8
 
 @dataclass(frozen=True)
 class HotSpots:
-    """A spot rises to `peak` in this `channel`, and ends at `rim` or higher. Both are in the channel's unit."""
+    """A spot rises to `peak` in this `channel`, and ends at `rim` or higher. Both are in the channel's unit.
+
+    With a share `of_peak`, it ends no lower than that share of its own peak, and completes an object that it touches.
+    """
 
     channel: Annotated[int, Field(alias="channel")]
     peak: Annotated[float, Field(alias="peak")]
     rim: Annotated[float, Field(alias="rim")]
+    of_peak: Annotated[float, Field(alias="of_peak")] = 0.0
 
     @classmethod
     def fit(cls, parts: list[PaintedImage], value: int) -> "HotSpots | None":
@@ -43,35 +48,34 @@ class HotSpots:
         if rise[channel] < 1:
             return None
         peak, rim = (top[channel] + share * (usual - top)[channel] for share in (_PEAK, _RIM))
-        return cls(channel, float(max(peak, _STANDING_OUT * top[channel])), float(rim))
+        return cls(channel, float(max(peak, _STANDING_OUT * top[channel])), float(rim), _OF_ITS_PEAK)
 
     def add(
-        self, objects: Array, superpixels: Superpixels, likely: Array, barred: Array | None, smallest: float
+        self,
+        objects: Array,
+        superpixels: Superpixels,
+        active: Array,
+        likely: Array,
+        barred: Array | None,
+        smallest: float,
     ) -> None:
-        """Number in place the spots that touch no object and nothing `barred`, and peak in a `likely` region."""
-        from scipy import ndimage
-
+        """Add in place the spots in `active` regions. A new one peaks in a `likely` region, and touches nothing `barred`."""
         plane = superpixels.sharp_planes[self.channel]
-        low = superpixels.low[self.channel]
-        span = superpixels.span[self.channel]
-        peaks = np.flatnonzero(plane >= (self.peak - low) / span)
-        peaks = peaks[likely[superpixels.graph.labels.take(peaks)] & (objects.take(peaks) == 0)]
-        if not peaks.size:
+        low, span = superpixels.low[self.channel], superpixels.span[self.channel]
+        where = np.flatnonzero(plane >= (self.rim - low) / span)
+        where = where[active[superpixels.graph.labels.take(where)]]
+        if not where.size:
             return
-        spots, count = ndimage.label(plane >= (self.rim - low) / span)
-        where = np.flatnonzero(spots)
-        own = spots.take(where)
+        spots = link_pixels(where, np.zeros(len(where), np.uint8), plane.shape)
         values = low + span * plane.take(where)
-        tops = np.zeros(count + 1)
-        np.maximum.at(tops, own, values)
-        is_free = np.bincount(own, objects.take(where) > 0, count + 1) == 0
-        is_high = values >= _OF_ITS_PEAK * tops[own]
-        where, own = where[is_high], own[is_high]
-        is_new = (np.bincount(spots.take(peaks), minlength=count + 1) > 0) & (
-            np.bincount(own, minlength=count + 1) >= max(smallest, _LEAST_PIXELS)
-        )
-        is_new &= is_free
-        if barred is not None:
-            is_new[own[barred.take(where)]] = False
-        numbers = objects.max() + np.cumsum(is_new)
-        objects.put(where[is_new[own]], numbers[own[is_new[own]]])
+        tops, owners = np.zeros((2, spots.max() + 1))
+        np.maximum.at(tops, spots, values)
+        np.maximum.at(owners, spots, objects.take(where))
+        is_high = (values >= self.of_peak * tops[spots]) & (tops[spots] >= self.peak)
+        is_barred = np.zeros(len(where), bool) if barred is None else barred.take(where)
+        is_new = (owners == 0) & (np.bincount(spots, is_high) >= max(smallest, _LEAST_PIXELS))
+        is_new[spots[is_barred]] = False
+        is_new &= np.bincount(spots, (values >= self.peak) & likely[superpixels.graph.labels.take(where)]) > 0
+        owners[is_new] = objects.max() + 1 + np.arange(is_new.sum())
+        added = is_high & ~is_barred & (objects.take(where) == 0) & (is_new[spots] | (self.of_peak > 0))
+        objects.put(where[added], owners[spots[added]])

@@ -157,11 +157,9 @@ class Labelling:
             count += int(found.max())
         if self.learned.hot_spots:
             barred = (as_volume(strokes.labels) > 0) | (False if taken is None else taken)
-            likely = self.evidence.active & (
-                self.evidence.predictions[0].odds[:, self.evidence.column(self.learned.value)] > 0
-            )
+            likely = self.evidence.predictions[0].odds[:, self.evidence.column(self.learned.value)] > 0
             smallest = counting.smallest if self.settings.smallest_width else 0
-            self.learned.hot_spots.add(objects, superpixels, likely, barred, smallest)
+            self.learned.hot_spots.add(objects, superpixels, self.evidence.active, likely, barred, smallest)
         return objects
 
     def _counting(self) -> Counting:
