@@ -59,7 +59,7 @@ class HotSpots:
         barred: Array | None,
         smallest: float,
     ) -> None:
-        """Add in place the spots in `active` regions. A new one peaks in a `likely` region, and touches nothing `barred`."""
+        """Add in place the spots in `active` regions. A new one has a `likely` peak, and touches nothing `barred`."""
         plane = superpixels.sharp_planes[self.channel]
         low, span = superpixels.low[self.channel], superpixels.span[self.channel]
         where = np.flatnonzero(plane >= (self.rim - low) / span)
