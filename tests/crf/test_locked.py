@@ -6,7 +6,7 @@ from crf.scenes import ball, balls, discs, overlap, render
 from scipy import ndimage
 
 from napari_superpixel_crf import Localizer
-from napari_superpixel_crf.crf._painting import Strokes
+from napari_superpixel_crf.crf._strokes import Strokes
 from napari_superpixel_crf.crf._training import read_painting
 from napari_superpixel_crf.objects._scores import object_accuracy
 

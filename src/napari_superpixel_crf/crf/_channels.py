@@ -11,8 +11,8 @@ from pydantic import Field
 
 from ..errors import InputError
 from ..image import Array, Image, check_kind
-from ._painting import Strokes
 from ._prepared import PreparedImage
+from ._strokes import Strokes
 
 UNFAMILIAR = "This image is unlike all training images; check the result, and paint a few strokes here if it is wrong."
 _SMALL, _LARGE = 4, 16  # the sides of two kinds of block

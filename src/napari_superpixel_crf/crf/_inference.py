@@ -17,10 +17,10 @@ from ._border import Border
 from ._energy import Energy
 from ._experts.mixture import Evidence
 from ._model import Model, ObjectClass
-from ._painting import PaintedRegions, Strokes
 from ._potentials.interest import InterestPotential
 from ._potentials.smooth import affinities
 from ._prepared import Superpixels
+from ._strokes import PaintedRegions, Strokes
 from .result import Explanation, Result
 from .settings import Settings
 

@@ -11,8 +11,8 @@ from pydantic import Field
 
 from .._learning.svm import logistic, sigmoid
 from ..image import Array
-from ._painting import PaintedRegions
 from ._prepared import Superpixels
+from ._strokes import PaintedRegions
 from ._uptake import Uptake
 
 # The log odds of a lesion by hot water, by being cut off, and a constant. Only labels can hold an edge against one.

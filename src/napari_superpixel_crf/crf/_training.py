@@ -14,19 +14,10 @@ from .._progress import Progress
 from ..errors import InputError
 from ..image import Array, Box, Image, as_image
 from ._channels import Channels, is_noise, with_channels
-from ._painting import (
-    FOLDS,
-    PaintedImage,
-    PaintedRegions,
-    Painting,
-    PixelSamples,
-    Strokes,
-    evenly,
-    fit_in_memory,
-    usable_folds,
-)
+from ._painting import FOLDS, PaintedImage, Painting, PixelSamples, evenly, fit_in_memory, usable_folds
 from ._prepared import PreparedImage, ScaledImage
 from ._scale import pixel_size, zoom
+from ._strokes import PaintedRegions, Strokes
 from .settings import Settings
 
 _MOST_ROWS = 6000

@@ -27,11 +27,11 @@ from ._model import Model
 from ._outline.outlining import outline, rehearse
 from ._outline.patch import OutlineInputs
 from ._outline.prompt import Prompt
-from ._painting import Strokes
 from ._potentials import WEIGHTS
 from ._prepared import PreparedImage, Superpixels, WholeImage
 from ._scale import pixel_size, zoom
 from ._storage import MODEL_FORMAT, from_record, model_record
+from ._strokes import Strokes
 from ._training import read_painting
 from .assayed import assayed
 from .result import Result

@@ -17,8 +17,8 @@ from pydantic import Field
 from ..._learning.svm import CalibratedSVM, LazyTable, Rows, Table
 from ..._parallel import thread_map, together
 from ...image import Array, Box
-from .._painting import PaintedRegions
 from .._prepared import ScaledImage, Superpixels
+from .._strokes import PaintedRegions
 from .._training import Training
 from .expert import SUREST, Appearance, CrossValidation, Expert, Prediction, held_out_odds
 from .stain_background import thin

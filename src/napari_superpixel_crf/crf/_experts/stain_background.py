@@ -9,8 +9,8 @@ import numpy as np
 from pydantic import Field
 
 from ...image import Array
-from .._painting import PaintedRegions
 from .._prepared import Superpixels
+from .._strokes import PaintedRegions
 
 _SAMPLE = 10_000
 _ON_GLASS = 0.4  # of a class's strokes

@@ -13,8 +13,8 @@ import numpy as np
 from pydantic import Field
 
 from ...image import Array
-from .._painting import PaintedRegions
 from .._prepared import Superpixels
+from .._strokes import PaintedRegions
 from .stain_background import Background, Direction, along_and_across, quantile, thin
 
 _QUANTILES = np.linspace(0.02, 0.98, 9)  # the knots of a `RankScale`

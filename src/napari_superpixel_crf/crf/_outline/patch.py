@@ -11,8 +11,8 @@ from scipy import ndimage
 from ...image import Array, as_volume
 from .._inference import infer
 from .._model import Model
-from .._painting import Strokes
 from .._prepared import PreparedImage, Superpixels
+from .._strokes import Strokes
 from ..settings import Settings
 from .prompt import Prompt
 from .shapes import Piece, bent, clicked_parts, signed_depth

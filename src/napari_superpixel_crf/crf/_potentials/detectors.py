@@ -14,8 +14,8 @@ from ..._learning.sparse import SparseClassifier
 from ..._learning.svm import logistic
 from ...image import Array
 from ...objects._morphology import IN_SLICE, link_nodes
-from .._painting import PaintedRegions
 from .._prepared import Superpixels
+from .._strokes import PaintedRegions
 from ..settings import Settings
 
 _LARGEST_BLOB = 20.0  # objects; a larger blob is a clump or the open background, and would reach beyond a tile
