@@ -17,10 +17,10 @@ from ._border import Border
 from ._energy import Energy
 from ._experts.mixture import Evidence
 from ._model import Model, ObjectClass
-from ._painting import PaintedRegions, Strokes
 from ._potentials.interest import InterestPotential
 from ._potentials.smooth import affinities
 from ._prepared import Superpixels
+from ._strokes import PaintedRegions, Strokes
 from .result import Explanation, Result
 from .settings import Settings
 
@@ -157,11 +157,9 @@ class Labelling:
             count += int(found.max())
         if self.learned.hot_spots:
             barred = (as_volume(strokes.labels) > 0) | (False if taken is None else taken)
-            likely = self.evidence.active & (
-                self.evidence.predictions[0].odds[:, self.evidence.column(self.learned.value)] > 0
-            )
+            likely = self.evidence.predictions[0].odds[:, self.evidence.column(self.learned.value)] > 0
             smallest = counting.smallest if self.settings.smallest_width else 0
-            self.learned.hot_spots.add(objects, superpixels, likely, barred, smallest)
+            self.learned.hot_spots.add(objects, superpixels, self.evidence.active, likely, barred, smallest)
         return objects
 
     def _counting(self) -> Counting:
