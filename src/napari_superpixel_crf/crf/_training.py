@@ -14,6 +14,7 @@ from .._progress import Progress
 from ..errors import InputError
 from ..image import Array, Box, Image, as_image
 from ._channels import Channels, is_noise, with_channels
+from ._missing import covered_part
 from ._painting import FOLDS, PaintedImage, Painting, PixelSamples, evenly, fit_in_memory, usable_folds
 from ._prepared import PreparedImage, ScaledImage
 from ._scale import pixel_size, zoom
@@ -39,6 +40,16 @@ def read_painting(
     given = [image if isinstance(image, PreparedImage) else as_image(image) for image in images]
     plain = [image.image if isinstance(image, PreparedImage) else image for image in given]
     labels = [np.asarray(own) for own in strokes]
+    numbers = [None] * len(given) if instances is None else [None if n is None else np.asarray(n) for n in instances]
+    if len(numbers) != len(given) or any(
+        own is not None and own.shape != image.shape for own, image in zip(numbers, plain, strict=True)
+    ):
+        raise InputError("The instances do not match the images; give one array of the same shape for each.")
+    for index, (image, own, ids) in enumerate(zip(plain, labels, numbers, strict=True)):
+        box, labels[index] = covered_part(image, own)
+        if box:
+            given[index] = plain[index] = image.cropped(box)
+            numbers[index] = None if ids is None else ids[box]
     has_room = fit_in_memory([image.shape for image in plain])
     values = []
     checked: list[Strokes | None] = []
@@ -46,11 +57,6 @@ def read_painting(
         whole = Strokes.check(own, image.shape)
         values.append(whole.values)
         checked.append(whole if has_room else None)
-    numbers = [None] * len(given) if instances is None else [None if n is None else np.asarray(n) for n in instances]
-    if len(numbers) != len(given) or any(
-        own is not None and own.shape != image.shape for own, image in zip(numbers, plain, strict=True)
-    ):
-        raise InputError("The instances do not match the images; give one array of the same shape for each.")
     is_grey = not settings.channels and all(image.as_grey().n_channels == 1 for image in plain)
     channels = Channels.of(plain[0].as_grey() if is_grey else plain[0], settings.channels)
 
