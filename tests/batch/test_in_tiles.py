@@ -62,7 +62,7 @@ def test_tiles_keep_declared_units_and_the_lesion_columns(images, declared):
     project = Project((Entry("0", images[0], units=("SUV",)),))
     options = {"units": ["SUV"]} if declared == "option" else {"project": project}
     for tiles in (False, True):
-        (reason,) = predict_files(model, images[:1], Path("refused"), tiles=tiles, **options).failures.values()
+        (reason,) = predict_files(model, images[:1], Path(f"refused {tiles}"), tiles=tiles, **options).failures.values()
         assert "half of the body would be above SUV" in reason
     tifffile.imwrite(images[0], suv)
     for folder, tiles in (("whole", False), ("tiled", True)):

@@ -97,7 +97,7 @@ def test_svs_states_its_pixel_size_in_the_description(tmp_path):
 
 
 def test_declared_units_reach_a_worker_and_leave_the_original_alone(tmp_path):
-    tifffile.imwrite(tmp_path / "a.tif", RGB[..., 0])
+    tifffile.imwrite(tmp_path / "a.tif", RGB[..., 0] / np.float32(100))
     plain = open_lazily(tmp_path / "a.tif")
     sent = pickle.loads(pickle.dumps(plain.with_units(["SUV"])))
     assert sent.read((slice(5, 40), slice(7, 9))).channel_units == ("SUV",) and plain.read().channel_units is None

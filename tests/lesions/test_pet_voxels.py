@@ -20,6 +20,7 @@ from napari_superpixel_crf.lesions.table import lesion_table, study_totals
 from napari_superpixel_crf.objects.measure import measure
 from napari_superpixel_crf.objects.thresholds import USUAL_THRESHOLDS, Threshold, threshold_outline
 from napari_superpixel_crf.project import Entry, Project, load_project, save_project
+from napari_superpixel_crf.regions._window import scaled_planes
 
 RADIUS = 10 * (3 / (4 * np.pi)) ** (1 / 3)
 TILTED = Rotation.from_euler("xyz", (11, -17, 29), degrees=True).as_matrix()
@@ -207,3 +208,11 @@ def test_what_the_pet_does_not_reach_is_neither_learned_from_nor_searched(tmp_pa
     counts = count_objects(table, image, models[0].assay)
     assert (counts["tmtv_ml"], counts["total_tlg_g"]) == (table["volume_ml"].sum(), table["tlg"].sum())
     assert (counts["pet_coverage"], table["suv_stated_by"][0]) == (0.5, "file name")
+
+
+def test_the_model_sees_no_edge_where_the_pet_ends():
+    suv = np.random.default_rng(0).uniform(1, 2, (3, 4, 5))
+    widths = (7, 1), (0, 2), (3, 0)
+    image = Image(np.pad(suv, widths, constant_values=np.nan), channel_units=("SUV",))
+    planes = scaled_planes(image, np.zeros(1), np.ones(1))
+    np.testing.assert_allclose(planes[0], np.pad(suv, widths, "symmetric"), rtol=1e-6)

@@ -52,7 +52,7 @@ def robust_range(image: Image) -> tuple[Array, Array]:
 def scaled_planes(image: Image, low: Array, high: Array) -> Array:
     """(channel, z, y, x) planes in which `low` is 0 and `high` is 1. Gaps take the nearest finite value's place.
 
-    What a PET does not reach has no uptake instead, or a hot edge would run on through it.
+    A PET is mirrored into what it does not reach: beside an empty area, normal tissue would stand out.
     """
     planes = np.empty((image.n_channels, *as_volume(image.data[..., 0]).shape), np.float32)
     exact = np.result_type(image.data.dtype, np.float32)  # wide types would lose a small range on a large offset
@@ -61,7 +61,7 @@ def scaled_planes(image: Image, low: Array, high: Array) -> Array:
         target = plane.reshape(image.shape)
         _scale(source, target, exact.type(low[channel]), exact.type(high[channel] - low[channel]))
         if channel == image.pet_channel:
-            np.copyto(plane, -low[channel] / (high[channel] - low[channel]), "same_kind", np.isnan(plane))
+            _mirror_outwards(plane)
         if source.dtype.kind == "f":
             _fill_gaps(plane)
     return planes
@@ -73,6 +73,22 @@ def _scale(source: Array, target: Array, offset: np.generic, span: np.generic) -
             np.divide(source[start:stop] - offset, span, out=target[start:stop], casting="same_kind")
 
     over_spans(rows, len(source), (1 << 17) * len(source) // source.size)
+
+
+def _mirror_outwards(plane: Array) -> None:
+    """From the box that holds all finite values. It works in slices, so that a scan is not copied."""
+    if not np.isnan(plane.min()):
+        return
+    from scipy import ndimage
+
+    for box in ndimage.find_objects(np.isfinite(plane).view(np.uint8)):
+        for part in plane[box]:
+            _fill_gaps(part)
+        for axis, span in enumerate(box):
+            slices = np.moveaxis(plane, axis, 0)
+            sources = np.pad(np.arange(span.start, span.stop), (span.start, len(slices) - span.stop), "symmetric")
+            for place in np.flatnonzero(sources != np.arange(len(slices))):
+                slices[place] = slices[sources[place]]
 
 
 def _fill_gaps(plane: Array) -> None:
