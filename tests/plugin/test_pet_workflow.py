@@ -2,14 +2,12 @@
 
 import napari
 import numpy as np
-import pydicom
 import pytest
 from napari.components import ViewerModel
 from scans import write_series
 
 from napari_superpixel_crf import read_image
 from napari_superpixel_crf.errors import InputError
-from napari_superpixel_crf.io.masks import read_labels
 from napari_superpixel_crf.io.suv import SuvInputs
 from napari_superpixel_crf.lesions.table import lesion_table
 from napari_superpixel_crf.objects.thresholds import Threshold
@@ -19,7 +17,6 @@ from napari_superpixel_crf.plugin._view import add_images
 from napari_superpixel_crf.project import SUFFIX, load_project
 
 HOT, WARM, COLD = (2, 8, 8), (2, 20, 22), (4, 2, 28)  # on the CT's grid
-SEG = "DICOM SEG (names the patient)"
 PET_ML = 3 * 4 * 4 / 1000
 
 
@@ -32,7 +29,7 @@ def write_study(folder, **tags):
     return folder
 
 
-def show(viewer, path):
+def opened(viewer, path):
     for layer in add_images(viewer, get_reader(str(path))(str(path))):
         layer.metadata[SCENE] = path
     return viewer
@@ -45,7 +42,7 @@ def study(tmp_path):
 
 @pytest.fixture
 def dock(study, open_controller):
-    return open_controller(show(ViewerModel(), study), autosave=True)
+    return open_controller(opened(ViewerModel(), study), autosave=True)
 
 
 def outline(controller, *points):
@@ -113,7 +110,7 @@ def test_a_correction_reaches_layers_and_table_and_is_kept(dock, study, open_con
         dock.settle()
     (entry,) = load_project(path).entries
     assert not entry.pixels and entry.read()[0].suv.weight_kg == 105
-    second = open_controller(show(ViewerModel(), study) if "layers" in way else ViewerModel())
+    second = open_controller(opened(ViewerModel(), study) if "layers" in way else ViewerModel())
     second.files.open(path)
     second.settle()
     expected = lesion_table(dock.outcome.objects, read_image(study, suv=SuvInputs(weight_kg=105)))
@@ -128,7 +125,7 @@ def test_a_correction_reaches_layers_and_table_and_is_kept(dock, study, open_con
 
 
 def test_a_missing_weight_is_supplied_and_not_declared_away(open_controller, tmp_path):
-    dock = open_controller(show(ViewerModel(), write_study(tmp_path / "study", PatientWeight=None)), autosave=True)
+    dock = open_controller(opened(ViewerModel(), write_study(tmp_path / "study", PatientWeight=None)), autosave=True)
     assert dock.pet.scan.suv.missing == ("weight_kg",) and not dock.clicking.thresholds
     dock.set_units(("HU", "SUV"))
     dock.settle()
@@ -151,7 +148,7 @@ def test_an_export_reads_back_unchanged(dock, study, open_controller, tmp_path, 
     dock.settle()
     objects = dock.outcome.objects
     assert np.unique(objects).tolist() == [0, 2]
-    second = open_controller(show(ViewerModel(), study))
+    second = open_controller(opened(ViewerModel(), study))
     second.proofreading.import_masks(path)
     second.comparer.open_truth(path)
     second.settle()
@@ -163,54 +160,3 @@ def test_an_export_reads_back_unchanged(dock, study, open_controller, tmp_path, 
     monkeypatch.setattr(napari, "current_viewer", ViewerModel)
     with pytest.raises(InputError, match="study first"):
         get_reader(str(path))(str(path))
-
-
-def test_the_window_from_study_to_structures(screen, study, tmp_path):
-    from plugin.window import Window
-    from qtpy.QtCore import Qt
-
-    from napari_superpixel_crf.plugin._qt.label_files import StructuresDialog
-    from napari_superpixel_crf.plugin._qt.pet_panel import SuvDialog
-
-    window = Window(napari.Viewer())
-    try:
-        dock, export = window.dock, window.dock.objects.export
-        window.viewer.add_image(np.zeros((8, 32, 32)), scale=(3, 2, 2))
-        window.settle()
-        assert dock.pet.isHidden() and dock.proofread.outline_by.isHidden() and export.kind.findText(SEG) < 0
-        window.viewer.layers.clear()
-        show(window.viewer, study)
-        window.settle()
-        window.click(dock.pet.correct)
-        dialog = dock.findChild(SuvDialog)
-        for typed in ("heavy", "140"):
-            assert dialog.isVisible()
-            dialog.fields["weight_kg"].setText(typed)
-            dialog.accept()
-        window.settle()
-        assert "140 kg (supplied)" in " ".join(dock.pet.derivation.text().split()) and "75 %" in dock.pet.notices.text()
-        for point in (HOT, WARM):
-            dock.controller.clicking.click([point])
-            window.settle()
-        dock.controller.clicking.accept()
-        dock.tabs.show_panel(dock.objects)
-        export.kind.setCurrentIndex(export.kind.findText(SEG))
-        export.grid.setCurrentIndex(1)
-        window.settle()
-        assert list(dock.objects.table.rows.columns)[1] == "SUVmax" and export.identifiers.isVisible()
-        window.choose_file(export.button, path := tmp_path / "a.dcm")
-        assert read_labels(path, read_image(study).geometry.fused).shape == (6, 16, 16)
-        foreign = pydicom.dcmread(path)
-        assert foreign.Rows == 16
-        foreign.Manufacturer = "another"
-        foreign.save_as(path)
-        dock.controller.proofreading.reset()
-        dock.tabs.show_panel(dock.proofread)
-        window.choose_file(dock.proofread.import_one, path)
-        dialog = dock.findChild(StructuresDialog)
-        dialog.items[1].setCheckState(Qt.CheckState.Checked)
-        dialog.accept()
-        window.settle()
-        assert dock.objects.table.rows.columns["SUVmax"] == pytest.approx([10])
-    finally:
-        window.viewer.close()

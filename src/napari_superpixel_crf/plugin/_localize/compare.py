@@ -141,7 +141,7 @@ class Comparer:
             self.set_truth(self._loop.viewer.add_labels(labels, name=stem(path), **geometry(entry.strokes)))
             self.jobs.say(f"The ground truth is {path.name}.")
 
-        read_for_frame(self._loop, path, rois, ask, lambda labels: labels, receive)
+        read_for_frame(self._loop, "truth file", path, rois, ask, lambda labels: labels, receive)
 
     @command
     def set_object_values(self, values: ObjectValues) -> None:

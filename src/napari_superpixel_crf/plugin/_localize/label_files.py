@@ -21,6 +21,7 @@ AskStructures = Callable[[Sequence[str], Callable[[Sequence[str]], object]], obj
 
 def read_for_frame(
     loop: LiveLoop,
+    lane: str,
     path: Path,
     rois: Sequence[str],
     ask: AskStructures | None,
@@ -50,7 +51,7 @@ def read_for_frame(
             ask(answer.names, start)
 
     def start(rois: Sequence[str]) -> None:
-        loop.jobs.run(("labels", path), partial(work, rois), deliver, "Reading the masks")
+        loop.jobs.run(lane, partial(work, rois), deliver, "Reading the masks")
 
     start(rois)
 

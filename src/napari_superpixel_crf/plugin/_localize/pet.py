@@ -89,7 +89,7 @@ class PetTools:
 
     def _show(self, entry: OpenEntry, image: Image) -> None:
         entry.forget_frames()
-        if entry.image is None:
+        if entry.image is None or SOURCE not in entry.image.metadata:
             return
         channels = as_layer_data(image, "")
         for layer in [own for own in self._loop.workspace.images if is_same_image(own, entry.image)]:
@@ -98,7 +98,7 @@ class PetTools:
             if index is None:  # the user's own copy
                 continue
             data, look, _ = channels[index]
-            layer.metadata |= {SOURCE: image, SUPPLIED: entry.suv}
+            layer.metadata.update({SOURCE: image, SUPPLIED: entry.suv})
             layer.data = data
             if image.units[index] != old.units[index]:
                 layer.reset_contrast_limits_range()

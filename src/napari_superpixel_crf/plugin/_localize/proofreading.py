@@ -164,7 +164,7 @@ class Proofreading:
         def receive(new: Locks) -> None:
             self._commit(entry, entry.with_imported(new, path.name))
 
-        read_for_frame(self._loop, path, rois, ask, partial(imported_from, path), receive)
+        read_for_frame(self._loop, "import", path, rois, ask, partial(imported_from, path), receive)
 
     @command
     def undo(self) -> None:
