@@ -11,6 +11,7 @@ nav:
       - measure.md
       - many-images.md
       - pet-ct.md
+      - pet-ct-dock.md
       - lesions.md
       - dicom.md
       - tissue.md

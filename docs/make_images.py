@@ -5,16 +5,22 @@ import sys
 import tempfile
 from pathlib import Path
 
+os.environ["NAPARI_CONFIG"] = ""  # so that the user's settings are neither read nor changed
+
 import napari
+import numpy as np
 import PIL.Image
 import tifffile
+from napari.settings import get_settings
 
-from napari_superpixel_crf.plugin.demo import demo_viewer
-from napari_superpixel_crf.samples import immunohistochemistry, synthetic_nuclei
+from napari_superpixel_crf.objects.edits import anchors
+from napari_superpixel_crf.plugin.demo import PLUGIN, demo_viewer
+from napari_superpixel_crf.samples import immunohistochemistry, synthetic_nuclei, thorax_phantom
 
 DOCS = Path(__file__).parent
 sys.path.append(str(DOCS.parent / "tests"))
 from plugin.window import Window  # noqa: E402
+from scans import write_series  # noqa: E402
 
 TISSUE_STROKES = [
     (1, [(60, 40), (110, 110), (150, 190)]),
@@ -75,8 +81,32 @@ def tissue() -> None:
     window.viewer.close()
 
 
+def pet_ct(study: Path) -> None:
+    """The phantom as a DICOM study, whose PET is coarser than its CT and misses the couch."""
+    get_settings().application.gui_notification_level = "error"
+    sample = thorax_phantom()
+    ct, suv = np.moveaxis(sample.image.data, -1, 0)
+    write_series(study / "CT", ct, spacing=(4, 3, 3))
+    write_series(study / "PET", 1000 * suv[:, :108:2, ::2], "PT", (4, 6, 6))
+    window = Window(napari.Viewer())
+    window.viewer.open(str(study), plugin=PLUGIN)
+    window.settle()
+    controller = window.dock.controller
+    for point in anchors(sample.instances, [2, 1]):
+        controller.clicking.click([point])
+        window.settle()
+    window.viewer.dims.set_point(0, 4 * point[0])
+    controller.clicking.accept()
+    shoot(window, "Paint", "pet-ct-suv")
+    export = window.dock.objects.export.kind
+    export.setCurrentIndex(export.count() - 2)
+    shoot(window, "Objects", "pet-ct-table")
+    window.viewer.close()
+
+
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as temporary:
         os.environ["SUPERPIXEL_CRF_AUTOSAVE"] = temporary
         main(Path(temporary))
         tissue()
+        pet_ct(Path(temporary) / "phantom")

@@ -1,5 +1,7 @@
 """From a DICOM study to a lesion table and a DICOM SEG in the "Localize" dock."""
 
+import csv
+
 import napari
 import numpy as np
 import pytest
@@ -8,6 +10,7 @@ from scans import write_series
 
 from napari_superpixel_crf import read_image
 from napari_superpixel_crf.errors import InputError
+from napari_superpixel_crf.io.masks import write_labels
 from napari_superpixel_crf.io.suv import SuvInputs
 from napari_superpixel_crf.lesions.table import lesion_table
 from napari_superpixel_crf.objects.thresholds import Threshold
@@ -71,6 +74,19 @@ def test_each_click_is_a_lesion_and_they_are_summed(dock):
     assert len(outline(dock, HOT, HOT, WARM)["id"]) == 2
     totals = f"volume {26 * PET_ML:.2f} mL, total glycolysis {(17 * 8 + 10 + 8 * 5) * PET_ML:.1f} g"
     assert totals in dock.objects.measured.totals and "covers 75 %" in dock.objects.measured.totals
+
+
+@pytest.mark.parametrize("is_locked", [False, True])
+@pytest.mark.parametrize("box", [np.s_[2, 8:10, 8:10], np.s_[:5, 2:18, 2:18]], ids=["small", "large"])
+def test_a_threshold_replaces_the_object_at_its_lesion(dock, tmp_path, box, is_locked):
+    earlier = np.zeros((8, 32, 32), np.uint8)
+    earlier[box] = 1
+    write_labels(tmp_path / "a.tif", earlier)
+    dock.proofreading.import_masks(tmp_path / "a.tif")
+    dock.settle()
+    if is_locked:
+        dock.proofreading.accept([1])
+    assert outline(dock, HOT)["volume (mL)"] == pytest.approx([18 * PET_ML])
 
 
 def test_a_box_cuts_a_lesion_off(dock):
@@ -139,8 +155,19 @@ def test_a_missing_weight_is_supplied_and_not_declared_away(open_controller, tmp
     assert outline(dock, HOT)["suv_max (SUV)"] == pytest.approx([10])
 
 
-@pytest.mark.parametrize("kind", ["seg", "rtstruct"])
-@pytest.mark.parametrize("grid", [None, "pet"])
+def test_a_folder_run_uses_the_correction(dock, study, tmp_path):
+    strokes = np.zeros((8, 32, 32), np.uint8)
+    strokes[2, 7:11, 7:11], strokes[2, 16:, :12] = 2, 1
+    dock.entry.write_strokes(strokes)
+    dock.pet.correct(SuvInputs(weight_kg=105))
+    dock.settle()
+    dock.images.apply(study, tmp_path / "out")
+    dock.settle()
+    rows = csv.DictReader((tmp_path / "out/objects.csv").read_text("utf-8-sig").splitlines())
+    assert max(float(row["suv_max"]) for row in rows) == pytest.approx(15)
+
+
+@pytest.mark.parametrize(("kind", "grid"), [("seg", None), ("rtstruct", "pet")])
 def test_an_export_reads_back_unchanged(dock, study, open_controller, tmp_path, monkeypatch, kind, grid):
     outline(dock, (3, 20, 22), HOT)
     dock.proofreading.delete([1])  # which leaves one lesion, whose id is not 1

@@ -125,7 +125,7 @@ class Proofreader:
         """
         self.repaint(Edits().split(points).apply(self.objects, self._spacing))
 
-    def draw(self, pixels: tuple[Array, ...], number: int | None = None) -> int:
+    def draw(self, pixels: tuple[Array, ...], number: int | None = None, over: int | None = None) -> int:
         """Add an object. It replaces an unlocked one that it nearly covers, and a locked one that it lies in.
 
         Parameters
@@ -134,6 +134,8 @@ class Proofreader:
             An index for each axis, as `regions.drawing.shape_pixels` gives.
         number
             The id of an object to add them to, in place of a new one.
+        over
+            The flat index of a pixel whose object, if it has one, is replaced whatever its size.
 
         Returns
         -------
@@ -147,13 +149,14 @@ class Proofreader:
         is_locked = np.isin(under, self.locks.ids)
         ids, shares = np.unique(under[is_locked], return_counts=True)
         redrawn = int(ids[shares.argmax()]) if 2 * shares.max(initial=0) > len(where) else 0
+        redrawn = redrawn if over is None else int(self._flat[over]) or redrawn
         where = where[~is_locked | (under == redrawn)]
         if 2 * len(where) <= len(under):
             raise InputError("The outline lies mostly on locked objects; draw around one object.")
         number = number or redrawn or self.new_id()
         old = np.setdiff1d(self._pixels([redrawn]), where) if redrawn else where[:0]
         # The object that it corrects also loses its rim. A neighbour that it only grazes does not.
-        free = self._flat[where] * ~np.isin(self._flat[where], self.locks.ids)
+        free = self._flat[where] * ~np.isin(self._flat[where], [*self.locks.ids, redrawn])
         ids, shares = np.unique(free, return_counts=True)
         around = self._around(where)
         rim = around[np.isin(self._flat[around], ids[2 * shares > len(where)])]

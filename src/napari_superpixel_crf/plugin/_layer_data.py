@@ -99,7 +99,7 @@ def _pet_colours(image: Image) -> Colormap | str:
     """Where the PET does not reach it is NaN, which would look like SUV 0."""
     if image.pet is None or image.pet.coverage == 1:
         return "inferno"
-    return Colormap(ensure_colormap("inferno").colors, name="inferno, blue without PET", nan_color=_NO_PET)
+    return Colormap(ensure_colormap("inferno").colors, name="PET gaps", nan_color=_NO_PET)
 
 
 def _scan_looks(image: Image) -> list[dict[str, Any]]:

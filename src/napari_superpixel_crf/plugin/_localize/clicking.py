@@ -36,6 +36,7 @@ class _Answer(NamedTuple):
 
     where: Array | None
     remark: str = ""
+    hottest: int | None = None
 
 
 @dataclass(eq=False)
@@ -48,6 +49,8 @@ class _Draft:
     prompts: list[_Prompt] = field(default_factory=list)
     where: Array | None = None
     """The flat indices of the last outline that came."""
+    hottest: int | None = None
+    """That of a lesion's hottest pixel. An object there is the same lesion, and no shell of it may stay."""
 
 
 class Clicking:
@@ -159,6 +162,7 @@ class Clicking:
 
     def _receive(self, draft: _Draft, answer: _Answer) -> None:
         draft.where = answer.where
+        draft.hottest = answer.hottest
         self.jobs.say(answer.remark, failed=answer.where is None)
         if draft is self._draft:
             self._show()
@@ -168,7 +172,7 @@ class Clicking:
 
     def _lock(self, draft: _Draft) -> None:
         if draft.where is not None and draft.where.size:
-            self._proofreading.add(np.unravel_index(draft.where, draft.outcome.image.shape))
+            self._proofreading.add(np.unravel_index(draft.where, draft.outcome.image.shape), draft.hottest)
             self.jobs.say("Locked the outline.")
 
     def _put_down(self) -> None:
@@ -209,7 +213,7 @@ class Clicking:
             on_show, entry.time = entry.time, draft.time
             try:
                 reader = proofreader_for(draft.outcome, entry, values)
-                reader.draw(np.unravel_index(draft.where, reader.objects.shape))
+                reader.draw(np.unravel_index(draft.where, reader.objects.shape), over=draft.hottest)
                 entry.lock(reader.locks, values)
             finally:
                 entry.time = on_show
@@ -227,7 +231,9 @@ def _outline(outcome: Outcome, prompt: _Prompt, threshold: Threshold | None) -> 
     lesion = lesion_table(mask.view(np.uint8), outcome.image)
     sizes = [f"{volume:.4g} mL" for volume in lesion["volume_ml"] if np.isfinite(volume)]
     sizes += [f"SUVmax {highest:.4g}" for highest in lesion["suv_max"]]
-    return _Answer(np.flatnonzero(mask), f"At {threshold}: {', '.join(sizes)}. Press Y to lock it.")
+    where = np.flatnonzero(mask)
+    hottest = int(where[np.nan_to_num(outcome.image.data[..., outcome.image.pet_channel][mask]).argmax()])
+    return _Answer(where, f"At {threshold}: {', '.join(sizes)}. Press Y to lock it.", hottest)
 
 
 def _above(image: Image, prompt: _Prompt, threshold: Threshold) -> Array:
@@ -240,4 +246,6 @@ def _above(image: Image, prompt: _Prompt, threshold: Threshold) -> Array:
     whole = threshold_outline(image, (corner + np.unravel_index(uptake.argmax(), uptake.shape)).tolist(), threshold)
     mask = np.zeros_like(whole)
     mask[..., box[-2], box[-1]] = whole[..., box[-2], box[-1]]
+    if not mask.any():
+        raise InputError(f"Nothing in the box reaches {threshold}; drag it around the lesion.")
     return mask

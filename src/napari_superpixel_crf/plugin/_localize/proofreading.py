@@ -191,9 +191,9 @@ class Proofreading:
                 self._pending.append((dot, value))
         self._show_locks(at_once=bool(self._pending))
 
-    def add(self, pixels: tuple[Array, ...]) -> None:
+    def add(self, pixels: tuple[Array, ...], over: int | None = None) -> None:
         """Lock these pixels as an object, as if they had been drawn."""
-        self._edit(lambda reader: reader.draw(pixels))
+        self._edit(lambda reader: reader.draw(pixels, over=over))
 
     def objects(self) -> Array:
         """Those on show, with every edit so far."""

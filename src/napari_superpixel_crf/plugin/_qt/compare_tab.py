@@ -52,7 +52,9 @@ class ComparePanel(QWidget):
         self.truth = Choice("A Labels layer with the true mask, classes or numbered objects.", self.comparer.set_truth)
         self.values = MenuButton("Values", "Choose which of the ground truth's values are the object.", self._meanings)
         self.open_truth = labels_button(
-            "File…", "Take the ground truth from a mask file, a DICOM SEG or an RTSTRUCT.", self.comparer.open_truth
+            "Open truth…",
+            "Take the ground truth from a mask file, a DICOM SEG or an RTSTRUCT.",
+            self.comparer.open_truth,
         )
         self.errors = switch(
             "Errors",
@@ -70,9 +72,10 @@ class ComparePanel(QWidget):
             _FIGURES,
             self.comparer.export,
         )
-        truth = labelled({"Ground truth": row(self.truth, self.open_truth, self.values, stretch=self.truth)})
+        truth = labelled({"Ground truth": row(self.truth, self.values, stretch=self.truth)})
         views = row(*self.modes.values(), self.errors)
-        comparing = (views, self.legend, truth, self.meaning, self.scores, self.verdict, self.export)
+        files = row(self.open_truth, self.export)
+        comparing = (views, self.legend, truth, self.meaning, self.scores, self.verdict, files)
 
         self.layers = {role: switch(*words, partial(self.explainer.show, role)) for role, words in _LAYERS.items()}
         self.object_class = Choice("The object class whose potentials are shown.", self.explainer.set_class)
