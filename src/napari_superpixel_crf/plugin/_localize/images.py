@@ -16,7 +16,6 @@ from ...io.lazy import open_lazily
 from ...io.masks import read_annotation
 from ...io.scenes import first_scene
 from ...objects.locks import Locks
-from ...objects.proofreading import imported
 from ...project import Project, export_finished
 from ...project._pairs import Layout
 from ...uncertainty import image_uncertainty
@@ -25,6 +24,7 @@ from .._painting.images import ProjectImages, Rank
 from .._painting.open_entry import OpenEntry
 from .._painting.snapshots import EntrySnapshot
 from .analysis import Options
+from .label_files import imported_from
 from .live import LiveLoop
 
 
@@ -136,7 +136,7 @@ class LocalizeImages(ProjectImages):
         def read(pair: tuple[Path, Path], _: Progress) -> Locks:
             image = open_lazily(first_scene(pair[0]), axes[pair[0]])
             labels = read_annotation(pair[1], "instances", image.shape, image.header.geometry).objects()
-            return imported(labels)
+            return imported_from(pair[1], labels)
 
         def work(progress: Progress) -> Run[Locks]:
             pairs = pair_with_labels(list(entries), folder, "instances")

@@ -11,18 +11,18 @@ from psygnal import Signal
 
 from ...errors import InputError
 from ...image import Array, Box
-from ...io.masks import read_labels
 from ...labels import object_values
 from ...objects._runs import paint_runs
 from ...objects.edits import Edits, Point
 from ...objects.locks import Locks
-from ...objects.proofreading import Proofreader, imported
+from ...objects.proofreading import Proofreader
 from ...regions.drawing import shape_pixels
 from .._jobs import command
 from .._painting.open_entry import OpenEntry
 from .._results import label_colours, set_visible
 from .._view import pixel_at, write_pixels
 from .analysis import Outcome
+from .label_files import AskStructures, imported_from, read_for_frame
 from .live import LiveLoop
 
 Tool = Literal["accept", "delete", "cut", "merge", "draw", "unlock", "click"]
@@ -157,18 +157,14 @@ class Proofreading:
         self._changed()
 
     @command
-    def import_masks(self, path: Path) -> None:
+    def import_masks(self, path: Path, rois: Sequence[str] = (), ask: AskStructures | None = None) -> None:
         """Proofread the objects of this label file in place of the model's. Locked objects stay."""
         entry = self._loop.paintable()
-        time = entry.time
-        outcome = self._loop.outcome
-        grid = outcome.image.geometry if outcome else None
 
         def receive(new: Locks) -> None:
-            if entry is self._loop.entry and time == entry.time:
-                self._commit(entry, entry.with_imported(new, path.name))
+            self._commit(entry, entry.with_imported(new, path.name))
 
-        self.jobs.run("import", lambda _: imported(read_labels(path, grid)), receive, "Reading the masks")
+        read_for_frame(self._loop, path, rois, ask, partial(imported_from, path), receive)
 
     @command
     def undo(self) -> None:

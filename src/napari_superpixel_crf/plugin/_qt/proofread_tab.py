@@ -10,7 +10,8 @@ from ...project._pairs import Layout
 from .._localize.keys import NEXT_KEY, TOOL_KEYS, YES_KEY
 from .._localize.proofreading import Tool
 from ..controller import Controller
-from .dialogs import ask_folder, confirm, folder_button, open_button
+from .dialogs import ask_folder, confirm, folder_button
+from .label_files import labels_button
 from .parts import Choice, button, column, group, note, row, tooltip
 
 _TOOLS: dict[Tool, tuple[str, str]] = {
@@ -68,10 +69,9 @@ class ProofreadPanel(QWidget):
             checkable=True,
         )
         self.reset = button("Unlock all", "Take back every correction in this image. Undo restores them.", tools.reset)
-        self.import_one = open_button(
+        self.import_one = labels_button(
             "Import masks…",
-            "Proofread another program's objects for this image, in place of the model's.",
-            "Labels (*.tif *.tiff *.png *.nii *.nii.gz *.nrrd)",
+            "Proofread another program's objects, or a DICOM SEG or RTSTRUCT, in place of the model's.",
             tools.import_masks,
         )
         self.import_all = folder_button(
