@@ -68,7 +68,7 @@ def test_slightly_uneven_slices_read_back(tmp_path, kind):
 
 def test_the_files_name_their_source_and_each_lesion(tmp_path):
     owner = {"SpecificCharacterSet": "ISO_IR 100", "PatientName": "Müller^Jörg", "AccessionNumber": "A7"}
-    slices, image, objects = scan_of_ids(tmp_path / "ct", np.array([[[0, 5], [8, 0]], [[0, 0], [0, 0]]]), **owner)
+    slices, image, objects = scan_of_ids(tmp_path / "ct", np.array([[[0, 5, 0, 0], [8, 0, 0, 0]]] * 2), **owner)
     classes = (*DEFAULT_CLASSES[:2], PaintClass(3, "a\\b\n" + "淋巴" * 30, "#ff0000", is_object=True))
     for kind in DICOM_KINDS:
         export(kind, tmp_path / kind, image, result_of(objects), classes)
@@ -168,7 +168,7 @@ def test_masks_on_the_pets_grid_are_the_voxels_that_the_table_measures(tmp_path)
 
 def test_lesions_that_the_pets_grid_cannot_hold_are_named(tmp_path):
     write_series(tmp_path / "a/CT", np.zeros((2, 12, 12)), spacing=(3, 1, 1))
-    write_series(tmp_path / "a/PET", np.full((2, 2, 2), 1000), "PT", (3, 3, 3), (1, 1, 0))
+    write_series(tmp_path / "a/PET", np.full((2, 3, 3), 1000), "PT", (3, 3, 3), (1, 1, 0))
     objects = np.zeros((2, 12, 12), np.int32)
     objects[0, 1, 1], objects[0, 0, 0], objects[1, 0, 0], objects[1, 11, 11] = 1, 2, 3, 4
     image, result = read_image(tmp_path / "a"), result_of(objects)
@@ -177,3 +177,9 @@ def test_lesions_that_the_pets_grid_cannot_hold_are_named(tmp_path):
     for kind in DICOM_KINDS:
         export(kind, tmp_path / "a.dcm", image, result, grid="pet")
         assert np.unique(read_labels(tmp_path / "a.dcm", image.geometry)).tolist() == [0, 1, 3]
+
+
+def test_slices_of_less_than_a_byte_are_refused(tmp_path):
+    _, image, objects = scan_of_ids(tmp_path / "ct", np.ones((2, 2, 3)))
+    with pytest.raises(InputError, match="fewer than 8"):
+        export("seg", tmp_path / "a.dcm", image, result_of(objects))

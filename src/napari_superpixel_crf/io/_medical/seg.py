@@ -25,6 +25,8 @@ _SAME_SLICE = 0.4  # frames follow the slices that they refer to, which may be a
 
 def write_seg(path: PathLike, objects: Array, grid: Geometry, classes: Mapping[int, PaintClass]) -> None:
     """Save numbered objects, which are in the standard order, as one binary segment for each id of `classes`."""
+    if grid.size[0] * grid.size[1] < 8:  # highdicom would pack such frames wrongly
+        raise InputError("The scan's slices have fewer than 8 pixels, too few for a SEG; save RTSTRUCT or NIfTI.")
     highdicom = medical_module("highdicom")
     logging.getLogger("highdicom.base").setLevel(logging.WARNING)  # it logs the source's UID
     lesions = lesions_of(classes)
