@@ -164,7 +164,7 @@ class Proofreading:
         def receive(new: Locks) -> None:
             self._commit(entry, entry.with_imported(new, path.name))
 
-        read_for_frame(self._loop, path, rois, ask, partial(imported_from, path), receive)
+        read_for_frame(self._loop, "import", path, rois, ask, partial(imported_from, path), receive)
 
     @command
     def undo(self) -> None:
@@ -191,9 +191,9 @@ class Proofreading:
                 self._pending.append((dot, value))
         self._show_locks(at_once=bool(self._pending))
 
-    def add(self, pixels: tuple[Array, ...]) -> None:
+    def add(self, pixels: tuple[Array, ...], over: int | None = None) -> None:
         """Lock these pixels as an object, as if they had been drawn."""
-        self._edit(lambda reader: reader.draw(pixels))
+        self._edit(lambda reader: reader.draw(pixels, over=over))
 
     def objects(self) -> Array:
         """Those on show, with every edit so far."""
