@@ -20,6 +20,7 @@ from napari_superpixel_crf.lesions.table import lesion_table, study_totals
 from napari_superpixel_crf.objects.measure import measure
 from napari_superpixel_crf.objects.thresholds import USUAL_THRESHOLDS, Threshold, threshold_outline
 from napari_superpixel_crf.project import Entry, Project, load_project, save_project
+from napari_superpixel_crf.regions._window import scaled_planes
 
 RADIUS = 10 * (3 / (4 * np.pi)) ** (1 / 3)
 TILTED = Rotation.from_euler("xyz", (11, -17, 29), degrees=True).as_matrix()
@@ -182,6 +183,9 @@ def test_what_the_pet_does_not_reach_has_no_suv(tmp_path):
     objects[10:14, 12:18, 14:20], objects[3:9, 2:8, 2:8], objects[:3, 20:26, 20:26] = 1, 2, 3
     table = lesion_table(objects, image)
     assert table["pet_coverage"].tolist() == [1, 0.5, 0]
+    assert table["at_pet_edge"].tolist() == [False, True, True]
+    ending_there = row((objects == 2) & reached, image)
+    assert (ending_there["pet_coverage"], ending_there["at_pet_edge"]) == (1, True)
     assert 0.8 < table["suv_mean"][1] < 1.2
     assert np.isnan([table[name][2] for name in ("suv_max", "suv_mean", "suv_peak", "tlg", "suv_max_lps_z")]).all()
     volumes = np.array([4, 3]) * 36 * 1.3 * 1.4 * 1.9 / 1000
@@ -207,3 +211,11 @@ def test_what_the_pet_does_not_reach_is_neither_learned_from_nor_searched(tmp_pa
     counts = count_objects(table, image, models[0].assay)
     assert (counts["tmtv_ml"], counts["total_tlg_g"]) == (table["volume_ml"].sum(), table["tlg"].sum())
     assert (counts["pet_coverage"], table["suv_stated_by"][0]) == (0.5, "file name")
+
+
+def test_the_model_sees_no_edge_where_the_pet_ends():
+    suv = np.random.default_rng(0).uniform(1, 2, (3, 4, 5))
+    widths = (7, 1), (0, 2), (3, 0)
+    image = Image(np.pad(suv, widths, constant_values=np.nan), channel_units=("SUV",))
+    planes = scaled_planes(image, np.zeros(1), np.ones(1))
+    np.testing.assert_allclose(planes[0], np.pad(suv, widths, "symmetric"), rtol=1e-6)

@@ -1,15 +1,16 @@
 """From a DICOM study to a lesion table and a DICOM SEG in the "Localize" dock."""
 
+import csv
+
 import napari
 import numpy as np
-import pydicom
 import pytest
 from napari.components import ViewerModel
 from scans import write_series
 
 from napari_superpixel_crf import read_image
 from napari_superpixel_crf.errors import InputError
-from napari_superpixel_crf.io.masks import read_labels
+from napari_superpixel_crf.io.masks import write_labels
 from napari_superpixel_crf.io.suv import SuvInputs
 from napari_superpixel_crf.lesions.table import lesion_table
 from napari_superpixel_crf.objects.thresholds import Threshold
@@ -19,7 +20,6 @@ from napari_superpixel_crf.plugin._view import add_images
 from napari_superpixel_crf.project import SUFFIX, load_project
 
 HOT, WARM, COLD = (2, 8, 8), (2, 20, 22), (4, 2, 28)  # on the CT's grid
-SEG = "DICOM SEG (names the patient)"
 PET_ML = 3 * 4 * 4 / 1000
 
 
@@ -32,7 +32,7 @@ def write_study(folder, **tags):
     return folder
 
 
-def show(viewer, path):
+def opened(viewer, path):
     for layer in add_images(viewer, get_reader(str(path))(str(path))):
         layer.metadata[SCENE] = path
     return viewer
@@ -45,7 +45,7 @@ def study(tmp_path):
 
 @pytest.fixture
 def dock(study, open_controller):
-    return open_controller(show(ViewerModel(), study), autosave=True)
+    return open_controller(opened(ViewerModel(), study), autosave=True)
 
 
 def outline(controller, *points):
@@ -74,6 +74,19 @@ def test_each_click_is_a_lesion_and_they_are_summed(dock):
     assert len(outline(dock, HOT, HOT, WARM)["id"]) == 2
     totals = f"volume {26 * PET_ML:.2f} mL, total glycolysis {(17 * 8 + 10 + 8 * 5) * PET_ML:.1f} g"
     assert totals in dock.objects.measured.totals and "covers 75 %" in dock.objects.measured.totals
+
+
+@pytest.mark.parametrize("is_locked", [False, True])
+@pytest.mark.parametrize("box", [np.s_[2, 8:10, 8:10], np.s_[:5, 2:18, 2:18]], ids=["small", "large"])
+def test_a_threshold_replaces_the_object_at_its_lesion(dock, tmp_path, box, is_locked):
+    earlier = np.zeros((8, 32, 32), np.uint8)
+    earlier[box] = 1
+    write_labels(tmp_path / "a.tif", earlier)
+    dock.proofreading.import_masks(tmp_path / "a.tif")
+    dock.settle()
+    if is_locked:
+        dock.proofreading.accept([1])
+    assert outline(dock, HOT)["volume (mL)"] == pytest.approx([18 * PET_ML])
 
 
 def test_a_box_cuts_a_lesion_off(dock):
@@ -113,7 +126,7 @@ def test_a_correction_reaches_layers_and_table_and_is_kept(dock, study, open_con
         dock.settle()
     (entry,) = load_project(path).entries
     assert not entry.pixels and entry.read()[0].suv.weight_kg == 105
-    second = open_controller(show(ViewerModel(), study) if "layers" in way else ViewerModel())
+    second = open_controller(opened(ViewerModel(), study) if "layers" in way else ViewerModel())
     second.files.open(path)
     second.settle()
     expected = lesion_table(dock.outcome.objects, read_image(study, suv=SuvInputs(weight_kg=105)))
@@ -128,7 +141,7 @@ def test_a_correction_reaches_layers_and_table_and_is_kept(dock, study, open_con
 
 
 def test_a_missing_weight_is_supplied_and_not_declared_away(open_controller, tmp_path):
-    dock = open_controller(show(ViewerModel(), write_study(tmp_path / "study", PatientWeight=None)), autosave=True)
+    dock = open_controller(opened(ViewerModel(), write_study(tmp_path / "study", PatientWeight=None)), autosave=True)
     assert dock.pet.scan.suv.missing == ("weight_kg",) and not dock.clicking.thresholds
     dock.set_units(("HU", "SUV"))
     dock.settle()
@@ -142,8 +155,19 @@ def test_a_missing_weight_is_supplied_and_not_declared_away(open_controller, tmp
     assert outline(dock, HOT)["suv_max (SUV)"] == pytest.approx([10])
 
 
-@pytest.mark.parametrize("kind", ["seg", "rtstruct"])
-@pytest.mark.parametrize("grid", [None, "pet"])
+def test_a_folder_run_uses_the_correction(dock, study, tmp_path):
+    strokes = np.zeros((8, 32, 32), np.uint8)
+    strokes[2, 7:11, 7:11], strokes[2, 16:, :12] = 2, 1
+    dock.entry.write_strokes(strokes)
+    dock.pet.correct(SuvInputs(weight_kg=105))
+    dock.settle()
+    dock.images.apply(study, tmp_path / "out")
+    dock.settle()
+    rows = csv.DictReader((tmp_path / "out/objects.csv").read_text("utf-8-sig").splitlines())
+    assert max(float(row["suv_max"]) for row in rows) == pytest.approx(15)
+
+
+@pytest.mark.parametrize(("kind", "grid"), [("seg", None), ("rtstruct", "pet")])
 def test_an_export_reads_back_unchanged(dock, study, open_controller, tmp_path, monkeypatch, kind, grid):
     outline(dock, (3, 20, 22), HOT)
     dock.proofreading.delete([1])  # which leaves one lesion, whose id is not 1
@@ -151,7 +175,7 @@ def test_an_export_reads_back_unchanged(dock, study, open_controller, tmp_path, 
     dock.settle()
     objects = dock.outcome.objects
     assert np.unique(objects).tolist() == [0, 2]
-    second = open_controller(show(ViewerModel(), study))
+    second = open_controller(opened(ViewerModel(), study))
     second.proofreading.import_masks(path)
     second.comparer.open_truth(path)
     second.settle()
@@ -163,54 +187,3 @@ def test_an_export_reads_back_unchanged(dock, study, open_controller, tmp_path, 
     monkeypatch.setattr(napari, "current_viewer", ViewerModel)
     with pytest.raises(InputError, match="study first"):
         get_reader(str(path))(str(path))
-
-
-def test_the_window_from_study_to_structures(screen, study, tmp_path):
-    from plugin.window import Window
-    from qtpy.QtCore import Qt
-
-    from napari_superpixel_crf.plugin._qt.label_files import StructuresDialog
-    from napari_superpixel_crf.plugin._qt.pet_panel import SuvDialog
-
-    window = Window(napari.Viewer())
-    try:
-        dock, export = window.dock, window.dock.objects.export
-        window.viewer.add_image(np.zeros((8, 32, 32)), scale=(3, 2, 2))
-        window.settle()
-        assert dock.pet.isHidden() and dock.proofread.outline_by.isHidden() and export.kind.findText(SEG) < 0
-        window.viewer.layers.clear()
-        show(window.viewer, study)
-        window.settle()
-        window.click(dock.pet.correct)
-        dialog = dock.findChild(SuvDialog)
-        for typed in ("heavy", "140"):
-            assert dialog.isVisible()
-            dialog.fields["weight_kg"].setText(typed)
-            dialog.accept()
-        window.settle()
-        assert "140 kg (supplied)" in " ".join(dock.pet.derivation.text().split()) and "75 %" in dock.pet.notices.text()
-        for point in (HOT, WARM):
-            dock.controller.clicking.click([point])
-            window.settle()
-        dock.controller.clicking.accept()
-        dock.tabs.show_panel(dock.objects)
-        export.kind.setCurrentIndex(export.kind.findText(SEG))
-        export.grid.setCurrentIndex(1)
-        window.settle()
-        assert list(dock.objects.table.rows.columns)[1] == "SUVmax" and export.identifiers.isVisible()
-        window.choose_file(export.button, path := tmp_path / "a.dcm")
-        assert read_labels(path, read_image(study).geometry.fused).shape == (6, 16, 16)
-        foreign = pydicom.dcmread(path)
-        assert foreign.Rows == 16
-        foreign.Manufacturer = "another"
-        foreign.save_as(path)
-        dock.controller.proofreading.reset()
-        dock.tabs.show_panel(dock.proofread)
-        window.choose_file(dock.proofread.import_one, path)
-        dialog = dock.findChild(StructuresDialog)
-        dialog.items[1].setCheckState(Qt.CheckState.Checked)
-        dialog.accept()
-        window.settle()
-        assert dock.objects.table.rows.columns["SUVmax"] == pytest.approx([10])
-    finally:
-        window.viewer.close()

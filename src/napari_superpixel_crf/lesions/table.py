@@ -24,8 +24,8 @@ def lesion_table(objects: Array, image: Image) -> Columns:
     columns : dict
         Arrays of shape (lesions,), in order of ``id``: ``volume_ml``, ``suv_max``, ``suv_mean``, ``suv_peak``, ``tlg``
         in grams, ``suv_peak_ibsi``, and ``pet_coverage``, the share of the lesion that the PET reaches. A scan also
-        gives the patient coordinates ``centroid_lps_x`` to ``suv_max_lps_z`` in mm. The columns from
-        ``suv_source_units`` on record `Image.suv`.
+        gives the patient coordinates ``centroid_lps_x`` to ``suv_max_lps_z`` in mm. ``at_pet_edge`` is true for a
+        lesion in or beside what the PET does not reach. The columns from ``suv_source_units`` on record `Image.suv`.
 
     Raises
     ------
@@ -52,6 +52,6 @@ def study_totals(table: Columns) -> dict[str, float]:
     -------
     totals : dict
         ``tmtv_ml``, the total metabolic tumour volume; ``total_tlg_g``, the total glycolysis; and
-        ``lesions_not_covered``, the number of lesions that lie partly or wholly outside the PET.
+        ``lesions_not_covered``, the number of lesions that are ``at_pet_edge``, whose full size is unknown.
     """
     return totals(table)
