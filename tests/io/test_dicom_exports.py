@@ -183,3 +183,9 @@ def test_slices_of_less_than_a_byte_are_refused(tmp_path):
     _, image, objects = scan_of_ids(tmp_path / "ct", np.ones((2, 2, 3)))
     with pytest.raises(InputError, match="fewer than 8"):
         export("seg", tmp_path / "a.dcm", image, result_of(objects))
+
+
+@pytest.mark.parametrize("kind", ["mask", "objects", "probability"])
+def test_no_other_array_takes_a_dicom_name(tmp_path, kind):
+    with pytest.raises(InputError, match="DICOM name"):
+        export(kind, tmp_path / "a.DCM", Image(tangle()), result_of(tangle()))

@@ -308,6 +308,8 @@ def _write(
     geometry: Geometry | None,
     record: Record | None,
 ) -> None:
+    if Path(path).suffix.lower() == ".dcm":
+        raise InputError(f"{path} would be a TIFF under a DICOM name; export the kind seg or rtstruct, or rename it.")
     spacing = Image(pixels, spacing=spacing).spacing
     if is_volume_name(path):
         steps = [step * (millimetres(unit) or 1) for step in spacing]
