@@ -330,7 +330,7 @@ def _predict_whole(source: _Source, outputs: Sequence[Path], progress: Progress,
                 record = {"settings": result.settings.model_dump()}
                 write_pyramid(target, getattr(result, kind), image.spacing, image.spacing_unit, record)
             else:
-                export(kind, target, image, result, recipe.classes, grid=recipe.grid)
+                export(kind, target, image, result, recipe.classes, frame, recipe.grid)
         tables.append(object_table(image, result, recipe.classes))
         notices += grid_notices(image, result, recipe.grid)
         notices += result.notices
