@@ -164,19 +164,19 @@ def test_truncated_files_are_refused(name, path):
 @pytest.mark.parametrize("name", FILES)
 def test_altered_bytes_are_refused_or_change_nothing(name, path):
     whole, kind, random = path.read_bytes(), name.partition(":")[0], np.random.default_rng(0)
-    content = read_archive(path, kind, 4)
+    content = read_archive(path, kind, 5)
     for _ in range(40):
         data = bytearray(whole)
         data[random.integers(len(data))] ^= random.integers(1, 256)
         path.write_bytes(data)
         if not is_refused(name, path):
-            np.testing.assert_equal(read_archive(path, kind, 4), content)
+            np.testing.assert_equal(read_archive(path, kind, 5), content)
 
 
 @pytest.mark.parametrize("name", FILES)
 def test_altered_values_in_a_sound_zip_are_refused_or_usable(name, path):
     kind = name.partition(":")[0]
-    content, version = read_with_version(path, kind, 4)
+    content, version = read_with_version(path, kind, 5)
     cases = list(alterations(content))
     for index in np.random.default_rng(0).permutation(len(cases))[:100]:
         write_archive(path, kind, version, altered(content, *cases[index]))
@@ -189,7 +189,7 @@ def test_altered_values_in_a_sound_zip_are_refused_or_usable(name, path):
 
 @pytest.mark.parametrize("name", ["model"])
 def test_a_single_number_in_place_of_any_array_is_refused(name, path):
-    content = read_archive(path, name, 4)
+    content = read_archive(path, name, 5)
     for place in dict.fromkeys(place for place, change in alterations(content) if callable(change)):
-        write_archive(path, name, 4, altered(content, place, np.array(1.0)))
+        write_archive(path, name, 5, altered(content, place, np.array(1.0)))
         assert is_refused(name, path), place
