@@ -9,7 +9,6 @@ pytest.importorskip("qtpy.QtWidgets", exc_type=ImportError)
 
 from plugin.test_pet_workflow import HOT, WARM, opened, write_study
 from plugin.test_window import show  # noqa: F401
-from qtpy.QtCore import Qt
 
 from napari_superpixel_crf import read_image
 from napari_superpixel_crf.io.masks import read_labels
@@ -57,7 +56,7 @@ def test_from_a_study_to_structures(show, tmp_path):  # noqa: F811
     dock.tabs.show_panel(dock.proofread)
     window.choose_file(dock.proofread.import_one, path)
     dialog = dock.findChild(StructuresDialog)
-    dialog.items[1].setCheckState(Qt.CheckState.Checked)
+    dialog.items[1].setSelected(True)
     dialog.accept()
     window.settle()
     assert dock.objects.table.rows.columns["SUVmax"] == pytest.approx([10])

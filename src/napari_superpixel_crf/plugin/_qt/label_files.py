@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QDialog, QDialogButtonBox, QListWidget, QListWidgetItem, QPushButton, QWidget
 
 from .dialogs import open_button
@@ -27,22 +26,21 @@ class StructuresDialog(QDialog):
         super().__init__(parent)
         self.setWindowTitle("Structures")
         question = note()
-        question.setText("Tick the structures that are lesions.")
+        question.setText("Select the structures that are lesions.")
         structures = QListWidget()
+        structures.setSelectionMode(QListWidget.SelectionMode.MultiSelection)
         self.items = [QListWidgetItem(name, structures) for name in names]
-        for item in self.items:
-            item.setCheckState(Qt.CheckState.Unchecked)
         buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Ok | QDialogButtonBox.StandardButton.Cancel)
         buttons.accepted.connect(self.accept)
         buttons.rejected.connect(self.reject)
         ok = buttons.button(QDialogButtonBox.StandardButton.Ok)
         assert ok is not None
         ok.setEnabled(False)
-        structures.itemChanged.connect(lambda: ok.setEnabled(bool(self._ticked())))
+        structures.itemSelectionChanged.connect(lambda: ok.setEnabled(bool(self._selected())))
         self.setLayout(layout := column(question, structures, buttons))
         layout.setContentsMargins(10, 10, 10, 10)
-        self.accepted.connect(lambda: action(self._ticked()))
+        self.accepted.connect(lambda: action(self._selected()))
         self.finished.connect(self.deleteLater)
 
-    def _ticked(self) -> list[str]:
-        return [item.text() for item in self.items if item.checkState() == Qt.CheckState.Checked]
+    def _selected(self) -> list[str]:
+        return [item.text() for item in self.items if item.isSelected()]
