@@ -167,7 +167,7 @@ def test_any_wrong_field_is_an_input_error_or_harmless(project, tmp_path, wrong)
 
 def test_a_newer_project_is_refused(tmp_path):
     with zipfile.ZipFile(tmp_path / "p", "w") as archive:
-        archive.writestr("content.json", json.dumps({"kind": "project", "version": 5, "content": {}}))
+        archive.writestr("content.json", json.dumps({"kind": "project", "version": 6, "content": {}}))
     with pytest.raises(InputError, match="upgrade"):
         load_project(tmp_path / "p")
 
