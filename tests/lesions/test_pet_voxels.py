@@ -183,6 +183,9 @@ def test_what_the_pet_does_not_reach_has_no_suv(tmp_path):
     objects[10:14, 12:18, 14:20], objects[3:9, 2:8, 2:8], objects[:3, 20:26, 20:26] = 1, 2, 3
     table = lesion_table(objects, image)
     assert table["pet_coverage"].tolist() == [1, 0.5, 0]
+    assert table["at_pet_edge"].tolist() == [False, True, True]
+    ending_there = row((objects == 2) & reached, image)
+    assert (ending_there["pet_coverage"], ending_there["at_pet_edge"]) == (1, True)
     assert 0.8 < table["suv_mean"][1] < 1.2
     assert np.isnan([table[name][2] for name in ("suv_max", "suv_mean", "suv_peak", "tlg", "suv_max_lps_z")]).all()
     volumes = np.array([4, 3]) * 36 * 1.3 * 1.4 * 1.9 / 1000

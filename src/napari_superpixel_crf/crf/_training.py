@@ -40,7 +40,7 @@ def read_painting(
     given = [image if isinstance(image, PreparedImage) else as_image(image) for image in images]
     plain = [image.image if isinstance(image, PreparedImage) else image for image in given]
     labels = [np.asarray(own) for own in strokes]
-    numbers = [None] * len(given) if instances is None else [None if n is None else np.asarray(n) for n in instances]
+    numbers = [None if n is None else np.asarray(n) for n in ([None] * len(given) if instances is None else instances)]
     if len(numbers) != len(given) or any(
         own is not None and own.shape != image.shape for own, image in zip(numbers, plain, strict=True)
     ):

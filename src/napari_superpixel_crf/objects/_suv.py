@@ -11,6 +11,7 @@ from ..image import Array, Box, Image, as_volume
 from ..pet import SuvDerivation
 from ._pet_grid import PetGrid, box_around, corner_of
 
+AT_PET_EDGE = "at_pet_edge"
 CENTROID = ("centroid_lps_x", "centroid_lps_y", "centroid_lps_z")
 _HOTTEST = ("suv_max_lps_x", "suv_max_lps_y", "suv_max_lps_z")
 _UPTAKE_UNITS = {
@@ -34,7 +35,7 @@ def suv_columns(objects: Array, image: Image) -> dict[str, Array]:
     fused = as_volume(image.data[..., image.units.index("SUV")])
     voxel_ml = math.prod(image.spacing_mm) / 1000 if image.spacing_mm and image.ndim == 3 else math.nan
     spheres = _peak_spheres(grid)
-    ids, rows = [], []
+    ids, rows, is_cut = [], [], []
     for number, box, own in _each_object(as_volume(objects)):
         volume = np.count_nonzero(own) * voxel_ml
         covered = own & np.isfinite(fused[box])
@@ -50,9 +51,10 @@ def suv_columns(objects: Array, image: Image) -> dict[str, Array]:
                 row |= zip(_HOTTEST, transformed(image.affine @ grid.to_image, voxels[values.argmax()]), strict=True)
         ids.append(number)
         rows.append(row)
+        is_cut.append(_meets_gap(own, box, fused))
     names = _UPTAKE_UNITS if image.affine is None else LESION_UNITS
     columns = {name: np.array([row.get(name, math.nan) for row in rows], float) for name in names}
-    return {"id": np.array(ids, np.int64), **columns}
+    return {"id": np.array(ids, np.int64), **columns, AT_PET_EDGE: np.array(is_cut, bool)}
 
 
 def has_suv(image: Image) -> bool:
@@ -75,7 +77,7 @@ def totals(table: dict[str, Array]) -> dict[str, float]:
     return {
         "tmtv_ml": float((table["volume_ml"] * coverage).sum()),
         "total_tlg_g": float(table["tlg"][coverage > 0].sum()),
-        "lesions_not_covered": int(np.count_nonzero(coverage < 1)),
+        "lesions_not_covered": int(np.count_nonzero(table[AT_PET_EDGE])),
     }
 
 
@@ -87,6 +89,14 @@ def _each_object(objects: Array) -> Iterator[tuple[int, Box, Array]]:
     numbered[inside] = rows + 1
     for row, box in enumerate(ndimage.find_objects(numbered)):
         yield int(ids[row]), box, numbered[box] == row + 1
+
+
+def _meets_gap(own: Array, box: Box, fused: Array) -> bool:
+    """Whether the lesion lies in or beside what the PET does not reach, where it may go on."""
+    wide = tuple(slice(max(span.start - 1, 0), span.stop + 1) for span in box)
+    gaps = np.isnan(fused[wide])
+    inner = tuple(slice(s.start - w.start, s.stop - w.start) for s, w in zip(box, wide, strict=True))
+    return bool(gaps.any() and ndimage.binary_dilation(gaps)[inner][own].any())
 
 
 def _peak_spheres(grid: PetGrid) -> dict[str, Array]:

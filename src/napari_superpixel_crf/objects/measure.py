@@ -12,7 +12,7 @@ from ..errors import InputError
 from ..geometry import transformed
 from ..image import Array, Image
 from ._stains import stain_densities, stains_of
-from ._suv import CENTROID, LESION_UNITS, has_suv, suv_columns
+from ._suv import AT_PET_EDGE, CENTROID, LESION_UNITS, has_suv, suv_columns
 
 Columns = dict[str, Array]
 
@@ -129,7 +129,7 @@ def measurements(objects: Array, image: Image, wanted: Collection[str] | None = 
     Columns
         The columns of `measure`. Any lesion columns come first, where a narrow table shows them.
     """
-    as_lesions = has_suv(image) and (wanted is None or not LESION_UNITS.keys().isdisjoint(wanted))
+    as_lesions = has_suv(image) and (wanted is None or not {*LESION_UNITS, AT_PET_EDGE}.isdisjoint(wanted))
     return (suv_columns(objects, image) if as_lesions else {}) | measure(objects, image, wanted)
 
 
