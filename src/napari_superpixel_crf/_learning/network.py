@@ -19,8 +19,8 @@ from .svm import sigmoid
 
 _BATCH = 96
 NOISE_ROWS = 1021
-_ROWS_PER_BLOCK = 1024
-_ROWS_PER_TASK = 1 << 14
+_ROWS_PER_BLOCK = 512
+_ROWS_PER_TASK = 1 << 15
 _RATE = 0.025
 _DECAY = 0.3
 _SHARPENING = 3
@@ -95,19 +95,20 @@ class Committee:
             raise InputError("The model was trained on other features than its settings give; train it again.")
         first = self.first.reshape(members * hidden, -1)
         second = np.hstack(list(self.second[..., :-1])) / np.float32(members)
-        # max(a + bias, 0) is max(a, -bias) + bias, which spares a pass.
-        weights = kernel_array(first[:, :-1])
-        floor = -first[:, -1:]
+        spare = -len(first) % 4
+        weights = kernel_array(np.pad(first[:, :-1], ((0, spare), (0, -len(table) % 4))))
+        biases = kernel_array(np.pad(first[:, -1], (0, spare)))
+        outputs = kernel_array(
+            np.column_stack([np.pad(second, ((0, 0), (0, spare))), self.second[..., -1].mean(axis=0)])
+        )
+        table = kernel_array(table, table.dtype)
         odds = np.empty((len(second), table.shape[1]), np.float32)
 
         def span(start: int, stop: int) -> None:
-            for begin in range(start, stop, _ROWS_PER_BLOCK):
-                block = slice(begin, min(begin + _ROWS_PER_BLOCK, stop))
-                units = weights @ table[:, block].astype(np.float32)
-                odds[:, block] = second @ np.maximum(units, floor, out=units)
+            units, inputs = np.split(np.empty((len(weights) + 4, _ROWS_PER_BLOCK), np.float32), [len(weights)])
+            _answer(table, weights, biases, outputs, start, stop, units, inputs, odds)
 
         over_spans(span, table.shape[1], _ROWS_PER_TASK)
-        odds += self.second[..., -1].mean(axis=0)[:, np.newaxis] - second @ floor
         return odds
 
     def members_log_odds(self, features: Array) -> Array:
@@ -167,6 +168,51 @@ def _draws(weights: Array, steps: int, rng: np.random.Generator) -> Array:
     count = steps * _BATCH
     repeats = np.diff(np.rint(cumulative * (count / cumulative[-1])).astype(np.intp), prepend=0)
     return rng.permutation(np.repeat(np.arange(len(weights)), repeats)).reshape(steps, _BATCH)
+
+
+@kernel
+def _answer(
+    table: Array,
+    weights: Array,
+    biases: Array,
+    outputs: Array,
+    start: int,
+    stop: int,
+    units: Array,
+    inputs: Array,
+    odds: Array,
+) -> None:
+    """Four features meet four units at a time, in registers. A matrix product would first convert the whole table."""
+    zero = np.float32(0)
+    for first in range(start, stop, _ROWS_PER_BLOCK):
+        count = _ROWS_PER_BLOCK if first + _ROWS_PER_BLOCK < stop else stop - first
+        for unit in range(len(weights)):
+            for i in range(count):
+                units[unit, i] = biases[unit]
+        for f in range(0, len(table), 4):
+            for j in range(4):
+                feature = f + j if f + j < len(table) else f
+                for i in range(count):
+                    inputs[j, i] = table[feature, np.uint64(first + i)]
+            for h in range(0, len(weights), 4):
+                a0, a1, a2, a3 = weights[h, f], weights[h, f + 1], weights[h, f + 2], weights[h, f + 3]
+                b0, b1, b2, b3 = weights[h + 1, f], weights[h + 1, f + 1], weights[h + 1, f + 2], weights[h + 1, f + 3]
+                c0, c1, c2, c3 = weights[h + 2, f], weights[h + 2, f + 1], weights[h + 2, f + 2], weights[h + 2, f + 3]
+                d0, d1, d2, d3 = weights[h + 3, f], weights[h + 3, f + 1], weights[h + 3, f + 2], weights[h + 3, f + 3]
+                a, b, c, d = units[h], units[h + 1], units[h + 2], units[h + 3]
+                for i in range(count):
+                    p, q, r, s = inputs[0, i], inputs[1, i], inputs[2, i], inputs[3, i]
+                    a[i] += a0 * p + a1 * q + a2 * r + a3 * s
+                    b[i] += b0 * p + b1 * q + b2 * r + b3 * s
+                    c[i] += c0 * p + c1 * q + c2 * r + c3 * s
+                    d[i] += d0 * p + d1 * q + d2 * r + d3 * s
+        for output in range(len(odds)):
+            for unit in range(len(weights)):
+                weight, bias = outputs[output, unit], outputs[output, len(weights)]
+                for i in range(count):
+                    at = np.uint64(first + i)
+                    active = units[unit, i] if units[unit, i] > zero else zero
+                    odds[output, at] = (odds[output, at] if unit else bias) + weight * active
 
 
 @kernel

@@ -9,6 +9,7 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
+from .._parallel import thread_map
 from ..errors import InputError
 from ..image import Array, Image, check_kind
 from ._prepared import PreparedImage
@@ -99,7 +100,7 @@ def _number(item: int | str, names: tuple[str, ...], count: int) -> int:
 
 def is_noise(image: PreparedImage, strokes: Strokes) -> Array:
     """For each channel: whether it shows no structure, in level or in roughness, and the same under all strokes."""
-    plain = image.remember("plain", lambda: np.array([_is_plain(plane) for plane in image.planes]))
+    plain = image.remember("plain", lambda: np.array(thread_map(_is_plain, image.planes)))
     plain = plain & [not unit for unit in image.image.units]
     for channel in np.flatnonzero(plain):
         values = image.planes[channel].take(strokes.where)
@@ -116,8 +117,8 @@ def _is_plain(volume: Array) -> bool:
     if min(height, width) < 4 * _LARGE:
         return False
     planes = volume[:: 1 + len(volume) // 8, :height, :width]
-    for values in (planes, np.abs(planes - np.float32(planes.mean()))):
-        fine = _block_means(values, _SMALL)
+    for is_roughness in (False, True):
+        fine = _block_means(np.abs(planes - np.float32(planes.mean())) if is_roughness else planes, _SMALL)
         spread = fine.std()
         if _block_means(fine, _LARGE // _SMALL).var() * (_LARGE / _SMALL) ** 2 > _STRUCTURE * spread**2:
             return False

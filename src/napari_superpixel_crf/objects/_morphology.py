@@ -15,11 +15,12 @@ IN_SLICE = np.pad(np.array([[[0, 1, 0], [1, 1, 1], [0, 1, 0]]], bool), ((1, 1), 
 
 _RUN_PIXELS_PER_TASK = 1 << 19
 _DISTANCES_PER_TASK = 1 << 17
+_PIECE = 128  # pixels
 _FAR = 1e6  # pixels from the background, where a line has none
 
 
 def depth_map(mask: Array, voxel: tuple[float, float, float]) -> Array:
-    """The distance transform of a (z, y, x) mask, as float32. Its time does not grow with the objects' width."""
+    """The distance transform of a (z, y, x) mask, as float32."""
     first, *others = [axis for axis in range(3) if mask.shape[axis] > 1] or [0]
     lines = kernel_array(mask, bool).reshape(mask.shape[first], -1)
     squares = np.empty(mask.shape, np.float32)
@@ -29,7 +30,7 @@ def depth_map(mask: Array, voxel: tuple[float, float, float]) -> Array:
 
     over_spans(columns, lines.shape[1], max(_DISTANCES_PER_TASK // len(lines), 512))
     for axis in others:
-        _along(squares, axis, voxel[axis])
+        squares = _along(squares, axis, voxel[axis])
     flat = squares.ravel()
     over_spans(lambda start, stop: np.sqrt(flat[start:stop], out=flat[start:stop]), flat.size, 4 * _DISTANCES_PER_TASK)
     return squares
@@ -167,51 +168,47 @@ def _sweep(mask: Array, step: np.float32, squares: Array, start: int, steps: Arr
                 squares[line, at] = squares[line, at] if way and squares[line, at] < square else square
 
 
-def _along(squares: Array, axis: int, step: float) -> None:
-    length = squares.shape[axis]
-    inner = int(np.prod(squares.shape[axis + 1 :]))
-
-    def lines(start: int, stop: int) -> None:
-        scratch = np.empty((3, length + 2))
-        _lower_envelope(squares.ravel(), length, inner, float(step) ** 2, start, stop, scratch)
-
-    over_spans(lines, squares.size // length, _DISTANCES_PER_TASK // length)
+def _along(squares: Array, axis: int, step: float) -> Array:
+    """The squared distances along this axis too."""
+    nearer = np.empty_like(squares)
+    width = squares.shape[2]
+    layout = squares.shape[axis], int(np.prod(squares.shape[axis + 1 :])), width
+    over_spans(
+        lambda start, stop: _nearest(squares.ravel(), *layout, np.float32(step**2), start, stop, nearer.ravel()),
+        squares.size // width,
+        _DISTANCES_PER_TASK // width,
+    )
+    return nearer
 
 
 @kernel
-def _lower_envelope(
-    values: Array, length: int, inner: int, weight: float, start: int, stop: int, scratch: Array
+def _nearest(
+    squares: Array, length: int, stride: int, width: int, weight: np.float32, start: int, stop: int, nearer: Array
 ) -> None:
-    """Felzenszwalb and Huttenlocher's minimum over parabolas, for each run of object pixels in these lines."""
-    places, heights, bounds = scratch[0], scratch[1], scratch[2]
+    """For a piece of a line at a time, look ever further to both sides, until none of its pixels can gain."""
     for line in range(start, stop):
-        origin = line // inner * length * inner + line % inner
-        at = 0
-        while at < length:
-            if values[np.uint64(origin + at * inner)] == 0:
-                at += 1
-                continue
-            first = at
-            count = 0
-            at = max(at - 1, 0)  # the background pixels at both ends take part
-            while at < length:
-                value = values[np.uint64(origin + at * inner)]
-                height = value / weight + at * at
-                crossing = -1e30
-                while count:
-                    crossing = (height - heights[count - 1]) / (2 * (at - places[count - 1]))
-                    if crossing > bounds[count - 1]:
+        for left in range(0, width, _PIECE):
+            first = line * width + left
+            count = _PIECE if left + _PIECE < width else width - left
+            place = first // stride % length
+            for i in range(count):
+                nearer[np.uint64(first + i)] = squares[np.uint64(first + i)]
+            for reach in range(1, length):
+                cost = weight * np.float32(reach * reach)
+                if reach % 4 == 1:
+                    may_gain = False
+                    for i in range(count):
+                        may_gain |= nearer[np.uint64(first + i)] > cost
+                    if not may_gain:
                         break
-                    count -= 1
-                places[count] = at
-                heights[count] = height
-                bounds[count] = crossing if count else -1e30
-                count += 1
-                if value == 0 and at > first:
-                    break
-                at += 1
-            piece = 0
-            for here in range(first, at):
-                while piece + 1 < count and bounds[piece + 1] < here:
-                    piece += 1
-                values[np.uint64(origin + here * inner)] = weight * (heights[piece] + here * (here - 2 * places[piece]))
+                for side in range(2):
+                    shift = reach if side else -reach
+                    if stride > 1:
+                        low, high = 0, count if 0 <= place + shift < length else 0
+                    else:
+                        low = -(place + shift) if place + shift < 0 else 0
+                        high = count if place + shift + count <= length else length - place - shift
+                    here, there = first + low, first + low + shift * stride
+                    for i in range(high - low):
+                        own, other = nearer[np.uint64(here + i)], squares[np.uint64(there + i)] + cost
+                        nearer[np.uint64(here + i)] = other if other < own else own

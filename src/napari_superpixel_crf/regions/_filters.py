@@ -13,15 +13,15 @@ from ..image import Array, Box
 
 _REACH = 3.0  # in standard deviations
 _PIXELS_PER_TASK = 1 << 17
-_BAND_PIXELS = 1 << 14
+_TAPS_AT_ONCE = 5
 
 Steps = tuple[int, ...]
 
 
-def gaussian(array: Array, sigmas: Sequence[float]) -> Array:
-    """Blur along the last three axes, with a sigma for each."""
+def gaussian(array: Array, sigmas: Sequence[float], kept: Box = ()) -> Array:
+    """Blur along the last three axes, with a sigma for each. With a box that has steps, copy out only its pixels."""
     taps = [_gaussian_taps(float(sigma) * (length > 1)) for sigma, length in zip(sigmas, array.shape[-3:], strict=True)]
-    return _separable(array, taps) if max(map(len, taps)) > 1 else array
+    return _separable(array, taps, kept) if kept or max(map(len, taps)) > 1 else array
 
 
 def correlate(volume: Array, taps: Array, axis: int) -> Array:
@@ -91,14 +91,14 @@ class CoarseGrid:
 
         The grid is anchored to the whole image, in which this one's first pixel lies at `origin`.
         """
-        blurred = gaussian(self.values, np.divide(sigmas, self.steps).tolist())
         box = []
         start = []
-        for length, own, step, first, at in zip(blurred.shape, self.steps, steps, self.start, origin, strict=True):
+        for length, own, step, first, at in zip(self.values.shape, self.steps, steps, self.start, origin, strict=True):
             skipped = min(-(at + first) % step // own, length - 1)
             box.append(slice(skipped, None, step // own))
             start.append(first + skipped * own)
-        return CoarseGrid(kernel_array(blurred[tuple(box)]), steps, tuple(start))
+        blurred = gaussian(self.values, np.divide(sigmas, self.steps).tolist(), tuple(box))
+        return CoarseGrid(blurred, steps, tuple(start))
 
     def at(self, box: Box) -> Array:
         """Linear interpolation at the pixels of a box, whose slices have a start, a stop and perhaps a step."""
@@ -139,104 +139,79 @@ def _gaussian_taps(sigma: float) -> Array:
     return (taps / taps.sum()).astype(np.float32)
 
 
-def _separable(array: Array, taps: Sequence[Array]) -> Array:
-    """Correlate the last three axes, each with an odd number of taps, in bands of rows that stay in the cache."""
+def _separable(array: Array, taps: Sequence[Array], kept: Box = ()) -> Array:
+    """Correlate the last three axes, each with an odd number of taps. Only the `kept` pixels are computed."""
+    *leading, depth, height, width = array.shape
+    z, y, x = (range(length)[part] for length, part in zip(array.shape[-3:], kept or every((1, 1, 1)), strict=True))
     source = kernel_array(array)
-    target = np.empty_like(source)
-    depth, height, width = source.shape[-3:]
-    radii = np.array([len(part) // 2 for part in taps])
-    weights = np.zeros((3, 2 * radii.max() + 3), np.float32)
-    for row, part in zip(weights, taps, strict=True):
-        row[: len(part)] = part
-    rows = min(max(_BAND_PIXELS // width, 4 * int(radii[1]), 1), height)
+    if len(taps[0]) > 1 or len(z) < depth:
+        source = _in_planes(source.reshape(-1, depth, height * width), taps[0], np.ones(1), z, range(height * width))
+    return _in_planes(source.reshape(-1, height, width), taps[1], taps[2], y, x).reshape(
+        *leading, len(z), len(y), len(x)
+    )
 
-    def bands(start: int, stop: int) -> None:
-        first, second = np.empty((2, (rows + 2 * radii[1]) * (width + 2 * radii[2])), np.float32)
-        _filter(source.ravel(), target.ravel(), depth, height, width, weights, radii, rows, start, stop, first, second)
 
-    over_spans(bands, source.size // (height * width) * -(-height // rows), _PIXELS_PER_TASK // (rows * width))
+def _in_planes(planes: Array, down: Array, across: Array, rows: range, columns: range) -> Array:
+    target = np.empty((len(planes), len(rows), len(columns)), np.float32)
+    weights = np.zeros((2, max(len(down), len(across)) + _TAPS_AT_ONCE), np.float32)
+    weights[0, : len(down)], weights[1, : len(across)] = down, across
+    layout = np.array([len(down) // 2, len(across) // 2, rows.start, rows.step, columns.start, columns.step])
+
+    def lines(start: int, stop: int) -> None:
+        scratch = np.zeros((2, planes.shape[2] + weights.shape[1]), np.float32)
+        _filter(planes.ravel(), *planes.shape[1:], weights, layout, start, stop, target, scratch.ravel())
+
+    over_spans(lines, len(planes) * len(rows), _PIXELS_PER_TASK // planes.shape[2])
     return target
 
 
 @kernel
 def _filter(
     source: Array,
-    target: Array,
-    depth: int,
     height: int,
     width: int,
     weights: Array,
-    radii: Array,
-    rows: int,
+    layout: Array,
     start: int,
     stop: int,
-    first: Array,
-    second: Array,
+    target: Array,
+    scratch: Array,
 ) -> None:
-    """A band is padded after the pass along z, so that the other two are each one long loop."""
-    per_slice = (height + rows - 1) // rows
-    padded = width + 2 * radii[2]
-    for band in range(start, stop):
-        plane = band // per_slice
-        top = band % per_slice * rows
-        bottom = top + rows if top + rows < height else height
-        low = top - radii[1] if top > radii[1] else 0
-        high = bottom + radii[1] if bottom + radii[1] < height else height
-        for axis in range(3):
-            radius = radii[axis]
+    """A line goes down into the first half of `scratch`, is padded there, and goes across into the second."""
+    second = len(scratch) // 2
+    for line in range(start, stop):
+        plane, row = line // target.shape[1], line % target.shape[1]
+        for axis in range(2):
+            radius = layout[axis]
             if axis == 0:
-                given = source
-                made = first
-                stride = height * width
-                count = (high - low) * width
-                place = plane % depth
-                last = depth - 1
-                origin = (plane - place) * stride + low * width
-            elif axis == 1:
-                given = second
-                made = first
-                stride = padded
-                count = (bottom - top) * padded
-                place = radius
-                last = 2 * radius
-                origin = 0
+                given, made = source, layout[1]
+                origin, stride, place, last = plane * height * width, width, layout[2] + row * layout[3], height - 1
             else:
-                given = first
-                made = second
-                stride = 1
-                count = count - 2 * radius
-                place = radius
-                last = 2 * radius
-                origin = 0
-            for at in range(count):
-                made[at] = 0
-            for tap in range(0, 2 * radius + 1, 3):
+                given, made = scratch, second
+                origin, stride, place, last = 0, 1, radius, 2 * radius
+                for x in range(radius):
+                    scratch[x], scratch[radius + width + x] = scratch[radius], scratch[radius + width - 1]
+            for tap in range(0, 2 * radius + 1, _TAPS_AT_ONCE):
                 near = place + tap - radius
                 i = origin + stride * (0 if near < 0 else near if near < last else last)
                 j = origin + stride * (0 if near < -1 else near + 1 if near + 1 < last else last)
                 k = origin + stride * (0 if near < -2 else near + 2 if near + 2 < last else last)
-                a = weights[axis, tap]
-                b = weights[axis, tap + 1]
-                c = weights[axis, tap + 2]
-                for at in range(count):
-                    made[at] += (
-                        a * given[np.uint64(i + at)] + b * given[np.uint64(j + at)] + c * given[np.uint64(k + at)]
-                    )
-            if axis == 0:
-                for line in range(bottom - top + 2 * radii[1]):
-                    y = top + line - radii[1]
-                    i = ((low if y < low else y if y < high else high - 1) - low) * width
-                    j = line * padded + radii[2]
-                    for x in range(width):
-                        second[np.uint64(j + x)] = first[np.uint64(i + x)]
-                    for x in range(radii[2]):
-                        second[np.uint64(j - 1 - x)] = first[np.uint64(i)]
-                        second[np.uint64(j + width + x)] = first[np.uint64(i + width - 1)]
-        for line in range(bottom - top):
-            i = line * padded
-            j = (plane * height + top + line) * width
-            for x in range(width):
-                target[np.uint64(j + x)] = second[np.uint64(i + x)]
+                m = origin + stride * (0 if near < -3 else near + 3 if near + 3 < last else last)
+                n = origin + stride * (0 if near < -4 else near + 4 if near + 4 < last else last)
+                a, b, c = weights[axis, tap], weights[axis, tap + 1], weights[axis, tap + 2]
+                d, e = weights[axis, tap + 3], weights[axis, tap + 4]
+                for x in range(width):
+                    total = a * given[np.uint64(i + x)] + b * given[np.uint64(j + x)] + c * given[np.uint64(k + x)]
+                    total += d * given[np.uint64(m + x)] + e * given[np.uint64(n + x)]
+                    at = np.uint64(made + x)
+                    scratch[at] = scratch[at] + total if tap else total
+        first, step = second + layout[4], layout[5]
+        if step == 1:
+            for x in range(target.shape[2]):
+                target[plane, row, x] = scratch[np.uint64(first + x)]
+        else:
+            for x in range(target.shape[2]):
+                target[plane, row, x] = scratch[np.uint64(first + step * x)]
 
 
 @kernel

@@ -70,7 +70,9 @@ def scaled_planes(image: Image, low: Array, high: Array) -> Array:
 def _scale(source: Array, target: Array, offset: np.generic, span: np.generic) -> None:
     def rows(start: int, stop: int) -> None:
         with np.errstate(over="ignore", invalid="ignore"):
-            np.divide(source[start:stop] - offset, span, out=target[start:stop], casting="same_kind")
+            values = source[start:stop].astype(offset.dtype, order="C")  # numpy casts slowly within other operations
+            values -= offset
+            np.divide(values, span, out=target[start:stop], casting="same_kind")
 
     over_spans(rows, len(source), (1 << 17) * len(source) // source.size)
 

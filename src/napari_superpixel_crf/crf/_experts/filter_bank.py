@@ -7,13 +7,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..._parallel import thread_map
+from ..._parallel import kernel, kernel_array, over_spans, thread_map
 from ...image import Array
 from ...regions._filters import CoarseGrid, Steps, gaussian, spread, whole_box
 
 _OCTAVES = 6
 _LEVELS_PER_UNIT = 24  # of a feature, in the 8 bits that store it
 _TEXTURE_OCTAVES = 3
+_N_STRUCTURE, _N_LEVELS, _N_EXTREMES, _N_COLOUR = (10, 10, 9, 3, 3, 3), 13, 12, 12  # features in each group
+_PIXELS_PER_TASK = 1 << 17
 _SAMPLE = 20_000
 _END = 0.03  # of the pixels, beyond each end of the range
 
@@ -21,30 +23,41 @@ _Feature = tuple[CoarseGrid, int]
 """A feature's values, and the octave of its reach."""
 
 
-def filter_bank(planes: list[Array], windows: Array, units: Array, space: ScaleSpace) -> tuple[Array, Array]:
+def filter_bank(
+    planes: Callable[[], Array], windows: Callable[[list[CoarseGrid]], tuple[Array, Array]], space: ScaleSpace
+) -> tuple[Array, Array]:
     """The (features, cells) table in 8 bits, and each feature's octave.
 
-    The first plane gets every filter, and the others those for level and fine structure.
+    The first plane gets every filter, and the others those for level and fine structure. `windows` gives the window
+    and the unit of each plane from its first octave.
     """
+    pyramids = thread_map(lambda plane: space.pyramid(plane, _OCTAVES), planes())
+    own, units = windows([pyramid[1] for pyramid in pyramids])
 
-    def pyramid(index: int) -> dict[int, CoarseGrid]:
-        scaled = (planes[index] - np.float32(windows[index, 1])) / np.float32(units[index])
-        return space.pyramid(scaled, _OCTAVES)
+    def rescale(index: int) -> None:
+        for cells in pyramids[index].values():
+            cells.values[...] -= np.float32(own[index, 1])
+            cells.values[...] *= np.float32(1 / units[index])
 
-    def stored(features: Callable[[], Iterator[_Feature]]) -> list[tuple[Array, int]]:
-        return [(_in_bytes(space.on_grid(cells)), octave) for cells, octave in features()]
-
-    pyramids = thread_map(pyramid, range(len(planes)))
-    ends = (windows[:, [0, 2]] - windows[:, 1:2]) / units[:, np.newaxis]
-    main = pyramids[0]
-    groups: list[Callable[[], Iterator[_Feature]]] = [
-        *(lambda o=o: _structure(main[o], o, space) for o in range(_OCTAVES)),  # type: ignore[misc]
-        lambda: _levels(main, ends[0], space),
-        lambda: _extremes(main, space),
-        *(lambda i=i: _colour(pyramids[i], -windows[i, 1] / units[i], space) for i in range(1, len(planes))),  # type: ignore[misc]
+    thread_map(rescale, range(len(pyramids)))
+    ends = (own[:, [0, 2]] - own[:, 1:2]) / units[:, np.newaxis]
+    main, *others = pyramids
+    groups = [
+        *((count, _structure(main[octave], octave, space)) for octave, count in enumerate(_N_STRUCTURE)),
+        (_N_LEVELS, _levels(main, ends[0], space)),
+        (_N_EXTREMES, _extremes(main, space)),
+        *((_N_COLOUR, _colour(rungs, -own[i, 1] / units[i], space)) for i, rungs in enumerate(others, 1)),
     ]
-    rows, octaves = zip(*(row for group in thread_map(stored, groups) for row in group), strict=True)
-    return np.stack(rows), np.array(octaves)
+    starts = np.cumsum([0, *(count for count, _ in groups)])
+    table = np.empty((starts[-1], main[1].values.size), np.int8)
+    octaves = np.empty(len(table), int)
+
+    def store(group: int) -> None:
+        for row, (cells, octaves[row]) in zip(range(*starts[group : group + 2]), groups[group][1], strict=True):
+            _in_bytes(kernel_array(space.on_grid(cells)).ravel(), table[row])
+
+    thread_map(store, range(len(groups)))
+    return table, octaves
 
 
 @dataclass(frozen=True)
@@ -81,9 +94,8 @@ class ScaleSpace:
         return cells.at(whole_box(self.shape, self.steps(1)))
 
 
-def window_of(plane: Array, space: ScaleSpace) -> Array:
-    """A plane's low end, median and high end, and its usual local contrast."""
-    fine = space.pyramid(plane, 1)[1]
+def window_of(fine: CoarseGrid, space: ScaleSpace) -> Array:
+    """From a plane's first octave: its low end, median and high end, and its usual local contrast."""
     detail = np.abs(fine.values - gaussian(fine.values, np.divide(space.sigmas(3), fine.steps).tolist()))
     stride = (1 + detail.size // _SAMPLE) | 1
     levels = np.sort(fine.values.ravel()[::stride])
@@ -98,14 +110,18 @@ def unit_of(window: Array) -> float:
     return max(float(np.sqrt((high - low) * contrast / 4)), 1e-4)
 
 
-def _in_bytes(values: Array) -> Array:
-    scaled = values.ravel() * np.float32(_LEVELS_PER_UNIT)
-    return np.rint(scaled.clip(-127, 127, out=scaled), out=scaled).astype(np.int8)
+@kernel
+def _in_bytes(values: Array, row: Array) -> None:
+    top = np.float32(127)
+    for cell in range(len(values)):
+        level = values[cell] * np.float32(_LEVELS_PER_UNIT)
+        row[cell] = np.int32(np.rint(top if level > top else level if level > -top else -top))
 
 
 def _soft(cells: CoarseGrid, gain: float = 1) -> CoarseGrid:
     """Linear for small values and logarithmic for large ones, so that outliers stay in reach."""
-    return cells.with_values(np.arcsinh(cells.values * np.float32(gain)))
+    values = cells.values * np.float32(gain)
+    return cells.with_values(np.arcsinh(values, out=values))
 
 
 def _levels(pyramid: dict[int, CoarseGrid], ends: Array, space: ScaleSpace) -> Iterator[_Feature]:
@@ -125,47 +141,87 @@ def _above(pyramid: dict[int, CoarseGrid], octave: int, space: ScaleSpace) -> Co
 
 def _structure(cells: CoarseGrid, octave: int, space: ScaleSpace) -> Iterator[_Feature]:
     """Edges, ridges and valleys, and for the finer octaves how much of each lies around, and how aligned it is."""
-    down, across, slope, valley, ridge = _derivatives(cells, space.sigmas(octave))
+    slope, valley, ridge, *tensor = _derivatives(cells, space.sigmas(octave), with_tensor=octave < 2)
+    if octave < 2:  # first, to free its planes
+        a, b = (space.climb(cells.with_values(tensor.pop()), octave, octave + 3)[octave + 3] for _ in range(2))
+        total = space.climb(cells.with_values(np.square(slope)), octave, octave + 3)[octave + 3]
+        alignment = a.with_values(3 * np.hypot(a.values, b.values) / (total.values + np.float32(1e-3)))
     for values, gain in ((slope, 4), (valley, 8), (ridge, 8)):
         yield _soft(cells.with_values(values), gain), octave
     if octave >= _TEXTURE_OCTAVES:
         return
     reaches = octave + 2, min(octave + 4, _OCTAVES - 1)
-    for energy in (slope, 2 * np.maximum(valley, 0), -2 * np.minimum(ridge, 0)):
-        yield from _pooled(cells.with_values(energy), octave, reaches, space)
+    for energy, gain in ((slope, 1), (np.maximum(valley, 0, out=valley), 2), (np.minimum(ridge, 0, out=ridge), -2)):
+        yield from _pooled(cells.with_values(energy), octave, reaches, space, gain)
     if octave < 2:
-        tensor = down * down - across * across, 2 * down * across, slope * slope
-        a, b, total = (space.climb(cells.with_values(part), octave, octave + 3)[octave + 3] for part in tensor)
-        yield a.with_values(3 * np.hypot(a.values, b.values) / (total.values + np.float32(1e-3))), octave + 3
+        yield alignment, octave + 3
 
 
-def _pooled(energy: CoarseGrid, octave: int, reaches: tuple[int, ...], space: ScaleSpace) -> Iterator[_Feature]:
+def _pooled(
+    energy: CoarseGrid, octave: int, reaches: tuple[int, ...], space: ScaleSpace, gain: int = 1
+) -> Iterator[_Feature]:
     rungs = space.climb(energy, octave, max(reaches))
     for reach in reaches:
-        yield rungs[reach].with_values(1.5 * np.log(rungs[reach].values + np.float32(0.03)) + 2), reach
+        yield rungs[reach].with_values(1.5 * np.log(gain * rungs[reach].values + np.float32(0.03)) + 2), reach
 
 
-def _derivatives(cells: CoarseGrid, sigmas: tuple[float, ...]) -> tuple[Array, ...]:
-    """The slopes along y and x and in all, and the greatest and least curvature, with lengths in sigmas.
-
-    In a volume, the curvature is that within the slice, plus half of that across.
+def _derivatives(cells: CoarseGrid, sigmas: tuple[float, ...], with_tensor: bool = False) -> list[Array]:
+    """The slope, and the greatest and least curvature, with lengths in sigmas. `with_tensor` adds the slope within the
+    slice, squared as a complex number. In a volume, the curvature is that within the slice, plus half of that across.
     """
     values = cells.values
-    z, y, x = np.divide(sigmas, cells.steps).astype(np.float32)
-    padded = np.pad(values, ((0, 0), (1, 1), (1, 1)), "edge")
-    rise = (padded[:, 2:] - padded[:, :-2]) * (y / 2)
-    down = rise[..., 1:-1]
-    across = (padded[:, 1:-1, 2:] - padded[:, 1:-1, :-2]) * (x / 2)
-    bend_y = ((padded[:, 2:, 1:-1] + padded[:, :-2, 1:-1]) / 2 - values) * y**2
-    bend_x = ((padded[:, 1:-1, 2:] + padded[:, 1:-1, :-2]) / 2 - values) * x**2
-    squares = down * down + across * across
-    mean = bend_y + bend_x
-    spread = np.sqrt(np.square(bend_y - bend_x) + np.square((rise[..., 2:] - rise[..., :-2]) * (x / 2)))
-    if len(values) > 1:
-        padded = np.pad(values, ((1, 1), (0, 0), (0, 0)), "edge")
-        squares += np.square((padded[2:] - padded[:-2]) * (z / 2))
-        mean += ((padded[2:] + padded[:-2]) / 2 - values) * z**2
-    return down, across, np.sqrt(squares), mean + spread, mean - spread
+    found = [np.empty_like(values) for _ in range(5 if with_tensor else 3)]
+    outputs = [*found, values[:0], values[:0]][:5]
+    scales = kernel_array(np.divide(sigmas, cells.steps))
+    width = values.shape[2]
+
+    def lines(start: int, stop: int) -> None:
+        _differentiate(values, scales, start, stop, np.empty((3, width + 2), np.float32), *outputs)
+
+    over_spans(lines, values.size // width, _PIXELS_PER_TASK // width)
+    return found
+
+
+@kernel
+def _differentiate(
+    values: Array,
+    scales: Array,
+    start: int,
+    stop: int,
+    rows: Array,
+    slope: Array,
+    valley: Array,
+    ridge: Array,
+    real: Array,
+    imaginary: Array,
+) -> None:
+    depth, height, width = values.shape
+    half = np.float32(0.5)
+    deep, tall, wide = scales[0], scales[1], scales[2]
+    for line in range(start, stop):
+        z, y = np.uint64(line // height), np.uint64(line % height)
+        before, behind = np.uint64(z - (z > 0)), np.uint64(z + (z + 1 < depth))
+        for row in range(3):
+            source = np.uint64(y - (y > 0) if row == 0 else y + (y + 1 < height) if row == 2 else y)
+            for x in range(width):
+                rows[row, x + 1] = values[z, source, x]
+            rows[row, 0], rows[row, width + 1] = rows[row, 1], rows[row, width]
+        for x in range(width):
+            own, near, far = rows[1, x + 1], values[before, y, x], values[behind, y, x]
+            down = (rows[2, x + 1] - rows[0, x + 1]) * half * tall
+            across = (rows[1, x + 2] - rows[1, x]) * half * wide
+            through = (far - near) * half * deep
+            bend_y = ((rows[2, x + 1] + rows[0, x + 1]) * half - own) * tall * tall
+            bend_x = ((rows[1, x + 2] + rows[1, x]) * half - own) * wide * wide
+            twist = (rows[2, x + 2] - rows[0, x + 2] - rows[2, x] + rows[0, x]) * half * tall * half * wide
+            mean = bend_y + bend_x + ((far + near) * half - own) * deep * deep
+            unequal = np.sqrt((bend_y - bend_x) * (bend_y - bend_x) + twist * twist)
+            slope[z, y, x] = np.sqrt(down * down + across * across + through * through)
+            valley[z, y, x], ridge[z, y, x] = mean + unequal, mean - unequal
+        for x in range(width if len(real) else 0):
+            down = (rows[2, x + 1] - rows[0, x + 1]) * half * tall
+            across = (rows[1, x + 2] - rows[1, x]) * half * wide
+            real[z, y, x], imaginary[z, y, x] = down * down - across * across, (down + down) * across
 
 
 def _extremes(pyramid: dict[int, CoarseGrid], space: ScaleSpace) -> Iterator[_Feature]:
@@ -186,7 +242,7 @@ def _colour(pyramid: dict[int, CoarseGrid], grey: float, space: ScaleSpace) -> I
     for octave in (0, 2):
         yield _soft(pyramid[octave].with_values(pyramid[octave].values - np.float32(grey)), 2), octave
     yield _above(pyramid, 3, space), 1
-    _, _, slope, valley, ridge = _derivatives(pyramid[1], space.sigmas(1))
+    slope, valley, ridge = _derivatives(pyramid[1], space.sigmas(1))
     for values in (valley, ridge):
         yield _soft(pyramid[1].with_values(values), 16), 1
     yield from _pooled(pyramid[1].with_values(slope), 1, (3,), space)

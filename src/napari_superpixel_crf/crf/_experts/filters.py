@@ -1,6 +1,7 @@
 """The expert for any structure: a committee of small networks on a bank of filters."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Annotated, Literal
 
 import numpy as np
@@ -8,6 +9,7 @@ from pydantic import Field
 
 from ..._learning.network import Committee, Schedule
 from ..._learning.svm import sigmoid
+from ..._parallel import kernel_array, over_spans, thread_map
 from ...image import Array, Image, as_volume
 from ...objects._morphology import apart, depth_map
 from ...regions._filters import CoarseGrid, Steps, gaussian, nearest_cells, whole_box
@@ -138,7 +140,8 @@ class FilterExpert(Expert):
         for part in painting.each():
             if any(part.image.image.units) and not rows:
                 reference = np.array([part.image.low, part.image.span])
-                windows = _windows(_planes(part.image, reference), _scale_space(part.image, part.zoom))
+                space = _scale_space(part.image, part.zoom)
+                windows = _windows([space.pyramid(plane, 1)[1] for plane in _planes(part.image, reference)], space)
             table, octaves, space = _bank(part.image, part.zoom, reference, windows)
             rows.append(_features_at(part, table, space))
             others.append(
@@ -199,7 +202,7 @@ def _scale_space(image: PreparedImage, zoom: float) -> ScaleSpace:
     return ScaleSpace(zoom * (image.image.ndim - 1), image.image.voxel, (1, *image.shape)[-3:], image.origin)
 
 
-def _planes(image: PreparedImage, reference: Array) -> list[Array]:
+def _planes(image: PreparedImage, reference: Array) -> Array:
     """The channels' mean, and then how each differs from it. Calibrated channels stay as they are."""
     if reference.size:
         gains = image.span / reference[1]
@@ -209,27 +212,35 @@ def _planes(image: PreparedImage, reference: Array) -> list[Array]:
         gains = np.minimum(image.span / image.span.min(), _LOUDEST)
         gains /= gains.max()
         offsets = gains * (image.low - image.low.min()) / image.span
-    channels = [plane * np.float32(a) + np.float32(b) for plane, a, b in zip(image.planes, gains, offsets, strict=True)]
-    if len(channels) == 1:
-        return channels
-    mean = sum(channels[1:], channels[0]) / np.float32(len(channels))
-    if reference.size:
-        return [mean, *channels]
-    return [mean, *(channel - mean for channel in channels[int(len(channels) <= 3) :])]
+    mixing = np.eye(len(gains))
+    if len(gains) > 1:
+        mean = mixing.mean(axis=0)
+        mixing = np.vstack([mean, mixing if reference.size else (mixing - mean)[int(len(gains) <= 3) :]])
+    weights, shifts = kernel_array(mixing * gains), kernel_array(mixing @ offsets)[:, np.newaxis]
+    pixels = image.planes.reshape(len(gains), -1)
+    planes = np.empty((len(mixing), pixels.shape[1]), np.float32)
+
+    def mix(start: int, stop: int) -> None:
+        part = planes[:, start:stop]
+        (np.matmul if len(gains) > 1 else np.multiply)(weights, pixels[:, start:stop], out=part)
+        part += shifts
+
+    over_spans(mix, pixels.shape[1], 1 << 16)
+    return planes.reshape(-1, *image.planes.shape[1:])
 
 
-def _windows(planes: list[Array], space: ScaleSpace) -> Array:
-    return np.array([window_of(plane, space) for plane in planes])
+def _windows(first_octaves: list[CoarseGrid], space: ScaleSpace) -> Array:
+    return np.array(thread_map(lambda cells: window_of(cells, space), first_octaves))
 
 
 def _bank(image: PreparedImage, zoom: float, reference: Array, windows: Array) -> tuple[Array, Array, ScaleSpace]:
     space = _scale_space(image, zoom)
 
-    def compute() -> tuple[Array, Array]:
-        planes = _planes(image, reference)
+    def scaling(first_octaves: list[CoarseGrid]) -> tuple[Array, Array]:
         if reference.size:
-            return filter_bank(planes, windows, np.array([unit_of(window) for window in windows]), space)
-        own = np.array(image.whole.value("windows", lambda: _windows(planes, space).tolist()))
-        return filter_bank(planes, own, np.full(len(own), unit_of(own[0])), space)
+            return windows, np.array([unit_of(window) for window in windows])
+        own = np.array(image.whole.value("windows", lambda: _windows(first_octaves, space).tolist()))
+        return own, np.full(len(own), unit_of(own[0]))
 
-    return *image.remember(("bank", zoom, reference.tobytes(), windows.tobytes()), compute), space
+    key = "bank", zoom, reference.tobytes(), windows.tobytes()
+    return *image.remember(key, lambda: filter_bank(partial(_planes, image, reference), scaling, space)), space
