@@ -25,6 +25,7 @@ from ._pet_ct import scan_quickshift
 
 Value = TypeVar("Value")
 
+_FAINT_BLUR = 0.35  # pixels; less moves under 2 % of a value, which is not worth a copy of the image
 _TEXTURE_REACH = 1.5  # pixels
 
 
@@ -177,6 +178,8 @@ class Superpixels(Memo):
         self.planes = gaussian(prepared.planes, self.in_pixels(blur))
         self.graph = RegionGraph(_ALGORITHMS[algorithm](self), self.voxel)
         self.colours = self.graph.means(self.planes)
+        if len(self.shape) == 2 and blur < _FAINT_BLUR:
+            self.planes = prepared.planes
         self.noise = prepared.noise
 
     def in_pixels(self, length: float) -> tuple[float, ...]:

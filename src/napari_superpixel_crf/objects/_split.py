@@ -28,8 +28,9 @@ class Basins:
     def __init__(self, mask: Array, voxel: tuple[float, float, float], width: float, hints: Hints | None) -> None:
         depth = depth_map(mask, voxel)
         regions = np.zeros(0, np.int32) if hints is None else hints.labels.ravel()
-        heights = depth if hints is None else _weighed(depth, hints)
-        heights = gaussian(heights, [min(0.05 * width, 3) / step for step in voxel])
+        heights = gaussian(
+            depth if hints is None else _weighed(depth, hints), [min(0.05 * width, 3) / step for step in voxel]
+        )
         moves = np.array([move for move in np.ndindex(3, 3, 3) if move != (1, 1, 1)]) - 1
         moves = moves[(moves[:, np.array(mask.shape) == 1] == 0).all(axis=1) & (np.abs(moves).sum(axis=1) <= 2)]
         ways = _ways(kernel_array(mask, bool), heights, moves, voxel).ravel()

@@ -144,7 +144,7 @@ def _separable(array: Array, taps: Sequence[Array], kept: Box = ()) -> Array:
     *leading, depth, height, width = array.shape
     z, y, x = (range(length)[part] for length, part in zip(array.shape[-3:], kept or every((1, 1, 1)), strict=True))
     source = kernel_array(array)
-    if len(taps[0]) > 1 or len(z) < depth:
+    if taps[0].tolist() != [1] or len(z) < depth:
         source = _in_planes(source.reshape(-1, depth, height * width), taps[0], np.ones(1), z, range(height * width))
     return _in_planes(source.reshape(-1, height, width), taps[1], taps[2], y, x).reshape(
         *leading, len(z), len(y), len(x)
@@ -159,7 +159,7 @@ def _in_planes(planes: Array, down: Array, across: Array, rows: range, columns: 
 
     def lines(start: int, stop: int) -> None:
         scratch = np.zeros((2, planes.shape[2] + weights.shape[1]), np.float32)
-        _filter(planes.ravel(), *planes.shape[1:], weights, layout, start, stop, target, scratch.ravel())
+        _filter(planes.ravel(), planes.shape[1], planes.shape[2], weights, layout, start, stop, target, scratch.ravel())
 
     over_spans(lines, len(planes) * len(rows), _PIXELS_PER_TASK // planes.shape[2])
     return target
