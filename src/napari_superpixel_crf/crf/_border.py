@@ -18,6 +18,7 @@ from .._parallel import kernel, kernel_array, over_spans
 from ..image import Array, Box
 from ..regions._filters import CoarseGrid, gaussian, nearest_cells
 from ..regions._graph import look_up
+from ..regions._planes import pixels_at
 from ._painting import PaintedImage, evenly
 from ._prepared import Superpixels
 
@@ -101,9 +102,7 @@ class Border:
         offsets = np.arange(-2, 3) * max(round(self._blur), 1)
         taps = np.exp(-0.5 * (offsets / self._blur) ** 2)
         at = np.ravel_multi_index((z, y + offsets[:, None], x + offsets), labels.shape, mode="clip").ravel()
-        scores = self._apply(
-            labels.ravel()[at], superpixels.planes.reshape(len(superpixels.planes), -1).take(at, axis=1)
-        )
+        scores = self._apply(labels.ravel()[at], pixels_at(superpixels.planes, at))
         terms = np.zeros((len(where), 3), np.float32)
         terms[:, 0] = scores.reshape(-1, 25) @ np.outer(taps, taps).ravel() / taps.sum() ** 2
         if detail is not None:

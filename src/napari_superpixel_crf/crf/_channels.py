@@ -12,6 +12,7 @@ from pydantic import Field
 from .._parallel import thread_map
 from ..errors import InputError
 from ..image import Array, Image, check_kind
+from ..regions._planes import pixels_spread
 from ._prepared import PreparedImage
 from ._strokes import Strokes
 
@@ -100,6 +101,8 @@ def _number(item: int | str, names: tuple[str, ...], count: int) -> int:
 
 def is_noise(image: PreparedImage, strokes: Strokes) -> Array:
     """For each channel: whether it shows no structure, in level or in roughness, and the same under all strokes."""
+    if all(image.image.units):
+        return np.zeros(image.image.n_channels, bool)
     plain = image.remember("plain", lambda: np.array(thread_map(_is_plain, image.planes)))
     plain = plain & [not unit for unit in image.image.units]
     for channel in np.flatnonzero(plain):
@@ -152,7 +155,7 @@ def signature(image: PreparedImage) -> Array:
     """
 
     def compute() -> Array:
-        values = np.sort(image.planes.reshape(len(image.planes), -1)[:, :: (image.planes[0].size // 10_000) | 1])
+        values = np.sort(pixels_spread(image.planes, 10_000))
         low, middle, high = values[:, (np.array([0.01, 0.5, 0.99]) * values.shape[1]).astype(int)].T
         clarity = np.clip((high - low) / (image.noise + 1e-9), 1, _CLEAREST)
         return np.column_stack([np.log(clarity), (middle - low + 1e-6) / (high - low + 2e-6)])

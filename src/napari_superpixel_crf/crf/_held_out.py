@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ import numpy as np
 from .._learning.svm import sigmoid
 from ..image import Array
 from ..regions._filters import Steps, nearest_cells
+from ..regions._planes import pixels_at
 from ._painting import NEVER_HELD_OUT, PaintedImage
 from ._training import Training
 
@@ -189,7 +191,13 @@ def held_out_of(model: Localizer) -> HeldOut | None:
 
 def _key(part: PaintedImage) -> int:
     planes = part.image.planes
-    return zlib.crc32(planes.take(np.linspace(0, planes.size - 1, _KEY_PIXELS).astype(np.intp)).tobytes(), planes.size)
+    size = math.prod(planes.shape)
+
+    def compute() -> int:
+        channels, where = np.divmod(np.linspace(0, size - 1, _KEY_PIXELS).astype(np.intp), size // len(planes))
+        return zlib.crc32(pixels_at(planes, where)[channels, np.arange(len(where))].tobytes(), size)
+
+    return part.image.remember("key", compute)
 
 
 def _was_painted(old: ImageMarks, where: Array) -> Array:

@@ -7,12 +7,13 @@ from typing import cast
 import numpy as np
 
 from .._learning.svm import sigmoid
-from ..image import Array, Box, as_volume
+from ..image import Array, Box
 from ..objects._counting import Counting, fill_holes
 from ..objects._split import Basins, Hints
 from ..regions._cut import minimum_cut
 from ..regions._filters import CoarseGrid, gaussian, whole_box
 from ..regions._graph import flooded, look_up
+from ..regions._planes import slabs
 from ._border import Border
 from ._energy import Energy
 from ._experts.mixture import Evidence
@@ -53,7 +54,10 @@ def infer(model: Model, evidence: Evidence, strokes: Strokes, settings: Settings
     def classes() -> Array:
         columns = np.flatnonzero(~np.isin(model.classes, list(cuts)))
         rest = model.classes[columns[evidence.odds[:, columns].argmax(axis=1)]]
-        result = np.where(objects > 0, look_up(np.array(owners, np.uint8), objects), graph.paint(rest))
+        result = graph.paint(rest)
+        by_object = np.array(owners, np.uint8)
+        for slab in slabs(objects.shape):
+            np.copyto(result[slab], look_up(by_object, objects[slab]), where=objects[slab] > 0)
         result.ravel()[strokes.where] = strokes.classes
         return result.reshape(superpixels.shape)
 
@@ -156,7 +160,7 @@ class Labelling:
             np.add(found, count, out=objects[box], where=found > 0)
             count += int(found.max())
         if self.learned.hot_spots:
-            barred = (as_volume(strokes.labels) > 0) | (False if taken is None else taken)
+            barred = [strokes.labels] if taken is None else [strokes.labels, taken]
             likely = self.evidence.predictions[0].odds[:, self.evidence.column(self.learned.value)] > 0
             smallest = counting.smallest if self.settings.smallest_width else 0
             self.learned.hot_spots.add(objects, superpixels, self.evidence.active, likely, barred, smallest)

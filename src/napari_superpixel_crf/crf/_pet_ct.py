@@ -6,14 +6,16 @@ That finds the lung field and what lies between the lungs, which limit where les
 from __future__ import annotations
 
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy import ndimage
 
 from ..errors import UnitsError
-from ..image import Array
+from ..image import Array, Box
 from ..objects._morphology import IN_SLICE
+from ..regions._planes import LazyPlanes, each_slab, in_box, slabs
 from ..regions._quickshift import quickshift_planes
 
 if TYPE_CHECKING:
@@ -35,48 +37,56 @@ _Area = tuple[Array, tuple[str, ...]]
 LEAST_HU = -1024.0
 _MOST_HU = 400.0  # denser bone and metal would only stretch the scale
 _LINKS = 30.0, 15.0  # what a unit of CT and of arsinh(SUV) counts in quick shift, against one pixel
-_SLAB_VOXELS = 1 << 21
 
 
-def hu_and_suv(superpixels: Superpixels, box: tuple[slice, ...] = ()) -> tuple[Array, Array]:
-    """The CT and the PET in a (z, y, x) box, in their own units."""
+def hu_and_suv(superpixels: Superpixels) -> LazyPlanes:
+    """The CT and the PET in their own units."""
     if sorted(superpixels.units) != ["HU", "SUV"]:
         raise UnitsError(
             'The "pet-ct" settings need two channels, CT in HU and PET in SUV; '
             "open both as one study and, if the PET is in SUV, say so with Units in the dock, --units HU,SUV "
             'or channel_units; or else use the preset "auto".'
         )
-    ct, pet = (
-        superpixels.sharp_planes[channel][box] * np.float32(superpixels.span[channel])
-        + np.float32(superpixels.low[channel])
-        for channel in map(superpixels.units.index, ("HU", "SUV"))
-    )
-    return ct, pet
+    planes = superpixels.sharp_planes
+
+    def read(index: int, box: Box) -> Array:
+        channel = superpixels.units.index(("HU", "SUV")[index])
+        values: Array = in_box(planes, channel, box) * np.float32(superpixels.span[channel])
+        values += np.float32(superpixels.low[channel])
+        return values
+
+    return LazyPlanes(planes.shape, read)
 
 
-def scan_planes(superpixels: Superpixels, box: tuple[slice, ...] = ()) -> Array:
+def scan_planes(superpixels: Superpixels) -> LazyPlanes:
     """CT from air at 0 to water at 1, and PET in SUV. Neither is negative, so ratios have a meaning."""
-    ct, pet = hu_and_suv(superpixels, box)
-    planes = np.empty((2, *ct.shape), np.float32)
-    np.clip(ct, LEAST_HU, _MOST_HU, out=planes[0])
-    planes[0] /= -LEAST_HU
-    planes[0] += 1
-    np.maximum(pet, 0, out=planes[1])
-    return planes
+    planes = hu_and_suv(superpixels)
+
+    def read(channel: int, box: Box) -> Array:
+        values = planes.read(channel, box)
+        if channel:
+            return np.maximum(values, 0, out=values)
+        np.clip(values, LEAST_HU, _MOST_HU, out=values)
+        values /= -LEAST_HU
+        values += 1
+        return values
+
+    return LazyPlanes(planes.shape, read)
 
 
 def scan_quickshift(superpixels: Superpixels) -> Array:
     """Quick shift in each slice, a few slices at a time to bound the memory."""
     labels = np.empty(superpixels.sharp_planes.shape[1:], np.int32)
-    count = 0
-    depth = max(1, _SLAB_VOXELS // labels[0].size)
-    for start in range(0, len(labels), depth):
-        slab = slice(start, start + depth)
-        planes = scan_planes(superpixels, (slab,))
+
+    def divide(planes: Array, slab: slice) -> int:
         np.arcsinh(planes[1], out=planes[1])  # the noise grows with the uptake
         planes *= np.array(_LINKS, np.float32).reshape(2, 1, 1, 1)
-        labels[slab] = quickshift_planes(planes, superpixels.size / 3, superpixels.size) + count
-        count = int(labels[slab].max()) + 1
+        labels[slab] = quickshift_planes(planes, superpixels.size / 3, superpixels.size)
+        return int(labels[slab].max()) + 1
+
+    counts = each_slab(scan_planes(superpixels), divide)
+    for slab, before in zip(slabs(labels.shape)[1:], accumulate(counts), strict=False):
+        labels[slab] += before
     return labels
 
 
@@ -188,7 +198,8 @@ def _everywhere(superpixels: Superpixels) -> _Area:
 def _in_thorax(superpixels: Superpixels) -> _Area:
     def find() -> Thorax:
         grid = tuple(slice(None, None, step) for step in grid_stride(superpixels.spacing))
-        return Thorax.find(*hu_and_suv(superpixels, grid), superpixels.spacing)
+        ct, pet = hu_and_suv(superpixels)[:, *grid]
+        return Thorax.find(ct, pet, superpixels.spacing)
 
     def compute() -> _Area:
         thorax = superpixels.whole.value("thorax", find)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import weakref
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
@@ -14,12 +15,13 @@ from .._memo import Memo
 from .._parallel import thread_map
 from ..image import Array, Image, as_volume
 from ..regions._colour import rgb_to_lab
-from ..regions._filters import despike, every, gaussian
+from ..regions._filters import blurred_planes, despike, every, gaussian
 from ..regions._graph import RegionGraph
 from ..regions._neighbourhood import Neighbourhood
+from ..regions._planes import LazyPlanes, Planes, filtered, pixels_at
 from ..regions._quickshift import quickshift_planes
 from ..regions._slic import grid_steps, slic_planes
-from ..regions._window import robust_range, scaled_planes
+from ..regions._window import lazily_scaled, range_of_planes, robust_range, scaled_planes
 from ._missing import filled, missing_pixels, padding_value
 from ._pet_ct import scan_quickshift
 
@@ -27,6 +29,7 @@ Value = TypeVar("Value")
 
 _FAINT_BLUR = 0.35  # pixels; less moves under 2 % of a value, which is not worth a copy of the image
 _TEXTURE_REACH = 1.5  # pixels
+_MOST_KEPT_VOXELS = 1 << 24  # of a PET study, whose lesions are so few that a stroke reads little of it
 
 
 class PreparedImage(Memo):
@@ -43,7 +46,7 @@ class PreparedImage(Memo):
         self.origin = origin
 
     @property
-    def planes(self) -> Array:
+    def planes(self) -> Planes:
         return self._scaled[0]
 
     @property
@@ -75,28 +78,39 @@ class PreparedImage(Memo):
         return self.remember("blank", compute)
 
     @property
-    def _scaled(self) -> tuple[Array, Array, Array]:
+    def _scaled(self) -> tuple[Planes, Array, Array]:
         return self.remember("planes", self._scale)
 
-    def _scale(self) -> tuple[Array, Array, Array]:
+    def _scale(self) -> tuple[Planes, Array, Array]:
         image = self.image if self._blank is None else filled(self.image, self._blank)
         low, high = self.whole.value(("range", image.n_channels), lambda: robust_range(image))
-        planes = despike(scaled_planes(image, low, high))
+        planes: Planes = (
+            filtered(lazily_scaled(image, low, high), despike, (0, 2, 2))
+            if _is_large_study(image)
+            else despike(scaled_planes(image, low, high))
+        )
         # Hot pixels may have set the first range.
-        bottom, top = self.whole.value(("clean range", image.n_channels), lambda: robust_range(Image(planes, 0)))
+        bottom, top = self.whole.value(("clean range", image.n_channels), lambda: range_of_planes(planes))
 
-        def rescale(channel: int) -> None:
-            planes[channel] -= np.float32(bottom[channel])
-            planes[channel] /= np.float32(top[channel] - bottom[channel])
+        def rescale(channel: int, values: Array) -> Array:
+            values -= np.float32(bottom[channel])
+            values /= np.float32(top[channel] - bottom[channel])
+            return values
 
-        thread_map(rescale, range(image.n_channels))
+        if isinstance(planes, LazyPlanes):
+            read = planes.read
+            planes = LazyPlanes(planes.shape, lambda channel, box: rescale(channel, read(channel, box)))
+        else:
+            thread_map(lambda channel: rescale(channel, planes[channel]), range(image.n_channels))
         return planes, low + bottom * (high - low), (top - bottom) * (high - low)
 
     @cached_property
     def noise(self) -> Array:
         """The usual deviation of a pixel from the line through its two neighbours, for each channel."""
-        rows = self.planes.reshape(len(self.planes), -1, self.shape[-1])
-        bends = np.abs(np.diff(rows[:, :: 1 + self.planes[0].size // 20_000], 2)).reshape(len(rows), -1)
+        _, depth, height, width = self.planes.shape
+        lines = np.arange(0, depth * height, 1 + depth * height * width // 20_000)
+        rows = pixels_at(self.planes, (lines[:, np.newaxis] * width + np.arange(width)).ravel())
+        bends = np.abs(np.diff(rows.reshape(len(rows), -1, width), 2)).reshape(len(rows), -1)
         return np.quantile(bends, 0.75, axis=1) / 3 if bends.size else np.zeros(len(rows))
 
     @property
@@ -143,9 +157,10 @@ class PreparedImage(Memo):
         """The image with the roughness of each channel as further channels."""
 
         def compute() -> PreparedImage:
-            detail = np.abs(self.planes - gaussian(self.planes, (0, 1, 1)))
+            sharp = self.planes[:]
+            detail = np.abs(sharp - gaussian(sharp, (0, 1, 1)))
             roughness = gaussian(detail, [_TEXTURE_REACH / step for step in self.image.voxel])
-            planes = np.concatenate([self.planes, roughness]) * np.float32(np.tile(self.span, 2)).reshape(-1, 1, 1, 1)
+            planes = np.concatenate([sharp, roughness]) * np.float32(np.tile(self.span, 2)).reshape(-1, 1, 1, 1)
             return PreparedImage(Image(planes.reshape(-1, *self.shape), 0, self.image.spacing), self.whole, self.origin)
 
         return self.remember("texture", compute)
@@ -175,7 +190,7 @@ class Superpixels(Memo):
         self.sharp_planes = prepared.planes
         # Even a slight blur parts equal integers, whose ties rounding would decide. Voxels need more: they are noisier.
         blur = 0.1 * size if len(self.shape) == 2 else 0.2 * (self.grain - 1)
-        self.planes = gaussian(prepared.planes, self.in_pixels(blur))
+        self.planes = blurred_planes(prepared.planes, self.in_pixels(blur))
         self.graph = RegionGraph(_ALGORITHMS[algorithm](self), self.voxel)
         self.colours = self.graph.means(self.planes)
         if len(self.shape) == 2 and blur < _FAINT_BLUR:
@@ -207,7 +222,7 @@ class Superpixels(Memo):
             black = min(self.low.min(), 0)
             top = (self.low + self.span).max() - black
             gain, offset = (np.float32(part / top).reshape(-1, 1, 1, 1) for part in (self.span, self.low - black))
-            return np.clip(self.sharp_planes * gain + offset, 0, 1)
+            return np.clip(self.sharp_planes[:] * gain + offset, 0, 1)
 
         return self.remember("from black", compute)
 
@@ -237,6 +252,12 @@ class WholeImage:
         return value
 
 
+def _is_large_study(image: Image) -> bool:
+    if image.pet_channel is None or image.ndim == 2 or math.prod(image.shape) <= _MOST_KEPT_VOXELS:
+        return False
+    return all(np.isfinite(image.data[..., own]).all() for own in range(image.n_channels) if own != image.pet_channel)
+
+
 def _slic(superpixels: Superpixels) -> Array:
     z, y, x = grid_steps(superpixels.stride, superpixels.voxel)
 
@@ -252,7 +273,7 @@ def _slic(superpixels: Superpixels) -> Array:
 def _quickshift(superpixels: Superpixels) -> Array:
     planes = superpixels.from_black()
     planes = (
-        rgb_to_lab(planes) if len(planes) == 3 else superpixels.sharp_planes * np.float32(100 / np.sqrt(len(planes)))
+        rgb_to_lab(planes) if len(planes) == 3 else superpixels.sharp_planes[:] * np.float32(100 / np.sqrt(len(planes)))
     )
     return quickshift_planes(planes, superpixels.size / 3, superpixels.size)
 

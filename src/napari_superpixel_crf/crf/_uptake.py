@@ -84,7 +84,7 @@ def _smoothed(superpixels: Superpixels, unit: str) -> Array:
     """Each region's mean in this unit. Small regions are noisy, so they are mixed with their neighbours."""
     channel = superpixels.units.index(unit)
     graph = superpixels.graph
-    means = graph.means(superpixels.sharp_planes[channel : channel + 1])[:, 0]
+    means = superpixels.remember("sharp colours", lambda: graph.means(superpixels.sharp_planes))[:, channel]
     side = (graph.areas.mean() * np.prod(superpixels.spacing)) ** (1 / 3)
     means = diffused(means, graph.ends, graph.borders, round(2 * (_SMOOTHING / side) ** 2))
     return means * np.float32(superpixels.span[channel]) + np.float32(superpixels.low[channel])

@@ -227,8 +227,14 @@ def _border_size(pixels: _Pixels, objects: Array, spacing: tuple[float, ...]) ->
     angles = SphericalVoronoi(np.vstack([directions, -directions]), threshold=1e-12).calculate_areas()[: len(offsets)]
     weights = (np.pi if objects.ndim == 2 else 4) * angles / angles.sum() * math.prod(spacing) / lengths
 
-    padded = np.pad(objects, 1)
-    places = np.ravel_multi_index([axis + 1 for axis in pixels.coordinates], padded.shape)
+    box = tuple(
+        slice(axis.min(initial=end), axis.max(initial=0) + 1)
+        for axis, end in zip(pixels.coordinates, objects.shape, strict=True)
+    )
+    padded = np.pad(objects[box], 1)
+    places = np.ravel_multi_index(
+        [axis + 1 - span.start for axis, span in zip(pixels.coordinates, box, strict=True)], padded.shape
+    )
     jumps = offsets @ [math.prod(padded.shape[axis + 1 :]) for axis in range(padded.ndim)]
     flat = padded.ravel()
     return weights @ np.array([pixels.sum(flat[places + jump] != pixels.owners) for jump in jumps])

@@ -5,12 +5,13 @@ import numpy as np
 from .._parallel import kernel, over_spans, parts, thread_map
 from ..image import Array
 from ._graph import look_up
+from ._planes import Planes, pixels_at
 
 _BAND_PIXELS = 1 << 17
 _STRAYS_PER_TASK = 1 << 13
 
 
-def connect(clusters: Array, planes: Array, colours: Array, min_area: int, across_slices: bool) -> Array:
+def connect(clusters: Array, planes: Planes, colours: Array, min_area: int, across_slices: bool) -> Array:
     """Number the face-connected regions from 0, in reading order.
 
     The largest piece of each cluster is a region, and so is every piece of at least `min_area` pixels.
@@ -30,28 +31,30 @@ def connect(clusters: Array, planes: Array, colours: Array, min_area: int, acros
     depth, height, width = clusters.shape
     flat = clusters.ravel()
     runs, starts, pieces = _pieces(flat.reshape(-1, width), height, across_slices and depth > 1)
-    areas, numbers = np.zeros((2, len(pieces)), np.int32)
+    areas = numbers = np.zeros(len(pieces), np.int32)  # a run gets its number once its area is of no more use
     largest = np.zeros(colours.shape[1], np.int32)
     strays = np.empty_like(flat)
     owners = np.empty_like(pieces)
     n_strays = _number_pieces(flat, starts, pieces, min_area, areas, largest, numbers, owners, strays)
-    regions = look_up(numbers, runs.ravel())
-    pixels = planes.reshape(len(planes), -1)
+    regions = look_up(numbers, runs.ravel(), out=runs.ravel())
+    del starts, pieces, areas, numbers
     extent = depth if across_slices else 1, height, width
 
-    def nearest(strays: Array) -> Array:
+    def nearest(strays: Array, pixels: Array) -> Array:
         choices = np.empty_like(strays)
         over_spans(
-            lambda a, b: _choose(regions, pixels, colours, owners, strays[a:b], choices[a:b], *extent),
+            lambda a, b: _choose(regions, pixels[a:b], colours, owners, strays[a:b], choices[a:b], *extent),
             len(strays),
             _STRAYS_PER_TASK,
         )
         return choices
 
     strays = strays[:n_strays]
+    pixels = np.ascontiguousarray(pixels_at(planes, strays).T)
     while strays.size:  # the regions grow into the strays, one layer at a time
-        regions[strays] = choices = nearest(strays)
-        strays = strays[choices < 0]
+        regions[strays] = choices = nearest(strays, pixels)
+        left = np.flatnonzero(choices < 0)
+        strays, pixels = strays[left], pixels.take(left, axis=0)
     return regions.reshape(clusters.shape)
 
 
@@ -176,7 +179,7 @@ def _number_pieces(
 @kernel
 def _choose(
     regions: Array,
-    planes: Array,
+    pixels: Array,
     colours: Array,
     owners: Array,
     strays: Array,
@@ -185,7 +188,7 @@ def _choose(
     height: int,
     width: int,
 ) -> None:
-    """For each stray pixel, the adjacent region of the nearest colour, or -1."""
+    """For each stray, whose colour is a row of `pixels`, the adjacent region of the nearest colour, or -1."""
     for index in range(len(strays)):
         pixel = strays[index]
         line = np.uint32(np.uint32(pixel) // np.uint32(width))
@@ -211,8 +214,8 @@ def _choose(
             region = regions[np.uint64(pixel + way * stride)] if 0 <= place + way < extent else -1
             if region >= 0:
                 distance = np.float32(0)
-                for channel in range(len(planes)):
-                    gap = planes[channel, np.uint64(pixel)] - colours[channel, np.uint64(owners[region])]
+                for channel in range(len(colours)):
+                    gap = pixels[index, channel] - colours[channel, np.uint64(owners[region])]
                     distance += gap * gap
                 if (distance < nearest) | (choice < 0):
                     choice = region

@@ -10,6 +10,7 @@ import numpy as np
 
 from .._parallel import kernel, kernel_array, over_spans
 from ..image import Array, Box
+from ._planes import LazyPlanes, Planes, filtered
 
 _REACH = 3.0  # in standard deviations
 _PIXELS_PER_TASK = 1 << 17
@@ -22,6 +23,14 @@ def gaussian(array: Array, sigmas: Sequence[float], kept: Box = ()) -> Array:
     """Blur along the last three axes, with a sigma for each. With a box that has steps, copy out only its pixels."""
     taps = [_gaussian_taps(float(sigma) * (length > 1)) for sigma, length in zip(sigmas, array.shape[-3:], strict=True)]
     return _separable(array, taps, kept) if kept or max(map(len, taps)) > 1 else array
+
+
+def blurred_planes(planes: Planes, sigmas: Sequence[float]) -> Planes:
+    """Their `gaussian`, which is lazy if they are."""
+    if not isinstance(planes, LazyPlanes):
+        return gaussian(planes, sigmas)
+    reach = [len(_gaussian_taps(float(sigma))) // 2 for sigma in sigmas]
+    return filtered(planes, lambda values: gaussian(values, sigmas), reach)
 
 
 def correlate(volume: Array, taps: Array, axis: int) -> Array:
@@ -86,25 +95,29 @@ class CoarseGrid:
     def with_values(self, values: Array) -> CoarseGrid:
         return CoarseGrid(values, self.steps, self.start)
 
+    @classmethod
+    def of_channel(
+        cls, planes: Planes, channel: int, sigmas: tuple[float, ...], steps: Steps, origin: tuple[int, ...]
+    ) -> CoarseGrid:
+        """The `coarser` grid of one of the planes."""
+        if not isinstance(planes, LazyPlanes):
+            return cls(planes[channel], (1, 1, 1)).coarser(sigmas, steps, origin)
+        box, start = _thinning(planes.shape[1:], (1, 1, 1), (0, 0, 0), steps, origin)
+        return cls(blurred_planes(planes, sigmas)[channel, *box], steps, start)
+
     def coarser(self, sigmas: tuple[float, ...], steps: Steps, origin: tuple[int, ...]) -> CoarseGrid:
         """Blurred by `sigmas` pixels, on a grid whose `steps` are multiples of these.
 
         The grid is anchored to the whole image, in which this one's first pixel lies at `origin`.
         """
-        box = []
-        start = []
-        for length, own, step, first, at in zip(self.values.shape, self.steps, steps, self.start, origin, strict=True):
-            skipped = min(-(at + first) % step // own, length - 1)
-            box.append(slice(skipped, None, step // own))
-            start.append(first + skipped * own)
-        blurred = gaussian(self.values, np.divide(sigmas, self.steps).tolist(), tuple(box))
-        return CoarseGrid(blurred, steps, tuple(start))
+        box, start = _thinning(self.values.shape, self.steps, self.start, steps, origin)
+        return CoarseGrid(gaussian(self.values, np.divide(sigmas, self.steps).tolist(), box), steps, start)
 
     def at(self, box: Box) -> Array:
         """Linear interpolation at the pixels of a box, whose slices have a start, a stop and perhaps a step."""
         axes = list(zip(box, self.start, self.steps, strict=True))
-        if all((part.start, part.step) == (first, step) for part, first, step in axes):
-            return self.values
+        if all((part.start, part.step or 1) == (first, step) for part, first, step in axes):
+            return self.values[tuple(slice(len(range(part.stop)[part])) for part in box)]
         places = [np.maximum(np.arange(p.start, p.stop, p.step) - first, 0) / step for p, first, step in axes]
         z, y, x = (part.astype(np.uint32) for part in places)
         deep, down, across = (kernel_array(part % 1) for part in places)
@@ -116,6 +129,19 @@ class CoarseGrid:
 
         over_spans(lines, found.shape[0] * found.shape[1], _PIXELS_PER_TASK // found.shape[2])
         return found
+
+
+def _thinning(
+    shape: tuple[int, ...], own_steps: Steps, own_start: tuple[int, ...], steps: Steps, origin: tuple[int, ...]
+) -> tuple[Box, tuple[int, ...]]:
+    """The cells of a grid that lie on a coarser one, and the pixel of the first."""
+    box = []
+    start = []
+    for length, own, step, first, at in zip(shape, own_steps, steps, own_start, origin, strict=True):
+        skipped = min(-(at + first) % step // own, length - 1)
+        box.append(slice(skipped, None, step // own))
+        start.append(first + skipped * own)
+    return tuple(box), tuple(start)
 
 
 def every(steps: Steps) -> Box:

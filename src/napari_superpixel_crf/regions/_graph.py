@@ -9,6 +9,7 @@ import numpy as np
 
 from .._parallel import kernel, kernel_array, over_spans, parts, thread_map, together
 from ..image import Array
+from ._planes import LazyPlanes, Planes, slabs
 
 _BAND_PIXELS = 1 << 17
 _LOOK_UPS_PER_TASK = 1 << 18
@@ -56,17 +57,18 @@ class RegionGraph:
         """For each edge, its share of the borders of its two regions."""
         return 2 * self.borders / look_up(self.perimeters, self.ends).sum(axis=0)
 
-    def means(self, planes: Array) -> Array:
+    def means(self, planes: Planes) -> Array:
         """The (n, C) mean of each of the (C, Z, Y, X) planes in each region. Its columns are contiguous."""
         if planes.shape[1:] != self.labels.shape:
             raise ValueError(f"Planes of shape {planes.shape} do not fit regions of shape {self.labels.shape}.")
-        labels = self.labels.ravel().view(np.uint32)
+        pieces = slabs(planes.shape) if isinstance(planes, LazyPlanes) else [slice(None)]
         areas = np.maximum(self.areas, 1)
         means = np.empty((len(planes), self.n), np.float32)
 
         def average(channel: int) -> None:
             sums = np.zeros(self.n)
-            _add_up(labels, kernel_array(planes[channel]).ravel(), sums)
+            for slab in pieces:
+                _add_up(self.labels[slab].ravel().view(np.uint32), kernel_array(planes[channel, slab]).ravel(), sums)
             np.divide(sums, areas, out=means[channel])
 
         thread_map(average, range(len(planes)))
@@ -88,9 +90,9 @@ class RegionGraph:
         return look_up(values, self.labels)
 
 
-def look_up(table: Array, indices: Array) -> Array:
-    """`table[indices]` on every core, for indices known to be in range."""
-    found = np.empty(indices.shape, table.dtype)
+def look_up(table: Array, indices: Array, out: Array | None = None) -> Array:
+    """`table[indices]` on every core, for indices known to be in range. `out` may be the indices themselves."""
+    found = np.empty(indices.shape, table.dtype) if out is None else out
     # Only bits move, so numbers of one size share a kernel.
     source, target = (part.view(f"u{table.itemsize}") for part in (kernel_array(table, table.dtype), found.ravel()))
     flat = kernel_array(indices, np.int32).ravel().view(np.uint32)

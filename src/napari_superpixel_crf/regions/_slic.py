@@ -15,6 +15,7 @@ from .._parallel import kernel, kernel_array, over_spans, together
 from ..errors import InputError
 from ..image import Array, Image, as_image
 from ._connect import connect
+from ._planes import LazyPlanes, Planes, slabs
 from ._window import robust_range, scaled_planes
 
 _CHUNK = 256  # blocks whose centres and sums fit in the fastest cache
@@ -60,13 +61,12 @@ def grid_steps(size: float, voxel: tuple[float, float, float]) -> tuple[int, int
     return z, y, x
 
 
-def slic_planes(planes: Array, step: tuple[int, int, int], compactness: float, iterations: int = 5) -> Array:
+def slic_planes(planes: Planes, step: tuple[int, int, int], compactness: float, iterations: int = 5) -> Array:
     """Connected int32 regions, numbered from 0, of finite (C, Z, Y, X) planes.
 
     The distance is Δcolour² + compactness² · Σ(Δaxis / step)². The grid of `step` pixels starts at the origin, and
     its centres move `iterations` times. With a z step of 1, each region lies within one slice.
     """
-    planes = kernel_array(planes)
     # The floor lets position decide between equal colours; the ceiling keeps the padding centres out of reach.
     grid = _Grid(planes, step, min(max(compactness, 1e-4), 1e6))
     for iteration in range(iterations):
@@ -85,7 +85,7 @@ class _Grid:
     Block `b` has the candidates `b + shifts`.
     """
 
-    def __init__(self, planes: Array, step: tuple[int, int, int], compactness: float) -> None:
+    def __init__(self, planes: Planes, step: tuple[int, int, int], compactness: float) -> None:
         self.shape = shape = np.array(planes.shape[1:])
         self.step = np.minimum(step, shape)
         cells = -(-shape // self.step)
@@ -107,9 +107,7 @@ class _Grid:
         real = self.centres[:, : self.n_blocks].reshape(-1, *self.blocks)[:, choice[0] :, choice[1] :, choice[2] :]
         real[1:4] = ((self.step - 1) / 2 * weights).reshape(3, 1, 1, 1)
         self.pixels = np.empty((len(planes), len(self.places), self.n_blocks), np.float32)
-        real[4:], _ = together(
-            lambda: _seed_colours(planes, self.step), lambda: self._transfer(planes, self.pixels, to_blocks=True)
-        )
+        real[4:], _ = together(lambda: _seed_colours(planes, self.step), lambda: self._store(planes))
 
     def move_centres(self, iteration: int) -> None:
         """One k-means step. A large cell's mean needs only a lattice of its pixels, another one each time."""
@@ -136,30 +134,46 @@ class _Grid:
         over_spans(divide, self.n_blocks, span)
 
     def clusters(self) -> Array:
-        """Each pixel's nearest centre, as a (Z, Y, X) volume."""
-        nearest = np.empty((len(self.places), self.n_blocks), np.int32)
+        """Each pixel's nearest centre, as a (Z, Y, X) volume. It is the last step, and uses up the pixels."""
+        nearest = self.pixels[0].view(np.int32)
         every = np.arange(len(self.places))
         no_sums = np.empty((0, 0), np.float32)
         over_spans(lambda start, stop: self._sweep(every, start, stop, no_sums, nearest), self.n_blocks, self.span)
+        self.pixels.resize((1, *nearest.shape), refcheck=False)  # frees the other channels, so `nearest` is void
         clusters = np.empty(tuple(self.shape), np.int32)
-        self._transfer(clusters[None], nearest[None], to_blocks=False)
+        self._transfer(clusters[None], self.pixels, to_blocks=False)
         return clusters
+
+    def _store(self, planes: Planes) -> None:
+        """A few layers of blocks at a time, if the planes are lazy."""
+        if not isinstance(planes, LazyPlanes):
+            return self._transfer(kernel_array(planes), self.pixels, to_blocks=True)
+        depth, lead = self.step[0], self.lead[0]
+        for layers in slabs((self.blocks[0], depth * self.shape[1], self.shape[2])):
+            first = max(layers.start * depth - lead, 0)
+            part = planes[:, first : layers.stop * depth - lead]
+            self._transfer(part, self.pixels, to_blocks=True, layers=layers, first=first)
 
     def _sweep(self, places: Array, start: int, stop: int, sums: Array, nearest: Array) -> None:
         scratch = np.empty((2, _CHUNK), np.float32), np.empty(_CHUNK, np.int32)
         geometry = self.positions, self.corners, self.shifts
         _assign(self.pixels, self.centres, *geometry, places, start, stop, sums, nearest, *scratch)
 
-    def _transfer(self, volume: Array, stored: Array, to_blocks: bool) -> None:
+    def _transfer(
+        self, volume: Array, stored: Array, to_blocks: bool, layers: slice = slice(None), first: int = 0
+    ) -> None:
+        """Some `layers` of blocks, and a `volume` that starts at the slice `first`."""
         arrays = volume.view(np.int32), stored.view(np.int32)  # only bits move, so one kernel serves both types
+        layout = self.step, self.lead + np.array([first, 0, 0]), self.blocks
+        low, high = (int(end * self.blocks[1]) for end in layers.indices(self.blocks[0])[:2])
         over_spans(
-            lambda start, stop: _rearrange(*arrays, self.step, self.lead, self.blocks, start, stop, to_blocks),
-            int(self.blocks[0] * self.blocks[1]),
+            lambda start, stop: _rearrange(*arrays, *layout, low + start, low + stop, to_blocks),
+            high - low,
             int(-(-self.span // self.blocks[2])),
         )
 
 
-def _seed_colours(planes: Array, step: Array) -> Array:
+def _seed_colours(planes: Planes, step: Array) -> Array:
     """The median of three pixels in the middle of each cell, so that a hot pixel does not claim a centre."""
     z, y, x = (np.arange(0, n, side) + side // 2 for n, side in zip(planes.shape[1:], step, strict=True))
     rows = planes[:, np.minimum(z, planes.shape[1] - 1)[:, None], np.minimum(y, planes.shape[2] - 1)]

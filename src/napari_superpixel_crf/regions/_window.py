@@ -1,11 +1,13 @@
 """From pixels of any type and range to float32 planes."""
 
+from collections.abc import Callable
 from functools import lru_cache
 
 import numpy as np
 
 from .._parallel import over_spans, thread_map
-from ..image import Array, Image, as_volume
+from ..image import Array, Box, Image, as_volume
+from ._planes import LazyPlanes, Planes, pixels_at
 
 SAMPLE_SIZE = 32_768
 _TAIL = 0.1  # per cent at each end, so that hot and dead pixels do not set the range
@@ -34,14 +36,24 @@ def _sample_places(shape: tuple[int, ...]) -> tuple[Array, ...]:
 
 def robust_range(image: Image) -> tuple[Array, Array]:
     """The low and high end of each channel, without outliers. High is always above low."""
+    return _range(lambda own: _sample_channel(image, own), lambda own: image.data[..., own], image.n_channels)
 
+
+def range_of_planes(planes: Planes) -> tuple[Array, Array]:
+    """The `robust_range` of finite planes."""
+    shape = planes.shape[1:]
+    values = pixels_at(planes, np.ravel_multi_index(_sample_places(shape), shape)).astype(np.float64)
+    return _range(lambda own: values[own], lambda own: planes[own], len(planes))
+
+
+def _range(sampled: Callable[[int], Array], whole: Callable[[int], Array], n_channels: int) -> tuple[Array, Array]:
     def tails(channel: int) -> Array:
         # Sorting has vector code, and selecting two ranks from unsorted values has none.
-        return np.percentile(np.sort(_sample_channel(image, channel)), [_TAIL, 100 - _TAIL])
+        return np.percentile(np.sort(sampled(channel)), [_TAIL, 100 - _TAIL])
 
-    low, high = np.transpose(thread_map(tails, range(image.n_channels)))
+    low, high = np.transpose(thread_map(tails, range(n_channels)))
     for channel in np.flatnonzero(high <= low):  # a few small objects on a background of one value
-        pixels = image.data[..., channel]
+        pixels = whole(channel)
         finite = pixels[np.isfinite(pixels)]
         if finite.size:
             low[channel] = finite.min()
@@ -67,6 +79,46 @@ def scaled_planes(image: Image, low: Array, high: Array) -> Array:
     return planes
 
 
+def lazily_scaled(scan: Image, low: Array, high: Array) -> LazyPlanes:
+    """The `scaled_planes` of a volume whose only gaps are in its PET."""
+    exact = np.result_type(scan.data.dtype, np.float32)
+    everything = tuple(slice(0, length) for length in scan.shape)
+    reached, has_holes = _reach(scan.not_covered, everything)
+
+    def read(channel: int, box: Box) -> Array:
+        is_pet = channel == scan.pet_channel
+        spans = zip(reached if is_pet else everything, scan.shape, box, strict=True)
+        sources = [_mirrored(span, length)[part] for span, length, part in spans]
+        seen = [slice(int(places.min()), int(places.max()) + 1) for places in sources]
+        if is_pet and has_holes:
+            seen[1:] = reached[1:]
+        source = scan.data[*seen, channel]
+        values = np.empty(source.shape, np.float32)
+        _scale(source, values, exact.type(low[channel]), exact.type(high[channel] - low[channel]))
+        for part in values:
+            _fill_gaps(part)
+        for axis, places in enumerate(sources):
+            if seen[axis] != box[axis]:
+                values = values.take(places - seen[axis].start, axis)
+        return values
+
+    return LazyPlanes((scan.n_channels, *scan.shape), read)
+
+
+def _reach(gaps: Array | None, everything: Box) -> tuple[Box, bool]:
+    """The box around all that is no gap, and whether there are gaps in it."""
+    if gaps is None or gaps.all():
+        return everything, False
+    ends = [np.flatnonzero(~gaps.all(axis=others))[[0, -1]].tolist() for others in ((1, 2), (0, 2), (0, 1))]
+    box = tuple(slice(first, last + 1) for first, last in ends)
+    return box, bool(gaps[box].any())
+
+
+def _mirrored(span: slice, length: int) -> Array:
+    """For each place along an axis, the one in `span` that it mirrors."""
+    return np.pad(np.arange(span.start, span.stop), (span.start, length - span.stop), "symmetric")
+
+
 def _scale(source: Array, target: Array, offset: np.generic, span: np.generic) -> None:
     def rows(start: int, stop: int) -> None:
         with np.errstate(over="ignore", invalid="ignore"):
@@ -88,7 +140,7 @@ def _mirror_outwards(plane: Array) -> None:
             _fill_gaps(part)
         for axis, span in enumerate(box):
             slices = np.moveaxis(plane, axis, 0)
-            sources = np.pad(np.arange(span.start, span.stop), (span.start, len(slices) - span.stop), "symmetric")
+            sources = _mirrored(span, len(slices))
             for place in np.flatnonzero(sources != np.arange(len(slices))):
                 slices[place] = slices[sources[place]]
 

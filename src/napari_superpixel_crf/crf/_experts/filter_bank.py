@@ -10,6 +10,7 @@ import numpy as np
 from ..._parallel import kernel, kernel_array, over_spans, thread_map
 from ...image import Array
 from ...regions._filters import CoarseGrid, Steps, gaussian, spread, whole_box
+from ...regions._planes import Planes
 
 _OCTAVES = 6
 _LEVELS_PER_UNIT = 24  # of a feature, in the 8 bits that store it
@@ -24,14 +25,14 @@ _Feature = tuple[CoarseGrid, int]
 
 
 def filter_bank(
-    planes: Callable[[], Array], windows: Callable[[list[CoarseGrid]], tuple[Array, Array]], space: ScaleSpace
+    planes: Callable[[], Planes], windows: Callable[[list[CoarseGrid]], tuple[Array, Array]], space: ScaleSpace
 ) -> tuple[Array, Array]:
     """The (features, cells) table in 8 bits, and each feature's octave.
 
     The first plane gets every filter, and the others those for level and fine structure. `windows` gives the window
     and the unit of each plane from its first octave.
     """
-    pyramids = thread_map(lambda plane: space.pyramid(plane, _OCTAVES), planes())
+    pyramids = space.pyramids(planes(), _OCTAVES)
     own, units = windows([pyramid[1] for pyramid in pyramids])
 
     def rescale(index: int) -> None:
@@ -84,8 +85,11 @@ class ScaleSpace:
             )
         return rungs
 
-    def pyramid(self, plane: Array, last: int) -> dict[int, CoarseGrid]:
-        return self.climb(CoarseGrid(plane, (1, 1, 1)).coarser(self.sigmas(0), self.steps(0), self.origin), 0, last)
+    def pyramids(self, planes: Planes, last: int) -> list[dict[int, CoarseGrid]]:
+        first = self.sigmas(0), self.steps(0), self.origin
+        return thread_map(
+            lambda own: self.climb(CoarseGrid.of_channel(planes, own, *first), 0, last), range(len(planes))
+        )
 
     def on_grid(self, cells: CoarseGrid) -> Array:
         """The values at the cells of octave 1, where the features are kept."""

@@ -10,9 +10,10 @@ from pydantic import Field
 from ..._learning.network import Committee, Schedule
 from ..._learning.svm import sigmoid
 from ..._parallel import kernel_array, over_spans, thread_map
-from ...image import Array, Image, as_volume
+from ...image import Array, Box, Image, as_volume
 from ...objects._morphology import apart, depth_map
-from ...regions._filters import CoarseGrid, Steps, gaussian, nearest_cells, whole_box
+from ...regions._filters import CoarseGrid, Steps, gaussian, nearest_cells
+from ...regions._planes import LazyPlanes, Planes
 from .._painting import FOLDS, PaintedImage, Painting, PixelSamples, evenly
 from .._prepared import PreparedImage, ScaledImage
 from .._training import Training
@@ -104,8 +105,8 @@ class FilterExpert(Expert):
         outputs = self._outputs(scaled.image, scaled.zoom)
         graph = scaled.superpixels.graph
         count = len(outputs) - self.sees_cores
-        box = whole_box(graph.labels.shape)
-        means = [graph.means(cells.at(box)[np.newaxis])[:, 0] for cells in outputs[:count]]
+        fine = LazyPlanes((count, *graph.labels.shape), lambda index, box: outputs[index].at(box))
+        means = list(graph.means(fine).T)
         odds = np.transpose(self._for_classes(means))
         return Prediction(odds, self._detail(scaled.image, scaled.zoom), outputs[-1] if self.sees_cores else None)
 
@@ -140,8 +141,7 @@ class FilterExpert(Expert):
         for part in painting.each():
             if any(part.image.image.units) and not rows:
                 reference = np.array([part.image.low, part.image.span])
-                space = _scale_space(part.image, part.zoom)
-                windows = _windows([space.pyramid(plane, 1)[1] for plane in _planes(part.image, reference)], space)
+                windows = _own_windows(part.image, part.zoom, reference)
             table, octaves, space = _bank(part.image, part.zoom, reference, windows)
             rows.append(_features_at(part, table, space))
             others.append(
@@ -202,7 +202,7 @@ def _scale_space(image: PreparedImage, zoom: float) -> ScaleSpace:
     return ScaleSpace(zoom * (image.image.ndim - 1), image.image.voxel, (1, *image.shape)[-3:], image.origin)
 
 
-def _planes(image: PreparedImage, reference: Array) -> Array:
+def _planes(image: PreparedImage, reference: Array) -> Planes:
     """The channels' mean, and then how each differs from it. Calibrated channels stay as they are."""
     if reference.size:
         gains = image.span / reference[1]
@@ -217,7 +217,15 @@ def _planes(image: PreparedImage, reference: Array) -> Array:
         mean = mixing.mean(axis=0)
         mixing = np.vstack([mean, mixing if reference.size else (mixing - mean)[int(len(gains) <= 3) :]])
     weights, shifts = kernel_array(mixing * gains), kernel_array(mixing @ offsets)[:, np.newaxis]
-    pixels = image.planes.reshape(len(gains), -1)
+    sharp = image.planes
+    if isinstance(sharp, LazyPlanes):
+
+        def read(index: int, box: Box) -> Array:
+            terms = (weight * sharp.read(channel, box) for channel, weight in enumerate(weights[index]) if weight)
+            return sum(terms, shifts[index, 0])
+
+        return LazyPlanes((len(mixing), *sharp.shape[1:]), read)
+    pixels = sharp.reshape(len(gains), -1)
     planes = np.empty((len(mixing), pixels.shape[1]), np.float32)
 
     def mix(start: int, stop: int) -> None:
@@ -227,6 +235,13 @@ def _planes(image: PreparedImage, reference: Array) -> Array:
 
     over_spans(mix, pixels.shape[1], 1 << 16)
     return planes.reshape(-1, *image.planes.shape[1:])
+
+
+def _own_windows(image: PreparedImage, zoom: float, reference: Array) -> Array:
+    space = _scale_space(image, zoom)
+    return image.remember(
+        ("windows", zoom), lambda: _windows([own[1] for own in space.pyramids(_planes(image, reference), 1)], space)
+    )
 
 
 def _windows(first_octaves: list[CoarseGrid], space: ScaleSpace) -> Array:

@@ -13,6 +13,7 @@ import numpy as np
 from pydantic import Field
 
 from ...image import Array
+from ...regions._planes import pixels_at
 from .._prepared import Superpixels
 from .._strokes import PaintedRegions
 from .stain_background import Background, Direction, along_and_across, quantile, thin
@@ -283,7 +284,7 @@ def _ground_under_crowd(superpixels: Superpixels, direction: Direction, usual: A
     if not _BULK_LEVELS[0] < quantile((thin(estimated) - ground) @ projection, 0.5) < _BULK_LEVELS[1]:
         return None
     places = np.arange(0, superpixels.graph.labels.size, (superpixels.graph.labels.size // _PIXELS) | 1)
-    pixels = superpixels.planes.reshape(len(superpixels.planes), -1)[:, places].T
+    pixels = pixels_at(superpixels.planes, places).T
     gaps = quantile((pixels - ground) @ projection, _GAPS)
     beside = (pixels - estimated[superpixels.graph.labels.take(places)]) @ projection
     # Where the image has objects of its own, they rise further above the bulk than anything dips below it.

@@ -12,8 +12,11 @@ from scipy import ndimage, sparse
 
 from ..._learning.sparse import SparseClassifier
 from ..._learning.svm import logistic
+from ..._parallel import thread_map
 from ...image import Array
 from ...objects._morphology import IN_SLICE, link_nodes
+from ...regions._graph import RegionGraph
+from ...regions._planes import Planes, each_slab
 from .._prepared import Superpixels
 from .._strokes import PaintedRegions
 from ..settings import Settings
@@ -37,7 +40,7 @@ class DetectorInput:
     width: float
     odds: Array
     active: Array
-    intensities: Callable[[Superpixels], Array]
+    intensities: Callable[[Superpixels], Planes]
 
 
 @dataclass(frozen=True)
@@ -211,22 +214,35 @@ def _patches(source: DetectorInput, size: int) -> _Patches:
 
     def compute() -> _Patches:
         planes = source.intensities(superpixels)
-        if len(planes) == 3:
-            planes = np.concatenate([planes, planes.mean(axis=0, keepdims=True)])
-        depth, height, width = planes.shape[1:]
+        _, depth, height, width = planes.shape
         shape = depth, -(-height // size), -(-width // size)
-        y, x = np.ogrid[:height, :width]
-        patch = (y // size * shape[2] + x // size).astype(np.int32).ravel()
-        ones = np.ones(patch.size, np.float32)
-        extent = superpixels.graph.n, shape[1] * shape[2]
-        # Slice by slice, because a whole volume's temporaries would be several times its size.
-        overlaps = [
-            sparse.coo_array((ones, (labels.ravel(), patch)), extent).tocsc() for labels in superpixels.graph.labels
-        ]
-        descriptors = [np.hstack([patch_descriptors(plane[z : z + 1], size) for plane in planes]) for z in range(depth)]
-        return _Patches(shape, np.vstack(descriptors), sparse.hstack(overlaps, "csc").tocsr())
+        n_planes = len(planes) + (len(planes) == 3)
+        descriptors = np.empty((depth, shape[1] * shape[2], 4 * n_planes), np.float32)
+
+        def describe(values: Array, slab: slice) -> None:
+            if len(values) == 3:
+                values = np.concatenate([values, values.mean(axis=0, keepdims=True)])
+            for z, rows in enumerate(descriptors[slab]):
+                rows[:] = np.hstack([patch_descriptors(plane[z : z + 1], size) for plane in values])
+
+        each_slab(planes, describe)
+        return _Patches(shape, descriptors.reshape(-1, 4 * n_planes), _overlaps(superpixels.graph, size, shape))
 
     return superpixels.remember(("patches", size, source.intensities), compute)
+
+
+def _overlaps(graph: RegionGraph, size: int, shape: tuple[int, ...]) -> sparse.csr_array:
+    y, x = np.ogrid[: graph.labels.shape[1], : graph.labels.shape[2]]
+    patch = (y // size * shape[2] + x // size).astype(np.int32).ravel()
+    ones = np.ones(patch.size, np.float32)
+    extent = graph.n, shape[1] * shape[2]
+    # Slice by slice, because a whole volume's temporaries would be several times its size.
+    slices = thread_map(
+        lambda labels: sparse.coo_array((ones, (labels.ravel(), patch)), extent).tocsc().copy(), graph.labels
+    )
+    joined = sparse.hstack(slices, "csc")
+    del slices
+    return joined.tocsr()
 
 
 def patch_descriptors(plane: Array, size: int) -> Array:

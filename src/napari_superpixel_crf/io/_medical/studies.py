@@ -226,8 +226,9 @@ def _as_image(path: Path, volumes: list[Volume], derivation: SuvDerivation | Non
     geometry, voxels = first.geometry, first.voxels
     if len(volumes) == 2:
         geometry = replace(geometry, fused=last.geometry)
-        voxels = _fuse(path, *volumes)
-    data = standard_array(voxels if voxels.ndim == 4 else voxels[..., np.newaxis], geometry)
+        data = _fuse(path, *volumes)
+    else:
+        data = standard_array(voxels if voxels.ndim == 4 else voxels[..., np.newaxis], geometry)
     units = [volume.unit for volume in volumes]
     names = [volume.name for volume in volumes]
     return Image(
@@ -256,10 +257,12 @@ def _own_pet(path: Path, pet: Volume, fused: Array, grid: Geometry) -> Pet:
 
 
 def _fuse(path: Path, ct: Volume, pet: Volume) -> Array:
-    """Both on the CT's grid, with NaN where the PET does not reach."""
+    """Both on the CT's grid as a `standard_array`, with NaN where the PET does not reach."""
     if ct.voxels.ndim > 3 or pet.voxels.ndim > 3:
         raise InputError(f"The CT or PET in {path} has several values in each voxel; save each with one.")
-    return np.stack([ct.voxels, resample(pet, ct.geometry, outside=np.nan)], axis=-1, dtype=np.float32)
+    both = [ct.geometry.to_standard(own) for own in (ct.voxels, resample(pet, ct.geometry, outside=np.nan))]
+    fused = np.stack(both, axis=-1, out=np.empty((*both[0].shape, 2), np.float32))
+    return fused[0] if len(fused) == 1 else fused
 
 
 def _modality_by_name(path: Path) -> str:
