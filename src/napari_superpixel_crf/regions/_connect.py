@@ -31,13 +31,13 @@ def connect(clusters: Array, planes: Planes, colours: Array, min_area: int, acro
     depth, height, width = clusters.shape
     flat = clusters.ravel()
     runs, starts, pieces = _pieces(flat.reshape(-1, width), height, across_slices and depth > 1)
-    areas = numbers = np.zeros(len(pieces), np.int32)  # a run gets its number once its area is of no more use
+    numbers = np.zeros(len(pieces), np.int32)
     largest = np.zeros(colours.shape[1], np.int32)
     strays = np.empty_like(flat)
     owners = np.empty_like(pieces)
-    n_strays = _number_pieces(flat, starts, pieces, min_area, areas, largest, numbers, owners, strays)
+    n_strays = _number_pieces(flat, starts, pieces, min_area, largest, numbers, owners, strays)
     regions = look_up(numbers, runs.ravel(), out=runs.ravel())
-    del starts, pieces, areas, numbers
+    del starts, pieces, numbers
     extent = depth if across_slices else 1, height, width
 
     def nearest(strays: Array, pixels: Array) -> Array:
@@ -144,13 +144,13 @@ def _number_pieces(
     starts: Array,
     pieces: Array,
     min_area: int,
-    areas: Array,
     largest: Array,
     numbers: Array,
     owners: Array,
     strays: Array,
 ) -> int:
     """Give each run its region's number or -1, and each region its cluster. List and count the pixels left over."""
+    areas = numbers  # until a run is numbered
     for run in range(len(numbers)):
         piece = pieces[np.uint64(pieces[run])]
         pieces[run] = piece
@@ -162,8 +162,8 @@ def _number_pieces(
     for run in range(len(numbers)):
         if pieces[run] == run:
             owner = clusters[starts[run]]
-            numbers[run] = -1
-            if areas[run] >= min_area or areas[run] == largest[owner]:
+            area, numbers[run] = numbers[run], -1
+            if area >= min_area or area == largest[owner]:
                 largest[owner] = 0  # of equally large pieces, only the first
                 numbers[run] = n_regions
                 owners[n_regions] = owner

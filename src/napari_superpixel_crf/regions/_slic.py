@@ -147,7 +147,8 @@ class _Grid:
     def _store(self, planes: Planes) -> None:
         """A few layers of blocks at a time, if the planes are lazy."""
         if not isinstance(planes, LazyPlanes):
-            return self._transfer(kernel_array(planes), self.pixels, to_blocks=True)
+            self._transfer(kernel_array(planes), self.pixels, to_blocks=True)
+            return
         depth, lead = self.step[0], self.lead[0]
         for layers in slabs((self.blocks[0], depth * self.shape[1], self.shape[2])):
             first = max(layers.start * depth - lead, 0)
