@@ -84,3 +84,12 @@ def test_a_tile_has_the_coarse_cells_of_the_whole_image(start):
     whole = CoarseGrid(pixels, (1, 1, 1)).coarser((0, 0, 1), (1, 1, 4), (0, 0, 0)).at(whole_box(pixels.shape))
     tile = CoarseGrid(pixels[..., start:], (1, 1, 1)).coarser((0, 0, 1), (1, 1, 4), (0, 0, start))
     np.testing.assert_allclose(tile.at(whole_box((1, 1, 64 - start)))[..., 12:], whole[..., start + 12 :], atol=1e-5)
+
+
+@pytest.mark.parametrize("sigmas", [(0, 0, 0), (0, 1.3, 0.7), (1, 2.5, 3)])
+def test_a_blur_of_some_pixels_equals_those_of_the_whole_blur(sigmas):
+    volume = np.random.default_rng(0).random((2, 7, 19, 23), np.float32)
+    box = slice(1, None, 2), slice(2, None, 4), slice(0, None, 3)
+    kept = gaussian(volume, sigmas, box)
+    np.testing.assert_allclose(kept, gaussian(volume, sigmas)[:, *box], atol=1e-6)
+    assert not np.shares_memory(kept, volume)

@@ -123,6 +123,18 @@ class BitDepth:
         )
 
 
+def window_at_depth(low: Array, high: Array, known: BitDepth, image: Image) -> tuple[Array, Array]:
+    """The training images' window, at the bit depth of this image."""
+    depth = BitDepth.from_image(image)
+    gain = depth.gain_over(known)
+    if is_in_other_units((sample(image) / gain - low) / (high - low), depth, gain * high.max()):
+        raise InputError(
+            f"An image's values lie far outside those of the training images, {low.min():.4g} to "
+            f"{high.max():.4g}; convert it to their units, or train on images like it."
+        )
+    return low * gain, high * gain
+
+
 def is_in_other_units(scaled: Array, depth: BitDepth, high: float) -> bool:
     """Whether an image cannot be meant for a window that ends at `high`, and is 0 to 1 in its `scaled` values."""
     least, most = scaled.min(), scaled.max()

@@ -13,7 +13,7 @@ from ..image import Array, Image, as_image
 from ..regions._filters import correlate, gaussian
 from ..regions._graph import RegionGraph
 from ..regions._window import robust_range, sample, scaled_planes
-from ._depth import BitDepth, is_in_other_units
+from ._depth import BitDepth, window_at_depth
 from ._image_sets import Images, each_image, map_images
 from ._patterns import Patterns
 from .clustering import Centroids
@@ -65,7 +65,7 @@ class Encoder:
         per_image = -(-_DICTIONARY_SUPERPIXELS // len(chosen))
 
         def survey(image: Image) -> tuple[Array, tuple[Array, Array], tuple[int, ...], BitDepth]:
-            image = _conform(image, first.ndim, n_channels, names)
+            image = conformed_to(image, first.ndim, n_channels, names)
             pixels = _random_rows(sample(image), 10 * per_image)
             return pixels, robust_range(image), image.shape, BitDepth.from_image(image)
 
@@ -82,7 +82,7 @@ class Encoder:
         projection = ColourProjection.fit(pooled, low, high, depth)
 
         def sample_features(image: Image) -> list[Array]:
-            levels = projection.extract_features(_conform(image, first.ndim, n_channels, names))
+            levels = projection.extract_features(conformed_to(image, first.ndim, n_channels, names))
             return [_random_rows(level.features, per_image) for level in levels]
 
         drawn = map_images(sample_features, images, part(progress, 0.1, 1), "Building dictionaries", chosen)
@@ -91,7 +91,7 @@ class Encoder:
 
     def conform(self, image: Image) -> Image:
         """The image with the training images' channels, in their order. An image of another kind is refused."""
-        return _conform(image, len(self.window_shape), len(self.projection.low), self.channel_names)
+        return conformed_to(image, len(self.window_shape), len(self.projection.low), self.channel_names)
 
     def assign(self, levels: list[_SuperpixelFeatures]) -> list[SoftAssignment]:
         """Share the superpixels of each size among that size's words."""
@@ -119,7 +119,7 @@ def _are_all_grey(images: Images, progress: Progress) -> bool:
     return all(image.as_grey().n_channels == 1 for image in each_image(images, progress, "Reading images"))
 
 
-def _conform(image: Image, ndim: int, n_channels: int, names: tuple[str, ...]) -> Image:
+def conformed_to(image: Image, ndim: int, n_channels: int, names: tuple[str, ...]) -> Image:
     """The image, if it is of this kind. Grey saved as RGB counts as one channel where one is wanted."""
     image = image.as_grey() if n_channels == 1 else image
     if (image.ndim, image.n_channels) != (ndim, n_channels):
@@ -173,15 +173,7 @@ class ColourProjection:
 
     def window_for(self, image: Image) -> tuple[Array, Array]:
         """The window at the bit depth of this image."""
-        depth = BitDepth.from_image(image)
-        gain = depth.gain_over(self.depth)
-        low, high = self.low * gain, self.high * gain
-        if is_in_other_units((sample(image) - low) / (high - low), depth, high.max()):
-            raise InputError(
-                f"An image's values lie far outside those of the training images, {self.low.min():.4g} to "
-                f"{self.high.max():.4g}; convert it to their units, or train on images like it."
-            )
-        return low, high
+        return window_at_depth(self.low, self.high, self.depth, image)
 
     def extract_features(self, image: Image, window: tuple[Array, Array] | None = None) -> list[_SuperpixelFeatures]:
         """The image's superpixels at each of `_SIZES`. A tile is given the `window` of its whole image."""

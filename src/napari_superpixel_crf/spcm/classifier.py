@@ -46,7 +46,6 @@ from .tissue import PreparedTissue, TissueMap
 
 _KIND = "texture classifier"
 _VERSION = 3
-_CONTRAST_IMAGES = 8  # of each class
 
 
 class TextureClassifier:

@@ -6,10 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...errors import InputError
 from ...image import Array, Image
-from ...regions._window import robust_range, sample
-from .._depth import BitDepth, is_in_other_units
+from ...regions._window import robust_range
+from .._depth import BitDepth, window_at_depth
 from .._encoding import Encoder
 
 Window = tuple[tuple[float, ...], tuple[float, ...]]
@@ -44,15 +43,3 @@ class Intensity:
         """At the bit depth of this image."""
         low, high = window_at_depth(self.low, self.high, self.depth, image)
         return tuple(low.tolist()), tuple(high.tolist())
-
-
-def window_at_depth(low: Array, high: Array, known: BitDepth, image: Image) -> tuple[Array, Array]:
-    """The training images' window, at the bit depth of this image."""
-    depth = BitDepth.from_image(image)
-    gain = depth.gain_over(known)
-    if is_in_other_units((sample(image) / gain - low) / (high - low), depth, gain * high.max()):
-        raise InputError(
-            f"An image's values lie far outside those of the training images, {low.min():.4g} to "
-            f"{high.max():.4g}; convert it to their units, or train on images like it."
-        )
-    return low * gain, high * gain

@@ -13,7 +13,7 @@ from ...labels import checked_strokes
 from ...regions._filters import CoarseGrid
 from ...regions._resample import resampled, resampled_labels
 from .._depth import BitDepth
-from .._encoding import MIN_SIDE, Encoder, _conform
+from .._encoding import MIN_SIDE, Encoder, conformed_to
 from .._image_sets import Images
 from ..tissue import PreparedTissue, TissueMap
 from .deciding import decide
@@ -66,7 +66,7 @@ def conformed(
     """As a model of this kind reads it."""
     key = resolution, ndim, n_channels, names
     return image.latest(
-        "conformed", key, lambda: at_resolution(_conform(image.image, ndim, n_channels, names), resolution)
+        "conformed", key, lambda: at_resolution(conformed_to(image.image, ndim, n_channels, names), resolution)
     )
 
 
