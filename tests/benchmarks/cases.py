@@ -1,10 +1,12 @@
 """The API's cases, which features.py runs. Each takes a folder of inputs, sets up, and returns the work to time."""
 
 import json
+import shutil
 import sys
 import tempfile
 import time
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 
 import napari_superpixel_crf as api
@@ -135,6 +137,83 @@ def lesions_index_4_and_query(folder, output):
     return lambda: index_folder(folder / "studies")[0].query("case0")
 
 
+def tissue_model(folder):
+    import tifffile
+
+    strokes = tifffile.imread(folder / "tissue-strokes.tif")
+    return api.TextureClassifier().fit_regions([api.read_image(folder / "tissue.tif")], [strokes])
+
+
+def tissue_fit(folder, output):
+    return partial(tissue_model, folder)
+
+
+def tissue_map(folder, output):
+    model, tissue = api.TextureClassifier.load(folder / "tissue.spcmclf"), api.read_image(folder / "tissue.tif")
+    return lambda: model.tissue_map(tissue).labels
+
+
+def study_strokes(folder):
+    import numpy as np
+
+    return np.load(folder / "strokes.npz")["arr_0"]
+
+
+def seg_export(folder, output):
+    from napari_superpixel_crf.io.exports import export
+
+    study = api.read_image(folder / "dicom")
+    result = api.Localizer("pet-ct").fit([study], [study_strokes(folder)]).predict(study)
+    return partial(export, "seg", output / "a.dcm", study, result)
+
+
+def time_study(folder, kind, preset):
+    """Print the seconds for reading a study, a first mask, its lesion table and a further stroke."""
+    from napari_superpixel_crf.io.exports import object_table
+
+    strokes, times = study_strokes(Path(folder)), [time.perf_counter()]
+    study = api.Localizer(preset).prepare(api.read_image(Path(folder, kind)))
+    times.append(time.perf_counter())
+    result = api.Localizer(preset).fit([study], [strokes]).predict(study, strokes)
+    times.append(time.perf_counter())
+    assert len(object_table(study.image, result)["suv_max"])
+    times.append(time.perf_counter())
+    del result
+    strokes[len(strokes) // 2, :4, :4] = strokes.max()
+    api.Localizer(preset).fit([study], [strokes]).predict(study, strokes)
+    print(json.dumps([end - start for start, end in pairwise([*times, time.perf_counter()])]))
+
+
+def batch_of_12(folder, output):
+    from napari_superpixel_crf.batch import predict_files
+    from napari_superpixel_crf.cluster import open_pool
+
+    model, paths = api.Localizer.load(folder / "nuclei.spcrf"), sorted(folder.glob("dozen/*"))
+
+    def work():
+        with open_pool() as pool:
+            assert not predict_files(model, paths, output, pool=pool).failures
+
+    return work
+
+
+def write_study(folder, shape):
+    import inputs
+
+    inputs.write_whole_study(Path(folder), tuple(shape))
+
+
+def write_dozen(folder, plane):
+    import inputs
+
+    folder = Path(folder)
+    inputs.write_nuclei(folder, tuple(plane))
+    (folder / "dozen").mkdir()
+    for index in range(12):
+        shutil.copyfile(folder / "images" / f"{index % 4}.tif", folder / "dozen" / f"{index}.tif")
+    trained(folder)[0].save(folder / "nuclei.spcrf")
+
+
 def write_inputs(folder, plane, tile, volume):
     import inputs
 
@@ -142,6 +221,9 @@ def write_inputs(folder, plane, tile, volume):
     inputs.write_nuclei(folder, tuple(plane))
     inputs.write_textures(folder, tuple(tile))
     inputs.write_studies(folder, tuple(volume))
+    inputs.write_whole_study(folder, tuple(volume))
+    inputs.write_tissue(folder, tuple(plane))
+    tissue_model(folder).save(folder / "tissue.spcmclf")
     trained(folder)[0].save(folder / "nuclei.spcrf")
 
 
@@ -150,7 +232,7 @@ def time_case(name, folders):
     seconds = []
     for folder in (folders[0], *folders):
         with tempfile.TemporaryDirectory() as output:
-            work = CASES[name](Path(folder), Path(output))
+            work = (CASES | SHARED)[name](Path(folder), Path(output))
             start = time.perf_counter()
             work()
             seconds.append(time.perf_counter() - start)
@@ -168,9 +250,12 @@ CASES = {
         *(slic, quickshift, first_mask, stroke, toggle, train_on_4_masks, predict, compare_and_score),
         *(outlines, table, export_6_kinds, project_save_and_open, batch_of_4),
         *(spcm_fit_and_describe_12, spcm_train_and_classify_12, pet_ct_train_and_predict, lesions_index_4_and_query),
+        *(tissue_fit, tissue_map, seg_export),
     )
 }
+SHARED = {"first-mask": first_mask, "batch-of-12": batch_of_12}
+"""The cases that are timed on one core and on two."""
 
 if __name__ == "__main__":
-    jobs = {job.__name__: job for job in (write_inputs, time_case, make_mask)}
+    jobs = {job.__name__: job for job in (write_inputs, write_study, write_dozen, time_case, time_study, make_mask)}
     jobs[sys.argv[1]](*json.loads(sys.argv[2]))

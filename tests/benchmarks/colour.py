@@ -11,7 +11,8 @@ from napari_superpixel_crf.regions._colour import _in_spans, rgb_to_lab, rgb_to_
 
 SIDE = 2048
 CONVERSIONS = {
-    "Lab, scikit-image in spans": rgb_to_lab,
+    "Lab, ours in spans": rgb_to_lab,
+    "Lab, scikit-image in spans": partial(_in_spans, convert=partial(color.rgb2lab, channel_axis=0)),
     "Lab, scikit-image whole": partial(color.rgb2lab, channel_axis=0),
     "Luv, ours in spans": rgb_to_luv,
     "Luv, scikit-image in spans": partial(_in_spans, convert=partial(color.rgb2luv, channel_axis=0)),

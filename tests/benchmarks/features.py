@@ -1,9 +1,9 @@
 """Time each feature through the API and the command line: python tests/benchmarks/features.py [WORD ...] [--tenfold]
 
-A word chooses the cases whose names hold it, such as `spcm`, `api`, `cli` or `start`. Inputs are synthetic. Each case
-has a process of its own, and its peak memory is that whole process's, set-up included. The API's times leave out
-imports; the command line's count everything. The output is Markdown. It needs Linux or macOS.
-With PYTHONDONTWRITEBYTECODE set, Python may compile every library again in each process, so leave it unset.
+A word chooses the cases whose names hold it, such as `spcm`, `api`, `cli`, `study`, `cores` or `start`. Inputs are
+synthetic. Each case has a process of its own, and its peak memory is that whole process's, set-up included.
+The API's times leave out imports; the command line's count everything. The output is Markdown. It needs Linux or
+macOS. With PYTHONDONTWRITEBYTECODE set, Python may compile every library again in each process, so leave it unset.
 """
 
 import argparse
@@ -14,6 +14,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import cache
 from pathlib import Path
 
 import cases
@@ -31,7 +32,14 @@ COMMANDS = {
     "spcm-fit-12": "spcm fit textures -o {output}/a.spcmclf",
     "pet-ct-train-4": "train studies studies --label-kind mask --preset pet-ct -o {output}/a.spcrf",
     "lesions-index-4": "lesions index studies -o {output}/a.lesions",
+    "tissue-train": "tissue train tissue.tif tissue-strokes.tif -o {output}/a.spcmclf",
+    "tissue-map": "tissue map tissue.spcmclf tissue.tif -o {output}/maps",
 }
+STUDY, DOZEN = (200, 512, 512), (1024, 1024)
+STUDIES = {f"{kind}-{preset}": (kind, preset) for kind in ("nifti", "dicom") for preset in ("pet-ct", "auto")}
+STUDY_STEPS = "Reading (s)", "First mask (s)", "Table (s)", "Stroke (s)"
+CORES = "One core (s)", "Two cores (s)", "Gain"
+FOLDER_RUN = "predict nuclei.spcrf dozen -o {output}/results"
 COMMAND = Path(sys.executable).with_name("superpixel-crf")
 
 
@@ -57,11 +65,40 @@ def api_case(name, folders):
     return *(f"{seconds:.3f}" for seconds in json.loads(printed)), f"{peak:,.0f}"
 
 
+def command(words, folder, **variables):
+    with tempfile.TemporaryDirectory() as output:
+        return run(COMMAND, *(word.format(output=output) for word in words.split()), folder=folder, **variables)
+
+
+@cache
+def written(folder, writer, *shapes):
+    folder.mkdir()
+    job(writer, folder, *shapes)
+    return folder
+
+
+def study_case(name, folders):
+    job("time_study", folders[0], *STUDIES[name])  # compiles the kernels
+    _, peak, printed = job("time_study", written(folders[0].parent / "study", "write_study", STUDY), *STUDIES[name])
+    return *(f"{seconds:.2f}" for seconds in json.loads(printed)), f"{peak:,.0f}"
+
+
+def cores_case(name, folders):
+    folder = written(folders[0].parent / "cores", "write_dozen", DOZEN)
+
+    def on(count):
+        threads = dict.fromkeys(("NUMBA_NUM_THREADS", "OPENBLAS_NUM_THREADS"), count)
+        if name not in cases.SHARED:
+            return command(FOLDER_RUN, folder, **threads)[:2]
+        _, peak, printed = job("time_case", name, [folder], **threads)
+        return json.loads(printed)[0], peak
+
+    (one, _), (two, peak) = (min(on(count) for _ in range(2)) for count in (1, 2))
+    return f"{one:.2f}", f"{two:.2f}", f"{one / two:.2f}×", f"{peak:,.0f}"
+
+
 def cli_case(name, folders):
-    runs = []
-    for folder in folders:
-        with tempfile.TemporaryDirectory() as output:
-            runs.append(run(COMMAND, *(word.format(output=output) for word in COMMANDS[name].split()), folder=folder))
+    runs = [command(COMMANDS[name], folder) for folder in folders]
     return *(f"{seconds:.2f}" for seconds, _, _ in runs), f"{runs[-1][1]:,.0f}"
 
 
@@ -94,17 +131,22 @@ def start_case(name, folders):
     return f"{seconds:.2f}", f"{peak:,.0f}"
 
 
+def sides(shape):
+    return " x ".join(map(str, shape))
+
+
 def main(words, tenfold, scratch):
     folders = [scratch / size for size in ("small", "tenfold" if tenfold else "large")]
     for folder in folders:
-        folder.mkdir()
-        job("write_inputs", folder, *SIZES[folder.name])
-        plane, tile, volume = (" x ".join(map(str, shape)) for shape in SIZES[folder.name])
-        print(f"- {folder.name.capitalize()}: RGB nuclei {plane}, textures {tile}, PET-CT {volume}")
+        written(folder, "write_inputs", *SIZES[folder.name])
+        plane, tile, volume = map(sides, SIZES[folder.name])
+        print(f"- {folder.name.capitalize()}: RGB nuclei and grey tissue {plane}, textures {tile}, PET-CT {volume}")
     columns = [f"{folder.name.capitalize()} (s)" for folder in folders]
     for group, titles, names, measure in (
         ("api", ("API", *columns), cases.CASES, api_case),
         ("cli", ("Command line", *columns), COMMANDS, cli_case),
+        ("study", (f"PET-CT {sides(STUDY)}", *STUDY_STEPS), () if tenfold else STUDIES, study_case),
+        ("cores", (f"RGB {sides(DOZEN)}", *CORES), () if tenfold else (*cases.SHARED, "command-on-12"), cores_case),
         ("start", ("From a new process", "Small (s)"), () if tenfold else STARTS, start_case),
     ):
         if chosen := [name for name in names if not words or any(word in f"{group}-{name}" for word in words)]:

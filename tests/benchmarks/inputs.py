@@ -1,6 +1,8 @@
 """Synthetic inputs, shared by the benchmarks."""
 
 import math
+import sys
+from pathlib import Path
 
 import numpy as np
 import SimpleITK
@@ -52,6 +54,33 @@ def write_studies(folder, shape):
             volume.SetSpacing(sample.image.spacing[::-1])
             SimpleITK.WriteImage(volume, place / f"{name}.nii")
     return folder / "studies"
+
+
+def write_whole_study(folder, shape):
+    """A PET-CT as a scanner gives it, in DICOM and in NIfTI, with its strokes. The PET has a coarser grid."""
+    sys.path.append(str(Path(__file__).parents[1]))
+    from scans import write_file, write_series
+
+    sample = thorax_phantom(SEED, shape)
+    ct, pet = np.moveaxis(sample.image.data, -1, 0)
+    ct, pet = ct.astype(np.int16), pet[::2, ::4, ::4]
+    steps = np.multiply(sample.image.spacing, (2.5, 1, 1))
+    write_series(folder / "dicom" / "CT", ct, spacing=steps.tolist())
+    write_series(folder / "dicom" / "PET", 1000 * pet, "PT", (steps * (2, 4, 4)).tolist())
+    for name, voxels, spacing in (("ct", ct, steps), ("suv", pet, steps * (2, 4, 4))):
+        write_file(folder / "nifti" / f"{name}.nii", voxels, spacing[::-1].tolist())
+    np.savez_compressed(folder / "strokes.npz", sample.strokes)
+
+
+def write_tissue(folder, shape):
+    """An image whose halves have two textures, and a stroke in each."""
+    halves = [texture((shape[0], shape[1] // 2), index).data[..., 0] for index in range(2)]
+    pixels = np.hstack(halves)
+    strokes = np.zeros_like(pixels)
+    for value, left in enumerate((shape[1] // 8, 5 * shape[1] // 8), 1):
+        strokes[shape[0] // 8 : -shape[0] // 8 : 16, left : left + shape[1] // 4] = value
+    tifffile.imwrite(folder / "tissue.tif", pixels)
+    tifffile.imwrite(folder / "tissue-strokes.tif", strokes)
 
 
 def write_nuclei(folder, shape):

@@ -1,14 +1,14 @@
 """sRGB to CIE Lab and Luv, for the D65 white and the 2° observer.
 
-Pixels are converted a span at a time, which uses every core and a quarter of the memory. Lab is scikit-image's.
-Luv is not, because its `rgb2luv` takes about twice as long: see tests/benchmarks/colour.py.
+Pixels are converted a span at a time, which uses every core and a quarter of the memory. The values are
+scikit-image's, whose functions take twice as long or more: see tests/benchmarks/colour.py.
 """
 
 from collections.abc import Callable
 
 import numpy as np
 
-from .._parallel import over_spans
+from .._parallel import over_spans, serial_blas
 from ..image import Array
 
 _SPAN = 1 << 15
@@ -20,9 +20,7 @@ _WHITE = np.array([[0.95047], [1.0], [1.08883]], np.float32)
 
 def rgb_to_lab(planes: Array) -> Array:
     """(3, Z, Y, X) float32 L, a and b of sRGB planes. Values beyond 0 to 1 are clipped."""
-    from skimage.color import rgb2lab  # slow to load, and the default preset does without it
-
-    return _in_spans(planes, lambda rgb: rgb2lab(rgb, channel_axis=0))
+    return _in_spans(planes, _lab)
 
 
 def rgb_to_luv(planes: Array) -> Array:
@@ -37,15 +35,31 @@ def _in_spans(planes: Array, convert: Callable[[Array], Array]) -> Array:
     def span(start: int, stop: int) -> None:
         target[:, start:stop] = convert(source[:, start:stop].clip(0, 1))
 
-    over_spans(span, source.shape[1], _SPAN)
+    with serial_blas():
+        over_spans(span, source.shape[1], _SPAN)
     return target.reshape(planes.shape)
 
 
+def _linear(rgb: Array) -> Array:
+    linear: Array = ((rgb + 0.055) / 1.055) ** 2.4
+    np.copyto(linear, rgb / 12.92, where=rgb <= 0.04045)
+    return linear
+
+
+def _perceived(share: Array) -> Array:
+    root = np.cbrt(share)
+    np.copyto(root, 7.787 * share + 16 / 116, where=share <= 0.008856)
+    return root
+
+
+def _lab(rgb: Array) -> Array:
+    x, y, z = _perceived(_XYZ_FROM_RGB @ _linear(rgb) / _WHITE)
+    return np.stack([116 * y - 16, 500 * (x - y), 200 * (y - z)])
+
+
 def _luv(rgb: Array) -> Array:
-    linear = np.where(rgb > 0.04045, ((rgb + 0.055) / 1.055) ** 2.4, rgb / 12.92)
-    xyz = np.einsum("ij,jn->in", _XYZ_FROM_RGB, linear)
-    y = xyz[1]
-    lightness = 116 * np.where(y > 0.008856, np.cbrt(y), 7.787 * y + 16 / 116) - 16
+    xyz = np.einsum("ij,jn->in", _XYZ_FROM_RGB, _linear(rgb))
+    lightness = 116 * _perceived(xyz[1]) - 16
     u, v = 13 * lightness * (_chromaticity(xyz) - _chromaticity(_WHITE))
     return np.stack([lightness, u, v])
 

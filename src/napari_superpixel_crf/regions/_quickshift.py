@@ -134,9 +134,9 @@ def _density(padded: Array, margin: int, shifts: Array, spreads: Array, kernel_s
 
 
 def _scratch() -> Array:
-    """Two rows that start on a 64-byte cache line, so that no vector store straddles two lines."""
-    room = np.empty(2 * _CHUNK + 16, np.float32)
-    return room[-room.ctypes.data % 64 // 4 :][: 2 * _CHUNK].reshape(2, _CHUNK)
+    """Three rows that start on a 64-byte cache line, so that no vector store straddles two lines."""
+    room = np.empty(3 * _CHUNK + 16, np.float32)
+    return room[-room.ctypes.data % 64 // 4 :][: 3 * _CHUNK].reshape(3, _CHUNK)
 
 
 @kernel
@@ -214,6 +214,7 @@ def _link(
         here = np.uint64(first)
         for i in range(count):
             scratch[1, i] = limit
+            bits[2, i] = 0
         for k in range(len(shifts)):
             there = np.uint64(first + shifts[k])
             step = steps[k]
@@ -222,7 +223,9 @@ def _link(
                 distance, best = bits[0, i], bits[1, i]
                 better = -np.int32((distance < best) & (density[there + i] > density[here + i]))
                 bits[1, i] ^= (best ^ distance) & better
-                links[here + i] ^= (links[here + i] ^ step) & better
+                bits[2, i] ^= (bits[2, i] ^ step) & better
+        for i in range(count):
+            links[here + i] = bits[2, i]
 
 
 @kernel
