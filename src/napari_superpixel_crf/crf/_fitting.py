@@ -12,7 +12,8 @@ from .._parallel import thread_map
 from .._progress import Progress
 from ..image import Array, as_volume
 from ..objects._counting import Counting, CountingLoss, LockedLoss, MaskLoss, StrokeLoss, fit_counting, is_one_cluster
-from ..regions._filters import CoarseGrid, nearest_cells, whole_box
+from ..regions._filters import CoarseGrid, every, nearest_cells, whole_box
+from ..regions._graph import look_up
 from ._border import Border, BorderRule
 from ._channels import Channels, Familiarity, signature
 from ._energy import Energy, Potentials
@@ -112,7 +113,9 @@ def _widths(painting: Painting, odds: list[list[CoarseGrid]]) -> list[float]:
 
 
 def _on_grid(evidence: Evidence) -> list[CoarseGrid]:
-    return [CoarseGrid(odds[evidence.superpixels.cell_regions(_GUESS_STEPS)], _GUESS_STEPS) for odds in evidence.odds.T]
+    """The sign of each class's log odds, which is all that a width needs."""
+    regions = np.ascontiguousarray(evidence.superpixels.graph.labels[every(_GUESS_STEPS)])
+    return [CoarseGrid(look_up(odds > 0, regions), _GUESS_STEPS) for odds in evidence.odds.T]
 
 
 def _fit_potentials(

@@ -13,7 +13,7 @@ from ..objects._split import Basins, Hints
 from ..regions._cut import minimum_cut
 from ..regions._filters import CoarseGrid, gaussian, whole_box
 from ..regions._graph import flooded, look_up
-from ..regions._planes import slabs
+from ..regions._planes import slabs, sparse_zeros
 from ._border import Border
 from ._energy import Energy
 from ._experts.mixture import Evidence
@@ -150,14 +150,15 @@ class Labelling:
             numbers = strokes.numbers[seen][own] if own.any() and not strokes.is_dense else None
             return counting.number(self.basins(mask, box, counting.width, counting.relief), where[own], numbers)
 
-        objects = np.zeros(superpixels.graph.labels.shape, np.int32)
+        objects = sparse_zeros(superpixels.graph.labels.shape, np.int32)
         count = 0
         for box in object_boxes(superpixels, self.is_object, strokes.where[is_own]):
             found = within(tuple(slice(part.start, part.stop, 1) for part in box))
             if found.shape == objects.shape:
                 objects = found
                 break
-            np.add(found, count, out=objects[box], where=found > 0)
+            inside = found > 0  # the rest stays unwritten, and so takes no memory
+            objects[box][inside] = found[inside] + count
             count += int(found.max())
         if self.learned.hot_spots:
             barred = [strokes.labels] if taken is None else [strokes.labels, taken]

@@ -5,6 +5,7 @@ That finds the lung field and what lies between the lungs, which limit where les
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import accumulate
 from typing import TYPE_CHECKING
@@ -12,10 +13,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy import ndimage
 
+from .._parallel import thread_map
 from ..errors import UnitsError
 from ..image import Array, Box
 from ..objects._morphology import IN_SLICE
-from ..regions._planes import LazyPlanes, each_slab, in_box, slabs
+from ..regions._graph import look_up
+from ..regions._planes import LazyPlanes, in_box, slabs
 from ..regions._quickshift import quickshift_planes
 
 if TYPE_CHECKING:
@@ -78,13 +81,16 @@ def scan_quickshift(superpixels: Superpixels) -> Array:
     """Quick shift in each slice, a few slices at a time to bound the memory."""
     labels = np.empty(superpixels.sharp_planes.shape[1:], np.int32)
 
-    def divide(planes: Array, slab: slice) -> int:
+    scan = scan_planes(superpixels)
+
+    def divide(slab: slice) -> int:
+        planes = scan[:, slab]
         np.arcsinh(planes[1], out=planes[1])  # the noise grows with the uptake
         planes *= np.array(_LINKS, np.float32).reshape(2, 1, 1, 1)
         labels[slab] = quickshift_planes(planes, superpixels.size / 3, superpixels.size)
         return int(labels[slab].max()) + 1
 
-    counts = each_slab(scan_planes(superpixels), divide)
+    counts = thread_map(divide, slabs(labels.shape))
     for slab, before in zip(slabs(labels.shape)[1:], accumulate(counts), strict=False):
         labels[slab] += before
     return labels
@@ -104,7 +110,7 @@ class Thorax:
         """From transaxial slices in HU and SUV, thinned by the `grid_stride` of their (z, y, x) spacing in mm."""
         stride = grid_stride(spacing)
         steps = np.multiply(spacing, stride)
-        body = _body(ct, steps)
+        body = _by_slabs(lambda part: _body(part, steps), ct)
         lung = _lung_field(ct, body, steps)
         if not lung.any() or lung[:, [0, -1]].any() or lung[:, :, [0, -1]].any():
             return cls(lung, np.ones_like(lung), stride, (_SKIPPED,))
@@ -123,6 +129,11 @@ def grid_stride(spacing: tuple[float, ...]) -> tuple[int, ...]:
     return 1, *(max(1, int(_GRID / step)) for step in spacing[1:])
 
 
+def _by_slabs(work: Callable[..., Array], *volumes: Array) -> Array:
+    """For work that takes each slice alone."""
+    return np.concatenate(thread_map(lambda slab: work(*(own[slab] for own in volumes)), slabs(volumes[0].shape)), -3)
+
+
 def _body(ct: Array, steps: Array) -> Array:
     """The large pieces of tissue in each slice, with all that they enclose."""
     cores = _opened(ct > AIR, steps)
@@ -136,6 +147,12 @@ def _body(ct: Array, steps: Array) -> Array:
 
 def _lung_field(ct: Array, body: Array, steps: Array) -> Array:
     """Air in the body that joins a large piece of parenchyma, with the vessels in it."""
+    possible, certain = _by_slabs(lambda *parts: _lung_pieces(*parts, steps), ct, body)
+    return _by_slabs(lambda lung: _filled(~_opened(~lung, steps)), _touching(possible, certain))
+
+
+def _lung_pieces(ct: Array, body: Array, steps: Array) -> Array:
+    """Two masks: the air that may be lung, and that which is."""
     air = ct <= AIR
     pieces, count = ndimage.label(air, IN_SLICE)
     inner = ndimage.minimum_filter(air, (1, 3, 3))  # the skin's blur has the density of lung too
@@ -147,8 +164,7 @@ def _lung_field(ct: Array, body: Array, steps: Array) -> Array:
     is_lung = (sponge * steps[1] * steps[2] > _LEAST_LUNG) & (sponge > size / 2)
     is_enclosed = 2 * enclosed > area
     # An open piece of that density is a mattress, unless the body lies before and behind it or it continues a lung.
-    lung = _touching((is_lung | is_enclosed)[pieces], (is_lung & (2 * between > area))[pieces])
-    return _filled(~_opened(~lung, steps))
+    return np.stack([(is_lung | is_enclosed)[pieces], (is_lung & (2 * between > area))[pieces]])
 
 
 def _around(lung: Array, body: Array, steps: Array) -> Array:
@@ -174,7 +190,7 @@ def _around(lung: Array, body: Array, steps: Array) -> Array:
 def _touching(mask: Array, seeds: Array) -> Array:
     """The 3D components of `mask` that hold a seed."""
     pieces, count = ndimage.label(mask)
-    return (np.bincount(pieces[seeds & mask], minlength=count + 1) > 0)[pieces]
+    return look_up(np.bincount(pieces[seeds & mask], minlength=count + 1) > 0, pieces)
 
 
 def _opened(mask: Array, steps: Array) -> Array:

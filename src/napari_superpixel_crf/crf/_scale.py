@@ -95,8 +95,17 @@ def _widths(part: PaintedImage, odds: CoarseGrid, object_class: int) -> tuple[Ar
     inside.put(cells[is_own], True)
     fill_holes(inside, _HOLE)
     z, y, x = np.multiply(voxel, odds.steps)
-    depths = np.minimum(depth_map(inside, (z, y, x)).take(cells[is_own]), max(labels.shape) / 2)
+    depths = np.minimum(_depths_at(inside, (z, y, x), cells[is_own]), max(labels.shape) / 2)
     deepest = np.zeros(strokes.numbers.max() + 1, np.float32)
     np.maximum.at(deepest, strokes.numbers[is_own], depths)
     # The rim lies half a cell nearer than the first cell outside.
     return np.maximum(2 * deepest - x, 1) / part.zoom, np.bincount(strokes.numbers, is_own)
+
+
+def _depths_at(inside: Array, voxel: tuple[float, float, float], where: Array) -> Array:
+    """The `depth_map` at flat indices that are inside. It needs only the slices up to the next empty ones."""
+    area = inside[0].size
+    empty = np.flatnonzero(~inside.any(axis=(1, 2)))
+    first = empty[empty < where.min() // area].max(initial=0)
+    last = empty[empty > where.max() // area].min(initial=len(inside))
+    return depth_map(inside[first : last + 1], voxel).take(where - first * area)

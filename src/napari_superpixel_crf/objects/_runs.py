@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from .._parallel import over_spans
 from ..image import Array
 
 NO_RUNS: Array = np.zeros((0, 3), np.int64)
@@ -68,3 +69,10 @@ def _best_overlaps(objects: Array, earlier: Array) -> tuple[Array, Array]:
     old, new = np.divmod(pairs, base)
     best = np.intersect1d(np.unique(old, return_index=True)[1], np.unique(new, return_index=True)[1])
     return old[best], new[best]
+
+
+def object_pixels(objects: Array) -> Array:
+    """The flat indices of the positive ids, without a mask of a whole volume."""
+    flat = objects.ravel()
+    found = over_spans(lambda start, stop: np.flatnonzero(flat[start:stop] > 0) + start, flat.size, 1 << 21)
+    return np.concatenate([np.zeros(0, np.intp), *found])

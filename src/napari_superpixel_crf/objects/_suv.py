@@ -10,6 +10,7 @@ from ..geometry import transformed
 from ..image import Array, Box, Image, as_volume
 from ..pet import SuvDerivation
 from ._pet_grid import PetGrid, box_around, corner_of
+from ._runs import object_pixels
 
 AT_PET_EDGE = "at_pet_edge"
 CENTROID = ("centroid_lps_x", "centroid_lps_y", "centroid_lps_z")
@@ -83,12 +84,12 @@ def totals(table: dict[str, Array]) -> dict[str, float]:
 
 def _each_object(objects: Array) -> Iterator[tuple[int, Box, Array]]:
     """Its id, its box, and its mask there. Ids may be too large to index by."""
-    inside = np.nonzero(objects > 0)
-    ids, rows = np.unique(objects[inside], return_inverse=True)
-    numbered = np.zeros(objects.shape, np.min_scalar_type(len(ids)))
-    numbered[inside] = rows + 1
-    for row, box in enumerate(ndimage.find_objects(numbered)):
-        yield int(ids[row]), box, numbered[box] == row + 1
+    inside = object_pixels(objects)
+    inside = inside[np.argsort(objects.take(inside), kind="stable")]
+    ids, starts = np.unique(objects.take(inside), return_index=True)
+    for number, own in zip(ids.tolist(), np.split(inside, starts[1:]), strict=False):
+        box = box_around(np.transpose(np.unravel_index(own, objects.shape)))
+        yield int(number), box, objects[box] == number
 
 
 def _meets_gap(own: Array, box: Box, fused: Array) -> bool:

@@ -11,6 +11,7 @@ import numpy as np
 from ..errors import InputError
 from ..geometry import transformed
 from ..image import Array, Image
+from ._runs import object_pixels
 from ._stains import stain_densities, stains_of
 from ._suv import AT_PET_EDGE, CENTROID, LESION_UNITS, has_suv, suv_columns
 
@@ -172,8 +173,8 @@ def object_classes(objects: Array, classes: Array) -> Array:
         Indexed by id: the highest class number in that object, or 0 if there is no such object.
     """
     by_id = np.zeros(int(objects.max()) + 1, classes.dtype)
-    inside = objects > 0
-    np.maximum.at(by_id, objects[inside], classes[inside])
+    inside = object_pixels(objects)
+    np.maximum.at(by_id, objects.take(inside), classes.take(inside))
     return by_id
 
 
@@ -181,7 +182,7 @@ class _Pixels:
     """The pixels of all objects, sorted so that each object is one run."""
 
     def __init__(self, objects: Array) -> None:
-        inside = np.flatnonzero(objects > 0)
+        inside = object_pixels(objects)
         owners = objects.ravel()[inside]
         order = np.argsort(owners, kind="stable")
         self.owners = owners[order]

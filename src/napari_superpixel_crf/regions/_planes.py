@@ -4,18 +4,18 @@ The functions here take those and plain arrays alike.
 """
 
 import math
+import mmap
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from .._parallel import thread_map
 from ..image import Array, Box
 
-Answer = TypeVar("Answer")
-
-_SLAB_VOXELS = 1 << 21
+_SLAB_VOXELS = 1 << 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,6 +65,12 @@ def slabs(shape: tuple[int, ...]) -> list[slice]:
     return _groups(np.arange(shape[-3]), _SLAB_VOXELS // (shape[-2] * shape[-1]))
 
 
+def sparse_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
+    """Zeros that take memory only where they are written. NumPy's own come in pages of megabytes."""
+    room = mmap.mmap(-1, math.prod(shape) * np.dtype(dtype).itemsize, access=mmap.ACCESS_COPY)
+    return np.frombuffer(room, dtype).reshape(shape)
+
+
 def pixels_at(planes: Planes, where: Array) -> Array:
     """The (channels, n) values at flat (z, y, x) indices."""
     if not isinstance(planes, LazyPlanes):
@@ -105,11 +111,6 @@ def filtered(planes: LazyPlanes, work: Callable[[Array], Array], reach: Sequence
         return work(planes.read(channel, wide))[inner]
 
     return LazyPlanes(planes.shape, read)
-
-
-def each_slab(planes: Planes, work: Callable[[Array, slice], Answer]) -> list[Answer]:
-    """`work` on the (channel, z, y, x) values of a few slices at a time, and on their place along z."""
-    return thread_map(lambda slab: work(planes[:, slab], slab), slabs(planes.shape))
 
 
 def _length(span: slice) -> int:

@@ -16,7 +16,7 @@ from ..._parallel import thread_map
 from ...image import Array
 from ...objects._morphology import IN_SLICE, link_nodes
 from ...regions._graph import RegionGraph
-from ...regions._planes import Planes, each_slab
+from ...regions._planes import Planes, sparse_zeros
 from .._prepared import Superpixels
 from .._strokes import PaintedRegions
 from ..settings import Settings
@@ -162,7 +162,7 @@ class PatchDetector:
             for label, (own, other) in enumerate((votes, votes[::-1])):
                 if own.any():
                     chosen = (own > other) & (own >= own.max() / 8) | (own == own.max())
-                    rows.append(patches.descriptors[chosen])
+                    rows.append(patches.descriptors(chosen))
                     labels.append(np.full(chosen.sum(), bool(label)))
         discriminative = settings.detector == "discriminative"
         descriptors, is_object = np.concatenate(rows), np.concatenate(labels)
@@ -179,7 +179,7 @@ class PatchDetector:
         active = source.active
         considered = 2 * (active @ patches.overlaps) > patches.overlaps.sum(axis=0)
         is_object = considered.copy()
-        is_object[considered] = self.classifier.decision(patches.descriptors[considered]) > 0
+        is_object[considered] = self.classifier.decision(patches.descriptors(considered)) > 0
         is_other = considered & ~is_object & self.with_background
         objects, n_objects = ndimage.label(is_object.reshape(patches.shape), IN_SLICE)
         others, n_others = ndimage.label(is_other.reshape(patches.shape), IN_SLICE)
@@ -193,13 +193,32 @@ class PatchDetector:
         return Detection(pairs.row, pairs.col, overlap, np.arange(shape[1]) < n_objects, np.zeros((pairs.nnz, 0)))
 
 
-@dataclass(frozen=True)
 class _Patches:
     """`overlaps` counts the pixels that each region shares with each patch."""
 
-    shape: tuple[int, ...]
-    descriptors: Array
-    overlaps: sparse.csr_array
+    def __init__(self, planes: Planes, graph: RegionGraph, size: int) -> None:
+        _, depth, height, width = planes.shape
+        self.shape = depth, -(-height // size), -(-width // size)
+        self.overlaps = _overlaps(graph, size, self.shape)
+        self._planes = planes
+        self._size = size
+        self._descriptors = sparse_zeros((*self.shape, 4 * (len(planes) + (len(planes) == 3))), np.float32)
+        self._is_known = np.zeros(self.shape[:2], bool)
+
+    def descriptors(self, chosen: Array) -> Array:
+        """Those of a flat mask of patches. A row of patches is described when first needed: most of a scan never is."""
+        is_wanted = chosen.reshape(self.shape).any(axis=2) & ~self._is_known
+
+        def describe(z: int) -> None:
+            values = self._planes[:, z : z + 1]
+            if len(values) == 3:
+                values = np.concatenate([values, values.mean(axis=0, keepdims=True)])
+            found = np.hstack([patch_descriptors(plane, self._size) for plane in values])
+            self._descriptors[z, is_wanted[z]] = found.reshape(self._descriptors[z].shape)[is_wanted[z]]
+            self._is_known[z, is_wanted[z]] = True
+
+        thread_map(describe, np.flatnonzero(is_wanted.any(axis=1)).tolist())
+        return self._descriptors.reshape(len(chosen), -1)[chosen]
 
 
 def _threshold(decisions: Array, is_object: Array) -> float:
@@ -211,24 +230,10 @@ def _threshold(decisions: Array, is_object: Array) -> float:
 
 def _patches(source: DetectorInput, size: int) -> _Patches:
     superpixels = source.superpixels
-
-    def compute() -> _Patches:
-        planes = source.intensities(superpixels)
-        _, depth, height, width = planes.shape
-        shape = depth, -(-height // size), -(-width // size)
-        n_planes = len(planes) + (len(planes) == 3)
-        descriptors = np.empty((depth, shape[1] * shape[2], 4 * n_planes), np.float32)
-
-        def describe(values: Array, slab: slice) -> None:
-            if len(values) == 3:
-                values = np.concatenate([values, values.mean(axis=0, keepdims=True)])
-            for z, rows in enumerate(descriptors[slab]):
-                rows[:] = np.hstack([patch_descriptors(plane[z : z + 1], size) for plane in values])
-
-        each_slab(planes, describe)
-        return _Patches(shape, descriptors.reshape(-1, 4 * n_planes), _overlaps(superpixels.graph, size, shape))
-
-    return superpixels.remember(("patches", size, source.intensities), compute)
+    return superpixels.remember(
+        ("patches", size, source.intensities),
+        lambda: _Patches(source.intensities(superpixels), superpixels.graph, size),
+    )
 
 
 def _overlaps(graph: RegionGraph, size: int, shape: tuple[int, ...]) -> sparse.csr_array:
