@@ -6,6 +6,7 @@ inner loops run along pixels with no bounds to check.
 
 import math
 
+import numba
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -134,9 +135,9 @@ def _density(padded: Array, margin: int, shifts: Array, spreads: Array, kernel_s
 
 
 def _scratch() -> Array:
-    """Three rows that start on a 64-byte cache line, so that no vector store straddles two lines."""
-    room = np.empty(3 * _CHUNK + 16, np.float32)
-    return room[-room.ctypes.data % 64 // 4 :][: 3 * _CHUNK].reshape(3, _CHUNK)
+    """Four rows that start on a 64-byte cache line, so that no vector store straddles two lines."""
+    room = np.empty(4 * _CHUNK + 16, np.float32)
+    return room[-room.ctypes.data % 64 // 4 :][: 4 * _CHUNK].reshape(4, _CHUNK)
 
 
 @kernel
@@ -149,10 +150,17 @@ def _measure(
     """
     for channel in range(0, len(padded), 3):
         for i in range(count):
-            a = padded[channel, here + i] - padded[channel, there + i]
-            b = padded[channel + 1, here + i] - padded[channel + 1, there + i]
-            c = padded[channel + 2, here + i] - padded[channel + 2, there + i]
-            out[0, i] = (out[0, i] if channel else spread) + a * a + b * b + c * c
+            out[0, i] = _distance(padded, channel, here + i, there + i, out[0, i] if channel else spread)
+
+
+@numba.njit(inline="always")
+def _distance(padded: Array, channel: int, here: np.uint64, there: np.uint64, rest: np.float32) -> np.float32:
+    """`rest` and the squared distance in three channels. As a call, it would prevent vector code."""
+    a = padded[channel, here] - padded[channel, there]
+    b = padded[channel + 1, here] - padded[channel + 1, there]
+    c = padded[channel + 2, here] - padded[channel + 2, there]
+    total: np.float32 = rest + a * a + b * b + c * c
+    return total
 
 
 @kernel
@@ -173,14 +181,17 @@ def _weigh(
     most = real(1.5)
     rate = decay / real(16)
     weights = scratch[1].view(np.int32)
+    last = len(padded) - 3
     for first in range(start, stop, _CHUNK):
         count = np.uint64(_CHUNK if first + _CHUNK < stop else stop - first)
         own = np.uint64(first - start)
         for k in range(len(shifts)):
-            _measure(padded, np.uint64(first), np.uint64(first + shifts[k]), count, spreads[k], scratch)
+            here, there, spread = np.uint64(first), np.uint64(first + shifts[k]), spreads[k]
+            if last:
+                _measure(padded[:last], here, there, count, spread, scratch)
             for i in range(count):
                 # exp(-16u) as the 16th power of a Taylor series: right to a millionth, and it makes vector code.
-                u = scratch[0, i] * rate
+                u = _distance(padded, last, here + i, there + i, scratch[0, i] if last else spread) * rate
                 u = u if u < most else most
                 root = one - u * (one - u * (real(1 / 2) - u * (real(1 / 6) - u * (real(1 / 24) - u * real(1 / 120)))))
                 root *= root
@@ -208,24 +219,30 @@ def _link(
     scratch: Array,
 ) -> None:
     """Set `links` to the step, in the unpadded image, to the nearest denser pixel closer than `limit`, if any."""
-    bits = scratch.view(np.int32)  # positive floats sort as their bits do, and bit masks beat conditional stores
+    bits = scratch.view(np.int32)
+    last = len(padded) - 3
     for first in range(start, stop, _CHUNK):
         count = np.uint64(_CHUNK if first + _CHUNK < stop else stop - first)
         here = np.uint64(first)
         for i in range(count):
-            scratch[1, i] = limit
-            bits[2, i] = 0
-        for k in range(len(shifts)):
-            there = np.uint64(first + shifts[k])
-            step = steps[k]
-            _measure(padded, here, there, count, spreads[k], scratch)
+            scratch[2, i] = limit
+            bits[3, i] = 0
+        for k in range(0, len(shifts), 2):  # two neighbours at a time halve the stores; they come in pairs
+            one, other = np.uint64(first + shifts[k]), np.uint64(first + shifts[k + 1])
+            spread, next_spread, step, next_step = spreads[k], spreads[k + 1], steps[k], steps[k + 1]
+            if last:
+                _measure(padded[:last], here, one, count, spread, scratch)
+                _measure(padded[:last], here, other, count, next_spread, scratch[1:])
             for i in range(count):
-                distance, best = bits[0, i], bits[1, i]
-                better = -np.int32((distance < best) & (density[there + i] > density[here + i]))
-                bits[1, i] ^= (best ^ distance) & better
-                bits[2, i] ^= (bits[2, i] ^ step) & better
+                near = _distance(padded, last, here + i, one + i, scratch[0, i] if last else spread)
+                far = _distance(padded, last, here + i, other + i, scratch[1, i] if last else next_spread)
+                best, link, own = scratch[2, i], bits[3, i], density[here + i]
+                is_better = (near < best) & (density[one + i] > own)
+                best, link = near if is_better else best, step if is_better else link
+                is_better = (far < best) & (density[other + i] > own)
+                scratch[2, i], bits[3, i] = far if is_better else best, next_step if is_better else link
         for i in range(count):
-            links[here + i] = bits[2, i]
+            links[here + i] = bits[3, i]
 
 
 @kernel
