@@ -13,7 +13,6 @@ from .._progress import Progress
 from ..image import Array, as_volume
 from ..objects._counting import Counting, CountingLoss, LockedLoss, MaskLoss, StrokeLoss, fit_counting, is_one_cluster
 from ..regions._filters import CoarseGrid, every, nearest_cells, whole_box
-from ..regions._graph import look_up
 from ._border import Border, BorderRule
 from ._channels import Channels, Familiarity, signature
 from ._energy import Energy, Potentials
@@ -114,8 +113,8 @@ def _widths(painting: Painting, odds: list[list[CoarseGrid]]) -> list[float]:
 
 def _on_grid(evidence: Evidence) -> list[CoarseGrid]:
     """The sign of each class's log odds, which is all that a width needs."""
-    regions = np.ascontiguousarray(evidence.superpixels.graph.labels[every(_GUESS_STEPS)])
-    return [CoarseGrid(look_up(odds > 0, regions), _GUESS_STEPS) for odds in evidence.odds.T]
+    regions = evidence.superpixels.graph.labels[every(_GUESS_STEPS)]
+    return [CoarseGrid((odds > 0)[regions], _GUESS_STEPS) for odds in evidence.odds.T]
 
 
 def _fit_potentials(

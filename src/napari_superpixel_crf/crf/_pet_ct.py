@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from itertools import accumulate
 from typing import TYPE_CHECKING
 
@@ -147,7 +148,7 @@ def _body(ct: Array, steps: Array) -> Array:
 
 def _lung_field(ct: Array, body: Array, steps: Array) -> Array:
     """Air in the body that joins a large piece of parenchyma, with the vessels in it."""
-    possible, certain = _by_slabs(lambda *parts: _lung_pieces(*parts, steps), ct, body)
+    possible, certain = _by_slabs(partial(_lung_pieces, steps=steps), ct, body)
     return _by_slabs(lambda lung: _filled(~_opened(~lung, steps)), _touching(possible, certain))
 
 

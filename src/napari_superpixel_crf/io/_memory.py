@@ -1,7 +1,9 @@
 """How much memory reading and predicting take, and how much they may have. The checks need only a header."""
 
 import math
+from contextlib import suppress
 from functools import cache
+from pathlib import Path
 
 import psutil
 
@@ -19,6 +21,10 @@ _BYTES_PER_CHANNEL = 40
 
 _SHARE = 0.5  # the rest is for the libraries, the pixels as they are read, and other programs
 _ALWAYS_THERE = 2**29
+_GROUP_LIMITS = [
+    *(Path("/sys/fs/cgroup", f"memory.{name}") for name in ("low", "high", "max")),
+    *(Path("/sys/fs/cgroup/memory", f"memory.{name}_in_bytes") for name in ("soft_limit", "limit")),
+]
 
 
 def is_within(n_pixels: int, n_bytes: int) -> bool:
@@ -57,9 +63,11 @@ def granted(n_bytes: int, reserved: int = 0) -> int:
 
 @cache
 def _limit() -> int:
-    from distributed.system import memory_limit  # slow to import; it knows the limits of containers and job queues
-
-    if not hasattr(psutil, "RLIMIT_AS"):  # only Linux and FreeBSD have it
-        return memory_limit()
-    address_space = psutil.Process().rlimit(psutil.RLIMIT_AS)[0]
-    return memory_limit() if address_space == psutil.RLIM_INFINITY else min(memory_limit(), int(address_space))
+    """The machine's memory, or the limit of a container or a job queue. Dask's own answer takes long to import."""
+    limits = [psutil.virtual_memory().total]
+    for path in _GROUP_LIMITS:
+        with suppress(OSError, ValueError):  # another system, or "max"
+            limits.append(int(path.read_text()))
+    if hasattr(psutil, "RLIMIT_AS"):  # only Linux and FreeBSD have it
+        limits += [psutil.Process().rlimit(psutil.RLIMIT_AS)[0], psutil.Process().rlimit(psutil.RLIMIT_RSS)[1]]
+    return int(min(limit for limit in limits if limit > 0))

@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike
 
 from .._files import PathLike, atomic_path, reading
 from ..errors import InputError
+from ..image import Array
 
 Table = Mapping[str, ArrayLike]
 """Columns of equal length, by name."""
@@ -40,9 +41,15 @@ def write_table(path: PathLike, *tables: Table) -> None:
         writer = csv.writer(file)
         writer.writerow(map(_cell, names))
         for table in tables:
-            columns = {name: list(map(_cell, np.asarray(values).tolist())) for name, values in table.items()}
+            columns = {name: _cells(np.asarray(values)) for name, values in table.items()}
             blank = [""] * max(map(len, columns.values()), default=0)
             writer.writerows(zip(*(columns.get(name, blank) for name in names), strict=True))
+
+
+def _cells(values: Array) -> list[Any]:
+    if values.dtype.kind == "f":  # most cells, so they are formatted in one call
+        return ("%.10g " * len(values) % tuple(values.tolist())).replace("nan", "").split(" ")[:-1]
+    return list(map(_cell, values.tolist()))
 
 
 def _cell(value: Any) -> Any:

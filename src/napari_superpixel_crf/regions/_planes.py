@@ -7,6 +7,7 @@ import math
 import mmap
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from .._parallel import thread_map
 from ..image import Array, Box
 
 _SLAB_VOXELS = 1 << 20
+_TILE_DEPTH = 16  # slices; a filter reads a margin around a tile, which would double a thin one
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,21 +40,21 @@ class LazyPlanes:
         """As for an array. The key may hold numbers, slices that go forwards, and arrays of indices."""
         key = (*(key if isinstance(key, tuple) else (key,)), *[slice(None)] * 3)[:4]
         wanted = [np.arange(length)[part] for length, part in zip(self.shape, key, strict=True)]
-        channels, slices, *within = (np.unique(places) for places in wanted)
-        found = np.empty([len(places) for places in (channels, slices, *within)], np.float32)
-        box, kept = zip(*map(_hull, within), strict=True)
+        channels, slices, lines, columns = axes = [np.unique(places) for places in wanted]
+        found = np.empty(list(map(len, axes)), np.float32)
 
-        def fill(rows: slice) -> None:
-            span, own = _hull(slices[rows])
+        def fill(tile: tuple[slice, slice]) -> None:
+            box, (z, y, x) = zip(*map(_hull, (slices[tile[0]], lines[tile[1]], columns)), strict=True)
             for plane, channel in zip(found, channels.tolist(), strict=True):
-                plane[rows] = self.read(channel, (span, *box))[own][:, kept[0]][:, :, kept[1]]
+                plane[tile] = self.read(channel, box)[z][:, y][:, :, x]
 
         if found.size:
-            thread_map(fill, _groups(slices, _SLAB_VOXELS // max(_length(box[0]) * _length(box[1]), 1)))
+            area = min(_TILE_DEPTH, slices[-1] + 1 - slices[0]) * (columns[-1] + 1 - columns[0])
+            thread_map(fill, product(_groups(slices, _TILE_DEPTH), _groups(lines, _SLAB_VOXELS // 2 // area)))
         return found[
             tuple(
                 slice(None) if isinstance(part, slice) else np.searchsorted(known, places)
-                for part, known, places in zip(key, (channels, slices, *within), wanted, strict=True)
+                for part, known, places in zip(key, axes, wanted, strict=True)
             )
         ]
 
@@ -113,14 +115,8 @@ def filtered(planes: LazyPlanes, work: Callable[[Array], Array], reach: Sequence
     return LazyPlanes(planes.shape, read)
 
 
-def _length(span: slice) -> int:
-    return int(span.stop - span.start)
-
-
 def _hull(places: Array) -> tuple[slice, slice | Array]:
     """The span of sorted indices, and where they lie in it."""
-    if not places.size:
-        return slice(0, 0), slice(None)
     span = slice(int(places[0]), int(places[-1]) + 1)
     steps = np.unique(np.diff(places)).tolist() or [1]
     return span, slice(None, None, steps[0]) if len(steps) == 1 else places - span.start

@@ -52,7 +52,7 @@ def _range(sampled: Callable[[int], Array], whole: Callable[[int], Array], n_cha
         return np.percentile(np.sort(sampled(channel)), [_TAIL, 100 - _TAIL])
 
     low, high = np.transpose(thread_map(tails, range(n_channels)))
-    for channel in np.flatnonzero(high <= low):  # a few small objects on a background of one value
+    for channel in np.flatnonzero(high <= low).tolist():  # a few small objects on a background of one value
         pixels = whole(channel)
         finite = pixels[np.isfinite(pixels)]
         if finite.size:
@@ -92,7 +92,7 @@ def lazily_scaled(scan: Image, low: Array, high: Array) -> LazyPlanes:
         seen = [slice(int(places.min()), int(places.max()) + 1) for places in sources]
         if is_pet and has_holes:
             seen[1:] = reached[1:]
-        source = scan.data[*seen, channel]
+        source = scan.data[..., channel][tuple(seen)]
         values = np.empty(source.shape, np.float32)
         _scale(source, values, exact.type(low[channel]), exact.type(high[channel] - low[channel]))
         for part in values:

@@ -156,7 +156,7 @@ class PatchDetector:
         labels = []
         for source, strokes in zip(sources, painted, strict=True):
             patches = _patches(source, settings.patch_size)
-            overlaps = patches.overlaps[strokes.regions]
+            overlaps = patches.overlaps[strokes.regions].tocsr()
             inside = strokes.classes == source.value
             votes = [(strokes.cover * side) @ overlaps for side in (~inside, inside)]
             for label, (own, other) in enumerate((votes, votes[::-1])):
@@ -184,8 +184,9 @@ class PatchDetector:
         objects, n_objects = ndimage.label(is_object.reshape(patches.shape), IN_SLICE)
         others, n_others = ndimage.label(is_other.reshape(patches.shape), IN_SLICE)
         interest = np.where(others > 0, others + n_objects, objects).ravel() - 1
-        pairs = patches.overlaps.tocoo()
-        keep = (interest[pairs.col] >= 0) & active[pairs.row]
+        chosen = np.flatnonzero(interest >= 0)
+        interest, pairs = interest[chosen], patches.overlaps[:, chosen].tocoo()
+        keep = active[pairs.row]
         shape = len(active), n_objects + n_others + 1
         pairs = sparse.coo_array((pairs.data[keep], (pairs.row[keep], interest[pairs.col[keep]])), shape)
         pairs.sum_duplicates()
@@ -236,18 +237,21 @@ def _patches(source: DetectorInput, size: int) -> _Patches:
     )
 
 
-def _overlaps(graph: RegionGraph, size: int, shape: tuple[int, ...]) -> sparse.csr_array:
+def _overlaps(graph: RegionGraph, size: int, shape: tuple[int, ...]) -> sparse.csc_array:
     y, x = np.ogrid[: graph.labels.shape[1], : graph.labels.shape[2]]
     patch = (y // size * shape[2] + x // size).astype(np.int32).ravel()
     ones = np.ones(patch.size, np.float32)
     extent = graph.n, shape[1] * shape[2]
-    # Slice by slice, because a whole volume's temporaries would be several times its size.
-    slices = thread_map(
-        lambda labels: sparse.coo_array((ones, (labels.ravel(), patch)), extent).tocsc().copy(), graph.labels
-    )
-    joined = sparse.hstack(slices, "csc")
-    del slices
-    return joined.tocsr()
+    # Slice by slice and in place, because a whole volume's temporaries would be several times its size.
+    counts, regions = (sparse_zeros((graph.labels.size,), kind) for kind in (np.float32, np.int32))
+    starts = np.zeros(shape[0] * extent[1] + 1, np.int32)
+    end = 0
+    for labels, ends in zip(graph.labels, starts[1:].reshape(shape[0], -1), strict=True):
+        own = sparse.coo_array((ones, (labels.ravel(), patch)), extent).tocsc()
+        ends[:] = own.indptr[1:] + end
+        counts[end : ends[-1]], regions[end : ends[-1]] = own.data, own.indices
+        end = int(ends[-1])
+    return sparse.csc_array((counts[:end], regions[:end], starts), (graph.n, len(starts) - 1))
 
 
 def patch_descriptors(plane: Array, size: int) -> Array:
