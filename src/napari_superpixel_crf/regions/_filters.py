@@ -103,7 +103,8 @@ class CoarseGrid:
         if not isinstance(planes, LazyPlanes):
             return cls(planes[channel], (1, 1, 1)).coarser(sigmas, steps, origin)
         box, start = _thinning(planes.shape[1:], (1, 1, 1), (0, 0, 0), steps, origin)
-        return cls(blurred_planes(planes, sigmas)[(channel, *box)], steps, start)
+        z, y, x = box
+        return cls(blurred_planes(planes, sigmas)[channel, z, y, x], steps, start)
 
     def coarser(self, sigmas: tuple[float, ...], steps: Steps, origin: tuple[int, ...]) -> CoarseGrid:
         """Blurred by `sigmas` pixels, on a grid whose `steps` are multiples of these.
