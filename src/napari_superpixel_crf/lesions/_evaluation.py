@@ -81,7 +81,7 @@ class Curves:
     @property
     def protocol(self) -> str:
         """A sentence on how the queries were held out."""
-        return f"{len(self.queries)} queries in {self.folds} folds; no judgement on a query trains its weights."
+        return f"Queries: {len(self.queries)}. Folds: {self.folds}. No judgement on a query trains its weights."
 
 
 def _held_out_distances(histograms: Histograms, relations: Array, queries: Array, folds: int) -> dict[int, Array]:

@@ -1,7 +1,8 @@
-"""Shows an indexed study in the viewer, with its lesion outlined."""
+"""Lesions as layers: those to search with, and an indexed study with its lesion outlined."""
 
 from pathlib import Path
 
+import numpy as np
 from napari import layers
 
 from .._progress import Progress
@@ -10,6 +11,7 @@ from ..image import Array, Image
 from ..io.images import read_image
 from ..lesions._case import Case, region_mask, scan_digest
 from ._layer_data import as_layer_data
+from ._results import WAITING, made_by
 from ._source import geometry
 from ._view import add_images, look_at
 from ._workspace import Workspace
@@ -17,6 +19,26 @@ from ._workspace import Workspace
 SUV_UNITS = ("HU", "SUV")
 Opened = dict[tuple[Path, Case], list[layers.Layer]]
 """The layers of each study that has been shown."""
+
+
+def lesion_layers(workspace: Workspace) -> list[layers.Labels]:
+    """The user's Labels layers, and the docks' masks and objects. The background of strokes would pass for a lesion."""
+    labels = (layer for layer in workspace.viewer.layers if isinstance(layer, layers.Labels))
+    return [
+        layer
+        for layer in labels
+        if not layer.name.endswith((" strokes", WAITING))
+        and (not made_by(layer) or layer.name.endswith((" mask", " objects")))
+    ]
+
+
+def likeliest(labels: list[layers.Labels], image: layers.Image | None) -> layers.Labels | None:
+    """The top one of those that fill the image's place. Visible ones come first."""
+    if image is None:
+        return None
+    place = image.extent.world
+    own = [layer for layer in reversed(labels) if layer.ndim == image.ndim and np.allclose(layer.extent.world, place)]
+    return max(own, key=lambda layer: layer.visible, default=None)
 
 
 def open_case(workspace: Workspace, opened: Opened, name: str, case: Case, path: Path) -> None:

@@ -2,7 +2,7 @@
 
 import io
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -24,10 +24,11 @@ from ..lesions._places import study_path
 from ..lesions._review import Review
 from ..lesions.index import Case, LesionIndex
 from ._jobs import command
-from ._lesion_layers import SUV_UNITS, Opened, open_case
+from ._lesion_layers import SUV_UNITS, Opened, lesion_layers, likeliest, open_case
 from ._localize.analysis import Options
 from ._localize.live import LOCALIZE
 from ._painting.open_project import OpenProject
+from ._source import whole_name
 from ._subject import Region, Subject
 from ._workspace import Workspace, autosave_folder
 
@@ -96,10 +97,14 @@ class LesionsController:
         return self._indexed().case(query) if isinstance(query, str) else query
 
     @property
-    def regions(self) -> list[Region]:
-        """The Labels layers, but for strokes, whose background would pass for a lesion."""
-        found = self.subject.regions
-        return [layer for layer in found if isinstance(layer, layers.Labels) and not layer.name.endswith(" strokes")]
+    def regions(self) -> list[layers.Labels]:
+        """The layers that may hold an open image's lesions."""
+        return lesion_layers(self.workspace)
+
+    @property
+    def region(self) -> Region | None:
+        """The one of `regions` that was chosen, or else the likeliest for the image."""
+        return self.subject.region or likeliest(self.regions, self.subject.image)
 
     @property
     def summary(self) -> str:
@@ -126,6 +131,15 @@ class LesionsController:
     @command
     def declare_suv(self, declared: bool) -> None:
         self.state.declares_suv = declared
+        cases = self.state.index.cases.values() if self.state.index else ()
+        if declared and not all(case.in_suv for case in cases):
+            self.jobs.say('This counts for the studies that are read from now on; press "Index folder…" again.')
+
+    @command
+    def select_image(self, image: layers.Image) -> None:
+        if image is not self.subject.image:
+            self.subject.set_region(None)
+        self.subject.select(image)
 
     @command
     def use_structures(self, names: str) -> None:
@@ -175,10 +189,7 @@ class LesionsController:
             self.state.index = grown = self._indexed().with_case(name, case, study_path(study))
             earlier = {pair: one for pair, one in self._journal.verdicts(grown).items() if name in pair}
             back = self.state.review.merge(earlier, _JOURNAL)
-            mixed = " Only some of the studies are in SUV, so they compare badly." * (
-                len({one.in_suv for one in grown.cases.values()}) > 1
-            )
-            self._rank_again(f"Added {name}, with {len(back)} earlier judgement(s).{mixed}")
+            self._rank_again(f"Added {name}, with {len(back)} earlier judgement(s).")
 
         self.jobs.run("add", describe, receive, f"Adding {name}")
 
@@ -220,7 +231,8 @@ class LesionsController:
 
     @command
     def query_image(self) -> None:
-        name = self.subject.chosen().name
+        name = whole_name(self.subject.chosen().name)
+        self.subject.set_region(self.region)
         if self.subject.region is None:
             raise InputError("There is no lesion to search with; choose the image's Labels layer.")
         load = self._loader(self.subject.chosen())
@@ -233,7 +245,7 @@ class LesionsController:
             image = load()
             return index.describe(image.with_units(units if image.units == ("HU", "") else None), objects)
 
-        self._search(describe, name, f"Studies like the lesion in {name}.")
+        self._search(describe, name, f"Studies like the lesion in {name}. Only a Case's hits can be judged.")
 
     @command
     def judge(self, hit: str, similar: bool | None) -> None:
@@ -356,7 +368,7 @@ class LesionsController:
             self.state.index, self.state.query, self.state.hits = answer
             self.state.query_name = name
             if not self.jobs.failed:
-                self.jobs.say(message)
+                self.jobs.say(message + _on_scales([*answer[0].cases.values(), *filter(None, [self.query])]))
 
         self.jobs.run("search", work, receive, "Ranking")
 
@@ -366,6 +378,13 @@ class LesionsController:
             if entry.image is not None and layer in entry.channel_layers:
                 return entry.frame(entry.time).image
         return self.subject.loader(layer)
+
+
+def _on_scales(cases: Iterable[Case]) -> str:
+    """A warning if some uptake is in SUV, and some relative to the body's mean."""
+    is_mixed = len({case.in_suv for case in cases}) > 1
+    cure = 'If all are, tick "PET in SUV" and index the folder again.'
+    return f" Only some of the studies are known to be in SUV, so they compare badly. {cure}" * is_mixed
 
 
 def _taught(index: LesionIndex, judgements: Judgements) -> LesionIndex:

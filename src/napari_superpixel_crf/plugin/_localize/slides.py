@@ -31,6 +31,14 @@ class SlideTools(SlideViews):
         super().__init__(loop)
         self._within = within
 
+    @property
+    def warning(self) -> str:
+        """For a view that the Tissue map dock has read from a coarse level."""
+        image = self._loop.entry.image if self._loop.entry else None
+        if image is None or VIEW not in image.metadata or image.metadata[VIEW].downsample == (1, 1):
+            return ""
+        return f'{image.name} is coarser than its slide; zoom in, press "Work on this view", and paint there.'
+
     @command
     def apply(self, path: Path) -> None:
         """Write the slide's objects, mask and table beside `path`, which may be replaced, and show the objects."""
@@ -41,9 +49,8 @@ class SlideTools(SlideViews):
         if self.jobs.is_pending("slide"):
             raise InputError("A slide is being worked on; wait for it, or press Cancel.")
         request = loop.request()
-        image = loop.chosen().image
-        if image is not None and VIEW in image.metadata and image.metadata[VIEW].downsample != (1, 1):
-            raise InputError(f'{image.name} is coarser than its slide; press "Work on this view", and paint there.')
+        if self.warning:
+            raise InputError(self.warning)
         within = self._within.on(slide, axes)
         read = chosen.reader(loop.outcome.image.channel_names if loop.outcome else None)
         stem = path.name.removesuffix(".tif").removesuffix(".ome").removesuffix("_objects")

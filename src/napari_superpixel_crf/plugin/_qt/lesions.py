@@ -9,6 +9,7 @@ from qtpy.QtWidgets import QLabel, QLineEdit, QListWidget, QListWidgetItem, QWid
 
 from ...lesions.index import SUFFIX
 from .._lesions import Hit, LesionsController
+from .._source import whole_name
 from .dialogs import MODELS, ask_file, ask_folder, confirm, folder_button, open_button, save_button
 from .frame import Dock, Status, Tabs, unwrapped
 from .lesion_judgements import JudgementsPanel, show_lines
@@ -107,7 +108,7 @@ class QueryPanel(QWidget):
         self._controller = controller
         self.case = Choice("An indexed study to search with.")
         self.by_case = button("Find similar", "Rank the other studies.", lambda: controller.query_case(self.case.value))
-        self.image = Choice("An open PET-CT to search with.", controller.subject.select)
+        self.image = Choice("An open PET-CT to search with.", controller.select_image)
         self.labels = Choice(
             "The Labels layer with its lesions. The most prominent one is the query.", controller.subject.set_region
         )
@@ -119,7 +120,7 @@ class QueryPanel(QWidget):
         self.hits.currentRowChanged.connect(lambda _: self._show_chosen())
         self.hits.itemDoubleClicked.connect(lambda _: self.open.click())
         self.open = button("Open", "Open this study at its lesion.", self._open)
-        help = "Mark this hit as {} the query, and learn the weights again. Press again to take the mark back."
+        help = "Mark this hit as {} the indexed case, and learn the weights again. Press again to take the mark back."
         self.similar = button("Similar", help.format("like"), lambda: self._judge(True))
         self.unlike = button("Not similar", help.format("unlike"), lambda: self._judge(False))
         self.query_card, self.hit_card = LesionCard(), LesionCard()
@@ -135,8 +136,8 @@ class QueryPanel(QWidget):
         controller = self._controller
         names = list(controller.state.index.names) if controller.state.index else []
         self.case.offer(names, self.case.value if self.case.value in names else next(iter(names), None))
-        self.image.offer_layers(controller.subject.images, controller.subject.image)
-        self.labels.offer_layers(controller.regions, controller.subject.region)
+        self.image.offer(controller.subject.images, controller.subject.image, lambda layer: whole_name(layer.name))
+        self.labels.offer_layers(controller.regions, controller.region)
         if controller.state.hits is not self._shown:
             self._show_hits(controller.state.hits)
         for position, hit in enumerate(self._shown):
@@ -182,8 +183,9 @@ class QueryPanel(QWidget):
         hit = self._shown[position] if (position := self.hits.currentRow()) >= 0 else None
         self.query_card.show_case(f"Query: {self._controller.state.query_name}", self._controller.query)
         self.hit_card.show_case(f"Hit {position + 1}: {self._hit()}", hit.case if hit else None)
-        for widget in (self.open, self.similar, self.unlike):
-            widget.setEnabled(hit is not None)
+        self.open.setEnabled(hit is not None)
+        for widget in (self.similar, self.unlike):
+            widget.setEnabled(hit is not None and self._controller.case is not None)
 
 
 class StudiesPanel(QWidget):

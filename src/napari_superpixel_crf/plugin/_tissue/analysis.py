@@ -146,8 +146,12 @@ class TissueRequest:
         frame = self.shown.frame
         strokes = np.zeros(frame.image().shape, np.uint8)
         strokes.flat[[0, -1]] = 1, 2
+
+        def ready(done: float, _: str) -> None:
+            progress(done, "Preparing the image")
+
         with suppress(InputError):  # the first real strokes will report it
-            _fitted([(frame, strokes)], self.lesson.options.resolution, progress).tissue_map(_prepared(frame))
+            _fitted([(frame, strokes)], self.lesson.options.resolution, ready).tissue_map(_prepared(frame))
 
 
 def summary(areas: Columns) -> str:
