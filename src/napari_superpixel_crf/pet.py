@@ -106,7 +106,9 @@ class SuvDerivation:
         source = f"{self.source_units}, by the {self.stated_by}" if self.source_units else "unknown"
         lines = [f"Stored units: {source}"]
         for name, (title, template) in _LINES.items():
-            if (value := getattr(self, name)) is not None:
+            if name == "decay_factor" and self.decay_factor == 1 and self.delay_min is None:
+                lines.append("Decay: corrected to the injection")
+            elif (value := getattr(self, name)) is not None:
                 lines.append(f"{title}: {template.format(value)}" + " (supplied)" * (name in self.supplied))
             elif name in self.missing:
                 lines.append(f"{title}: missing")

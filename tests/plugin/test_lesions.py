@@ -15,7 +15,9 @@ from napari_superpixel_crf import read_image
 from napari_superpixel_crf.geometry import Geometry
 from napari_superpixel_crf.io._medical.volumes import write_volume
 from napari_superpixel_crf.lesions.index import LesionIndex
+from napari_superpixel_crf.plugin._layer_data import as_layer_data
 from napari_superpixel_crf.plugin._lesions import LesionsController
+from napari_superpixel_crf.plugin._view import add_images
 from napari_superpixel_crf.samples import thorax_phantom
 
 pytest.importorskip("SimpleITK")
@@ -77,9 +79,52 @@ def test_an_open_study_finds_itself_and_a_hit_opens_at_its_lesion(lesions):
     lesions.subject.set_region(viewer.add_labels(truth, scale=viewer.layers[0].scale, units="mm"))
     lesions.query_image()
     lesions.settle()
+    assert lesions.state.query_name == "case2" and "SUV" not in lesions.jobs.message
     assert ranking(lesions)[0] == ("case2", pytest.approx(0, abs=1e-5))
     lesions.judge("case1", True)
     assert lesions.jobs.failed and "indexed" in lesions.jobs.message
+
+
+def test_the_labels_on_the_chosen_study_are_its_lesions_unless_others_are_chosen(lesions):
+    viewer = lesions.viewer
+    lesions.open_hit("case2")
+    lesions.settle()
+    ct, _, own = viewer.layers
+    elsewhere = viewer.add_labels(own.data.copy(), scale=own.scale, translate=own.translate + 50, units=own.units)
+    viewer.add_labels(own.data.copy(), name="case2 strokes", scale=own.scale, units=own.units)
+    viewer.add_labels(own.data.copy(), scale=own.scale, units=own.units, visible=False)
+    assert lesions.region is own
+    lesions.subject.set_region(elsewhere)
+    assert lesions.region is elsewhere
+    lesions.select_image(viewer.add_image(np.zeros((5, 5))))
+    assert lesions.region is None
+    lesions.select_image(ct)
+    lesions.query_image()
+    lesions.settle()
+    assert ranking(lesions)[0] == ("case2", pytest.approx(0, abs=1e-5))
+
+
+@pytest.mark.parametrize("undeclared", [["case0"], ["case0", "case1"]])
+def test_a_mix_of_scales_is_told_with_its_cure(open_lesions, studies, tmp_path, undeclared):
+    for name in ("case0", "case1"):
+        study = shutil.copytree(studies / name, tmp_path / "studies" / name)
+        if name in undeclared:
+            (study / "pet_suv.nii.gz").rename(study / "pet.nii.gz")
+    lesions = open_lesions(tmp_path / "studies")
+    assert ("compare badly" in lesions.jobs.message) == (len(undeclared) == 1)
+    image, *_ = add_images(lesions.viewer, as_layer_data(read_image(studies / "case2"), "case2"))
+    lesions.viewer.add_labels(phantom(2).instances, scale=image.scale, units=image.units)
+    lesions.settle()
+    lesions.query_image()
+    lesions.settle()
+    assert "compare badly" in lesions.jobs.message and "PET in SUV" in lesions.jobs.message
+    lesions.declare_suv(True)
+    assert "Index folder" in lesions.jobs.message
+    lesions.index_folder(tmp_path / "studies")
+    lesions.settle()
+    lesions.query_image()
+    lesions.settle()
+    assert lesions.state.hits and "SUV" not in lesions.jobs.message
 
 
 def test_marks_are_learned_off_the_gui_thread(lesions, monkeypatch):

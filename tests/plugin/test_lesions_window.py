@@ -27,6 +27,9 @@ def test_index_search_mark_and_open(show, tmp_path):  # noqa: F811
     assert dock.query.query_card.title.text() == "Query: case0"
     assert dock.query.hit_card.case is dock.controller.state.index.case(last)
     assert "SUVmax" in dock.query.hit_card.figures.text() and " mL" in hits.item(0).text()
+    assert (dock.query.image.currentText(), dock.query.labels.currentText()) == (last, f"{last} lesion")
+    window.click(dock.query.by_image)
+    assert dock.query.open.isEnabled() and not (dock.query.similar.isEnabled() or dock.query.unlike.isEnabled())
     _, localize = viewer.window.add_plugin_dock_widget(PLUGIN, "Localize")
     window.until(lambda: dock.window().tabifiedDockWidgets(localize.parentWidget()) == [window.frame])
     assert dock.minimumSizeHint().width() <= 340

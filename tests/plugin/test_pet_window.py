@@ -46,6 +46,7 @@ def test_from_a_study_to_structures(show, tmp_path):  # noqa: F811
     window.settle()
     assert list(dock.objects.table.rows.columns)[1] == "SUVmax" and export.identifiers.isVisible()
     assert dock.minimumSizeHint().width() <= width
+    assert sum(map(dock.objects.table.columnWidth, range(5))) <= dock.objects.table.viewport().width()  # up to mL
     window.choose_file(export.button, path := tmp_path / "a.dcm")
     assert read_labels(path, read_image(study).geometry.fused).shape == (6, 16, 16)
     foreign = pydicom.dcmread(path)

@@ -15,6 +15,7 @@ from napari_superpixel_crf.io.suv import SuvInputs
 from napari_superpixel_crf.lesions.table import lesion_table
 from napari_superpixel_crf.objects.thresholds import Threshold
 from napari_superpixel_crf.plugin._contributions import get_reader
+from napari_superpixel_crf.plugin._lesion_layers import lesion_layers
 from napari_superpixel_crf.plugin._source import SCENE
 from napari_superpixel_crf.plugin._view import add_images
 from napari_superpixel_crf.project import SUFFIX, load_project
@@ -68,6 +69,24 @@ def test_a_threshold_redoes_the_pending_outline(dock, threshold, voxels):
     dock.clicking.undo()
     dock.settle()
     assert not dock.proofreading.locks
+
+
+def test_an_unpainted_study_points_to_the_click_tool(dock):
+    assert '"Click"' in dock.message
+    outline(dock, HOT)
+    assert dock.message.startswith("1 object.") and "to get a mask" not in dock.message
+    offered = lesion_layers(dock.workspace)
+    assert sorted(layer.name for layer in offered) == ["study PET mask", "study PET objects"]
+    dock.entry.strokes.data_setitem(tuple(np.transpose([COLD])), 1)
+    dock.settle()
+    assert '"Click"' not in dock.message
+
+
+@pytest.mark.parametrize(("correction", "line"), [("ADMIN", "Decay: corrected to the"), ("START", "Decay factor: 0.")])
+def test_the_derivation_says_why_the_dose_has_not_decayed(tmp_path, correction, line):
+    lines = read_image(write_study(tmp_path / "study", DecayCorrection=correction)).suv.lines()
+    (decay,) = (own for own in lines if own.startswith("Decay"))
+    assert decay.startswith(line)
 
 
 def test_each_click_is_a_lesion_and_they_are_summed(dock):

@@ -174,6 +174,35 @@ def test_localize_counts_within_a_coarser_map_on_a_view_and_on_the_slide(
     assert dock.options.within is None
 
 
+def test_localize_after_a_tissue_map_shows_the_image_and_warns_of_a_coarse_view(open_slide, open_controller):
+    tissue = open_slide(**MICRONS)
+    view = painted_view(tissue)
+    whole = tissue.viewer.add_labels(np.ones((4, 4), np.uint8), metadata={LEGEND: ()}, opacity=0.5, **MICRONS)
+    own = tissue.viewer.add_labels(np.ones((4, 4), np.uint8), opacity=0.5, **MICRONS)
+    covering = [tissue.entry.strokes, tissue.entry.layers["map"], whole]
+    before = [layer.opacity for layer in covering]
+    dock = open_controller(tissue.viewer)
+    assert dock.entry.image is view and "Work on this view" in dock.slides.warning
+    for leave in (lambda: tissue.painting.paint(1), dock.close):
+        dock.painting.paint(2)
+        dock.settle()
+        assert max(layer.opacity for layer in covering) < 0.1 and own.opacity == 0.5
+        leave()
+        dock.settle()
+        assert [layer.opacity for layer in covering] == before
+    dock = open_controller(tissue.viewer)
+    dock.slides.work_on_view()
+    dock.settle()
+    assert dock.entry.image is not view and not dock.slides.warning
+
+
+def test_preparing_an_unpainted_image_does_not_claim_to_train(open_controller):
+    viewer, steps = ViewerModel(), set()
+    viewer.add_image(PIXELS[:96, :96])
+    open_controller(viewer, False, TissueController).loop.request().prepare_ahead(lambda _, step: steps.add(step))
+    assert steps == {"Preparing the image"}
+
+
 def test_a_slide_in_a_project_is_never_read_whole(open_controller, tmp_path, monkeypatch):
     tifffile.imwrite(tmp_path / "S.tif", PIXELS, tile=(128, 128))
     for module in (_memory, slides):

@@ -21,6 +21,7 @@ from ._localize.analysis import Options, Outcome, warm_up
 from ._localize.clicking import Clicking
 from ._localize.compare import Comparer
 from ._localize.explain import Explainer
+from ._localize.fading import TissueFading
 from ._localize.images import LocalizeImages
 from ._localize.keys import ProofreadingKeys
 from ._localize.live import LOCALIZE, LiveLoop
@@ -75,6 +76,7 @@ class Controller(PaintController[Options, Outcome]):
         self.explainer = Explainer(self.loop)
         self.within = WithinTools(self.loop)
         self.slides = SlideTools(self.loop, self.within)
+        self._fading = TissueFading(self.workspace)
         self.images = LocalizeImages(self.loop)
         self.files = ProjectFiles(self.images, autosave)
         self.files.saving.connect(self.clicking.accept)

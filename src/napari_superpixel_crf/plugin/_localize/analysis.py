@@ -248,7 +248,7 @@ class Request:
         frames, notes = self._training_frames(self.shown.frame.prepared().image, progress)
         model = self.trainer.model(frames, self.options, part(progress, 0, 0.6))
         if not model.is_fitted:
-            notes.insert(0, _what_to_paint(frames, self.options))
+            notes.insert(0, _what_to_paint(frames, self.options, self.shown.frame.prepared().image))
         elif len(frames) > 1:
             notes.insert(0, f"Trained on {len(frames)} images.")
         return self._outcome(model, notes, part(progress, 0.6, 1))
@@ -331,7 +331,9 @@ def _kind(options: Options) -> object:
     return options.preset, object_values(options.classes)
 
 
-def _what_to_paint(frames: Sequence[PaintedFrame], options: Options) -> str:
+def _what_to_paint(frames: Sequence[PaintedFrame], options: Options, image: Image) -> str:
+    if "SUV" in image.units and not any(own.marks.strokes.any() for own in frames):
+        return 'Outline lesions with "Click" on the Proofread tab, or paint strokes to train a model.'
     values = object_values(options.classes)
     annotations = (own.marks.locks.annotation(own.marks.strokes, values) for own in frames)
     objects, background = painted_classes(annotations, options.classes)

@@ -69,7 +69,7 @@ class FilterPage(QWidget):
             return
         active = [rule.column for rule in options.assay.filters if rule.object_class == among]
         names = list(dict.fromkeys([*active, *(name for name in measured.unfiltered if name != "id")]))
-        usual = next(name for name in (*active, "area", "volume") if name in names)
+        usual = next(name for name in (*active, "area", "volume_ml", "volume") if name in names)
         name = self.column.value if self.column.value in names else usual
         titles = dict(zip(measured.unfiltered, with_units(measured.unfiltered, measured.outcome.image), strict=True))
         titles |= count_titles(options.assay, options.classes)

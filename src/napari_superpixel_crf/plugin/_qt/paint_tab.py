@@ -11,7 +11,7 @@ from .._localize.slides import ENDING
 from ..controller import Controller
 from .dialogs import MODELS, open_button, save_button
 from .objects_tab import ask_to_export
-from .parts import Choice, Form, button, column, group, labelled, row, switch, tooltip
+from .parts import Choice, Form, button, column, group, labelled, note, row, switch, tooltip, warn
 from .pretrained_box import PretrainedBox
 from .strokes import StrokesPanel
 
@@ -34,11 +34,15 @@ class SlidePanel(QWidget):
             "Pyramidal OME-TIFF (*.ome.tif)",
             controller.slides.apply,
         )
-        self.setLayout(column(group("Slide", self.view, self.apply)))
+        self.warning = note()
+        warn(self.warning)
+        self.setLayout(column(group("Slide", self.warning, self.view, self.apply)))
 
     def refresh(self) -> None:
         self.setVisible(self._controller.slides.slide is not None)
         self.apply.setEnabled(self._controller.loop.has_result)
+        self.warning.setText(warning := self._controller.slides.warning)
+        self.warning.setVisible(bool(warning))
 
     def _name(self) -> str:
         slide = self._controller.slides.slide

@@ -168,6 +168,12 @@ class ObjectsTable(TableView):
     def _fit_columns(self, is_new_layout: bool) -> None:
         if is_new_layout:  # not at each stroke
             self.resizeColumnsToContents()
+        if (
+            "SUVmax" in self.rows.columns
+        ):  # Qt keeps room for an arrow in every heading, which would push mL out of view
+            for place, title in list(enumerate(_LESION_TITLES.values()))[1:]:
+                heading = self.fontMetrics().horizontalAdvance(f" {title}  ")
+                self.setColumnWidth(place, max(heading, self.sizeHintForColumn(place)))
         for place, values in enumerate(self.rows.columns.values()):
             if values.dtype.kind == "U":  # a class or kind may be new, or lie beyond the rows that Qt measures
                 widths = [self.fontMetrics().horizontalAdvance(f" {text}  ") for text in set(values.tolist())]
