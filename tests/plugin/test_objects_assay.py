@@ -16,6 +16,14 @@ def ids_in(viewer):
     return np.unique(viewer.layers["X objects"].data)[1:].tolist()
 
 
+def kinds_by_object(viewer, tools):
+    """Each object, and the background, filled with the value on its rim."""
+    objects = tools.measured.objects
+    by_id = np.zeros(objects.max() + 1, int)
+    np.maximum.at(by_id, objects, viewer.layers["X kinds"].data)
+    return by_id[objects]
+
+
 def test_a_filter_reaches_layers_and_exports_and_spares_locked_objects(painted, viewer, tmp_path):
     tools = painted.objects
     before = viewer.layers["X objects"].data.copy()
@@ -71,7 +79,8 @@ def test_the_dock_and_its_folder_run_agree(open_controller, tmp_path):
         tools.name(kind)
     controller.settle()
     assert tools.measured.kinds == {"dim": (4, 0.5), "bright": (4, 0.5)}
-    picture = viewer.layers["X kinds"].data
+    assert not viewer.layers["X kinds"].data[[72, 24], [24, 120]].any()  # the stain shows inside the rim
+    picture = kinds_by_object(viewer, tools)
     assert picture[[72, 24], [24, 120]].tolist() == [2 + 2 * controller.options.assay.kinds.index("dim")] * 2
     assert np.array_equal(picture > 0, (classes == 3) & (tools.measured.objects > 0))
 
@@ -126,7 +135,7 @@ def test_kinds_in_a_series_of_volumes_follow_the_time_point(open_controller):
     for kind, place in (("dim", 10), ("bright", 30)):
         tools.assay.name(kind, [tools.measured.objects[5, 10, place]])
         controller.settle()
-    assert viewer.layers["X kinds"].data[5, 10::20, 10::20].tolist() == [[2, 4], [1, 3]]
+    assert kinds_by_object(viewer, tools)[5, 10::20, 10::20].tolist() == [[2, 4], [1, 3]]
     viewer.dims.set_current_step(0, 1)
     controller.settle()
-    assert viewer.layers["X kinds"].data[5, 10::20, 10::20].tolist() == [[3, 1], [3, 1]]
+    assert kinds_by_object(viewer, tools)[5, 10::20, 10::20].tolist() == [[3, 1], [3, 1]]

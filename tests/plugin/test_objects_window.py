@@ -120,12 +120,15 @@ def test_filter_name_and_ring_stained_nuclei(show):  # noqa: F811
     assert np.quantile(table["mean_dab (OD)"][is_positive], 0.1) > np.quantile(
         table["mean_dab (OD)"][~is_positive], 0.9
     )
-    assert np.array_equal(viewer.layers["X kinds"].data > 0, viewer.layers["X mask"].data)
+    rims, objects = viewer.layers["X kinds"].data > 0, tools.measured.objects
+    assert np.array_equal(np.unique(objects[rims]), table["id"]) and rims.sum() < 0.6 * np.count_nonzero(objects)
+    assert viewer.layers["X mask"].opacity == 0 and not window.dock.tint.isChecked()
     viewer.reset_view()
 
     panel.pages.setCurrentWidget(panel.around)
     panel.around.ring.setValue(1.5)
     window.settle()
+    assert viewer.layers["X mask"].opacity > 0 and window.dock.tint.isChecked()
     assert panel.around.ring.text().endswith("µm") and "ring_mean_dab (OD)" in panel.table.rows.columns
 
     assert window.dock.tabs.currentWidget().verticalScrollBar().maximum() == 0 and panel.sizeHint().width() <= 310

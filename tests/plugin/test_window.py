@@ -11,7 +11,7 @@ pytest.importorskip("qtpy.QtWidgets", exc_type=ImportError)
 from plugin.window import Window
 from qtpy.QtCore import Qt
 from qtpy.QtTest import QTest
-from qtpy.QtWidgets import QAbstractButton, QApplication, QFileDialog
+from qtpy.QtWidgets import QAbstractButton, QApplication, QComboBox, QFileDialog
 
 from napari_superpixel_crf import Settings, read_image
 from napari_superpixel_crf.plugin._qt import dialogs
@@ -147,6 +147,10 @@ def test_the_demo_has_a_result_and_fits_a_small_screen(show):
     assert dock.tabs.currentWidget().widget().width() <= dock.tabs.currentWidget().viewport().width()
     shown = {name: editor.value for name, editor in dock.settings.form.fields.items()}
     assert shown == Settings().model_dump(exclude={"pretrained"}) | {"channels": ""}
+    lists = dock.settings.findChildren(QComboBox)
+    texts = [box.itemText(index) for box in lists for index in range(box.count())]
+    assert len(lists) == 6 and [text for text in texts if not text[0].isupper()] == []
+    assert dock.settings.form.fields["superpixel_size"].native.text() == "Automatic"
 
 
 def test_channels_are_chosen_by_typing_their_names(show):

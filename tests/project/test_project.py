@@ -223,3 +223,20 @@ def test_the_projects_pixel_size_serves_images_with_none(project, tmp_path, own)
     assert project.train()._model.pixel == pytest.approx(size.steps[0] / 1000)
     [(_, labels)] = export_finished(project, tmp_path / "pairs")
     assert read_image(labels).spacing == pytest.approx(size.steps)
+
+
+@pytest.mark.parametrize("unit", ["µm", None])
+@pytest.mark.parametrize("shape", [(12, 14), (5, 12, 14)])
+@pytest.mark.parametrize(("n_channels", "dtype"), [(1, "u2"), (2, "f2"), (3, "u1"), (3, "f4"), (5, "i8"), (1, "?")])
+def test_both_files_of_a_pair_have_the_pixel_size(tmp_path, shape, n_channels, dtype, unit):
+    pixels = np.random.default_rng(0).integers(0, 9, (*shape, n_channels)).astype(dtype)
+    image = Image(pixels, -1, (2.0, 0.5, 0.25)[-len(shape) :], spacing_unit=unit)
+    reader = Proofreader((pixels[..., 0] > 0).astype(int))
+    reader.finish()
+    entry = Entry("a", marks={0: Marks(np.zeros(shape, np.uint8), locks=reader.locks)}, pixels=(image,))
+    [pair] = export_finished(Project((entry,)), tmp_path)
+    assert np.array_equal(tifffile.imread(pair[0]), pixels.squeeze())
+    for read in map(read_image, pair):
+        assert read.spacing == pytest.approx(image.spacing) and read.spacing_unit == unit
+    with tifffile.TiffFile(pair[0]) as tiff:
+        assert tiff.pages[0].resolution == ((40_000, 20_000) if unit else (1, 1))

@@ -56,26 +56,31 @@ class Settings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     channels: tuple[int | str, ...] = Field(
-        default=(), title="Channels", description="Names, or numbers from 0, with commas between; empty for all."
+        default=(),
+        title="Channels",
+        json_schema_extra={"": "All"},
+        description="Names, or numbers from 0, with commas between; empty for all.",
     )
     superpixels: Literal["slic", "quickshift", "pet-ct"] = Field(
         default="slic",
         title="Superpixel method",
-        description="How the image is cut into the small regions that get a label each. slic suits most images, "
-        "quickshift is the paper's choice for cells, and pet-ct is for scans.",
+        json_schema_extra={"slic": "SLIC", "quickshift": "Quick shift", "pet-ct": "For PET-CT"},
+        description="How the image is cut into the small regions that get a label each. SLIC suits most images, "
+        "and quick shift is the paper's choice for cells.",
     )
     superpixel_size: int = Field(
         default=0,
         ge=0,
         le=128,
         title="Superpixel size",
+        json_schema_extra={"0": "Automatic"},
         description="Their width in pixels. Lower it if thin or small objects are missed. 0 finds it from the strokes.",
     )
     features: Literal["multiscale", "colour", "pet-ct"] = Field(
         default="multiscale",
         title="Recognize by",
-        description="multiscale: stain and texture at many sizes. colour: colour alone, as the paper's ten features. "
-        "pet-ct: the mean CT and PET.",
+        json_schema_extra={"multiscale": "Stain, texture", "colour": "Colour alone", "pet-ct": "CT and PET"},
+        description="Stain and texture at many sizes; colour alone, as in the paper; or the mean CT and PET.",
     )
     pretrained: bool = Field(
         default=False,
@@ -86,8 +91,9 @@ class Settings(BaseModel):
     detector: Literal["blobs", "discriminative", "plain"] = Field(
         default="blobs",
         title="Spot objects by",
+        json_schema_extra={"blobs": "Whole blobs", "discriminative": "Class patches", "plain": "Plain patches"},
         description="How likely objects are spotted: as whole blobs, or by small patches. These are the paper's "
-        "interest regions, whose patches are coded with discriminative or plain K-SVD.",
+        "interest regions, whose patches are coded with discriminative (class) or plain K-SVD.",
     )
     patch_size: int = Field(
         default=8,
@@ -135,12 +141,14 @@ class Settings(BaseModel):
     edge_weighting: Literal["border", "literal"] = Field(
         default="border",
         title="Neighbours count by",
-        description="border: a neighbouring superpixel counts for the border that it shares. "
-        "literal: all edges weigh the same, as in the paper.",
+        json_schema_extra={"border": "Shared border", "literal": "Equal weight"},
+        description="A neighbouring superpixel counts for the border that it shares, "
+        "or all weigh the same, as in the paper.",
     )
     search_area: Literal["everywhere", "thorax"] = Field(
         default="everywhere",
         title="Where to look",
+        json_schema_extra={"everywhere": "Everywhere", "thorax": "In the thorax"},
         description="In the whole image, or only in a PET-CT's lungs and mediastinum.",
     )
     first_pass: bool = Field(
@@ -162,6 +170,7 @@ class Settings(BaseModel):
         ge=0,
         le=1000,
         title="Smallest object",
+        json_schema_extra={"0": "Automatic"},
         description="Its width in mm, or in pixels if the pixel size is unknown. 0 finds it from the strokes.",
     )
 

@@ -128,14 +128,31 @@ def is_pyramid_name(path: PathLike) -> bool:
     return Path(path).name.lower().endswith((*TIFF_ENDINGS, ZARR_ENDING))
 
 
-def _write_tiff(path: Path, labels: Any, largest: int, spacing: Sequence[float], unit: str | None, note: str) -> None:
+def ome_axes(spacing: Sequence[float], unit: str | None) -> dict[str, Any]:
+    """Describe the spatial axes as tifffile's OME writer takes them.
+
+    Parameters
+    ----------
+    spacing, unit
+        The pixel size along ([z,] y, x), and its unit of length.
+
+    Returns
+    -------
+    dict
+        The ``axes``, and their physical sizes if there are any.
+    """
     axes = "ZYX"[-len(spacing) :]
-    dtype = np.min_scalar_type(largest)
-    metadata: dict[str, Any] = {"axes": axes, "Description": note, "Creator": software()}
+    metadata: dict[str, Any] = {"axes": axes}
     if unit in _UNITS or any(step != 1 for step in spacing):
         for axis, step in zip(axes, spacing, strict=True):
             own = _UNITS[unit][0] if unit in _UNITS else "pixel"
             metadata |= {f"PhysicalSize{axis}": step, f"PhysicalSize{axis}Unit": own}
+    return metadata
+
+
+def _write_tiff(path: Path, labels: Any, largest: int, spacing: Sequence[float], unit: str | None, note: str) -> None:
+    dtype = np.min_scalar_type(largest)
+    metadata = ome_axes(spacing, unit) | {"Description": note, "Creator": software()}
     with atomic_path(path) as temporary, scratch_folder(path.parent) as scratch:
         levels = _with_coarser(labels, _group(scratch), dtype)
         with tifffile.TiffWriter(temporary, bigtiff=True, ome=True) as tiff:

@@ -33,6 +33,7 @@ from ._localize.proofreading import Proofreading
 from ._localize.review import Review
 from ._localize.scores import ScoreKeeper
 from ._localize.slides import SlideTools
+from ._localize.tints import Tints
 from ._localize.within import WithinTools, write_counts
 from ._painting.controller import PaintController
 from ._painting.live import NO_IMAGE
@@ -68,7 +69,8 @@ class Controller(PaintController[Options, Outcome]):
         self.clicking = Clicking(self.loop, self.proofreading)
         self.review = Review(self.loop, self.proofreading)
         self.objects = ObjectTools(self.loop, self.proofreading)
-        self._keys = ProofreadingKeys(self.loop, self.proofreading, self.review, self.clicking)
+        self.tints = Tints(self.loop)
+        self._keys = ProofreadingKeys(self.loop, self.proofreading, self.review, self.clicking, self.tints)
         self.scores = ScoreKeeper(self.loop)
         self.pretrained = Pretrained(self.loop, self.scores)
         self.comparer = Comparer(self.loop)

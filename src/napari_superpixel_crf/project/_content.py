@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from itertools import takewhile
 from operator import eq
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -194,6 +194,17 @@ def as_declared(image: Image, units: tuple[str, ...] | None, pixel_size: PixelSi
     return image.with_pixel_size(pixel_size) if pixel_size and len(pixel_size.steps) == image.ndim else image
 
 
+class TissueChoice(NamedTuple):
+    """A class of a tissue map, in which the objects of one image or slide count. Both layers go by name."""
+
+    image: str
+    origin: tuple[float, ...]
+    """Where the image lay in the viewer. Anywhere else, another part of the map would be over it."""
+    layer: str
+    value: int
+    name: str
+
+
 @dataclass(frozen=True, eq=False)
 class Project:
     """Images with their marks, and all else that training on them needs.
@@ -230,6 +241,8 @@ class Project:
         The µm per pixel at which tissue is mapped, or None for that of the first painted image.
     classifier
         As `model`, for a tissue map.
+    within
+        The dock's choice under "Only within", or None. It holds names, and neither `train` nor a folder run uses it.
     """
 
     entries: tuple[Entry, ...] = ()
@@ -248,6 +261,7 @@ class Project:
     kind: Kind = "objects"
     resolution: float | None = None
     classifier: TextureClassifier | None = None
+    within: TissueChoice | None = None
 
     @property
     def painted(self) -> list[Entry]:

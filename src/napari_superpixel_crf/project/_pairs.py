@@ -11,13 +11,16 @@ from .._files import atomic_path, safe_name
 from .._progress import Progress, silent
 from ..batch import check_outputs
 from ..errors import InputError
+from ..geometry import millimetres
 from ..image import Image
 from ..io._pixel_sizes import sized
 from ..io.masks import write_labels
+from ..io.pyramids import ome_axes
 from ._content import Entry, Project
 
 Layout = Literal["cellpose", "stardist"]
 _PLACES = {"cellpose": ("{}.tif", "{}_masks.tif"), "stardist": ("images/{}.tif", "masks/{}.tif")}
+_NOT_IN_OME = {"bool": "uint8", "float16": "float32", "int64": "float64", "uint64": "float64"}
 
 
 def export_finished(
@@ -87,7 +90,22 @@ def _named_frames(project: Project) -> Iterator[tuple[Entry, int, str]]:
 def _write_image(path: Path, image: Image) -> None:
     pixels = image.data if image.n_channels > 1 else image.data[..., 0]
     photometric = "rgb" if image.n_channels == 3 and pixels.dtype == np.uint8 else "minisblack"
-    axes = "ZYX"[-image.ndim :] + "S" * (image.n_channels > 1)
+    if pixels.dtype.name in _NOT_IN_OME:
+        pixels = pixels.astype(_NOT_IN_OME[pixels.dtype.name])
+    metadata = ome_axes(image.spacing, image.spacing_unit)
+    metadata["axes"] += "S" * (image.n_channels > 1)
+    # ImageJ reads the tags, and not the OME description.
+    mm = millimetres(image.spacing_unit)
+    per_cm = (10 / (mm * image.spacing[-1]), 10 / (mm * image.spacing[-2])) if mm else None
     planar = "contig" if image.n_channels > 1 else None
     with atomic_path(path) as temporary:
-        tifffile.imwrite(temporary, pixels, photometric=photometric, planarconfig=planar, metadata={"axes": axes})
+        tifffile.imwrite(
+            temporary,
+            pixels,
+            photometric=photometric,
+            planarconfig=planar,
+            ome=True,
+            metadata=metadata,
+            resolution=per_cm,
+            resolutionunit="CENTIMETER" if mm else None,
+        )

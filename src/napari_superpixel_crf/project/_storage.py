@@ -29,7 +29,7 @@ from ..objects.locks import MAX_ID, Locks
 from ..pet import Pet, SuvDerivation
 from ..spcm.classifier import _VERSION as CLASSIFIER_FORMAT
 from ..spcm.classifier import TextureClassifier
-from ._content import DOCKS, Entry, Kind, Marks, Project
+from ._content import DOCKS, Entry, Kind, Marks, Project, TissueChoice
 
 SUFFIX = ".spcrfproj"
 MAX_PIXEL_BYTES = MAX_BYTES // 2
@@ -95,7 +95,7 @@ def save_project(project: Project, path: PathLike) -> list[Entry]:
         "shown": project.shown,
         "scores": project.scores,
         "visible": dict(project.visible),
-    }
+    } | ({"within": list(project.within)} if project.within else {})
     version = _OBJECTS_FORMAT
     if project.kind != "objects":
         version, content = _TISSUE_FORMAT, content | _tissue_record(project)
@@ -185,6 +185,7 @@ def _with_screen(project: Project, content: dict[str, Any], path: PathLike) -> P
         shown=shown,
         scores=scores,
         visible=_checked(content, visible=dict[str, bool])[0],
+        within=TypeAdapter(TissueChoice | None).validate_python(content.get("within")),
     )
 
 

@@ -24,6 +24,7 @@ from ...objects.assay import Assay
 from ...objects.edits import Edits
 from ...objects.within import Within
 from ...project import Marks
+from ...project._content import TissueChoice
 from ...project._training import painted_classes, trained
 from ...samples import synthetic_nuclei
 from .._painting.frames import Frame, PaintedFrame, training_frames
@@ -51,6 +52,8 @@ class Options(PaintOptions):
     assay: Assay = field(default_factory=Assay)
     within: Within | None = field(default=None, metadata={"project": None})
     """The tissue class that objects must lie in, over the image on show."""
+    tissue_choice: TissueChoice | None = field(default=None, metadata={"project": "within"})
+    """What gives `within`, whenever its image is on show and its map is open."""
 
     def check(self) -> None:
         if not object_values(self.classes) or all(kind.is_object for kind in self.classes):

@@ -18,7 +18,7 @@ from .measurement import Measurement
 
 _ROLE = "kinds"
 _COLOURS = ("#ff3b30", "#2f6bff", "#ffd60a", "#d63bff", "#00d5d5", "#ff8c1a", "#ffffff", "#8ce632")
-_OPACITIES = ("b0", "ff")  # of a classified object, and of a named one
+_OPACITIES = ("d0", "ff")  # of a classified object, and of a named one
 
 
 def kind_colour(place: int) -> str:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..._progress import Progress, part
-from ...batch import InTheWayError, Report, Run, predict_files, predict_frames, run_each
+from ...batch import COUNTS_NAME, InTheWayError, Report, Run, predict_files, predict_frames, run_each
 from ...cluster import open_pool
 from ...errors import InputError
 from ...io._folders import list_folder, pair_with_labels
@@ -97,7 +97,8 @@ class LocalizeImages(ProjectImages):
                 return predict_files(model, listing, output, axes, rest, project, pool=pool, **choices)
 
         def describe(report: Report) -> str:
-            return f"Found {sum(report.counts.values()):,} object(s) in {len(report.counts)} image(s): {output}."
+            found = f"Found {sum(report.counts.values()):,} object(s) in {len(report.counts)} image(s)"
+            return f"{found}. Each image's count is in {output / COUNTS_NAME}." if report.counts else f"{found}."
 
         self._run_on_folder(work, describe, on_clash)
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import ndimage
 
 from ...crf.assayed import assay_of, related
 from ...image import Array, Image
@@ -16,6 +17,8 @@ from ...objects._relations import looked_up
 from ...objects._suv import derivation_columns, has_suv
 from ...objects.measure import Columns, measurements, object_classes
 from .analysis import Outcome
+
+_RIM_SHARE = 0.1  # of a typical object's width. A named object's rim is twice that.
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +35,7 @@ class Measurement:
     kinds: dict[str, tuple[int, float]]
     """The count and share of each kind."""
     kind_picture: Array | None
-    """1 for the first kind, 2 for its named objects, 3 for the second kind, and so on."""
+    """On each object's rim: 1 for the first kind, 2 for its named objects, 3 for the second kind, and so on."""
     totals: str
     """Sentences on a study's tumour volume and glycolysis, and on what is amiss with its PET."""
 
@@ -83,4 +86,12 @@ def _kind_picture(outcome: Outcome, table: Columns) -> Array:
     for place, kind in enumerate(assay.kinds):
         rows = table["kind"] == kind
         by_id[table["id"][rows]] = 2 * place + 1 + is_named[rows]
-    return by_id[objects]
+    width = max(round(_RIM_SHARE * np.median(table["pixels"]) ** (1 / objects.ndim)), 1) if len(is_named) else 1
+    picture = by_id[objects]
+    return picture * np.where(picture % 2, _near_border(objects, width), _near_border(objects, 2 * width))
+
+
+def _near_border(objects: Array, width: int) -> Array:
+    """Within each slice."""
+    size = (1,) * (objects.ndim - 2) + (2 * width + 1,) * 2
+    return ndimage.minimum_filter(objects, size) != ndimage.maximum_filter(objects, size)

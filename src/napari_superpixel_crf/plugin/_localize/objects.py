@@ -17,7 +17,7 @@ from .live import LiveLoop
 from .measurement import Measurement
 from .proofreading import Proofreading
 
-_ROLE = "selection"
+SELECTION = "selection"
 _SELECTED = 1
 _CLICKED = 2
 _STYLE: dict[str, Any] = {"colormap": label_colours({_SELECTED: "#ffee00a0", _CLICKED: "#ff0033"}), "opacity": 1.0}
@@ -175,7 +175,7 @@ class ObjectTools:
 
     def _show(self, picture: Array) -> None:
         assert self._loop.entry is not None  # leaving an image drops the table and its jobs
-        self._layer = layer = self._loop.entry.layers.show(_ROLE, picture, **_STYLE)
+        self._layer = layer = self._loop.entry.layers.show(SELECTION, picture, **_STYLE)
         layer.visible = True
         if self._clicked not in layer.mouse_drag_callbacks:
             layer.mouse_drag_callbacks.append(self._clicked)

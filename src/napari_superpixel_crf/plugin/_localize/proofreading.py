@@ -33,9 +33,9 @@ _TRAIL = 2
 _FRAME = 3
 _PENDING = 4
 _INSIDE = 5
-_COLOURS = label_colours(
-    {_IS_LOCKED: "#0a6cffa0", _TRAIL: "#ff0033", _FRAME: "#ffee00", _PENDING: "#ff9d00a0", _INSIDE: "#00e050"}
-)
+_GESTURES = {_TRAIL: "#ff0033", _FRAME: "#ffee00", _PENDING: "#ff9d00a0", _INSIDE: "#00e050"}
+_COLOURS = label_colours({_IS_LOCKED: "#0a6cffa0", **_GESTURES})
+GESTURE_COLOURS = label_colours({_IS_LOCKED: "transparent", **_GESTURES})
 _TREMOR = 5  # screen pixels, by which the mouse may move in a click
 _FINE_BRUSH = 3  # pixels
 _MOST_PATCHED = 200_000  # pixels; beyond that napari is quicker with a whole new array

@@ -15,6 +15,7 @@ from .live import LiveLoop
 from .proofreading import LOCKED, Proofreading
 
 _LANE = "review"
+_NO_OBJECT = "Is it right that no object is here? If one is missing, add it with Click or Draw."
 _GAP = 3  # pixels between an object and its frame
 
 
@@ -36,6 +37,7 @@ class Review:
         self.stop: Stop | None = None
         """The place that is framed."""
         loop.events.result.connect(self._result_changed)
+        loop.events.edits.connect(self._end_if_done)
 
     @property
     def progress(self) -> tuple[int, int]:
@@ -46,13 +48,15 @@ class Review:
     @property
     def question(self) -> str:
         """About the framed place."""
+        if self._proofreading.locks.done:
+            return "This image is done."
         if self.stop is None:
             return 'That was the last place. Look over the image, and press "Image done".' * self._is_through
         outcome = self._loop.outcome
         number = 0 if outcome is None or outcome.objects is None else int(outcome.objects[self.stop.point])
         if number in self._proofreading.locks.classes or bool(number) != bool(self.stop.id):
             return "Mended. Go on to the next."
-        return f"Is object {number} right?" if number else "Is an object missing in the frame?"
+        return f"Is object {number} right?" if number else _NO_OBJECT
 
     @command
     def next(self) -> None:
@@ -96,6 +100,11 @@ class Review:
         box = _box_around(objects, point, order.width)
         self._proofreading.show_frame(box)
         zoom_to(self._loop.viewer, self._loop.chosen().layers[LOCKED], point, max(s.stop - s.start for s in box))
+
+    def _end_if_done(self) -> None:
+        if self.stop is not None and self._proofreading.locks.done:
+            self.stop = None
+            self._proofreading.show_frame(None)
 
     def _result_changed(self) -> None:
         if self._loop.outcome is None:  # another image or frame

@@ -18,9 +18,10 @@ from ...io.counts import count_objects
 from ...labels import PaintClass
 from ...objects.measure import Columns
 from ...objects.within import Within
+from ...project._content import TissueChoice
 from .._axes import layer_shape
 from .._jobs import command
-from .._painting.slides import VIEW
+from .._painting.slides import VIEW, SlideViews
 from .._source import GEOMETRY, LEGEND, finest
 from .._view import between_all
 from .live import LiveLoop
@@ -37,7 +38,7 @@ class TissueClass(NamedTuple):
 
 
 class WithinTools:
-    """Keeps the option `within` in step with the chosen map, for as long as the work stays on one image or slide."""
+    """Keeps the option `within` in step with the chosen map, while the work is on its image or slide."""
 
     def __init__(self, loop: LiveLoop) -> None:
         self._loop = loop
@@ -45,6 +46,7 @@ class WithinTools:
         self.chosen: TissueClass | None = None
         self._subject: object = None
         self._drop()  # that of an earlier dock
+        self._resume_soon()
         loop.events.entry.connect(self._follow)
         loop.events.options.connect(self._options_changed)
         loop.workspace.layers_changed.connect(self._layers_changed)
@@ -56,19 +58,25 @@ class WithinTools:
         found = [TissueClass(layer, kind.value) for layer in maps for kind in layer.metadata.get(LEGEND, ())]
         return [*found, self.chosen] if self.chosen and self.chosen not in found else found
 
+    @property
+    def awaited(self) -> TissueChoice | None:
+        """The project's choice, while it is not in force."""
+        return self._loop.options.tissue_choice if self.chosen is None else None
+
     @command
     def choose(self, tissue: TissueClass | None) -> None:
         """Keep only the objects in this class, or with None all."""
         if tissue is None:
             self._drop()
+            self._loop.choose(tissue_choice=None)
             return
         entry = self._loop.chosen()
         within = _laid_on(tissue, entry.image, entry.axes)
         self.chosen = tissue
         self._subject = _subject(entry.image)
-        self._loop.choose(within=within)
-        events = [tissue.layer.events[name] for name in ("data", "paint", "metadata", *GEOMETRY)]
-        events += [entry.image.events[name] for name in GEOMETRY] if entry.image else []
+        self._loop.choose(within=within, tissue_choice=self._recorded(tissue))
+        events = [tissue.layer.events[name] for name in ("data", "paint", "metadata", "name", *GEOMETRY)]
+        events += [entry.image.events[name] for name in ("name", *GEOMETRY)] if entry.image else []
         self._loop.workspace.watch("within", [(event, self._follow_soon) for event in events])
 
     def on(self, image: layers.Image, axes: str) -> Within | None:
@@ -84,19 +92,38 @@ class WithinTools:
             self._drop()
             if _subject(entry.image) == self._subject:
                 self.choose(tissue)
+        self._resume_soon()
+
+    def _resume_soon(self) -> None:
+        if self.awaited:
+            self.jobs.soon(self._resume)
+
+    def _resume(self) -> None:
+        for tissue in self.choices if self._loop.entry else ():
+            if self._recorded(tissue) == self.awaited:
+                self.choose(tissue)
+
+    def _recorded(self, tissue: TissueClass) -> TissueChoice:
+        image = SlideViews(self._loop).slide or self._loop.chosen().image
+        assert image is not None
+        origin = tuple(np.round(image.data_to_world([0] * image.ndim), 6).tolist())
+        return TissueChoice(image.name, origin, tissue.layer.name, tissue.value, tissue.name)
 
     def _layers_changed(self) -> None:
         if self.chosen is not None and self.chosen.layer not in self._loop.viewer.layers:
             self._drop()
+        self._resume_soon()
         self.jobs.changed.emit()
 
     def _legend_changed(self, event: Any) -> None:
         if event.type == "metadata":
+            self._resume_soon()
             self.jobs.changed.emit()
 
     def _options_changed(self) -> None:
         if self._loop.options.within is None:  # as when a project is opened
             self.chosen = None
+            self._resume_soon()
 
     def _drop(self) -> None:
         self.chosen = None

@@ -162,4 +162,5 @@ def _fingerprint(project: Project) -> object:
         project.pixel_size,
         project.classifier,
         project.resolution,
+        project.within,
     )

@@ -186,6 +186,10 @@ class PaintLoop(ABC, Generic[Options, Request, Outcome]):
         self._brush.take_up(entry.strokes, self.options.classes)
         return entry
 
+    def reset_brush(self) -> None:
+        """Go back to the class that painting starts with."""
+        self._brush = _Brush(self.work.first_brush)
+
     def _catch_up(self) -> None:
         if self._layers_are_stale:
             self._follow_layers()

@@ -155,6 +155,7 @@ class ProjectFiles:
                 autosave.note_saved(project)
             self._kept.path = None if recovered else path
             self._clear()
+            self._loop.reset_brush()
             self._loop.project.scores = list(project.scores)
             self._loop.set_options(self._loop.options.of(project))
             self._admit(arrivals, project)

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import numpy as np
 from qtpy.QtCore import Qt
-from qtpy.QtGui import QColor, QIcon, QPixmap
+from qtpy.QtGui import QColor, QHideEvent, QIcon, QPixmap, QShowEvent
 from qtpy.QtWidgets import QDoubleSpinBox, QLabel, QLineEdit, QListWidget, QListWidgetItem, QSizePolicy, QWidget
 
 from ...errors import InputError
@@ -122,6 +122,8 @@ class KindsPage(QWidget):
     def __init__(self, controller: Controller) -> None:
         super().__init__()
         self._tools = tools = controller.objects
+        self._tints = controller.tints
+        self._took_tints = False
         self._kinds: tuple[str, ...] = ()
         self._lines: list[str] = []
         self.name = _text_field("Such as positive", "Type the name of a kind, or click one in the list.")
@@ -149,6 +151,15 @@ class KindsPage(QWidget):
         self.state = note()
         naming = row(self.name, self.give, stretch=self.name)
         self.setLayout(column(naming, self.kinds, row(self.take_back, self.forget), self.state))
+
+    def showEvent(self, event: QShowEvent | None) -> None:
+        """Kinds are told by their stain, which a tint would hide."""
+        self._took_tints = self._tints.are_shown
+        self._tints.show(False)
+
+    def hideEvent(self, event: QHideEvent | None) -> None:
+        if self._took_tints:
+            self._tints.show(True)
 
     def refresh(self) -> None:
         tools = self._tools

@@ -10,6 +10,7 @@ from qtpy.QtWidgets import QGridLayout, QLabel, QWidget
 from ...comparison import percent
 from ...crf.result import VARIANTS
 from ...labels import classes_by_value
+from .._localize.analysis import CUES
 from .._localize.compare import Mode
 from .._localize.explain import INTEREST_REGIONS, PAINT_NEXT, POTENTIALS, PROBABILITY
 from ..controller import Controller
@@ -34,6 +35,7 @@ _LAYERS = {
     "interest": ("Interest (R)", f"The interest-region potential. {_PULL}"),
     INTEREST_REGIONS: ("Interest regions", "The regions that the detector found, each in its own colour."),
 }
+_VARIANTS_MEAN = f"L+S is the model without the cues “{CUES['contrast']}” (C) and “{CUES['interest']}” (R)."
 _FIGURES = "PNG (*.png);;PDF (*.pdf);;SVG (*.svg)"
 
 
@@ -136,7 +138,8 @@ class ComparePanel(QWidget):
             self.scores.fill([[f"{percent(by[name])}" for name in VARIANTS] for by in (scores.pixels, scores.objects)])
             self.scores.setToolTip(tooltip(f"Accuracy is hits / (hits + missed + spurious). {scores.protocol}"))
         if comparison is None:
-            text = "Choose a view or a ground truth." if has_result else "Paint background and object first."
+            step = "Choose a view or a ground truth." if has_result else "Paint background and object first."
+            text = f"{_VARIANTS_MEAN} {step}"
         else:
             text = (
                 comparison.verdict if scores else f"{comparison.summary} {self.comparer.problem or comparison.verdict}"

@@ -2,6 +2,7 @@
 
 from napari.components import ViewerModel
 
+from .._localize.keys import TINT_KEY
 from ..controller import Controller
 from .classes import ClassesPanel
 from .compare_tab import ComparePanel
@@ -10,6 +11,7 @@ from .image_panel import ImagePanel
 from .objects_tab import ObjectsPanel
 from .paint_tab import FilesPanel, PaintingPanel, PotentialsPanel, SettingsPanel, SlidePanel, WithinPanel
 from .painting_dock import PaintingDock
+from .parts import switch
 from .pet_panel import PetPanel
 from .project_tab import LocalizeProjectPanel
 from .proofread_tab import ProofreadPanel
@@ -54,4 +56,13 @@ class LocalizeDock(PaintingDock):
                 "Project": [self.project],
             }
         )
-        super().__init__(controller, tabs, controller.outlines.remark)
+        self.tint = switch(
+            "Tint",
+            f"Untick it to see the image inside the outlines. Key: {TINT_KEY}.",
+            controller.tints.show,
+        )
+        super().__init__(controller, tabs, controller.outlines.remark, [self.tint])
+
+    def refresh(self) -> None:
+        super().refresh()
+        self.tint.setChecked(self.controller.tints.are_shown)

@@ -11,9 +11,11 @@ from .._localize.slides import ENDING
 from ..controller import Controller
 from .dialogs import MODELS, open_button, save_button
 from .objects_tab import ask_to_export
-from .parts import Choice, Form, button, column, group, labelled, row, switch, tooltip
+from .parts import Choice, Form, button, column, group, labelled, note, row, switch, tooltip, warn
 from .pretrained_box import PretrainedBox
 from .strokes import StrokesPanel
+
+_PRESET_TITLES = {"auto": "Automatic", "cells": "Cells (paper)", "pet-ct": "PET-CT (paper)"}
 
 
 class SlidePanel(QWidget):
@@ -68,7 +70,7 @@ class PaintingPanel(StrokesPanel):
 
 
 class WithinPanel(QWidget):
-    """It shows only while the viewer has a tissue map."""
+    """It shows only while the viewer has a tissue map, or the project waits for one."""
 
     def __init__(self, controller: Controller) -> None:
         super().__init__()
@@ -83,7 +85,10 @@ class WithinPanel(QWidget):
             "Counts (*.csv)",
             controller.export_counts,
         )
-        self.setLayout(column(group("Only within", row(self.tissue, self.counts, stretch=self.tissue))))
+        self.awaited = note()
+        warn(self.awaited)
+        choosing = row(self.tissue, self.counts, stretch=self.tissue)
+        self.setLayout(column(group("Only within", choosing, self.awaited)))
 
     def refresh(self) -> None:
         within = self._controller.within
@@ -92,7 +97,12 @@ class WithinPanel(QWidget):
             [None, *choices], within.chosen, lambda own: f"{own.name} ({own.layer.name})" if own else "Everywhere"
         )
         self.counts.setEnabled(self._controller.loop.has_result)
-        self.setVisible(bool(choices))
+        if awaited := within.awaited:
+            self.awaited.setText(
+                f"This image counts everywhere. {awaited.name} is kept for {awaited.image}, and needs {awaited.layer}."
+            )
+        self.awaited.setVisible(awaited is not None)
+        self.setVisible(bool(choices or awaited))
 
 
 class PotentialsPanel(QWidget):
@@ -161,5 +171,6 @@ class SettingsPanel(QCollapsible):
 
     def refresh(self) -> None:
         options = self._controller.options
-        self.preset.offer(PRESETS, options.preset if options.fixed is None else options.fixed.preset)
+        preset = options.preset if options.fixed is None else options.fixed.preset
+        self.preset.offer(PRESETS, preset, lambda name: _PRESET_TITLES.get(name, name))
         self.form.show(options.active_settings)

@@ -1,6 +1,8 @@
 """The frame of a dock that learns from strokes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+
+from qtpy.QtWidgets import QWidget
 
 from .._painting.controller import AnyController
 from .classes import ClassKeys
@@ -12,11 +14,13 @@ from .project_tab import ProjectNotice
 class PaintingDock(Dock):
     """With the offer of unsaved work, Update, and the classes' keys. The last tab is the project's."""
 
-    def __init__(self, controller: AnyController, tabs: Tabs, remark: Callable[[], str] = str) -> None:
+    def __init__(
+        self, controller: AnyController, tabs: Tabs, remark: Callable[[], str] = str, switches: Sequence[QWidget] = ()
+    ) -> None:
         self._controller = controller
         self.notice = ProjectNotice(controller.files)
         self.update_button = button("Update", "Read the image again and redo the result.", controller.update)
-        status = Status(controller.jobs, controller.cancel, self.update_button, remark=remark)
+        status = Status(controller.jobs, controller.cancel, self.update_button, *switches, remark=remark)
         super().__init__(controller.workspace, self.notice, tabs, status)
         self._keys = ClassKeys(controller, self)
 

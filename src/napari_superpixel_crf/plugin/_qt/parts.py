@@ -177,7 +177,10 @@ class MenuButton(QPushButton):
 
 
 class Form:
-    """An editor for each field of a settings model, by its type, bounds and description."""
+    """An editor for each field of a settings model, by its type, bounds and description.
+
+    A field's ``json_schema_extra`` may give words to show for its values: for choices, a least value of "0", or "".
+    """
 
     def __init__(self, model: type[BaseModel], change: Callable[..., object], without: Container[str] = ()) -> None:
         self._change = change
@@ -215,18 +218,22 @@ def _as_edited(value: Any) -> Any:
 
 def _editor(field: FieldInfo) -> ValueWidget:
     kind = get_origin(field.annotation)
+    names: dict[Any, Any] = field.json_schema_extra if isinstance(field.json_schema_extra, dict) else {}
     options: dict[str, Any] = {"tooltip": tooltip(field.description or "")}
     for rule in field.metadata:
         ends = {"ge": "min", "gt": "min", "le": "max", "lt": "max"}
         options |= {end: getattr(rule, name) for name, end in ends.items() if hasattr(rule, name)}
     if kind is Literal:
-        options["choices"] = get_args(field.annotation)
+        options["choices"] = [(names.get(value, value), value) for value in get_args(field.annotation)]
     if field.annotation is float and 0 < options.get("min", 0) < 0.01:
         options["step"] = options["min"]  # which also sets the decimals
     annotation = str if kind in (tuple, Literal) else field.annotation
     editor: Any = create_widget(_as_edited(field.default), annotation, options=options)
     if field.annotation in (int, float):
         editor.native.setKeyboardTracking(False)  # typing 12 should not try 1 first
+        editor.native.setSpecialValueText(names.get("0", ""))
+    if kind is tuple:
+        editor.native.setPlaceholderText(names.get("", ""))
     editor.native.installEventFilter(_NoWheel(editor.native))
     return editor
 
