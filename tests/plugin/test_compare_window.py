@@ -16,6 +16,7 @@ def test_costs_of_any_usual_size_take_four_characters():
     for cost in (0, 9.996, 99.96, *np.geomspace(1e-4, 9999, 200)):
         text = short_number(cost)
         assert len(text) <= 4 and abs(float(text) - cost) <= 0.005 * max(cost, 1)
+    assert [short_number(cost) for cost in (9999.6, 234_567, 3e12)] == ["1e4", "2e5", "3e12"]
 
 
 def test_paint_in_the_second_pane_then_score_and_export(show, sample, tmp_path):  # noqa: F811
@@ -45,6 +46,9 @@ def test_paint_in_the_second_pane_then_score_and_export(show, sample, tmp_path):
     assert tab.verdict.text() == tab.comparer.comparison.verdict
     page = window.dock.tabs.currentWidget()
     assert page.verticalScrollBar().maximum() == 0 and tab.minimumSizeHint().width() <= 330
+    tab.charges.fill([["8888888"] * 5] * 2)
+    window.turn()
+    assert tab.minimumSizeHint().width() <= 330
     window.choose_file(tab.export, tmp_path / "figure")
     assert (tmp_path / "figure.png").read_bytes().startswith(b"\x89PNG")
 

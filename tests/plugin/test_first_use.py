@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import tifffile
 from napari.components import ViewerModel
+from napari.layers import Labels
 
 from napari_superpixel_crf.labels import BACKGROUND, OBJECT, PaintClass
 from napari_superpixel_crf.plugin._localize.within import TissueClass
@@ -12,22 +13,23 @@ from napari_superpixel_crf.plugin._source import LEGEND
 
 
 def tinted(viewer, pixel):
-    """The names of the layers that colour this pixel."""
-    shown = (layer for layer in viewer.layers if layer.visible and layer.opacity and hasattr(layer, "contour"))
-    return [layer.name for layer in shown if not layer.contour and layer.colormap.map(int(layer.data[pixel]))[3]]
+    """How much each layer that colours this pixel covers it, by name."""
+    shown = (layer for layer in viewer.layers if layer.visible and isinstance(layer, Labels))
+    covers = {layer.name: layer.opacity * layer.colormap.map(int(layer.data[pixel]))[3] for layer in shown}
+    return {name: cover for name, cover in covers.items() if cover}
 
 
 def test_without_tints_no_layer_covers_an_object_and_the_tools_still_work(painted, viewer):
     objects = painted.outcome.objects
     pixel = tuple(np.argwhere((objects > 0) & (painted.entry.strokes.data == 0))[0])
     painted.tints.toggle()
-    assert tinted(viewer, pixel) == []
+    assert tinted(viewer, pixel) == {}
     painted.proofreading.take_tool("accept")  # its layers come after the switch
     painted.proofreading.use("accept", [pixel])
     painted.settle()
     painted.objects.select([int(objects[pixel])])
     painted.settle()
-    assert tinted(viewer, pixel) == [] and painted.review.progress[0] == 1
+    assert tinted(viewer, pixel) == {"X selection": pytest.approx(0.25, abs=0.05)} and painted.review.progress[0] == 1
     painted.tints.toggle()
     assert set(tinted(viewer, pixel)) == {"X objects", "X locked", "X selection"}
     painted.tints.toggle()
@@ -108,6 +110,7 @@ def test_a_kept_class_is_not_laid_on_an_image_that_lost_its_place(
     dock.settle()
     assert dock.options.within is None and dock.within.awaited.image == "S"
     if is_view:
+        dock.viewer.layers.remove("S")  # the project's copy of its pixels
         dock.select(dock.viewer.add_image(data, name="S", translate=(0, 20)))
     else:
         dock.entry.image.translate = (0, 20)

@@ -14,9 +14,9 @@ _UNTINTED: dict[str, tuple[str, Any]] = {
     "objects": ("opacity", 0.0),
     CLASSES: ("opacity", 0.0),
     LOCKED: ("colormap", GESTURE_COLOURS),
-    SELECTION: ("contour", 2),
+    SELECTION: ("opacity", 0.4),
 }
-"""For each role, the property of its layer that takes the tint away, and its value."""
+"""For each role, the property of its layer that takes the tint away, and its value. A selection stays, but faint."""
 
 
 class Tints:

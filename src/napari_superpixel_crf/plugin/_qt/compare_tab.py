@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import chain
 
 from qtpy.QtCore import QEvent, QObject, Qt
 from qtpy.QtGui import QHideEvent, QShowEvent
-from qtpy.QtWidgets import QGridLayout, QLabel, QWidget
+from qtpy.QtWidgets import QGridLayout, QLabel, QSizePolicy, QWidget
 
 from ...comparison import percent
 from ...crf.result import VARIANTS
@@ -168,7 +169,8 @@ class ComparePanel(QWidget):
 
 def short_number(value: float) -> str:
     """With fewer decimals as it grows, so that five fit side by side in a narrow dock."""
-    return next((text for decimals in (2, 1) if len(text := f"{value:.{decimals}f}") <= 4), f"{value:.0f}")
+    power = f"{value:.0e}".replace("e+0", "e").replace("e+", "e")
+    return next((text for decimals in (2, 1, 0) if len(text := f"{value:.{decimals}f}") <= 4), power)
 
 
 class _Table(QWidget):
@@ -180,6 +182,8 @@ class _Table(QWidget):
         grid.setContentsMargins(0, 0, 0, 0)
         grid.setSpacing(2)
         self.cells = [[QLabel() for _ in columns] for _ in rows]
+        for cell in chain(*self.cells):  # a number must not widen the dock as the pointer moves
+            cell.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
         lines = [[QLabel(f"<b>{text}</b>") for text in (corner, *columns)]]
         lines += [[QLabel(text), *cells] for text, cells in zip(rows, self.cells, strict=True)]
         for y, line in enumerate(lines):

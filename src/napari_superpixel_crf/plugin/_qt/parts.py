@@ -227,11 +227,16 @@ def _editor(field: FieldInfo) -> ValueWidget:
         options["choices"] = [(names.get(value, value), value) for value in get_args(field.annotation)]
     if field.annotation is float and 0 < options.get("min", 0) < 0.01:
         options["step"] = options["min"]  # which also sets the decimals
-    annotation = str if kind in (tuple, Literal) else field.annotation
+    is_named_count = field.annotation is int and "0" in names
+    if is_named_count:  # the box for whole numbers can show no word
+        options["step"] = 1
+    annotation = str if kind in (tuple, Literal) else float if is_named_count else field.annotation
     editor: Any = create_widget(_as_edited(field.default), annotation, options=options)
     if field.annotation in (int, float):
         editor.native.setKeyboardTracking(False)  # typing 12 should not try 1 first
         editor.native.setSpecialValueText(names.get("0", ""))
+    if is_named_count:
+        editor.native.setDecimals(0)
     if kind is tuple:
         editor.native.setPlaceholderText(names.get("", ""))
     editor.native.installEventFilter(_NoWheel(editor.native))
