@@ -2,14 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import chain
 
 from qtpy.QtCore import QEvent, QObject, Qt
 from qtpy.QtGui import QHideEvent, QShowEvent
-from qtpy.QtWidgets import QGridLayout, QLabel, QWidget
+from qtpy.QtWidgets import QGridLayout, QLabel, QSizePolicy, QWidget
 
 from ...comparison import percent
 from ...crf.result import VARIANTS
 from ...labels import classes_by_value
+from .._localize.analysis import CUES
 from .._localize.compare import Mode
 from .._localize.explain import INTEREST_REGIONS, PAINT_NEXT, POTENTIALS, PROBABILITY
 from ..controller import Controller
@@ -34,6 +36,7 @@ _LAYERS = {
     "interest": ("Interest (R)", f"The interest-region potential. {_PULL}"),
     INTEREST_REGIONS: ("Interest regions", "The regions that the detector found, each in its own colour."),
 }
+_VARIANTS_MEAN = f"L+S is the model without the cues “{CUES['contrast']}” (C) and “{CUES['interest']}” (R)."
 _FIGURES = "PNG (*.png);;PDF (*.pdf);;SVG (*.svg)"
 
 
@@ -136,7 +139,8 @@ class ComparePanel(QWidget):
             self.scores.fill([[f"{percent(by[name])}" for name in VARIANTS] for by in (scores.pixels, scores.objects)])
             self.scores.setToolTip(tooltip(f"Accuracy is hits / (hits + missed + spurious). {scores.protocol}"))
         if comparison is None:
-            text = "Choose a view or a ground truth." if has_result else "Paint background and object first."
+            step = "Choose a view or a ground truth." if has_result else "Paint background and object first."
+            text = f"{_VARIANTS_MEAN} {step}"
         else:
             text = (
                 comparison.verdict if scores else f"{comparison.summary} {self.comparer.problem or comparison.verdict}"
@@ -165,7 +169,8 @@ class ComparePanel(QWidget):
 
 def short_number(value: float) -> str:
     """With fewer decimals as it grows, so that five fit side by side in a narrow dock."""
-    return next((text for decimals in (2, 1) if len(text := f"{value:.{decimals}f}") <= 4), f"{value:.0f}")
+    power = f"{value:.0e}".replace("e+0", "e").replace("e+", "e")
+    return next((text for decimals in (2, 1, 0) if len(text := f"{value:.{decimals}f}") <= 4), power)
 
 
 class _Table(QWidget):
@@ -177,6 +182,8 @@ class _Table(QWidget):
         grid.setContentsMargins(0, 0, 0, 0)
         grid.setSpacing(2)
         self.cells = [[QLabel() for _ in columns] for _ in rows]
+        for cell in chain(*self.cells):  # a number must not widen the dock as the pointer moves
+            cell.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
         lines = [[QLabel(f"<b>{text}</b>") for text in (corner, *columns)]]
         lines += [[QLabel(text), *cells] for text, cells in zip(rows, self.cells, strict=True)]
         for y, line in enumerate(lines):

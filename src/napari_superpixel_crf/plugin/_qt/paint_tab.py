@@ -15,6 +15,8 @@ from .parts import Choice, Form, button, column, group, labelled, note, row, swi
 from .pretrained_box import PretrainedBox
 from .strokes import StrokesPanel
 
+_PRESET_TITLES = {"auto": "Automatic", "cells": "Cells (paper)", "pet-ct": "PET-CT (paper)"}
+
 
 class SlidePanel(QWidget):
     """It shows only while a slide is chosen."""
@@ -72,7 +74,7 @@ class PaintingPanel(StrokesPanel):
 
 
 class WithinPanel(QWidget):
-    """It shows only while the viewer has a tissue map."""
+    """It shows only while the viewer has a tissue map, or the project waits for one."""
 
     def __init__(self, controller: Controller) -> None:
         super().__init__()
@@ -87,7 +89,10 @@ class WithinPanel(QWidget):
             "Counts (*.csv)",
             controller.export_counts,
         )
-        self.setLayout(column(group("Only within", row(self.tissue, self.counts, stretch=self.tissue))))
+        self.awaited = note()
+        warn(self.awaited)
+        choosing = row(self.tissue, self.counts, stretch=self.tissue)
+        self.setLayout(column(group("Only within", choosing, self.awaited)))
 
     def refresh(self) -> None:
         within = self._controller.within
@@ -96,7 +101,12 @@ class WithinPanel(QWidget):
             [None, *choices], within.chosen, lambda own: f"{own.name} ({own.layer.name})" if own else "Everywhere"
         )
         self.counts.setEnabled(self._controller.loop.has_result)
-        self.setVisible(bool(choices))
+        if awaited := within.awaited:
+            self.awaited.setText(
+                f"This image counts everywhere. {awaited.name} is kept for {awaited.image}, and needs {awaited.layer}."
+            )
+        self.awaited.setVisible(awaited is not None)
+        self.setVisible(bool(choices or awaited))
 
 
 class PotentialsPanel(QWidget):
@@ -165,5 +175,6 @@ class SettingsPanel(QCollapsible):
 
     def refresh(self) -> None:
         options = self._controller.options
-        self.preset.offer(PRESETS, options.preset if options.fixed is None else options.fixed.preset)
+        preset = options.preset if options.fixed is None else options.fixed.preset
+        self.preset.offer(PRESETS, preset, lambda name: _PRESET_TITLES.get(name, name))
         self.form.show(options.active_settings)
