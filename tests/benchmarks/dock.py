@@ -16,25 +16,41 @@ from collections import defaultdict
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
+from unittest.mock import patch
 
 import napari
 import numpy as np
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QApplication, QOpenGLWidget
 
+from napari_superpixel_crf import Image
 from napari_superpixel_crf.objects.edits import anchors
-from napari_superpixel_crf.samples import synthetic_nuclei
+from napari_superpixel_crf.plugin._layer_data import as_layer_data
+from napari_superpixel_crf.plugin._view import add_images
+from napari_superpixel_crf.samples import Sample, synthetic_nuclei, thorax_phantom
 
 sys.path.append(str(Path(__file__).parents[1]))
 from benchmarks import inputs
 from benchmarks.tables import print_heading, print_row
 from plugin.window import PLUGIN, Window
+from tissue_slides import layout, stained
 
-HEADINGS = ("Action", "Median", "Longest", "Longest stall", "Longest stall, CPU of the window's thread")
+HEADINGS = (
+    "Action",
+    "Median",
+    "Longest",
+    "CPU, all threads",
+    "Longest stall",
+    "Longest stall, CPU of the window's thread",
+)
 
 
 def clocks():
     return np.array([time.perf_counter(), time.thread_time()])
+
+
+def moment():
+    return np.array([time.perf_counter(), time.process_time()])
 
 
 class TimedWindow(Window):
@@ -42,8 +58,8 @@ class TimedWindow(Window):
 
     def __init__(self, viewer):
         self.viewer, self.dock = viewer, None
-        self.seconds, self.stalls = defaultdict(list), defaultdict(list)
-        self._name, self._start, self._drawing = None, 0.0, np.zeros(2)
+        self.seconds, self.work, self.stalls = defaultdict(list), defaultdict(list), defaultdict(list)
+        self._name, self._start, self._drawing = None, moment(), np.zeros(2)
         viewer.window.resize(1366, 740)
         (frame,) = (widget for widget in QApplication.topLevelWidgets() if widget.findChild(QOpenGLWidget))
         self.canvas = frame.findChild(QOpenGLWidget)
@@ -66,11 +82,17 @@ class TimedWindow(Window):
     def turn(self):
         self.blocking(super().turn)
 
+    def release(self, position):
+        self._start = moment()
+        self.blocking(partial(super().release, position))
+
     @contextmanager
     def timing(self, name):
-        self._name, self._start = name, time.perf_counter()
+        self._name, self._start = name, moment()
         yield
-        self.seconds[name].append(time.perf_counter() - self._start)
+        seconds, work = moment() - self._start
+        self.seconds[name].append(seconds)
+        self.work[name].append(work)
         self._name = None
 
     def open(self, title):
@@ -90,25 +112,28 @@ class TimedWindow(Window):
         assert not self.dock.controller.jobs.failed, self.dock.controller.jobs.message
 
     def update(self, name, action):
-        """Time the way to the next mask, and the pause after it. `action` may return the moment to count from."""
+        """Time the way to the next mask, and the pause after it. A drag counts from its release."""
         controller = self.dock.controller
         before = controller.outcome
-        with self.timing(name):
-            self._start = action() or self._start
+        layers = controller.entry.layers
+        with patch.object(layers, "show", wraps=layers.show) as show, self.timing(name):
+            action()
+            self.until(lambda: show.called or controller.outcome is not before)
+        with self.timing(f"{name}: then the rest of the result"):
             self.until(lambda: controller.outcome is not before)
         with self.timing(f"{name}: pause, then outlines and table"):
             self.settle()
 
     def show(self, image):
         self.viewer.layers.clear()
-        layer = self.viewer.add_image(image.data[..., 0], name=f"image {len(self.seconds)}")
+        layer = self.viewer.add_image(image.data.squeeze(), name=f"image {len(self.seconds)}")
         self.turn()
         return layer
 
     def report(self):
         print_heading(*HEADINGS)
         for name, seconds in self.seconds.items():
-            figures = (np.median(seconds), max(seconds), *np.max(self.stalls[name], axis=0))
+            figures = (np.median(seconds), max(seconds), np.median(self.work[name]), *np.max(self.stalls[name], axis=0))
             print_row(name, *(f"{figure:.3f}" for figure in figures))
 
 
@@ -149,6 +174,47 @@ def large(window, folder, repeats):
     paint(window, layer, sample, "Large nuclei", repeats)
     for _ in range(repeats):
         window.update("Large nuclei, toggle", partial(window.click, window.dock.potentials.contrast, settle=False))
+
+
+def wide(window, folder, repeats):
+    """The larger image is the smaller one four times."""
+    sample = inputs.nuclei((2048, 2048))
+    pad = partial(np.pad, pad_width=(0, 2048))
+    larger = Sample(
+        "", Image(pad(sample.image.data[..., 0], mode="symmetric")), pad(sample.strokes), pad(sample.instances)
+    )
+    for own in (sample, larger):
+        layer = window.show(own.image)
+        if window.dock is None:
+            window.open("Localize")
+        window.settle()
+        paint(window, layer, own, f"{own.image.shape[0]}²", repeats)
+
+
+def tissue(window, folder, repeats):
+    truth = layout((2048, 2048))
+    layer = window.show(Image(stained(truth), -1))
+    window.open("Tissue map")
+    strokes = window.viewer.layers[f"{layer.name} tissue strokes"]
+    line = np.zeros_like(truth)
+    line[1024:1034] = truth[1024:1034]
+    window.update("Tissue 2048², first map", partial(setattr, strokes, "data", line))
+    places = np.random.default_rng(inputs.SEED).permutation(np.argwhere(truth[::64, ::64] == strokes.selected_label))
+    for place in 64 * places[:repeats]:
+        window.update("Tissue 2048², stroke", partial(window.drag, layer, place, place + 8, settle=False))
+
+
+def pet(window, folder, repeats):
+    sample = thorax_phantom(inputs.SEED, (100, 256, 256))
+    add_images(window.viewer, as_layer_data(sample.image, "study"))
+    window.open("Localize")
+    controller = window.dock.controller
+    window.command("PET: take the Click tool", controller.proofreading.take_tool, "click")
+    centre = np.argwhere(sample.instances == 1).mean(axis=0)
+    for _ in range(repeats):
+        window.command("PET 100 x 256 x 256, threshold click", controller.clicking.click, [centre])
+        assert "SUVmax" in controller.message, controller.message
+        controller.clicking.discard()
 
 
 def crowds(window, folder, repeats):
@@ -206,7 +272,7 @@ def lesions(window, folder, repeats):
     window.command("Lesions: open a hit", controller.open_hit, "case1")
 
 
-PARTS = {part.__name__: part for part in (localize, large, crowds, spcm, lesions)}
+PARTS = {part.__name__: part for part in (localize, large, wide, tissue, pet, crowds, spcm, lesions)}
 
 
 def main(folder):

@@ -45,7 +45,7 @@ class Window:
         self.settle()
 
     def drag(self, layer, *pixels, settle=True):
-        """Along the layer's pixels. Returns the time of the release."""
+        """Along the layer's pixels."""
         camera = self.viewer.scene.camera
         offsets = [(np.array(layer.data_to_world(p))[-2:] - camera.center[1:]) * camera.zoom for p in pixels]
         first, *others = (self.canvas.rect().center() + QPoint(round(x), round(y)) for y, x in offsets)
@@ -53,11 +53,12 @@ class Window:
         for last in others:
             QTest.mouseMove(self.canvas, last)
             self.turn()
-        released = time.perf_counter()
-        QTest.mouseRelease(self.canvas, LEFT, pos=last)
+        self.release(last)
         if settle:
             self.settle()
-        return released
+
+    def release(self, position):
+        QTest.mouseRelease(self.canvas, LEFT, pos=position)
 
     def choose_file(self, button, path):
         self.click(button)

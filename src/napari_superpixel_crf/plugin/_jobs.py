@@ -8,6 +8,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import wraps
+from itertools import islice
 from pathlib import Path
 from typing import Any, Concatenate, NamedTuple, ParamSpec, Protocol, TypeVar
 
@@ -165,6 +166,15 @@ class Jobs:
         """Make a call after a delay, in place of the one that waits under this key."""
         self._delayed[key] = (time.monotonic() + seconds, call)
         self.woken.emit()
+
+    def in_steps(self, key: Hashable, steps: Iterator[object]) -> None:
+        """Advance a generator by one step at each tick, in place of what waits under this key."""
+
+        def step() -> None:
+            for _ in islice(steps, 1):
+                self.in_steps(key, steps)
+
+        self.later(key, 0, step)
 
     def drop(self, *keys: Hashable) -> None:
         """Make the jobs in these lanes stale, and forget the calls that wait under these keys."""

@@ -51,6 +51,8 @@ class Controller(PaintController[Options, Outcome]):
         A napari viewer, with a window or without.
     autosave
         Whether to keep a copy of unsaved work in the user's data folder, as the dock does.
+    deferred
+        Whether the strokes layer may wait for a later `tick`, so that a window stays responsive.
     """
 
     loop: LiveLoop
@@ -59,7 +61,7 @@ class Controller(PaintController[Options, Outcome]):
     images: LocalizeImages
     _is_warm = False  # kernels load once for the whole process
 
-    def __init__(self, viewer: ViewerModel, autosave: bool = False) -> None:
+    def __init__(self, viewer: ViewerModel, autosave: bool = False, deferred: bool = False) -> None:
         super().__init__(LiveLoop(Workspace(viewer, LOCALIZE.dock, NO_IMAGE)))
         self.painting = FillTools(self.loop)
         self.pet = PetTools(self.loop)
@@ -78,7 +80,7 @@ class Controller(PaintController[Options, Outcome]):
         self.images = LocalizeImages(self.loop)
         self.files = ProjectFiles(self.images, autosave)
         self.files.saving.connect(self.clicking.accept)
-        self.tick()
+        self._begin(deferred)
         if not Controller._is_warm:
             self.jobs.later("warm-up", 0, self._warm_up)  # after the layers, which a busy thread would slow down
 

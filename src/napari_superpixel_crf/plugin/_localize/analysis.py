@@ -124,8 +124,15 @@ class Outcome:
         return None if self.edited is None else self.edited.objects
 
     @property
+    def is_uncorrected(self) -> bool:
+        """Whether the objects differ from the model's own by their ids at most."""
+        return not (self.marks.locks or self.marks.edits or self.options.assay or self.options.within)
+
+    @property
     def mask(self) -> Array | None:
-        return None if self.edited is None else self.edited.mask
+        """It waits for no renumbering."""
+        result = self.result if self.is_uncorrected else self.edited
+        return None if result is None else result.mask
 
     @cached_property
     def numbering(self) -> Array | None:
@@ -152,6 +159,11 @@ class Outcome:
         if self.edited is None:
             return " ".join(self.notes)
         return " ".join(filter(None, dict.fromkeys([found, self.density, *self.notes, *self.edited.notices])))
+
+    def completed(self) -> "Outcome":
+        """With its caches filled, so that the window has nothing to compute."""
+        _ = self.summary, self.mask
+        return self
 
     def with_marks(self, marks: Marks) -> "Outcome":
         """Under other locks, with no new prediction."""
@@ -239,7 +251,7 @@ class Request:
         else:
             outcome = replace(self, options=replace(options, settings=plain)).run(progress)
         notes = (_INTERIM, *outcome.notes) if outcome.result is not None else outcome.notes
-        return _completed(replace(outcome, options=options, notes=notes, is_interim=True))
+        return replace(outcome, options=options, notes=notes, is_interim=True)
 
     def run(self, progress: Progress) -> Outcome:
         progress(0.0, "Reading the image")
@@ -256,7 +268,8 @@ class Request:
     def preview(self, model: Localizer, progress: Progress) -> Outcome | None:
         """By an earlier model, while the next one learns. None if that does not suit the image, or lacks features."""
         try:
-            return self._outcome(model, [], progress) if model.is_embedded([self.shown.frame.prepared()]) else None
+            is_embedded = model.is_embedded([self.shown.frame.prepared()])
+            return self._outcome(model, [], progress).completed() if is_embedded else None
         except InputError:
             return None
 
@@ -278,7 +291,7 @@ class Request:
         if self.options.superpixels:
             progress(1.0, "Superpixels")
             borders = _borders(model.superpixels(prepared))
-        return _completed(Outcome(prepared, marks, self.options, model, result, borders, tuple(notes)))
+        return Outcome(prepared, marks, self.options, model, result, borders, tuple(notes))
 
     def _to_embed(self, progress: Progress) -> tuple[Localizer, list[PreparedImage]]:
         """The model that will read the features, and its images in the order of training."""
@@ -313,11 +326,6 @@ def warm_up(progress: Progress) -> None:
     painted = PaintedFrame(Frame("", lambda: sample.image), Marks(sample.strokes))
     Request(painted, (painted,), Options(), Edits(), Trainer()).run(lambda done, step: progress(done, "Warming up"))
     trace_outlines(sample.strokes)
-
-
-def _completed(outcome: Outcome) -> Outcome:
-    _ = outcome.summary, outcome.mask  # cached here, so that the window does not have to compute them
-    return outcome
 
 
 def _suited(last: _Trained | None, options: Options) -> Localizer | None:

@@ -1,6 +1,6 @@
 """What the "Compare" tab does to compare the variants, with no Qt."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
@@ -23,12 +23,13 @@ from .._source import finest, geometry
 from .._view import index_on_show
 from .analysis import Outcome
 from .class_colours import class_colours, found_classes
-from .compare_views import DifferenceView, Pane, PanesView, outlined
+from .compare_views import ComparisonView, DifferenceView, Pane, PanesView, outlined
 from .label_files import AskStructures, read_for_frame
 from .live import LiveLoop
 
 Mode = Literal["off", "difference", "two panes", "four panes"]
 _LANE = "compare"
+_STEPS = "compare layers"
 _TRUTH_EVENTS = ("paint", "set_data")  # undo, redo and new data fire only set_data
 _TRUTH_REST = 0.2  # seconds
 
@@ -63,6 +64,7 @@ class Comparer:
         self.jobs = loop.jobs
         self._answer: _Answer | None = None
         self._view: DifferenceView | PanesView | None = None
+        self._closed: ComparisonView | None = None
         loop.events.result.connect(self._update)
         loop.events.entry.connect(self._leave_image)
         loop.workspace.closing.connect(self._close)
@@ -204,13 +206,16 @@ class Comparer:
         self.jobs.changed.emit()
 
     def _receive(self, answer: _Answer) -> None:
-        loop = self._loop
         self._answer = answer
-        assert loop.entry is not None  # leaving an image drops the job
         if self._view is not None:
             self._follow_layers()
-        if self.mode == "off":
-            return
+        if self.mode != "off":
+            self.jobs.in_steps(_STEPS, self._show(answer))
+
+    def _show(self, answer: _Answer) -> Iterator[None]:
+        yield from self._sweep()
+        loop = self._loop
+        assert loop.entry is not None  # leaving an image drops the steps
         if self._view is None and self.mode == "difference":
             self._view = DifferenceView(loop.viewer, loop.entry)
         elif self._view is None:
@@ -220,7 +225,7 @@ class Comparer:
             self._view.show(answer.comparison.map(self.shows_errors))
         else:
             colours = class_colours(loop)
-            self._view.show(answer.panes, {value: colours[value] for value in found_classes(loop)})
+            yield from self._view.show(answer.panes, {value: colours[value] for value in found_classes(loop)})
 
     def _truth_changed(self) -> None:
         self.jobs.later("truth", _TRUTH_REST, self._update)
@@ -238,13 +243,21 @@ class Comparer:
     def _close_view(self) -> None:
         view = self._view
         self._view = None
+        self.jobs.in_steps(_STEPS, self._sweep())
         if view is not None:
+            self._closed = view
             view.close()
             if view.entry.image not in self._loop.viewer.layers:
                 view.entry.layers.hide()  # the results of a deleted image stay out of sight
 
+    def _sweep(self) -> Iterator[None]:
+        if self._closed is not None:
+            yield from self._closed.sweep()
+            self._closed = None
+
     def _leave_image(self) -> None:
         self._close_view()
+        list(self._sweep())  # now, as the dock may take no further step
         self.set_truth(None)
 
     def _close(self) -> None:

@@ -1,6 +1,6 @@
 """A comparison in the viewer, as a difference layer or as linked panes, and the way back to the user's own view."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -23,6 +23,7 @@ from .surfaces import SURFACES
 _CAMERA = {"center", "zoom", "angles"}
 _LOOK = ("colormap", "contrast_limits", "gamma", "opacity", "blending", "rendering")
 _FILL_OPACITY = "48"
+_SWEPT_AT_ONCE = 4
 
 
 class Pane(NamedTuple):
@@ -57,17 +58,27 @@ class ComparisonView:
         return all(self.entry.layers.is_shown(role) for role in self._roles)
 
     def close(self) -> None:
+        """Put the user's view back. The view's own layers are only hidden, and wait for `sweep`."""
         stack = self._stack
-        with stack.batched_update():  # or the canvas is rebuilt for each layer
-            self._viewer.canvas.grid.update(self._grid)
-            for role in self._roles:
-                self.entry.layers.remove(role)
-            known = iter([layer for layer in self._order if layer in stack])
-            _reorder(stack, [next(known) if layer in self._order else layer for layer in stack])
-            for layer, visible in self._visible.items():
-                set_visible(layer, visible)
+        self._viewer.canvas.grid.enabled = False  # first, or each change below would lay the panes out again
+        for role in filter(self.entry.layers.is_shown, self._roles):
+            set_visible(self.entry.layers[role], False)
+        known = iter([layer for layer in self._order if layer in stack])
+        _reorder(stack, [next(known) if layer in self._order else layer for layer in stack])
+        for layer, visible in self._visible.items():
+            set_visible(layer, visible)
+        self._viewer.canvas.grid.update(self._grid)
         _select(stack, self._modes)
         self._viewer.scene.camera.update(self._camera)
+
+    def sweep(self) -> Iterator[None]:
+        """Remove a few of the view's layers at each step. napari collects all garbage after each batch."""
+        while self._roles:
+            with self._stack.batched_update():
+                for role in sorted(self._roles)[:_SWEPT_AT_ONCE]:
+                    self._roles.remove(role)
+                    self.entry.layers.remove(role)
+            yield
 
     def _hide(self, layer: layers.Layer) -> None:
         if layer.visible:
@@ -105,42 +116,55 @@ class PanesView(ComparisonView):
         super().__init__(viewer, entry)
         self._images = _in_sight(images) or [entry.image]
         self._panes: list[list[layers.Layer]] = []
-        self._copies: list[tuple[layers.Image, layers.Image]] = []
+        self._is_laid_out = False
+        self._copies: dict[str, tuple[layers.Image, layers.Image]] = {}
         for image in self._images:
             for name in _LOOK:
                 image.events[name].connect(self._match_images)
 
-    def show(self, panes: dict[str, Pane], colours: dict[int, str]) -> None:
-        if self._panes:
-            self._fill(panes, colours)
+    def show(self, panes: dict[str, Pane], colours: dict[int, str]) -> Iterator[None]:
+        """In steps, as napari is slow to add a layer and to draw it first. A later call takes up what is left."""
+        yield from self._fill(panes, colours)
+        if self._is_laid_out:
             return
-        with self._stack.batched_update():
-            self._fill(panes, colours)
-            for layer in self._panes[0]:
+        self.tidy()
+        yield
+        # A negative stride counts from the top of the stack, so the hidden layers below need no padding.
+        self._viewer.canvas.grid.update({"stride": -len(self._panes[0]), "shape": (-1, -1), "spacing": 6})
+        self._viewer.canvas.grid.enabled = True
+        for pane in self._panes:
+            for layer in pane:
                 set_visible(layer, True)
-            self.tidy()
-            # A negative stride counts from the top of the stack, so the hidden layers below need no padding.
-            grid = {"stride": -len(self._panes[0]), "shape": (-1, -1), "spacing": 6, "enabled": True}
-            self._viewer.canvas.grid.update(grid)
+                yield
         self._viewer.scene.camera.zoom = self._camera["zoom"] / 2  # a pane is half as wide as the canvas
+        self._is_laid_out = True
 
-    def _fill(self, panes: dict[str, Pane], colours: dict[int, str]) -> None:
+    def _fill(self, panes: dict[str, Pane], colours: dict[int, str]) -> Iterator[None]:
+        """New layers are hidden, and each is a step."""
         ground = brightness(self._images[0])
         borders = {value + MAX_CLASS: clear_on(colour, ground) for value, colour in colours.items()}
         colormap = label_colours({value: colour + _FILL_OPACITY for value, colour in colours.items()} | borders)
-        self._panes = []
-        self._copies = []
+        filled: list[list[layers.Layer]] = []
         for variant, pane in panes.items():
             self._roles.add(variant)
-            mask = self.entry.layers.show(variant, pane.picture, colormap=colormap, opacity=1.0)
+            mask = self.entry.layers.show(variant, pane.picture, colormap=colormap, opacity=1.0, visible=False)
             self.entry.layers.recolour(variant, colormap)
             mask.name = pane.caption
             mask.name_overlay.update({"visible": True, "color": "white", "box": True, "box_color": "black"})
-            *images, strokes = self._copy(variant) if self._panes else (*self._images, self.entry.strokes)
-            self._panes.append([*images, mask, strokes])
+            if not self._panes:
+                yield
+            below = []
+            for layer in self._copy(variant) if filled else (*self._images, self.entry.strokes):
+                below.append(layer)
+                if not self._panes:
+                    yield
+            filled.append([*below[:-1], mask, below[-1]])
+        self._panes = filled
         self._match_images()
 
     def tidy(self) -> bool:
+        if not self._panes:  # they are still being made
+            return all(layer in self._stack for layer in (*self._images, self.entry.strokes))
         own = [layer for pane in reversed(self._panes) for layer in pane]
         if not all(layer in self._stack for layer in own):
             return False
@@ -156,8 +180,7 @@ class PanesView(ComparisonView):
                 image.events[name].disconnect(self._match_images)
         super().close()
 
-    def _copy(self, variant: str) -> list[layers.Layer]:
-        copies = []
+    def _copy(self, variant: str) -> Iterator[layers.Layer]:
         for number, image in enumerate(self._images, start=1):
             self._roles.add(role := f"{variant} image {number}")
             make = partial(
@@ -166,19 +189,21 @@ class PanesView(ComparisonView):
                 rgb=image.rgb,
                 multiscale=image.multiscale,
                 contrast_limits=image.contrast_limits,
+                visible=False,
             )
-            copies.append(copy := self.entry.layers.place(role, image.ndim, make))
+            copy = self.entry.layers.place(role, image.ndim, make)
             if copy.data is not image.data and not image.multiscale:
                 copy.data = image.data
-            self._copies.append((image, copy))
+            self._copies[role] = image, copy
+            yield copy
         self._roles.add(role := f"{variant} painted")
         strokes = self.entry.strokes
         painted = self.entry.read_strokes()
         assert painted is not None
-        return [*copies, self.entry.layers.show(role, painted, colormap=strokes.colormap, opacity=strokes.opacity)]
+        yield self.entry.layers.show(role, painted, colormap=strokes.colormap, opacity=strokes.opacity, visible=False)
 
     def _match_images(self) -> None:
-        for image, copy in self._copies:
+        for image, copy in self._copies.values():
             for name in _LOOK:
                 if getattr(copy, name) != getattr(image, name):
                     setattr(copy, name, getattr(image, name))

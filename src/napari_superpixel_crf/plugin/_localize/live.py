@@ -3,9 +3,13 @@
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from weakref import ref
+
+import numpy as np
 
 from ..._progress import Progress
 from ...errors import InputError
+from ...image import Array
 from ...labels import DEFAULT_CLASSES, OBJECT
 from .._jobs import command
 from .._painting.live import PaintLoop
@@ -14,6 +18,7 @@ from .._painting.work import Work
 from .._results import STYLES
 from .._workspace import Workspace
 from .analysis import NO_MODEL, Options, Outcome, Request, Trainer
+from .head_start import can_sketch, needs_rehearsal, rehearse, sketch
 
 LOCALIZE = Work(
     "objects",
@@ -32,10 +37,11 @@ class LiveLoop(PaintLoop[Options, Request, Outcome]):
 
     work = LOCALIZE
     saved_roles = ("mask", "objects", "outlines")
-    _result_lanes = ("result", "preview", "mask", "objects")
+    _result_lanes = ("result", "preview", "ahead", "mask", "objects")
 
     def __init__(self, workspace: Workspace) -> None:
         self._trainer = Trainer()
+        self._rehearsed: object = None
         super().__init__(workspace, Options())
 
     @property
@@ -69,22 +75,37 @@ class LiveLoop(PaintLoop[Options, Request, Outcome]):
         )
 
     def _start(self, request: Request, last: Request | None) -> None:
-        """Where training would be in the way, the last model answers first."""
+        """Where training would be in the way, the last model answers first: for the image, or around a stroke."""
+        outcome = self.outcome
         is_slow = any(own.marks.locks.done for own in request.painted)  # a full mask takes seconds to learn
         model = None if request.options.fixed else self._trainer.last_model(request.options)
         if model is not None and is_slow and (last is None or last.painted != request.painted):
             self.jobs.run("preview", partial(request.preview, model), self._receive_preview)
-            self.jobs.run("result", request.at_once, self._receive_trained)
-        else:
-            self.jobs.run("result", request.at_once, self._receive)
+        elif outcome and last and can_sketch(outcome, request) and (mask := self.chosen().layers.in_sight("mask")):
+            work = partial(sketch, outcome, mask.data, last.shown.marks.strokes, request.shown.marks.strokes)
+            self.jobs.run("preview", work, self._show_mask)
+        self.jobs.run("result", partial(_up_to_mask, request), self._receive_mask)
 
     def _receive_preview(self, outcome: Outcome | None) -> None:
         if outcome is not None:
             self._receive(outcome)
 
-    def _receive_trained(self, outcome: Outcome) -> None:
+    def _receive_mask(self, outcome: Outcome) -> None:
+        """The mask shows while the objects are numbered and counted."""
         self.jobs.drop("preview")
-        self._receive(outcome)
+        self.jobs.run("result", lambda _: outcome.completed(), self._receive)
+        self._show_mask(outcome.mask)
+        if outcome.result is not None:
+            self.jobs.drop("ahead")
+        elif needs_rehearsal(outcome) and self._rehearsed != (key := (ref(outcome.prepared), outcome.options.settings)):
+            self._rehearsed = key
+            self.jobs.run("ahead", partial(rehearse, outcome), lambda _: None)
+
+    def _show_mask(self, mask: Array | None) -> None:
+        layers = self.chosen().layers  # leaving an image drops its jobs
+        if mask is not None and layers.in_sight("mask"):
+            self.jobs.drop("mask")
+            layers.show("mask", mask.view(np.uint8))
 
     def _make_room(self, entry: OpenEntry) -> None:
         for role in ("mask", "objects"):
@@ -106,3 +127,9 @@ class LiveLoop(PaintLoop[Options, Request, Outcome]):
             entry.layers.remove("superpixels")
         else:
             entry.layers.show("superpixels", outcome.borders)
+
+
+def _up_to_mask(request: Request, progress: Progress) -> Outcome:
+    outcome = request.at_once(progress)
+    _ = outcome.mask  # cached here, so that the window does not have to compute it
+    return outcome

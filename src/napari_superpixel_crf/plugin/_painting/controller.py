@@ -217,6 +217,12 @@ class PaintController(Generic[Options, Outcome]):
             raise InputError("Two classes cannot share a key; choose another.")
         self.choose(classes=tuple(classes))
 
+    def _begin(self, deferred: bool) -> None:
+        if deferred:
+            self.loop.load_libraries_first()
+        else:
+            self.tick()
+
     def _next_class(self, classes: Sequence[PaintClass]) -> PaintClass:
         return next_class(classes)
 

@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar, Generic, Protocol, TypeVar
 
+import numpy as np
 from napari import layers
 from psygnal import Signal
 
@@ -88,6 +89,7 @@ class PaintLoop(ABC, Generic[Options, Request, Outcome]):
         self._layers_are_stale = False
         self._objects_are_painted = False
         self._is_interrupted = False
+        self._is_loading = False
         self.is_dragging = False
         workspace.layers_changed.connect(self.refresh)
         workspace.closing.connect(self._leave_image, priority=-1)  # after the other parts have seen it
@@ -126,6 +128,16 @@ class PaintLoop(ABC, Generic[Options, Request, Outcome]):
         """Note that the layers or the project's entries may have changed."""
         self._layers_are_stale = True
         self.jobs.soon(self._catch_up)
+
+    def load_libraries_first(self) -> None:
+        """Add no layer until another thread has made one. For its first, napari imports libraries for half a second."""
+
+        def receive(_: object) -> None:
+            self._is_loading = False
+            self.refresh()
+
+        self._is_loading = True
+        self.jobs.run("libraries", lambda _: layers.Labels(np.zeros((1, 1), np.uint8)), receive, cancellable=False)
 
     def input_changed(self) -> None:
         """Note that the strokes, edits or options may have changed."""
@@ -187,6 +199,8 @@ class PaintLoop(ABC, Generic[Options, Request, Outcome]):
         return entry
 
     def _catch_up(self) -> None:
+        if self._is_loading:
+            return
         if self._layers_are_stale:
             self._follow_layers()
         self._announce_changes()

@@ -18,7 +18,7 @@ from .score_panel import ScorePanel
 
 class LocalizeDock(PaintingDock):
     def __init__(self, napari_viewer: ViewerModel) -> None:
-        self.controller = controller = Controller(unwrapped(napari_viewer), autosave=True)
+        self.controller = controller = Controller(unwrapped(napari_viewer), autosave=True, deferred=True)
         self.image = ImagePanel(controller)
         self.pet = PetPanel(controller.pet)
         self.slide = SlidePanel(controller)

@@ -32,7 +32,7 @@ _MOST_ROWS = 8
 
 class TissueDock(PaintingDock):
     def __init__(self, napari_viewer: ViewerModel) -> None:
-        self.controller = controller = TissueController(unwrapped(napari_viewer), autosave=True)
+        self.controller = controller = TissueController(unwrapped(napari_viewer), autosave=True, deferred=True)
         self.image = ImagePanel(controller)
         self.slide = SlidePanel(controller)
         self.painting = RegionsPanel(controller)

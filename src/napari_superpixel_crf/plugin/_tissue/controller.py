@@ -35,7 +35,7 @@ class TissueController(PaintController[TissueOptions, TissueOutcome]):
     painting: RegionTools
     slides: TissueSlides
 
-    def __init__(self, viewer: ViewerModel, autosave: bool = False) -> None:
+    def __init__(self, viewer: ViewerModel, autosave: bool = False, deferred: bool = False) -> None:
         super().__init__(TissueLoop(Workspace(viewer, TISSUE.dock, NO_IMAGE)))
         self.painting = RegionTools(self.loop)
         self.slides = TissueSlides(self.loop)
@@ -44,7 +44,7 @@ class TissueController(PaintController[TissueOptions, TissueOutcome]):
         self.images = TissueImages(self.loop)
         self.files = ProjectFiles(self.images, autosave)
         self._keys = Keys(self.loop, self.undo, self.redo)
-        self.tick()
+        self._begin(deferred)
 
     @command
     def undo(self) -> None:
