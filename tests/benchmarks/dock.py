@@ -105,11 +105,12 @@ class TimedWindow(Window):
             self.settle()
 
     def command(self, name, call, *arguments):
+        jobs = self.dock.controller.jobs
         with self.timing(name):
             self.blocking(partial(call, *arguments))
-            self.until(lambda: not self.dock.controller.jobs.is_working)
+            self.until(lambda: not jobs.is_working and jobs.next_tick != 0)
         self.settle()
-        assert not self.dock.controller.jobs.failed, self.dock.controller.jobs.message
+        assert not jobs.failed, jobs.message
 
     def update(self, name, action):
         """Time the way to the next mask, and the pause after it. A drag counts from its release."""

@@ -22,11 +22,10 @@ Arguments = ParamSpec("Arguments")
 
 
 class Report(NamedTuple):
-    """How far a job is, and for how many seconds it has run."""
+    """How far a job is."""
 
     done: float
     step: str
-    seconds: float
 
 
 @dataclass(eq=False)
@@ -74,9 +73,19 @@ class Jobs:
         return any(not job.is_stale for job in self._jobs)
 
     @property
+    def seconds_at_work(self) -> float:
+        """For how long the oldest answer that is still to come has been awaited."""
+        return max((time.monotonic() - job.started for job in self._jobs if not job.is_stale), default=0)
+
+    @property
     def busy(self) -> bool:
         """Whether `tick` still has something to do, now or later."""
         return self.is_working or bool(self._noted or self._delayed)
+
+    @property
+    def has_notes(self) -> bool:
+        """Whether a call from `soon` waits."""
+        return bool(self._noted)
 
     @property
     def next_tick(self) -> float | None:
@@ -90,7 +99,7 @@ class Jobs:
         """That of the newest job that names its step."""
         for job in reversed(self._jobs):
             if not job.is_stale and (progress := job.progress):
-                return Report(*progress, time.monotonic() - job.started)
+                return Report(*progress)
         return None
 
     def is_pending(self, key: Hashable) -> bool:

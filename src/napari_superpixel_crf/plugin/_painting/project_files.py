@@ -16,6 +16,7 @@ from .._jobs import command
 from .._layer_data import LayerData, series_layer_data
 from .._source import whole_name
 from .._view import add_images
+from . import live
 from .autosave import Autosave, Offer
 from .images import ProjectImages
 from .open_entry import OpenEntry
@@ -71,8 +72,9 @@ class ProjectFiles:
         """Why the last autosave failed, until one succeeds."""
         if autosave:
             events = self._loop.events
-            for signal in (events.strokes, events.edits, events.options, events.entries, self._loop.workspace.closing):
+            for signal in (events.edits, events.options, events.entries, self._loop.workspace.closing):
                 signal.connect(self.autosave)
+            events.strokes.connect(self._autosave_soon)
             events.paused.connect(self._autosave_screen)
             self._look_for_offers()
 
@@ -100,6 +102,12 @@ class ProjectFiles:
             return ""
 
         self.jobs.run("autosave", work, lambda warning: setattr(self, "warning", warning), cancellable=False)
+
+    def _autosave_soon(self) -> None:
+        """A stroke's mask goes first. Further strokes do not put the save off."""
+        self._kept.revision += 1  # now, or a project that is being opened would replace the stroke
+        if not self.jobs.is_pending("autosave due"):
+            self.jobs.later("autosave due", live.PAUSE / 2, self.autosave)
 
     def _autosave_screen(self) -> None:
         """The ids, the scores and the image on show come with a result. They alone are no unsaved work."""

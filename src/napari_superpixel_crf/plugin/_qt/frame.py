@@ -14,7 +14,7 @@ from .parts import button, column, note, row
 from .placing import share_place
 
 QUIET_SECONDS = 0.3
-"""Work shows no progress until it has lasted this long, as each step of the bar repaints the window at once."""
+"""Work gets no bar and no Cancel until it has lasted this long, as any change to them repaints the window."""
 _BAR_MS = 100
 
 
@@ -57,7 +57,6 @@ class Status(QWidget):
         style = "border-left: 3px solid #e5484d; padding-left: 4px" if jobs.failed else ""
         if style != self.message.styleSheet():
             self.message.setStyleSheet(style)
-        self.cancel.setEnabled(jobs.is_working)
         self._show_progress()
 
     def show_progress_soon(self) -> None:
@@ -65,10 +64,12 @@ class Status(QWidget):
             self._bar_timer.start(_BAR_MS)
 
     def _show_progress(self) -> None:
-        report = self._jobs.report
-        if report and report.seconds < QUIET_SECONDS:
+        jobs = self._jobs
+        is_slow = jobs.is_working and jobs.seconds_at_work >= QUIET_SECONDS
+        if jobs.is_working and not is_slow:
             self.show_progress_soon()
-            report = None
+        self.cancel.setEnabled(is_slow)
+        report = jobs.report if is_slow else None
         self.bar.setValue(round(100 * report.done) if report else 0)
         self.bar.setFormat(report.step if report else "")
 
@@ -109,7 +110,7 @@ class Dock(QWidget):
         layout.setContentsMargins(6, 6, 6, 6)
         self._timer = _single_shot(self, self._tick)
         self._relay = _Relay(self._jobs)
-        self._relay.woken.connect(self._schedule)
+        self._relay.woken.connect(self._wake, Qt.ConnectionType.QueuedConnection)  # type: ignore[call-arg]
         self._relay.progressed.connect(status.show_progress_soon)
         self._jobs.changed.connect(self._changed)
         self.destroyed.connect(lambda: _close(workspace))
@@ -142,6 +143,13 @@ class Dock(QWidget):
     def _changed(self) -> None:
         self._is_stale = True
         self._schedule()
+
+    def _wake(self) -> None:
+        """A timer would fire only after the window is painted, and a stroke's work should start before that."""
+        if self._jobs.has_notes:
+            self._tick()
+        else:
+            self._schedule()
 
     def _schedule(self) -> None:
         seconds = 0 if self._is_stale else self._jobs.next_tick

@@ -23,4 +23,6 @@ class PaintingDock(Dock):
     def refresh(self) -> None:
         super().refresh()
         self.update_button.setEnabled(self._controller.entry is not None)
-        self.tabs.setTabText(self.tabs.count() - 1, "Project" + "*" * self._controller.files.is_unsaved)
+        last, title = self.tabs.count() - 1, "Project" + "*" * self._controller.files.is_unsaved
+        if title != self.tabs.tabText(last):  # or the whole dock is laid out and painted again
+            self.tabs.setTabText(last, title)
