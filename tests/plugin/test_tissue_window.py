@@ -5,6 +5,8 @@ import numpy as np
 from plugin.test_window import show  # noqa: F401
 from plugin.tissue_scene import scene
 from qtpy.QtCore import Qt
+from qtpy.QtTest import QTest
+from qtpy.QtWidgets import QTabBar
 
 
 def test_a_stroke_and_a_rectangle_fill_the_table_and_undo_leaves_localize_alone(show):  # noqa: F811
@@ -30,3 +32,8 @@ def test_a_stroke_and_a_rectangle_fill_the_table_and_undo_leaves_localize_alone(
     assert set(np.unique(strokes.data)) == {0, 1}
     assert dock.map.areas.isHidden()
     assert objects.any() and (viewer.layers["T strokes"].data == objects).all()
+
+    (bar,) = (bar for bar in dock.window().findChildren(QTabBar) if bar.isVisible() and "(" in bar.tabText(0))
+    for place, name in enumerate(["T strokes", "T tissue strokes"]):
+        QTest.mouseClick(bar, Qt.MouseButton.LeftButton, pos=bar.tabRect(place).center())
+        assert viewer.layers.selection.active.name == name

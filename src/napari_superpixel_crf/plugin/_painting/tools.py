@@ -7,6 +7,7 @@ from napari import layers
 
 from ...errors import InputError
 from ...image import Array
+from ...project._content import DOCKS
 from ...regions.drawing import Pixels, shape_pixels
 from .._jobs import command
 from .._results import made_by
@@ -52,6 +53,15 @@ class PaintTools:
         if value or self.fills:
             entry.strokes.selected_label = value
         entry.take_brush("pan_zoom" if self.fills else "paint" if value else "erase")
+
+    @command
+    def take_over(self) -> None:
+        """If the mouse works for the other dock that paints, give it this one's brush."""
+        active = self.viewer.layers.selection.active
+        others = set(DOCKS.values()) - {self._loop.work.dock}
+        entry = self._loop.entry
+        if active is not None and made_by(active) in others and entry is not None and "strokes" in entry.layers:
+            self.paint(entry.strokes.selected_label)
 
     @command
     def clear_strokes(self) -> None:
