@@ -188,6 +188,8 @@ def test_judgements_give_a_plot_and_bad_files_lose_nothing(lesions, tmp_path):
     lesions.save_plot(tmp_path / "plot.png")
     lesions.settle()
     assert read_image(tmp_path / "plot.png").data.std() > 0
+    curves, _ = lesions.state.plot
+    assert replace(curves, queries=curves.queries[:1], folds=1).protocol.startswith("Queries: 1. Folds: 1.")
 
 
 def do(lesions, command, *arguments):

@@ -34,6 +34,6 @@ def test_a_stroke_and_a_rectangle_fill_the_table_and_undo_leaves_localize_alone(
     assert objects.any() and (viewer.layers["T strokes"].data == objects).all()
 
     (bar,) = (bar for bar in dock.window().findChildren(QTabBar) if bar.isVisible() and "(" in bar.tabText(0))
-    for place, name in enumerate(["T strokes", "T tissue strokes"]):
+    for place, name in enumerate(["T strokes", "T tissue drawing"]):  # the rectangle is still in hand
         QTest.mouseClick(bar, Qt.MouseButton.LeftButton, pos=bar.tabRect(place).center())
         assert viewer.layers.selection.active.name == name
