@@ -19,6 +19,9 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 from threadpoolctl import ThreadpoolController
 
+from ._compiling import helpers
+from ._compiling.cache import cached
+
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -29,6 +32,7 @@ _OPTIONS: dict[str, Any] = {
     # Everything but "no NaN" and "no infinity", which would make the compiler drop the checks for them.
     "fastmath": {"reassoc", "contract", "arcp", "nsz", "afn"},
     "error_model": "numpy",
+    "no_cfunc_wrapper": True,  # only a kernel that is passed to another as a pointer needs it
 }
 _MOST_PARTS = 16
 
@@ -44,12 +48,8 @@ _blas_users = 0
 
 
 def kernel(function: Function) -> Function:
-    """Compile a function on first use, without the GIL. It is cached beside its source, or else in the user's cache."""
-    try:
-        compiled = numba.njit(cache=True, **_OPTIONS)(function)
-    except RuntimeError:  # neither place can be written to, so each process compiles for itself
-        compiled = numba.njit(**_OPTIONS)(function)
-    return cast(Function, compiled)
+    """Compile a function on first use, and keep it on disk. It runs without the GIL."""
+    return cast(Function, cached(function, _OPTIONS))
 
 
 def kernel_array(array: ArrayLike, dtype: DTypeLike = np.float32) -> NDArray[Any]:
@@ -62,6 +62,7 @@ def _start_pool() -> None:
     _pool = ThreadPoolExecutor(max(N_THREADS - 1, 1), "superpixel-crf")
 
 
+helpers.listen()
 _start_pool()
 if hasattr(os, "register_at_fork"):  # a forked child inherits the pool but not its threads
     os.register_at_fork(after_in_child=_start_pool)

@@ -43,6 +43,7 @@ from ._options import (
     ready,
     size_reading,
 )
+from ._start import load_core
 
 if TYPE_CHECKING:
     from ..geometry import PixelSize
@@ -72,6 +73,7 @@ def train(
     overwrite: Overwrite = False,
 ) -> None:
     """Train a model on strokes, masks or a project, and save it."""
+    load_core()
     import numpy as np
 
     from .. import evaluation
@@ -154,6 +156,7 @@ def predict(
     overwrite: Overwrite = False,
 ) -> None:
     """Write each image's mask and numbered objects, and tables of objects and counts. Run it again to resume."""
+    load_core()
     from ..batch import predict_files
     from ..cluster import open_pool
     from ..crf.localizer import Localizer
@@ -230,6 +233,7 @@ def evaluate(
 
     For PET in SUV, also print lesion recall, precision and F-score.
     """
+    load_core()
     from .. import evaluation
     from ..crf.localizer import Localizer
     from ..io._pixel_sizes import size_of
@@ -320,6 +324,7 @@ def _open_window() -> None:
 
 def _save_demo(folder: Path, overwrite: bool) -> None:
     """Train on the sample, and then predict as `superpixel-crf predict` would."""
+    load_core()
     import PIL.Image
     from skimage.segmentation import find_boundaries
 

@@ -14,6 +14,7 @@ from napari import layers
 from napari.utils.notifications import show_warning
 
 from .. import samples
+from .._compiling import helpers
 from ..errors import InputError
 from ..io._folders import stem
 from ..io._formats.ome_zarr import is_zarr
@@ -71,6 +72,7 @@ def _read_structures(path: str) -> list[LayerData]:
 
 
 def _read(path: str) -> list[LayerData]:
+    helpers.start(alone=True)
     scenes = list_scenes(path)
     if len(scenes) > 1:
         return _read_scenes(scenes)
@@ -176,6 +178,7 @@ def thorax_phantom() -> list[LayerData]:
 
 def with_strokes(sample: samples.Sample) -> list[LayerData]:
     """The image, and its strokes under the name by which the dock finds them."""
+    helpers.start(alone=True)
     images = as_layer_data(sample.image, sample.name)
     placement = {key: images[0][1][key][-sample.image.ndim :] for key in ("scale", "units")}
     return [*images, (sample.strokes, {"name": f"{sample.name} strokes", **placement, **STYLES["strokes"]}, "labels")]

@@ -7,6 +7,7 @@ from typing import Any
 
 from napari.components import ViewerModel
 
+from .._compiling import helpers
 from ..crf.assayed import assay_of
 from ..crf.localizer import Localizer
 from ..crf.settings import PRESETS
@@ -60,6 +61,7 @@ class Controller(PaintController[Options, Outcome]):
     _is_warm = False  # kernels load once for the whole process
 
     def __init__(self, viewer: ViewerModel, autosave: bool = False) -> None:
+        helpers.start(alone=True)
         super().__init__(LiveLoop(Workspace(viewer, LOCALIZE.dock, NO_IMAGE)))
         self.painting = FillTools(self.loop)
         self.pet = PetTools(self.loop)

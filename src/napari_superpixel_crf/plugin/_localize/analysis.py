@@ -8,6 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
+from ..._compiling import helpers
 from ..._progress import Progress, part
 from ...crf._prepared import PreparedImage
 from ...crf.assayed import assayed, limited
@@ -242,6 +243,7 @@ class Request:
         return _completed(replace(outcome, options=options, notes=notes, is_interim=True))
 
     def run(self, progress: Progress) -> Outcome:
+        helpers.wait(progress)  # compiling here would hold the GIL, and so the window
         progress(0.0, "Reading the image")
         if self.options.fixed:
             return self._outcome(self.options.fixed, [], progress)
