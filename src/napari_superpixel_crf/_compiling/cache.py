@@ -37,10 +37,9 @@ def is_kept(kernel: Any) -> bool:
 def files_of(kernel: Any, ending: str) -> list[Path]:
     """A kernel's index ("nbi") or its code ("nbc") for this Python, which may be that of an earlier source."""
     code = kernel.py_func.__code__
-    name = f"{Path(code.co_filename).stem}.{code.co_name}-{code.co_firstlineno}"
-    return list(
-        Path(kernel.stats.cache_path).glob(f"{name}.py{sys.version_info.major}{sys.version_info.minor}*.{ending}")
-    )
+    python = f"py{sys.version_info.major}{sys.version_info.minor}"
+    pattern = f"{Path(code.co_filename).stem}.{code.co_name}-{code.co_firstlineno}.{python}*.{ending}"
+    return list(Path(kernel.stats.cache_path).glob(pattern))
 
 
 @cache

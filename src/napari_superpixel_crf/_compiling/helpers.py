@@ -78,8 +78,8 @@ _helpers = _Helpers()
 
 def start(alone: bool = False) -> None:
     """Start the helpers if the cache looks new. With `alone` they take every core, and the caller should `wait`."""
-    first = next(iter(signatures()))
-    kernels = (kernel_named(name) for name in signatures() if name == first or module_of(name) in sys.modules)
+    *others, last = signatures()  # a command that only predicts may never compile all of the others
+    kernels = map(kernel_named, [last, *(name for name in others if alone and module_of(name) in sys.modules)])
     if any(is_kept(kernel) and not files_of(kernel, "nbi") for kernel in kernels):
         _helpers.start(_N_THREADS if alone else _N_THREADS - 1)
 
