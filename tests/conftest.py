@@ -24,6 +24,16 @@ def network(monkeypatch):
     fake.gate.set()
 
 
+@pytest.fixture(autouse=True, scope="session")
+def no_helpers():
+    """The docks act alike on a new cache and on a full one. The helpers are tested in processes of their own."""
+    from napari_superpixel_crf._compiling import helpers
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(helpers, "_may_start", lambda: False)
+        yield
+
+
 @pytest.fixture(autouse=True)
 def autosave_folder(tmp_path_factory, monkeypatch):
     """No test reads or writes the user's own autosaves."""

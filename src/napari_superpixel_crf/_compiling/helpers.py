@@ -11,18 +11,20 @@ import os
 import subprocess
 import sys
 import threading
+import time
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any, cast
 
 import numba
-from numba.core import event
+from numba.core.event import Event, Listener, register
 
 from .._progress import Progress
 from .cache import files_of, is_kept
-from .listed import PACKAGE, kernel_named, module_of, name_of, signatures
+from .listed import PACKAGE, is_ours, module_of, name_of, named, signatures
 
-_N_THREADS: int = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
+_config: Any = numba.config
 _MOST_HELPERS = 4  # each takes a second to start, and its own memory
 _LOOK_SECONDS = 0.05
 _STEP = "Compiling, once after an install"
@@ -33,30 +35,25 @@ class _Helpers:
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._waiting: dict[str, None] = {}
-        self._feeders: list[threading.Thread] = []
         self._processes: list[subprocess.Popen[bytes]] = []
+        self._tasks: dict[threading.Thread, str | None] = {}
+        self.waiting: dict[str, None] = {}
 
-    def start(self, count: int) -> None:
+    def start(self, count: int, *last: str) -> None:
         with self._lock:
-            if self._feeders or not _may_start():
+            if self._processes or count < 1 or not _may_start():
                 return
-            self._waiting = dict.fromkeys(signatures())
+            self.waiting = dict.fromkeys([*last, *signatures()])
             with suppress(OSError, RuntimeError):  # the system allows no more processes or threads
                 for _ in range(min(count, _MOST_HELPERS)):
                     self._processes.append(process := _new_process())
                     feeder = threading.Thread(target=self._feed, args=(process,), name="compiling", daemon=True)
+                    self._tasks[feeder] = None
                     feeder.start()
-                    self._feeders.append(feeder)
 
-    def leave_out(self, name: str) -> None:
-        self._waiting.pop(name, None)
-
-    def wait(self, progress: Progress) -> None:
-        for feeder in self._feeders:
-            while feeder.is_alive():
-                progress(1 - len(self._waiting) / len(signatures()), _STEP)
-                feeder.join(_LOOK_SECONDS)
+    def tasks(self) -> list[str | None]:
+        """What each living helper is at, or None before it has taken anything."""
+        return [task for feeder, task in self._tasks.copy().items() if feeder.is_alive()]
 
     def stop(self) -> None:
         for process in self._processes:
@@ -65,51 +62,74 @@ class _Helpers:
 
     def _feed(self, process: "subprocess.Popen[bytes]") -> None:
         names, answers = cast(IO[bytes], process.stdin), cast(IO[bytes], process.stdout)
-        with suppress(KeyError, OSError), process:  # the list is done, or the helper is gone
+        with process, suppress(KeyError, OSError):  # the list is done, or the helper is gone
             try:
-                while names.write(f"{self._waiting.popitem()[0]}\n".encode()) and answers.readline():
-                    pass
+                while True:
+                    self._tasks[threading.current_thread()] = name = self.waiting.popitem()[0]
+                    names.write(f"{name}\n".encode())
+                    if not answers.readline():
+                        return
             finally:
-                process.kill()
+                process.kill()  # a forked child may hold its input open
 
 
 _helpers = _Helpers()
 
 
-def start(alone: bool = False) -> None:
-    """Start the helpers if the cache looks new. With `alone` they take every core, and the caller should `wait`."""
-    *others, last = signatures()  # a command that only predicts may never compile all of the others
-    kernels = map(kernel_named, [last, *(name for name in others if alone and module_of(name) in sys.modules)])
-    if any(is_kept(kernel) and not files_of(kernel, "nbi") for kernel in kernels):
-        _helpers.start(_N_THREADS if alone else _N_THREADS - 1)
+def start_beside() -> None:
+    """If the cache looks new, start helpers on the other cores. This imports the module of only one kernel."""
+    *_, last = signatures()  # which a helper takes first; a short command may never finish the others
+    if _is_missing(last):
+        _helpers.start(_config.NUMBA_NUM_THREADS - 1)
 
 
-def wait(progress: Progress) -> None:
-    """Until no helper is at work."""
-    _helpers.wait(progress)
+def start_instead(afterwards: Callable[[], None]) -> None:
+    """If the cache looks new, start helpers on every core, for a caller that will `wait`. One runs `afterwards`."""
+    *others, last = signatures()
+    if any(map(_is_missing, [last, *(name for name in others if module_of(name) in sys.modules)])):
+        _helpers.start(_config.NUMBA_NUM_THREADS, name_of(afterwards))
 
 
-class _Compiling(event.Listener):
+def are_busy() -> bool:
+    return bool(_helpers.tasks())
+
+
+def wait(progress: Progress, to_the_end: bool = False) -> None:
+    """Until the helpers have done the listed kernels, or `to_the_end`."""
+    while any(to_the_end or task is None or task in signatures() for task in _helpers.tasks()):
+        progress(1 - len(_helpers.waiting) / (len(signatures()) + 1), _STEP)
+        time.sleep(_LOOK_SECONDS)
+
+
+def listen() -> None:
+    """From now on, start the helpers when a listed kernel has to be compiled."""
+    register("numba:compile", _Compiling())
+    atexit.register(_helpers.stop)
+
+
+class _Compiling(Listener):
     """Hears of each kernel that was not in the cache. Numba compiles one at a time, and those it calls within it."""
 
     _paused_for: Any = None
 
-    def on_start(self, event: event.Event) -> None:
-        kernel = event.data["dispatcher"]
-        if not str(kernel.__module__).startswith(PACKAGE):
+    def on_start(self, event: Event) -> None:
+        if not is_ours(kernel := event.data["dispatcher"]):
             return
-        if (name := name_of(kernel)) in signatures() and is_kept(kernel):
-            if repr(tuple(event.data["args"])) in signatures()[name]:
-                _helpers.start(_N_THREADS - 1)
-            _helpers.leave_out(name)
+        if repr(tuple(event.data["args"])) in signatures().get(name_of(kernel), ()) and is_kept(kernel):
+            _helpers.start(_config.NUMBA_NUM_THREADS - 1)
+        _helpers.waiting.pop(name_of(kernel), None)  # two processes should not write one kernel's index
         if gc.isenabled():  # it would take a tenth of the time
             gc.disable()
             self._paused_for = kernel
 
-    def on_end(self, event: event.Event) -> None:
+    def on_end(self, event: Event) -> None:
         if event.data["dispatcher"] is self._paused_for:
             self._paused_for = None
             gc.enable()
+
+
+def _is_missing(name: str) -> bool:
+    return is_kept(kernel := named(name)) and not files_of(kernel, "nbi")
 
 
 def _may_start() -> bool:
@@ -122,10 +142,8 @@ def _new_process() -> "subprocess.Popen[bytes]":
     """Not by `multiprocessing`, which would run the user's script again."""
     variables = {
         "PYTHONPATH": os.pathsep.join(map(str, sys.path)),
-        "NUMBA_CACHE_DIR": numba.config.CACHE_DIR,  # type: ignore[attr-defined]
         "NUMBA_NUM_THREADS": "1",  # so it starts no helpers of its own
         "OPENBLAS_NUM_THREADS": "1",
-        "NUMBA_DISABLE_ERROR_MESSAGE_HIGHLIGHTING": "1",  # numba colours thousands of errors that it catches itself
     }
     return subprocess.Popen(
         [sys.executable, "-P", "-m", f"{PACKAGE}._compiling"],
@@ -136,9 +154,3 @@ def _new_process() -> "subprocess.Popen[bytes]":
         env=os.environ | variables,
         creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
     )
-
-
-def listen() -> None:
-    """From now on, start the helpers when a listed kernel has to be compiled."""
-    event.register("numba:compile", _Compiling())
-    atexit.register(_helpers.stop)

@@ -19,6 +19,10 @@ def signatures() -> dict[str, list[str]]:
     return found
 
 
+def is_ours(kernel: Any) -> bool:
+    return str(kernel.__module__).startswith(f"{PACKAGE}.")
+
+
 def name_of(kernel: Any) -> str:
     return f"{kernel.__module__.removeprefix(PACKAGE)}:{kernel.__name__}"
 
@@ -27,5 +31,5 @@ def module_of(name: str) -> str:
     return PACKAGE + name.partition(":")[0]
 
 
-def kernel_named(name: str) -> Any:
+def named(name: str) -> Any:
     return getattr(import_module(module_of(name)), name.partition(":")[2], None)

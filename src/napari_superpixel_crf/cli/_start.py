@@ -11,7 +11,7 @@ def load_core() -> None:
     """Import the core, while other processes compile its kernels if the install is new."""
     gc.disable()  # modules hold no garbage, but searching them for it takes a fifth of a short command
     try:
-        import_module(".._compiling.helpers", __package__).start()
+        import_module(".._compiling.helpers", __package__).start_beside()
         import_module("..crf.localizer", __package__)
     finally:
         gc.freeze()

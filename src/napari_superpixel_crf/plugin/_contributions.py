@@ -14,7 +14,6 @@ from napari import layers
 from napari.utils.notifications import show_warning
 
 from .. import samples
-from .._compiling import helpers
 from ..errors import InputError
 from ..io._folders import stem
 from ..io._formats.ome_zarr import is_zarr
@@ -27,6 +26,7 @@ from ..io.pyramids import is_pyramid_name, write_pyramid
 from ..io.records import LABELS, read_record
 from ..io.scenes import list_scenes, open_raster
 from ..labels import PaintClass
+from ._first_use import compile_ahead
 from ._layer_data import LayerData, as_layer_data, lazy_layer_data, series_layer_data, stored_layer_data
 from ._results import MAP_OPACITY, STYLES, stroke_colours
 from ._source import GEOMETRY, LEGEND, SCENE, SETTINGS, SOURCE, geometry, layer_spacing
@@ -72,7 +72,7 @@ def _read_structures(path: str) -> list[LayerData]:
 
 
 def _read(path: str) -> list[LayerData]:
-    helpers.start(alone=True)
+    compile_ahead()
     scenes = list_scenes(path)
     if len(scenes) > 1:
         return _read_scenes(scenes)
@@ -178,7 +178,7 @@ def thorax_phantom() -> list[LayerData]:
 
 def with_strokes(sample: samples.Sample) -> list[LayerData]:
     """The image, and its strokes under the name by which the dock finds them."""
-    helpers.start(alone=True)
+    compile_ahead()
     images = as_layer_data(sample.image, sample.name)
     placement = {key: images[0][1][key][-sample.image.ndim :] for key in ("scale", "units")}
     return [*images, (sample.strokes, {"name": f"{sample.name} strokes", **placement, **STYLES["strokes"]}, "labels")]

@@ -7,7 +7,6 @@ from typing import Any
 
 from napari.components import ViewerModel
 
-from .._compiling import helpers
 from ..crf.assayed import assay_of
 from ..crf.localizer import Localizer
 from ..crf.settings import PRESETS
@@ -17,6 +16,7 @@ from ..io.exports import EXPORTS, check_export, export, object_table
 from ..labels import PaintClass, numbered_class
 from ..objects.edits import Edits
 from ..project._training import switched
+from ._first_use import compile_ahead
 from ._jobs import command
 from ._localize.analysis import Options, Outcome, warm_up
 from ._localize.clicking import Clicking
@@ -63,7 +63,7 @@ class Controller(PaintController[Options, Outcome]):
     _is_warm = False  # kernels load once for the whole process
 
     def __init__(self, viewer: ViewerModel, autosave: bool = False, deferred: bool = False) -> None:
-        helpers.start(alone=True)
+        compile_ahead()
         super().__init__(LiveLoop(Workspace(viewer, LOCALIZE.dock, NO_IMAGE)))
         self.painting = FillTools(self.loop)
         self.pet = PetTools(self.loop)

@@ -5,6 +5,8 @@ from functools import partial
 import numpy as np
 from napari import layers
 
+from ..._compiling import helpers
+from ..._progress import Progress
 from ...image import Array
 from ...objects._outlines import Outlines, trace_outlines
 from .._painting import live
@@ -57,8 +59,9 @@ class OutlineView:
         self._outlines = None
 
     def _make_room(self) -> None:
-        """Add the layer before painting starts, as that is slow."""
-        self.jobs.later("outlines layer", 0, self._layer)
+        """Add the layer before painting starts, as that is slow. After an install it waits for the first outlines."""
+        if not helpers.are_busy():
+            self.jobs.later("outlines layer", 0, self._layer)
         image = self._loop.entry.image if self._loop.entry else None
         self._loop.workspace.watch("ground", [] if image is None else [(image.events.thumbnail, self._restyle_later)])
 
@@ -76,7 +79,7 @@ class OutlineView:
         if outcome := self._loop.outcome:
             self._forget()
             work = partial(_traced, outcome, found_classes(self._loop), self.surfaces.is_wanted)
-            self.jobs.run("outlines", lambda _: work(), self._receive)
+            self.jobs.run("outlines", work, self._receive)
 
     def _receive(self, traced: tuple[Outlines, Array]) -> None:
         outlines, self._classes = traced
@@ -156,8 +159,9 @@ class OutlineView:
         return [on_screen.get(axis, position) for axis, position in enumerate(dims.point)], radius
 
 
-def _traced(outcome: Outcome, values: tuple[int, ...], is_blank: bool) -> tuple[Outlines, Array]:
+def _traced(outcome: Outcome, values: tuple[int, ...], is_blank: bool, progress: Progress) -> tuple[Outlines, Array]:
     """The outlines, and the class of each id."""
+    helpers.wait(progress, to_the_end=True)  # or napari would compile for the layer, on the window's thread
     if outcome.edited is None or is_blank:
         return trace_outlines(np.zeros((1,) * outcome.image.ndim, bool)), np.zeros(1, np.uint8)
     return trace_outlines(outcome.edited.objects), classes_by_id(outcome.edited, values)
