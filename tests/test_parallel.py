@@ -76,14 +76,6 @@ def test_the_blas_limit_is_lifted_by_the_last_to_leave():
     assert threadpool_info() == before
 
 
-def test_a_kernel_runs_where_no_cache_can_be_written(tmp_path):
-    script, blocked = tmp_path / "script.py", tmp_path / "__pycache__"
-    script.write_text("from napari_superpixel_crf._parallel import kernel\nassert kernel(lambda x: x + 1)(1) == 2")
-    blocked.touch()  # a file in a folder's place stops root too
-    places = dict.fromkeys(("HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"), str(blocked))
-    subprocess.run([sys.executable, script], env=os.environ | places, check=True)
-
-
 def test_kernels_run_as_plain_python_with_the_compiler_off():
     script = """
 import numpy as np

@@ -5,7 +5,6 @@ import stat
 import sys
 import tempfile
 from collections.abc import Callable
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -42,7 +41,6 @@ def files_of(kernel: Any, ending: str) -> list[Path]:
     return list(Path(kernel.stats.cache_path).glob(pattern))
 
 
-@cache
 def _temporary_folder() -> str:
     """Numba runs what it finds there, so the folder must be this user's alone. On Windows its parent is."""
     user = os.getuid() if hasattr(os, "getuid") else None

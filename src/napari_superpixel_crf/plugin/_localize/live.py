@@ -7,6 +7,7 @@ from weakref import ref
 
 import numpy as np
 
+from ..._compiling import helpers
 from ..._progress import Progress
 from ...errors import InputError
 from ...image import Array
@@ -108,7 +109,7 @@ class LiveLoop(PaintLoop[Options, Request, Outcome]):
             layers.show("mask", mask.view(np.uint8))
 
     def _make_room(self, entry: OpenEntry) -> None:
-        for role in ("mask", "objects"):
+        for role in ("mask",) if helpers.are_busy() else ("mask", "objects"):  # napari compiles for wide labels
             if not entry.layers.is_shown(role):
                 self.jobs.later(role, 0, partial(entry.show_result, role, None))
 
