@@ -83,10 +83,13 @@ def start_beside() -> None:
         _helpers.start(_config.NUMBA_NUM_THREADS - 1)
 
 
-def start_instead(afterwards: Callable[[], None]) -> None:
-    """If the cache looks new, start helpers on every core, for a caller that will `wait`. One runs `afterwards`."""
-    *others, last = signatures()
-    if any(map(_is_missing, [last, *(name for name in others if module_of(name) in sys.modules)])):
+def start_instead(afterwards: Callable[[], None], sign: Any) -> None:
+    """If the cache looks new, start helpers on every core, for a caller that will `wait`.
+
+    One of them ends with `afterwards`, which compiles the kernel `sign` last, as a sign that it has run.
+    """
+    imported = [name for name in signatures() if module_of(name) in sys.modules]
+    if any(map(_is_missing, [name_of(sign), *imported])):
         _helpers.start(_config.NUMBA_NUM_THREADS, name_of(afterwards))
 
 

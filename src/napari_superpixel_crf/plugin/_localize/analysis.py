@@ -19,7 +19,6 @@ from ...crf.settings import PRESETS, Settings
 from ...errors import InputError
 from ...image import Array, Image
 from ...labels import object_values
-from ...objects._outlines import trace_outlines
 from ...objects._runs import runs_in
 from ...objects.assay import Assay
 from ...objects.edits import Edits
@@ -323,11 +322,10 @@ def density(count: int, image: Image, within: Within | None) -> str:
 
 
 def warm_up(progress: Progress) -> None:
-    """Load or compile the kernels on a tiny image, while the user paints the first strokes."""
+    """Load the kernels on a tiny image, while the user paints the first strokes."""
     sample = synthetic_nuclei(shape=(64, 64), n_nuclei=4, radius=6)
     painted = PaintedFrame(Frame("", lambda: sample.image), Marks(sample.strokes))
     Request(painted, (painted,), Options(), Edits(), Trainer()).run(lambda done, step: progress(done, "Warming up"))
-    trace_outlines(sample.strokes)
 
 
 def _suited(last: _Trained | None, options: Options) -> Localizer | None:
