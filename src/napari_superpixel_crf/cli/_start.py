@@ -2,17 +2,23 @@
 
 import atexit
 import gc
-from functools import cache
+import sys
 from importlib import import_module
+from importlib.util import resolve_name
+
+_CORE = resolve_name("..crf.localizer", __package__)
 
 
-@cache
 def load_core() -> None:
     """Import the core, while other processes compile its kernels if the install is new."""
-    gc.disable()  # modules hold no garbage, but searching them for it takes a fifth of a short command
+    if _CORE in sys.modules:  # the command is called by a program, whose garbage is its own
+        return
+    gc.disable()  # modules hold none, but are searched for it again and again, and once more at the exit
     try:
-        import_module(".._compiling.helpers", __package__).start_beside()
-        import_module("..crf.localizer", __package__)
+        from .._compiling import helpers
+
+        helpers.start_beside()
+        import_module(_CORE)
     finally:
         gc.freeze()
         gc.enable()
