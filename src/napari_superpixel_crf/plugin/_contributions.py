@@ -26,6 +26,7 @@ from ..io.pyramids import is_pyramid_name, write_pyramid
 from ..io.records import LABELS, read_record
 from ..io.scenes import list_scenes, open_raster
 from ..labels import PaintClass
+from ._first_use import compile_ahead
 from ._layer_data import LayerData, as_layer_data, lazy_layer_data, series_layer_data, stored_layer_data
 from ._results import MAP_OPACITY, STYLES, stroke_colours
 from ._source import GEOMETRY, LEGEND, SCENE, SETTINGS, SOURCE, geometry, layer_spacing
@@ -71,6 +72,7 @@ def _read_structures(path: str) -> list[LayerData]:
 
 
 def _read(path: str) -> list[LayerData]:
+    compile_ahead()
     scenes = list_scenes(path)
     if len(scenes) > 1:
         return _read_scenes(scenes)
@@ -176,6 +178,7 @@ def thorax_phantom() -> list[LayerData]:
 
 def with_strokes(sample: samples.Sample) -> list[LayerData]:
     """The image, and its strokes under the name by which the dock finds them."""
+    compile_ahead()
     images = as_layer_data(sample.image, sample.name)
     placement = {key: images[0][1][key][-sample.image.ndim :] for key in ("scale", "units")}
     return [*images, (sample.strokes, {"name": f"{sample.name} strokes", **placement, **STYLES["strokes"]}, "labels")]
