@@ -36,7 +36,7 @@ class ProofreadingKeys(Keys):
         def yes() -> None:
             (clicking.accept if clicking.is_pending else review.accept_and_next)()
 
-        letters = {**tools, NEXT_KEY: review.next, YES_KEY: yes, TINT_KEY: tints.toggle}
+        letters: dict[str, Action] = {**tools, NEXT_KEY: review.next, YES_KEY: yes, TINT_KEY: tints.toggle}
         super().__init__(loop, clicking.undo, proofreading.redo, letters)
 
     def _keys_on(self, role: str) -> dict[KeyBinding, Action]:
