@@ -208,7 +208,7 @@ def test_a_slide_in_a_project_is_never_read_whole(open_controller, tmp_path, mon
     for module in (_memory, slides):
         monkeypatch.setattr(module, "MAX_WHOLE_PLANE", 400**2)
     for module in (live, snapshots):
-        monkeypatch.setattr(module, "read_frames", None)
+        monkeypatch.setattr(module, "read_corrected", None)
     dock = open_controller(ViewerModel(), True, TissueController)
     dock.images.add_folder(tmp_path)
     dock.settle()
