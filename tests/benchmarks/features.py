@@ -106,14 +106,27 @@ def best_of_five(*command):
     return min(run(*command) for _ in range(5))
 
 
-def read_only(folder, scratch):
-    """A copy of the package where no cache can be made, even by root: a file stands in the place of each."""
+def first_mask(folder, scratch, **variables):
+    """From the command line. The memory is that of its largest process, and leaves out the helpers beside it."""
+    with tempfile.TemporaryDirectory(dir=scratch) as output:
+        return run(COMMAND, "predict", "nuclei.spcrf", "images/0.tif", "-o", output, folder=folder, **variables)
+
+
+def read_only_again(folder, scratch):
+    """The second run of a copy where numba can make no cache, even as root: a file stands in the place of each."""
     source = Path(cases.api.__file__).parent
     copy = shutil.copytree(source, scratch / source.name, ignore=shutil.ignore_patterns("__pycache__"))
     for blocked in [scratch / "home", *(module.with_name("__pycache__") for module in copy.rglob("__init__.py"))]:
         blocked.touch()
     places = dict.fromkeys(("HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"), scratch / "home")
-    return job("make_mask", folder, PYTHONPATH=scratch, **places)
+    return [first_mask(folder, scratch, PYTHONPATH=scratch, TMPDIR=scratch, **places) for _ in range(2)][1]
+
+
+def in_dock(folder, scratch):
+    """From the last stroke. It needs a screen, or xvfb-run."""
+    script = Path(__file__).with_name("first_strokes.py")
+    _, peak, printed = run(sys.executable, script, NUMBA_CACHE_DIR=scratch, SUPERPIXEL_CRF_AUTOSAVE=scratch)
+    return float(printed), peak, ""
 
 
 STARTS = {
@@ -121,7 +134,10 @@ STARTS = {
     "import": lambda folder, scratch: best_of_five(sys.executable, "-c", "import napari_superpixel_crf"),
     "first-mask-compiled": lambda folder, scratch: job("make_mask", folder),
     "first-mask-empty-cache": lambda folder, scratch: job("make_mask", folder, NUMBA_CACHE_DIR=scratch),
-    "first-mask-read-only": read_only,
+    "predict-compiled": lambda folder, scratch: min(first_mask(folder, scratch) for _ in range(3)),
+    "predict-empty-cache": lambda folder, scratch: first_mask(folder, scratch, NUMBA_CACHE_DIR=scratch),
+    "predict-read-only-again": read_only_again,
+    "dock-empty-cache": in_dock,
 }
 
 

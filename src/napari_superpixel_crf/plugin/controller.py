@@ -16,11 +16,13 @@ from ..io.exports import EXPORTS, check_export, export, object_table
 from ..labels import PaintClass, numbered_class
 from ..objects.edits import Edits
 from ..project._training import switched
+from ._first_use import compile_ahead
 from ._jobs import command
 from ._localize.analysis import Options, Outcome, warm_up
 from ._localize.clicking import Clicking
 from ._localize.compare import Comparer
 from ._localize.explain import Explainer
+from ._localize.fading import TissueFading
 from ._localize.images import LocalizeImages
 from ._localize.keys import ProofreadingKeys
 from ._localize.live import LOCALIZE, LiveLoop
@@ -33,6 +35,7 @@ from ._localize.proofreading import Proofreading
 from ._localize.review import Review
 from ._localize.scores import ScoreKeeper
 from ._localize.slides import SlideTools
+from ._localize.tints import Tints
 from ._localize.within import WithinTools, write_counts
 from ._painting.controller import PaintController
 from ._painting.live import NO_IMAGE
@@ -51,6 +54,8 @@ class Controller(PaintController[Options, Outcome]):
         A napari viewer, with a window or without.
     autosave
         Whether to keep a copy of unsaved work in the user's data folder, as the dock does.
+    deferred
+        Whether the strokes layer may wait for a later `tick`, so that a window stays responsive.
     """
 
     loop: LiveLoop
@@ -59,7 +64,8 @@ class Controller(PaintController[Options, Outcome]):
     images: LocalizeImages
     _is_warm = False  # kernels load once for the whole process
 
-    def __init__(self, viewer: ViewerModel, autosave: bool = False) -> None:
+    def __init__(self, viewer: ViewerModel, autosave: bool = False, deferred: bool = False) -> None:
+        compile_ahead()
         super().__init__(LiveLoop(Workspace(viewer, LOCALIZE.dock, NO_IMAGE)))
         self.painting = FillTools(self.loop)
         self.pet = PetTools(self.loop)
@@ -68,17 +74,19 @@ class Controller(PaintController[Options, Outcome]):
         self.clicking = Clicking(self.loop, self.proofreading)
         self.review = Review(self.loop, self.proofreading)
         self.objects = ObjectTools(self.loop, self.proofreading)
-        self._keys = ProofreadingKeys(self.loop, self.proofreading, self.review, self.clicking)
+        self.tints = Tints(self.loop)
+        self._keys = ProofreadingKeys(self.loop, self.proofreading, self.review, self.clicking, self.tints)
         self.scores = ScoreKeeper(self.loop)
         self.pretrained = Pretrained(self.loop, self.scores)
         self.comparer = Comparer(self.loop)
         self.explainer = Explainer(self.loop)
         self.within = WithinTools(self.loop)
         self.slides = SlideTools(self.loop, self.within)
+        self._fading = TissueFading(self.workspace)
         self.images = LocalizeImages(self.loop)
         self.files = ProjectFiles(self.images, autosave)
         self.files.saving.connect(self.clicking.accept)
-        self.tick()
+        self._begin(deferred)
         if not Controller._is_warm:
             self.jobs.later("warm-up", 0, self._warm_up)  # after the layers, which a busy thread would slow down
 

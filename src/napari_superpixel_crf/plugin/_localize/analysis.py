@@ -8,6 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
+from ..._compiling import helpers
 from ..._progress import Progress, part
 from ...crf._prepared import PreparedImage
 from ...crf.assayed import assayed, limited
@@ -18,12 +19,12 @@ from ...crf.settings import PRESETS, Settings
 from ...errors import InputError
 from ...image import Array, Image
 from ...labels import object_values
-from ...objects._outlines import trace_outlines
 from ...objects._runs import runs_in
 from ...objects.assay import Assay
 from ...objects.edits import Edits
 from ...objects.within import Within
 from ...project import Marks
+from ...project._content import TissueChoice
 from ...project._training import painted_classes, trained
 from ...samples import synthetic_nuclei
 from .._painting.frames import Frame, PaintedFrame, training_frames
@@ -51,6 +52,8 @@ class Options(PaintOptions):
     assay: Assay = field(default_factory=Assay)
     within: Within | None = field(default=None, metadata={"project": None})
     """The tissue class that objects must lie in, over the image on show."""
+    tissue_choice: TissueChoice | None = field(default=None, metadata={"project": "within"})
+    """What gives `within`, whenever its image is on show and its map is open."""
 
     def check(self) -> None:
         if not object_values(self.classes) or all(kind.is_object for kind in self.classes):
@@ -124,8 +127,15 @@ class Outcome:
         return None if self.edited is None else self.edited.objects
 
     @property
+    def is_uncorrected(self) -> bool:
+        """Whether the objects differ from the model's own by their ids at most."""
+        return not (self.marks.locks or self.marks.edits or self.options.assay or self.options.within)
+
+    @property
     def mask(self) -> Array | None:
-        return None if self.edited is None else self.edited.mask
+        """It waits for no renumbering."""
+        result = self.result if self.is_uncorrected else self.edited
+        return None if result is None else result.mask
 
     @cached_property
     def numbering(self) -> Array | None:
@@ -152,6 +162,11 @@ class Outcome:
         if self.edited is None:
             return " ".join(self.notes)
         return " ".join(filter(None, dict.fromkeys([found, self.density, *self.notes, *self.edited.notices])))
+
+    def completed(self) -> "Outcome":
+        """With its caches filled, so that the window has nothing to compute."""
+        _ = self.summary, self.mask
+        return self
 
     def with_marks(self, marks: Marks) -> "Outcome":
         """Under other locks, with no new prediction."""
@@ -239,16 +254,17 @@ class Request:
         else:
             outcome = replace(self, options=replace(options, settings=plain)).run(progress)
         notes = (_INTERIM, *outcome.notes) if outcome.result is not None else outcome.notes
-        return _completed(replace(outcome, options=options, notes=notes, is_interim=True))
+        return replace(outcome, options=options, notes=notes, is_interim=True)
 
     def run(self, progress: Progress) -> Outcome:
+        helpers.wait(progress)  # compiling here would hold the GIL, and so the window
         progress(0.0, "Reading the image")
         if self.options.fixed:
             return self._outcome(self.options.fixed, [], progress)
         frames, notes = self._training_frames(self.shown.frame.prepared().image, progress)
         model = self.trainer.model(frames, self.options, part(progress, 0, 0.6))
         if not model.is_fitted:
-            notes.insert(0, _what_to_paint(frames, self.options))
+            notes.insert(0, _what_to_paint(frames, self.options, self.shown.frame.prepared().image))
         elif len(frames) > 1:
             notes.insert(0, f"Trained on {len(frames)} images.")
         return self._outcome(model, notes, part(progress, 0.6, 1))
@@ -256,7 +272,8 @@ class Request:
     def preview(self, model: Localizer, progress: Progress) -> Outcome | None:
         """By an earlier model, while the next one learns. None if that does not suit the image, or lacks features."""
         try:
-            return self._outcome(model, [], progress) if model.is_embedded([self.shown.frame.prepared()]) else None
+            is_embedded = model.is_embedded([self.shown.frame.prepared()])
+            return self._outcome(model, [], progress).completed() if is_embedded else None
         except InputError:
             return None
 
@@ -278,7 +295,7 @@ class Request:
         if self.options.superpixels:
             progress(1.0, "Superpixels")
             borders = _borders(model.superpixels(prepared))
-        return _completed(Outcome(prepared, marks, self.options, model, result, borders, tuple(notes)))
+        return Outcome(prepared, marks, self.options, model, result, borders, tuple(notes))
 
     def _to_embed(self, progress: Progress) -> tuple[Localizer, list[PreparedImage]]:
         """The model that will read the features, and its images in the order of training."""
@@ -308,16 +325,10 @@ def density(count: int, image: Image, within: Within | None) -> str:
 
 
 def warm_up(progress: Progress) -> None:
-    """Load or compile the kernels on a tiny image, while the user paints the first strokes."""
+    """Load the kernels on a tiny image, while the user paints the first strokes."""
     sample = synthetic_nuclei(shape=(64, 64), n_nuclei=4, radius=6)
     painted = PaintedFrame(Frame("", lambda: sample.image), Marks(sample.strokes))
     Request(painted, (painted,), Options(), Edits(), Trainer()).run(lambda done, step: progress(done, "Warming up"))
-    trace_outlines(sample.strokes)
-
-
-def _completed(outcome: Outcome) -> Outcome:
-    _ = outcome.summary, outcome.mask  # cached here, so that the window does not have to compute them
-    return outcome
 
 
 def _suited(last: _Trained | None, options: Options) -> Localizer | None:
@@ -331,7 +342,9 @@ def _kind(options: Options) -> object:
     return options.preset, object_values(options.classes)
 
 
-def _what_to_paint(frames: Sequence[PaintedFrame], options: Options) -> str:
+def _what_to_paint(frames: Sequence[PaintedFrame], options: Options, image: Image) -> str:
+    if "SUV" in image.units and not any(own.marks.strokes.any() for own in frames):
+        return 'Outline lesions with "Click" on the Proofread tab, or paint strokes to train a model.'
     values = object_values(options.classes)
     annotations = (own.marks.locks.annotation(own.marks.strokes, values) for own in frames)
     objects, background = painted_classes(annotations, options.classes)

@@ -2,6 +2,7 @@
 
 from napari.components import ViewerModel
 
+from .._localize.keys import TINT_KEY
 from ..controller import Controller
 from .classes import ClassesPanel
 from .compare_tab import ComparePanel
@@ -10,6 +11,7 @@ from .image_panel import ImagePanel
 from .objects_tab import ObjectsPanel
 from .paint_tab import FilesPanel, PaintingPanel, PotentialsPanel, SettingsPanel, SlidePanel, WithinPanel
 from .painting_dock import PaintingDock
+from .parts import switch
 from .pet_panel import PetPanel
 from .project_tab import LocalizeProjectPanel
 from .proofread_tab import ProofreadPanel
@@ -18,7 +20,7 @@ from .score_panel import ScorePanel
 
 class LocalizeDock(PaintingDock):
     def __init__(self, napari_viewer: ViewerModel) -> None:
-        self.controller = controller = Controller(unwrapped(napari_viewer), autosave=True)
+        self.controller = controller = Controller(unwrapped(napari_viewer), autosave=True, deferred=True)
         self.image = ImagePanel(controller)
         self.pet = PetPanel(controller.pet)
         self.slide = SlidePanel(controller)
@@ -54,4 +56,13 @@ class LocalizeDock(PaintingDock):
                 "Project": [self.project],
             }
         )
-        super().__init__(controller, tabs, controller.outlines.remark)
+        self.tint = switch(
+            "Tint",
+            f"Untick it to see the image inside the outlines. Key: {TINT_KEY}.",
+            controller.tints.show,
+        )
+        super().__init__(controller, tabs, controller.outlines.remark, [self.tint])
+
+    def refresh(self) -> None:
+        super().refresh()
+        self.tint.setChecked(self.controller.tints.are_shown)
