@@ -83,7 +83,7 @@ def totals(table: dict[str, Array]) -> dict[str, float]:
 
 def _each_object(objects: Array) -> Iterator[tuple[int, Box, Array]]:
     """Its id, its box, and its mask there. Ids may be too large to index by."""
-    inside = np.nonzero(objects > 0)
+    inside = np.unravel_index(np.flatnonzero(objects > 0), objects.shape)
     ids, rows = np.unique(objects[inside], return_inverse=True)
     numbered = np.zeros(objects.shape, np.min_scalar_type(len(ids)))
     numbered[inside] = rows + 1

@@ -131,9 +131,10 @@ def _lesion_voxels(values: Array, summit: Array, threshold: Threshold) -> Array:
 
 
 def _joined(values: Array, voxel: Array, level: float) -> Array:
-    from skimage.segmentation import flood
+    from skimage.morphology import flood
 
-    return np.argwhere(flood(np.greater_equal(values, level, order="C"), tuple(voxel), footprint=_NEIGHBOURS))
+    joined = flood(np.greater_equal(values, level, order="C"), tuple(voxel), footprint=_NEIGHBOURS)
+    return np.transpose(np.unravel_index(np.flatnonzero(joined), joined.shape))  # far quicker than argwhere
 
 
 def _on_image(grid: PetGrid, voxels: Array, shape: tuple[int, ...]) -> tuple[Box, Array]:

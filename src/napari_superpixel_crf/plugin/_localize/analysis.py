@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from ..._progress import Progress, part
-from ...crf._prepared import PreparedImage
+from ...crf._prepared import PreparedImage, WholeImage
 from ...crf.assayed import assayed, limited
 from ...crf.edited import no_result
 from ...crf.localizer import Localizer
@@ -84,6 +84,8 @@ class Outcome:
     notes: tuple[str, ...] = ()
     is_interim: bool = False
     """Whether pretrained features were still to come. Its model is then only for show."""
+    whole: WholeImage | None = None
+    """The image's statistics under this model, for a tile. The next training overwrites the image's own."""
 
     @property
     def image(self) -> Image:
@@ -291,7 +293,8 @@ class Request:
         if self.options.superpixels:
             progress(1.0, "Superpixels")
             borders = _borders(model.superpixels(prepared))
-        return Outcome(prepared, marks, self.options, model, result, borders, tuple(notes))
+        whole = WholeImage(dict(prepared.whole.values), fixed=True)
+        return Outcome(prepared, marks, self.options, model, result, borders, tuple(notes), whole=whole)
 
     def _to_embed(self, progress: Progress) -> tuple[Localizer, list[PreparedImage]]:
         """The model that will read the features, and its images in the order of training."""

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from importlib import import_module
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +21,7 @@ from .live import LiveLoop
 from .proofreading import Proofreading, proofreader_for
 
 _AHEAD = "outlines ahead"
+_THRESHOLD_LIBRARIES = ("scipy.signal", "skimage.morphology")
 _LEAST_BOX = 3  # pixels; a shorter drag is a click
 
 Pixel = tuple[int, ...]
@@ -187,8 +189,12 @@ class Clicking:
     def _prepare(self) -> None:
         """While the user looks for an object."""
         outcome = self._loop.outcome
-        if outcome is not None and self._proofreading.tool == "click" and self.threshold is None:
+        if outcome is None or self._proofreading.tool != "click":
+            return
+        if self.threshold is None:
             self.jobs.run(_AHEAD, lambda _: outcome.model.prepare_outlines(outcome.prepared), lambda _: None)
+        else:
+            self.jobs.run(_AHEAD, lambda _: list(map(import_module, _THRESHOLD_LIBRARIES)), lambda _: None)
 
     def _result_changed(self) -> None:
         if (outcome := self._loop.outcome) is None:

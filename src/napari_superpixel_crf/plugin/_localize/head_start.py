@@ -6,7 +6,7 @@ from contextlib import suppress
 import numpy as np
 
 from ..._progress import Progress
-from ...crf._prepared import PreparedImage, WholeImage
+from ...crf._prepared import PreparedImage
 from ...crf.localizer import Localizer
 from ...errors import InputError
 from ...image import Array, Image
@@ -87,7 +87,7 @@ def sketch(outcome: Outcome, shown: Array, before: Array, strokes: Array, progre
         channel_names=image.channel_names,
         spacing_unit=image.spacing_unit,
     )
-    tile = PreparedImage(part, WholeImage(dict(outcome.prepared.whole.values), fixed=True), (0, *origin.tolist()))
+    tile = PreparedImage(part, outcome.whole, (0, *origin.tolist()))
     found = outcome.model.predict(tile, strokes[box], **outcome.options.switches, progress=progress)
     mask = shown.astype(bool)
     mask[tuple(map(slice, low, high))] = found.mask[tuple(map(slice, low - origin, high - origin))]

@@ -93,7 +93,7 @@ class LiveLoop(PaintLoop[Options, Request, Outcome]):
     def _receive_mask(self, outcome: Outcome) -> None:
         """The mask shows while the objects are numbered and counted."""
         self.jobs.drop("preview")
-        self.jobs.run("result", lambda _: outcome.completed(), self._receive)
+        self.jobs.run("result", lambda _: outcome.completed(), self._receive, cancellable=False)
         self._show_mask(outcome.mask)
         if outcome.result is not None:
             self.jobs.drop("ahead")

@@ -18,6 +18,7 @@ from .surfaces import SurfaceView
 MAX_DRAWN = 1000
 """Of more outlines than this, only those in view are drawn, from its middle outwards."""
 _BATCH = 100  # napari builds shapes on the window's thread, so each tick adds only a few
+_RETRY = 0.1  # seconds
 _LINE = 2  # screen pixels
 
 
@@ -99,7 +100,9 @@ class OutlineView:
             self.jobs.later("outlines", 0, partial(self._add, layer, drawn.polygons(), drawn.ids))
 
     def _add(self, layer: layers.Shapes, polygons: list[Array], ids: Array) -> None:
-        if batch := polygons[:_BATCH]:
+        if self.jobs.is_pending("result"):  # shapes would slow it down, and it will replace them
+            self.jobs.later("outlines", _RETRY, partial(self._add, layer, polygons, ids))
+        elif batch := polygons[:_BATCH]:
             assert self._drawn_look is not None
             colours, width = self._drawn_look
             classes = self._classes[ids[layer.nshapes :][:_BATCH]].tolist()

@@ -198,20 +198,18 @@ class OpenEntry:
     def marks(self, time: int | None = None) -> Marks:
         """Those of a frame, by default of the one on show. With no marks, its ids are the model's own."""
         self.read_strokes()
-        time = self.time if time is None else time
-        own = self.corrections_by_time.get(time, _NONE)
-        return Marks(self._painted.get(time, self._blank), *(own if time in self._painted or own.has_work else _NONE))
+        return self._marks_as_read(self.time if time is None else time)
 
     def all_marks(self) -> dict[int, Marks]:
         """Those of each frame that has any."""
         self.read_strokes()
         corrected = (time for time, own in self.corrections_by_time.items() if own.has_work)
-        return {time: self.marks(time) for time in sorted({*self._painted, *corrected})}
+        return {time: self._marks_as_read(time) for time in sorted({*self._painted, *corrected})}
 
     def painted_frames(self) -> list[PaintedFrame]:
         """The frames that have strokes or locked objects."""
         self.read_strokes()
-        return [PaintedFrame(self.frame(time), self.marks(time).taught) for time in self._teaching_times()]
+        return [PaintedFrame(self.frame(time), self._marks_as_read(time).taught) for time in self._teaching_times()]
 
     def shown_frame(self) -> PaintedFrame:
         return PaintedFrame(self.frame(self.time), self.marks())
@@ -415,6 +413,10 @@ class OpenEntry:
         self.reread(axes)
         self.forget_frames()
         self._axes = ""  # its labels now say the same
+
+    def _marks_as_read(self, time: int) -> Marks:
+        own = self.corrections_by_time.get(time, _NONE)
+        return Marks(self._painted.get(time, self._blank), *(own if time in self._painted or own.has_work else _NONE))
 
     def _teaching_times(self) -> list[int]:
         corrected = self.corrections_by_time
