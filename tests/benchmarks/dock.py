@@ -1,9 +1,10 @@
 """Time the docks in a real window, on synthetic images: python tests/benchmarks/dock.py
 
-The image is 1024 x 1344, but for the two crowds, which share a larger size. A stroke runs from the mouse release to the
-end of the turn of the event loop that puts the new mask in its layer. A stall is the longest turn of the event loop,
-less the time that the canvas spent drawing, which is long where there is no graphics card. With no screen, use
-xvfb-run. A dock is open when it is first painted, and the time to the brush counts from the same start.
+The image is 1024 x 1344 unless a row names a size, and the two crowds share a larger one. A stroke runs from the mouse
+release to the end of the turn of the event loop that puts a new mask in its layer. At 4096² that is the sketch around
+the stroke, and the whole mask comes with "the rest of the result". A stall is the longest turn of the event loop, less
+the time that the canvas spent drawing, which is long where there is no graphics card. With no screen, use xvfb-run.
+A dock is open when it is first painted. Until it is idle, it adds its layers and prepares the image.
 The output is a Markdown table, in seconds.
 """
 
@@ -96,7 +97,10 @@ class TimedWindow(Window):
         self._name = None
 
     def open(self, title):
-        """The first dock of a process also imports the plugin. "Localize" comes with its brush ready."""
+        """The first dock of a process also imports the plugin. One that is open only takes up the image."""
+        if self.dock is not None:
+            self.settle()
+            return
         name = f"{title} dock" + " again" * (f"{title} dock: open" in self.seconds)
         with self.timing(f"{name}: open"):
             self.frame, self.dock = self.blocking(lambda: self.viewer.window.add_plugin_dock_widget(PLUGIN, title))
@@ -184,12 +188,10 @@ def wide(window, folder, repeats):
     larger = Sample(
         "", Image(pad(sample.image.data[..., 0], mode="symmetric")), pad(sample.strokes), pad(sample.instances)
     )
-    for own in (sample, larger):
+    for own, count in ((sample, repeats), (larger, min(repeats, 2))):
         layer = window.show(own.image)
-        if window.dock is None:
-            window.open("Localize")
-        window.settle()
-        paint(window, layer, own, f"{own.image.shape[0]}²", repeats)
+        window.open("Localize")
+        paint(window, layer, own, f"{own.image.shape[0]}²", count)
 
 
 def tissue(window, folder, repeats):
@@ -222,9 +224,7 @@ def crowds(window, folder, repeats):
     for count in (100, 10_000):
         sample = inputs.crowd(count)
         layer = window.show(sample.image)
-        if window.dock is None:
-            window.open("Localize")
-        window.settle()
+        window.open("Localize")
         paint(window, layer, sample, f"{count:,} nuclei", repeats)
         proofread(window, f"{count:,} nuclei", repeats)
 

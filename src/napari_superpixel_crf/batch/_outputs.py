@@ -21,6 +21,7 @@ TABLE_NAME = "objects.csv"
 COUNTS_NAME = "counts.csv"
 """The table with a row for each image or frame."""
 SKIPPED_NAME = "skipped.csv"
+UNMAPPED_NAME = "unmapped.csv"  # of a tissue run, which may share the folder
 """The table of the files that failed or were passed over."""
 
 _SUFFIXES = {"tiff": ".tif", "ome-tiff": ".ome.tif", "ome-zarr": ".ome.zarr", "nifti": ".nii.gz", "nrrd": ".nrrd"}

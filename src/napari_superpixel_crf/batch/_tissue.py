@@ -22,13 +22,12 @@ from ..objects.measure import Columns
 from ..slides import map_slide, tissue_paths
 from ..spcm.classifier import TextureClassifier
 from ._batch import Batch, Report
-from ._outputs import output_names, packed, titles, unpacked
+from ._outputs import UNMAPPED_NAME, output_names, packed, titles, unpacked
 from ._resume import Job, Ledger, Saved
 
 AREAS_NAME = "areas.csv"
-# Apart from those of `predict_files`, so that both may use one folder.
+# Apart from that of `predict_files`, so that both may use one folder.
 _RECORDS = ".resume-tissue"
-_SKIPPED_NAME = "unmapped.csv"
 _KINDS = ("labels", "confidence", "geojson")  # in the order of `tissue_paths`
 
 
@@ -100,7 +99,7 @@ def map_files(
         outputs = tissue_paths(folder, name, fmt) if in_tiles else whole
         source = _Source(path.absolute(), axes, pixel_size, fmt, in_tiles)
         jobs[path] = Job(title, digest(stamp, in_tiles, input_stamp(path)), outputs, source)
-    batch = Batch(ledger, folder, stamp, {AREAS_NAME: _area_rows}, _SKIPPED_NAME)
+    batch = Batch(ledger, folder, stamp, {AREAS_NAME: _area_rows}, UNMAPPED_NAME)
     results, report = batch.run(jobs, listing, _map_whole, _map_tiled, model, pool, progress)
     return replace(report, areas={path: unpacked(saved["areas"]) for path, saved in results.items()})
 

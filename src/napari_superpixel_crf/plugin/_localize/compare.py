@@ -113,6 +113,11 @@ class Comparer:
             self._close_view()
             self._update()
 
+    def end(self) -> None:
+        """Set the mode "off", and remove the view's layers now, as no tick may follow."""
+        self.set_mode("off")
+        list(self._sweep())
+
     @command
     def set_errors(self, errors: bool) -> None:
         """Show the errors against the truth in the difference view, which this opens, or go back to the difference."""
@@ -226,6 +231,7 @@ class Comparer:
         else:
             colours = class_colours(loop)
             yield from self._view.show(answer.panes, {value: colours[value] for value in found_classes(loop)})
+            self._follow_layers()  # the user may have deleted one meanwhile
 
     def _truth_changed(self) -> None:
         self.jobs.later("truth", _TRUTH_REST, self._update)

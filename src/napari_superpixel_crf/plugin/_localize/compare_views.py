@@ -23,7 +23,7 @@ from .surfaces import SURFACES
 _CAMERA = {"center", "zoom", "angles"}
 _LOOK = ("colormap", "contrast_limits", "gamma", "opacity", "blending", "rendering")
 _FILL_OPACITY = "48"
-_SWEPT_AT_ONCE = 4
+_SWEPT_AT_ONCE = 5
 
 
 class Pane(NamedTuple):
@@ -80,6 +80,10 @@ class ComparisonView:
                     self.entry.layers.remove(role)
             yield
 
+    def _hide_results(self) -> None:
+        for role in filter(self.entry.layers.is_shown, ("mask", CLASSES, SURFACES, "objects", "outlines", LOCKED)):
+            self._hide(self.entry.layers[role])
+
     def _hide(self, layer: layers.Layer) -> None:
         if layer.visible:
             self._visible.setdefault(layer, True)
@@ -100,9 +104,7 @@ class DifferenceView(ComparisonView):
         self.tidy()
 
     def tidy(self) -> bool:
-        for role in ("mask", CLASSES, SURFACES, "objects", "outlines", LOCKED):
-            if self.entry.layers.is_shown(role):
-                self._hide(self.entry.layers[role])
+        self._hide_results()
         return super().tidy()
 
 
@@ -124,6 +126,8 @@ class PanesView(ComparisonView):
 
     def show(self, panes: dict[str, Pane], colours: dict[int, str]) -> Iterator[None]:
         """In steps, as napari is slow to add a layer and to draw it first. A later call takes up what is left."""
+        if not self._panes:
+            self._hide_results()  # or each step would draw them again
         yield from self._fill(panes, colours)
         if self._is_laid_out:
             return
@@ -135,7 +139,7 @@ class PanesView(ComparisonView):
         for pane in self._panes:
             for layer in pane:
                 set_visible(layer, True)
-                yield
+            yield
         self._viewer.scene.camera.zoom = self._camera["zoom"] / 2  # a pane is half as wide as the canvas
         self._is_laid_out = True
 
@@ -153,12 +157,13 @@ class PanesView(ComparisonView):
             mask.name_overlay.update({"visible": True, "color": "white", "box": True, "box_color": "black"})
             if not self._panes:
                 yield
-            below = []
-            for layer in self._copy(variant) if filled else (*self._images, self.entry.strokes):
-                below.append(layer)
+            others = [] if filled else [*self._images, self.entry.strokes]
+            for copy in self._copy(variant) if filled else ():
+                others.append(copy)
                 if not self._panes:
                     yield
-            filled.append([*below[:-1], mask, below[-1]])
+            *images, strokes = others
+            filled.append([*images, mask, strokes])
         self._panes = filled
         self._match_images()
 

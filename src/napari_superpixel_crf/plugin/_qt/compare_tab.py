@@ -120,7 +120,7 @@ class ComparePanel(QWidget):
     def eventFilter(self, watched: QObject | None, event: QEvent | None) -> bool:
         # The dock of a closing window goes only after the canvas, when it is too late to take layers away.
         if event is not None and event.type() == QEvent.Type.Close:
-            self.comparer.set_mode("off")
+            self.comparer.end()
             for role in self.explainer.roles:
                 self.explainer.show(role, False)
         return False

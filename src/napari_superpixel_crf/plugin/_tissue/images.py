@@ -4,8 +4,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 from ..._progress import Progress, part
-from ...batch import Report, map_files
-from ...batch._tissue import _SKIPPED_NAME
+from ...batch import Report
+from ...batch._outputs import UNMAPPED_NAME
 from ...cluster import open_pool
 from ...io._folders import list_folder
 from ...io.lazy import try_open
@@ -16,7 +16,7 @@ from .live import TissueLoop
 
 class TissueImages(ProjectImages):
     loop: TissueLoop
-    _skipped_name = _SKIPPED_NAME
+    _skipped_name = UNMAPPED_NAME
 
     @command
     def apply(
@@ -27,6 +27,8 @@ class TissueImages(ProjectImages):
         axes = self.axes
 
         def work(progress: Progress) -> Report:
+            from ...batch import map_files  # Zarr is slow to import
+
             listing = list_folder(source)
             model = request.lesson.model(frame.image(), frame.name, part(progress, 0, 0.05))
             size = request.lesson.options.pixel_size  # only for images with none, but it would replace any file's own
