@@ -31,7 +31,8 @@ def test_colours_need_no_compiling():
 def test_the_controllers_load_no_library_that_can_wait():
     plugin = "napari_superpixel_crf.plugin"
     late = {"zarr", "matplotlib", "sklearn", "SimpleITK", "scipy.optimize"}
-    code = f"import sys, {plugin}.controller, {plugin}._subject, {plugin}._tissue.controller; assert not {late} & sys.modules.keys()"
+    controllers = f"{plugin}.controller, {plugin}._subject, {plugin}._tissue.controller"
+    code = f"import sys, {controllers}; assert not {late} & sys.modules.keys()"
     subprocess.run([sys.executable, "-c", code], check=True)
 
 
