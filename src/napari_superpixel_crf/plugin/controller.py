@@ -21,6 +21,7 @@ from ._localize.analysis import Options, Outcome, warm_up
 from ._localize.clicking import Clicking
 from ._localize.compare import Comparer
 from ._localize.explain import Explainer
+from ._localize.fading import TissueFading
 from ._localize.images import LocalizeImages
 from ._localize.keys import ProofreadingKeys
 from ._localize.live import LOCALIZE, LiveLoop
@@ -33,6 +34,7 @@ from ._localize.proofreading import Proofreading
 from ._localize.review import Review
 from ._localize.scores import ScoreKeeper
 from ._localize.slides import SlideTools
+from ._localize.tints import Tints
 from ._localize.within import WithinTools, write_counts
 from ._painting.controller import PaintController
 from ._painting.live import NO_IMAGE
@@ -70,13 +72,15 @@ class Controller(PaintController[Options, Outcome]):
         self.clicking = Clicking(self.loop, self.proofreading)
         self.review = Review(self.loop, self.proofreading)
         self.objects = ObjectTools(self.loop, self.proofreading)
-        self._keys = ProofreadingKeys(self.loop, self.proofreading, self.review, self.clicking)
+        self.tints = Tints(self.loop)
+        self._keys = ProofreadingKeys(self.loop, self.proofreading, self.review, self.clicking, self.tints)
         self.scores = ScoreKeeper(self.loop)
         self.pretrained = Pretrained(self.loop, self.scores)
         self.comparer = Comparer(self.loop)
         self.explainer = Explainer(self.loop)
         self.within = WithinTools(self.loop)
         self.slides = SlideTools(self.loop, self.within)
+        self._fading = TissueFading(self.workspace)
         self.images = LocalizeImages(self.loop)
         self.files = ProjectFiles(self.images, autosave)
         self.files.saving.connect(self.clicking.accept)

@@ -24,6 +24,7 @@ from ...objects.assay import Assay
 from ...objects.edits import Edits
 from ...objects.within import Within
 from ...project import Marks
+from ...project._content import TissueChoice
 from ...project._training import painted_classes, trained
 from ...samples import synthetic_nuclei
 from .._painting.frames import Frame, PaintedFrame, training_frames
@@ -51,6 +52,8 @@ class Options(PaintOptions):
     assay: Assay = field(default_factory=Assay)
     within: Within | None = field(default=None, metadata={"project": None})
     """The tissue class that objects must lie in, over the image on show."""
+    tissue_choice: TissueChoice | None = field(default=None, metadata={"project": "within"})
+    """What gives `within`, whenever its image is on show and its map is open."""
 
     def check(self) -> None:
         if not object_values(self.classes) or all(kind.is_object for kind in self.classes):
@@ -262,7 +265,7 @@ class Request:
         frames, notes = self._training_frames(self.shown.frame.prepared().image, progress)
         model = self.trainer.model(frames, self.options, part(progress, 0, 0.6))
         if not model.is_fitted:
-            notes.insert(0, _what_to_paint(frames, self.options))
+            notes.insert(0, _what_to_paint(frames, self.options, self.shown.frame.prepared().image))
         elif len(frames) > 1:
             notes.insert(0, f"Trained on {len(frames)} images.")
         return self._outcome(model, notes, part(progress, 0.6, 1))
@@ -342,7 +345,9 @@ def _kind(options: Options) -> object:
     return options.preset, object_values(options.classes)
 
 
-def _what_to_paint(frames: Sequence[PaintedFrame], options: Options) -> str:
+def _what_to_paint(frames: Sequence[PaintedFrame], options: Options, image: Image) -> str:
+    if "SUV" in image.units and not any(own.marks.strokes.any() for own in frames):
+        return 'Outline lesions with "Click" on the Proofread tab, or paint strokes to train a model.'
     values = object_values(options.classes)
     annotations = (own.marks.locks.annotation(own.marks.strokes, values) for own in frames)
     objects, background = painted_classes(annotations, options.classes)
