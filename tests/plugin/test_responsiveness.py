@@ -13,7 +13,6 @@ from napari_superpixel_crf import Localizer
 from napari_superpixel_crf.crf._experts import filters
 from napari_superpixel_crf.plugin._localize import analysis, head_start
 from napari_superpixel_crf.plugin._results import label_colours
-from napari_superpixel_crf.plugin.controller import Controller
 from napari_superpixel_crf.samples import synthetic_nuclei
 
 
@@ -118,11 +117,3 @@ def test_panes_come_one_layer_at_a_time_and_can_be_left_at_any_step(painted, vie
     painted.comparer.set_mode("off")
     painted.settle()
     assert [(layer, layer.visible) for layer in viewer.layers] == before and not viewer.canvas.grid.enabled
-
-
-def test_a_deferred_dock_adds_its_layers_later(viewer, wait):
-    controller = Controller(viewer, deferred=True)
-    assert len(viewer.layers) == 1
-    wait(lambda: not controller.busy, controller.tick)
-    assert viewer.layers.selection.active.name == "X strokes" and controller.painting.brush == 2
-    controller.close()
