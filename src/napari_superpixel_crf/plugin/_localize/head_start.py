@@ -40,7 +40,7 @@ def rehearse(outcome: Outcome, progress: Progress) -> None:
 def _guessed_strokes(prepared: PreparedImage) -> Array:
     """Lines across the middle slice, in which the rarer of bright and dark is object."""
     strokes = np.zeros(prepared.planes.shape[1:], np.uint8)
-    depth, height, _ = strokes.shape
+    depth, height = prepared.planes.shape[1:3]
     lines = depth // 2, np.linspace(0, height, _LINES + 2, dtype=int)[1:-1]
     grey = np.array([plane[lines] for plane in prepared.planes]).mean(axis=0).clip(0, 1)
     grey = np.array([np.convolve(line, np.ones(_RUN) / _RUN)[_RUN // 2 :][: len(line)] for line in grey])
