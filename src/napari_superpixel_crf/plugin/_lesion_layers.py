@@ -11,7 +11,7 @@ from ..image import Array, Image
 from ..io.images import read_image
 from ..lesions._case import Case, region_mask, scan_digest
 from ._layer_data import as_layer_data
-from ._results import WAITING, made_by
+from ._results import WAITING, label_colours, made_by
 from ._source import geometry
 from ._view import add_images, look_at
 from ._workspace import Workspace
@@ -56,7 +56,7 @@ def open_case(workspace: Workspace, opened: Opened, name: str, case: Case, path:
         own = opened[path, case] = [*add_images(viewer, as_layer_data(image, name))]
         if mask is not None:
             outline = layers.Labels(
-                mask, name=f"{name} lesion", colormap={None: "transparent", 1: "cyan"}, opacity=1, **geometry(own[0], 3)
+                mask, name=f"{name} lesion", colormap=label_colours({1: "cyan"}), opacity=1, **geometry(own[0], 3)
             )
             outline.contour = 1
             own.append(viewer.add_layer(outline))
