@@ -9,6 +9,7 @@ from napari_superpixel_crf.plugin.controller import Controller
 def test_the_mask_waits_for_its_kernels_and_the_outlines_for_naparis(viewer, sample, wait, monkeypatch, request):
     tasks = list(listed.signatures())[:1]
     monkeypatch.setattr(helpers._helpers, "tasks", tasks.copy)
+    monkeypatch.setattr(Controller, "_is_warm", True)  # or the bar may name the warm-up instead
     request.addfinalizer((controller := Controller(viewer)).close)
     request.addfinalizer(tasks.clear)
 
