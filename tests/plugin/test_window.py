@@ -8,7 +8,7 @@ import pytest
 
 pytest.importorskip("qtpy.QtWidgets", exc_type=ImportError)
 
-from plugin.window import Window
+from plugin.window import Window, as_from_menu
 from qtpy.QtCore import Qt
 from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QAbstractButton, QApplication, QComboBox, QFileDialog
@@ -86,6 +86,15 @@ def test_a_script_has_the_strokes_layer_as_soon_as_the_dock_opens(screen, sample
     viewer.window.add_dock_widget(dock := LocalizeDock(viewer))
     assert [layer.name for layer in viewer.layers] == ["X", "X strokes"]
     assert dock.controller.painting.brush == 2
+
+
+def test_from_the_menu_the_dock_comes_before_its_layers(screen, sample, request, wait):
+    request.addfinalizer((viewer := napari.Viewer()).close)
+    viewer.add_image(sample.image.data[..., 0], name="X")
+    dock, count = as_from_menu(lambda: (LocalizeDock(viewer), len(viewer.layers)))
+    viewer.window.add_dock_widget(dock)
+    wait(lambda: dock.is_idle, QApplication.processEvents)
+    assert count == 1 and viewer.layers.selection.active.name == "X strokes" and dock.controller.painting.brush == 2
 
 
 def test_keys_clicks_and_the_reading_of_axes(show, sample):

@@ -6,7 +6,7 @@ from contextlib import suppress
 import numpy as np
 
 from ..._progress import Progress
-from ...crf._prepared import PreparedImage, WholeImage
+from ...crf._prepared import PreparedImage
 from ...crf.localizer import Localizer
 from ...errors import InputError
 from ...image import Array, Image
@@ -40,7 +40,7 @@ def rehearse(outcome: Outcome, progress: Progress) -> None:
 def _guessed_strokes(prepared: PreparedImage) -> Array:
     """Lines across the middle slice, in which the rarer of bright and dark is object."""
     strokes = np.zeros(prepared.planes.shape[1:], np.uint8)
-    depth, height, _ = strokes.shape
+    depth, height = prepared.planes.shape[1:3]
     lines = depth // 2, np.linspace(0, height, _LINES + 2, dtype=int)[1:-1]
     grey = np.array([plane[lines] for plane in prepared.planes]).mean(axis=0).clip(0, 1)
     grey = np.array([np.convolve(line, np.ones(_RUN) / _RUN)[_RUN // 2 :][: len(line)] for line in grey])
@@ -87,7 +87,7 @@ def sketch(outcome: Outcome, shown: Array, before: Array, strokes: Array, progre
         channel_names=image.channel_names,
         spacing_unit=image.spacing_unit,
     )
-    tile = PreparedImage(part, WholeImage(dict(outcome.prepared.whole.values), fixed=True), (0, *origin.tolist()))
+    tile = PreparedImage(part, outcome.whole, (0, *origin.tolist()))
     found = outcome.model.predict(tile, strokes[box], **outcome.options.switches, progress=progress)
     mask = shown.astype(bool)
     mask[tuple(map(slice, low, high))] = found.mask[tuple(map(slice, low - origin, high - origin))]

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Protocol, cast
 
 from napari.components import LayerList, ViewerModel
-from qtpy.QtCore import QEvent, QObject, QSize, Qt, QTimer, Signal
+from qtpy.QtCore import QEvent, QObject, QSize, Qt, QThread, QTimer, Signal
 from qtpy.QtWidgets import QFrame, QOpenGLWidget, QProgressBar, QScrollArea, QTabWidget, QWidget
 
 from .._jobs import Jobs
@@ -26,6 +26,12 @@ class Panel(Protocol):
 def unwrapped(viewer: ViewerModel) -> ViewerModel:
     """napari hands out a proxy that wraps every layer anew, and controllers tell layers apart by identity."""
     return getattr(viewer, "__wrapped__", viewer)
+
+
+def is_running() -> bool:
+    """Whether the event loop runs, so that a user waits. A script that comes before it expects its layers at once."""
+    thread = QThread.currentThread()
+    return thread is not None and thread.loopLevel() > 0
 
 
 def main_window(widget: QWidget) -> QWidget:

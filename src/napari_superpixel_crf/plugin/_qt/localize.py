@@ -6,7 +6,7 @@ from .._localize.keys import TINT_KEY
 from ..controller import Controller
 from .classes import ClassesPanel
 from .compare_tab import ComparePanel
-from .frame import Tabs, unwrapped
+from .frame import Tabs, is_running, unwrapped
 from .image_panel import ImagePanel
 from .objects_tab import ObjectsPanel
 from .paint_tab import FilesPanel, PaintingPanel, PotentialsPanel, SettingsPanel, SlidePanel, WithinPanel
@@ -20,7 +20,7 @@ from .score_panel import ScorePanel
 
 class LocalizeDock(PaintingDock):
     def __init__(self, napari_viewer: ViewerModel) -> None:
-        self.controller = controller = Controller(unwrapped(napari_viewer), autosave=True, deferred=True)
+        self.controller = controller = Controller(unwrapped(napari_viewer), autosave=True, deferred=is_running())
         self.image = ImagePanel(controller)
         self.pet = PetPanel(controller.pet)
         self.slide = SlidePanel(controller)
