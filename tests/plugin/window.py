@@ -44,11 +44,15 @@ class Window:
         QTest.keyClick(self.canvas, getattr(Qt.Key, f"Key_{letter}"), modifiers)
         self.settle()
 
+    def place(self, layer, pixel):
+        """Where the layer's pixel is on the canvas."""
+        camera = self.viewer.scene.camera
+        y, x = (np.array(layer.data_to_world(pixel))[-2:] - camera.center[1:]) * camera.zoom
+        return self.canvas.rect().center() + QPoint(round(x), round(y))
+
     def drag(self, layer, *pixels, settle=True):
         """Along the layer's pixels. Returns the time of the release."""
-        camera = self.viewer.scene.camera
-        offsets = [(np.array(layer.data_to_world(p))[-2:] - camera.center[1:]) * camera.zoom for p in pixels]
-        first, *others = (self.canvas.rect().center() + QPoint(round(x), round(y)) for y, x in offsets)
+        first, *others = (self.place(layer, pixel) for pixel in pixels)
         QTest.mousePress(self.canvas, LEFT, pos=first)
         for last in others:
             QTest.mouseMove(self.canvas, last)
