@@ -22,13 +22,20 @@ LEFT = Qt.MouseButton.LeftButton
 SIZE = (1000, 640)
 CROP = np.s_[200:456, 256:512]
 STROKES = [
-    (OBJECT, [(55, 110), (68, 112)]),
-    (OBJECT, [(70, 34), (77, 38)]),
-    (OBJECT, [(88, 60), (93, 63)]),
-    (OBJECT, [(208, 101), (211, 105)]),
-    (BACKGROUND, [(5, 89), (10, 119), (4, 144)]),
-    (BACKGROUND, [(195, 39), (205, 69), (230, 69)]),
-    (BACKGROUND, [(205, 184), (240, 199)]),
+    ("Paint a few objects", OBJECT, [(54, 110), (68, 111)]),
+    ("Paint a few objects", OBJECT, [(88, 60), (93, 63)]),
+    ("Paint a few objects", OBJECT, [(166, 51), (168, 56)]),
+    ("Paint a few objects", OBJECT, [(160, 86), (161, 91)]),
+    ("Paint some background", BACKGROUND, [(168, 34), (195, 55), (196, 76), (225, 85)]),
+    ("Paint some background", BACKGROUND, [(80, 56), (82, 78), (104, 96), (112, 140), (145, 168)]),
+    ("Paint where it is wrong", BACKGROUND, [(20, 100), (42, 121), (70, 122), (88, 154)]),
+    ("Paint where it is wrong", BACKGROUND, [(120, 38), (128, 62), (134, 82), (144, 102)]),
+]
+CORRECTIONS = [
+    ("Cut what is joined", "cut", [(100, 55), (98, 66), (95, 76)]),
+    ("Draw what is missing", "draw", [(43, 131), (58, 131), (76, 143), (78, 151), (62, 146), (48, 138)]),
+    ("Delete what is false", "delete", [(68, 86), (68, 86)]),
+    ("Accept what is right", "accept", [(167, 53), (159, 71), (160, 88), (175, 91), (186, 113)]),
 ]
 ARROW = np.array([(0, 0), (0, 17), (4, 13), (7, 20), (10, 19), (7, 12), (12, 12)])
 FONT = ImageFont.truetype(font_manager.findfont("DejaVu Sans:bold"), 20)
@@ -110,8 +117,8 @@ def open_window() -> Window:
 
 def paint(film: Film) -> None:
     brushes = film.window.dock.painting.grid.brushes
-    for value, pixels in STROKES:
-        film.caption = "Paint a few objects" if value == OBJECT else "Paint background, and the rest are found"
+    for caption, value, pixels in STROKES:
+        film.caption = caption
         if not brushes[value].isChecked():
             film.click(brushes[value])
         film.drag(*pixels, hold=200 if value == OBJECT else 1000)
@@ -120,6 +127,13 @@ def paint(film: Film) -> None:
 def proofread(film: Film) -> None:
     film.caption = "Proofread"
     film.show_tab("Proofread")
+    for caption, tool, pixels in CORRECTIONS:
+        film.caption = caption
+        film.click(film.window.dock.proofread.tools[tool])
+        film.drag(*pixels, hold=1000)
+    film.caption = "Every object is measured"
+    film.show_tab("Objects")
+    film.shoot(2500)
 
 
 if __name__ == "__main__":

@@ -1,3 +1,4 @@
+import gc
 import uuid
 
 import pytest
@@ -5,6 +6,12 @@ import pytest
 
 def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="fail the run if any test is skipped")
+
+
+def pytest_collection_finish():
+    """napari collects all garbage whenever a layer is removed. This spares it the libraries and the tests themselves."""
+    gc.collect()
+    gc.freeze()
 
 
 def pytest_sessionfinish(session):

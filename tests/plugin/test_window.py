@@ -9,7 +9,7 @@ import pytest
 pytest.importorskip("qtpy.QtWidgets", exc_type=ImportError)
 
 from plugin.window import Window
-from qtpy.QtCore import Qt
+from qtpy.QtCore import QEvent, Qt
 from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QAbstractButton, QApplication, QFileDialog
 
@@ -86,6 +86,17 @@ def test_a_script_has_the_strokes_layer_as_soon_as_the_dock_opens(screen, sample
     viewer.window.add_dock_widget(dock := LocalizeDock(viewer))
     assert [layer.name for layer in viewer.layers] == ["X", "X strokes"]
     assert dock.controller.painting.brush == 2
+
+
+def test_a_dock_closes_cleanly_after_its_relay_has_gone_as_at_the_end_of_a_script(show, sample):
+    viewer = napari.Viewer()
+    viewer.add_image(sample.image.data[..., 0], name="X")
+    window = show(viewer)
+    controller = window.dock.controller
+    for doomed in (window.dock._relay, window.dock):
+        doomed.deleteLater()
+        QApplication.sendPostedEvents(doomed, QEvent.Type.DeferredDelete)
+    assert controller.entry is None
 
 
 def test_keys_clicks_and_the_reading_of_axes(show, sample):

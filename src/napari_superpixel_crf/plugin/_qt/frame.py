@@ -158,7 +158,9 @@ class Dock(QWidget):
 
 
 def _close(workspace: Workspace) -> None:
-    workspace.jobs.changed.disconnect()  # the widgets that would show a change have gone
+    jobs = workspace.jobs
+    for signal in (jobs.changed, jobs.woken, jobs.progressed):  # the widgets have gone, and at exit the relay too
+        signal.disconnect()
     workspace.close()
 
 
