@@ -14,7 +14,7 @@ import pytest
 import tifffile
 import typer
 from lesion_studies import write_study
-from tissue_slides import layout, stained, write_boxes, write_slide
+from tissue_slides import write_annotated_section
 
 import napari_superpixel_crf
 from napari_superpixel_crf import Localizer
@@ -81,12 +81,6 @@ def write_textures(folder):
             write_tiff(folder / "slides" / name / f"{name}{seed}.tif", sample.image.data[..., 0])
 
 
-def write_sections(folder):
-    write_slide(folder / "sections" / "a.ome.tif", stained(layout((192, 192)))[..., 1], 1)
-    (folder / "annotations").mkdir()
-    write_boxes(folder / "annotations" / "a.geojson", Tumour=(50, 70, 110, 130), Stroma=(0, 0, 150, 40))
-
-
 def write_studies(folder):
     for name in ("case1", "case07", "case12"):
         write_study(folder / "studies" / name)
@@ -99,7 +93,7 @@ def users_files(tmp_path_factory):
     folder = tmp_path_factory.mktemp("user")
     write_nuclei(folder)
     write_textures(folder)
-    write_sections(folder)
+    write_annotated_section(folder)
     write_studies(folder)
     return folder
 

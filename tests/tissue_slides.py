@@ -54,3 +54,10 @@ def write_boxes(path, **boxes):
     ]
     path.write_text(json.dumps({"type": "FeatureCollection", "features": features}))
     return path
+
+
+def write_annotated_section(folder):
+    """Into the subfolders `sections` and `annotations`."""
+    write_slide(folder / "sections" / "a.ome.tif", stained(layout((192, 192)))[..., 1], 1)
+    (folder / "annotations").mkdir()
+    write_boxes(folder / "annotations" / "a.geojson", Tumour=(50, 70, 110, 130), Stroma=(0, 0, 150, 40))
