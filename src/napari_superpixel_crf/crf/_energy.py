@@ -1,7 +1,7 @@
 """Eq. 1: the weighted sum of the potentials, for one image and one object class."""
 
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,9 @@ from ._experts.mixture import Evidence
 from ._potentials import POTENTIALS, WEIGHTS
 from ._potentials.potential import Potential, PotentialTraining, Target
 from .settings import Settings
+
+adapter = cache(TypeAdapter[Any])
+"""Building a type's schema takes longer than all the rest of saving or loading a model."""
 
 
 @dataclass(frozen=True)
@@ -89,11 +92,11 @@ class Potentials:
     def to_stored(self) -> dict[str, Any]:
         """The keys of the target and of all potentials, in one object."""
         parts = self.target, *self.by_name.values()
-        stored = [TypeAdapter(type(part)).dump_python(part, by_alias=True) for part in parts]
+        stored = [adapter(type(part)).dump_python(part, by_alias=True) for part in parts]
         return {key: value for part in stored for key, value in part.items()}
 
     @classmethod
     def from_stored(cls, stored: dict[str, Any]) -> "Potentials":
         """Each potential takes its own keys."""
-        by_name = {name: TypeAdapter(kind).validate_python(stored) for name, kind in POTENTIALS.items()}
-        return cls(TypeAdapter(Target).validate_python(stored), by_name)
+        by_name = {name: adapter(kind).validate_python(stored) for name, kind in POTENTIALS.items()}
+        return cls(adapter(Target).validate_python(stored), by_name)

@@ -8,10 +8,10 @@ from os import PathLike
 from typing import Any
 
 import numpy as np
-from pydantic import TypeAdapter
 
 from ..errors import InputError
 from ..objects.assay import Assay
+from ._energy import adapter
 from ._model import Model
 from ._potentials.contrast import N_SURROUNDINGS
 from ._potentials.detectors import BlobDetector
@@ -23,7 +23,7 @@ _NEVER = -20.0  # log odds
 
 def model_record(preset: str, settings: Settings, model: Model, assay: Assay) -> dict[str, Any]:
     """The content of a model file of the current version."""
-    stored = TypeAdapter(Model).dump_python(model, by_alias=True)
+    stored = adapter(Model).dump_python(model, by_alias=True)
     record = {"preset": preset, "settings": settings.model_dump(), "model": stored}
     return record | {"assay": assay.to_record()} if assay else record
 
@@ -35,7 +35,7 @@ def from_record(content: dict[str, Any], version: int, path: str | PathLike[str]
         stored = content["model"]
         if version < 3:
             stored = _from_version_2(stored, settings)
-        return content["preset"], settings, TypeAdapter(Model).validate_python(stored)
+        return content["preset"], settings, adapter(Model).validate_python(stored)
     except (KeyError, TypeError, ValueError, IndexError):
         raise InputError(f"The model in {path} is incomplete; restore the file from a copy or train again.") from None
 
