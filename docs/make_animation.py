@@ -19,16 +19,15 @@ from napari_superpixel_crf.labels import BACKGROUND, OBJECT
 from napari_superpixel_crf.samples import immunohistochemistry
 
 LEFT = Qt.MouseButton.LeftButton
-SIZE = (1000, 640)
+SIZE = (1040, 680)
 CROP = np.s_[200:456, 256:512]
 STROKES = [
     ("Paint a few objects", OBJECT, [(54, 110), (68, 111)]),
     ("Paint a few objects", OBJECT, [(88, 60), (93, 63)]),
     ("Paint a few objects", OBJECT, [(166, 51), (168, 56)]),
     ("Paint a few objects", OBJECT, [(160, 86), (161, 91)]),
-    ("Paint some background", BACKGROUND, [(168, 34), (195, 55), (196, 76), (225, 85)]),
-    ("Paint some background", BACKGROUND, [(80, 56), (82, 78), (104, 96), (112, 140), (145, 168)]),
-    ("Paint where it is wrong", BACKGROUND, [(20, 100), (42, 121), (70, 122), (88, 154)]),
+    ("Paint some background", BACKGROUND, [(20, 100), (42, 121), (74, 123), (104, 122), (112, 146), (145, 168)]),
+    ("Paint where it is wrong", BACKGROUND, [(168, 34), (195, 55), (196, 76), (225, 85)]),
     ("Paint where it is wrong", BACKGROUND, [(120, 38), (128, 62), (134, 82), (144, 102)]),
 ]
 CORRECTIONS = [
@@ -98,7 +97,7 @@ class Film:
     def save(self, name: str) -> None:
         """One palette for all frames and no dithering, so that a frame stores only what has changed."""
         sheet = PIL.Image.fromarray(np.vstack(self.frames[:: len(self.frames) // 8]))
-        palette = sheet.quantize(160, PIL.Image.Quantize.FASTOCTREE)
+        palette = sheet.quantize(255, PIL.Image.Quantize.FASTOCTREE)
         first, *others = (frame.quantize(palette=palette, dither=PIL.Image.Dither.NONE) for frame in self.frames)
         first.save(DOCS / "images" / name, save_all=True, append_images=others, duration=self.milliseconds, loop=0)
 

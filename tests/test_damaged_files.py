@@ -145,7 +145,9 @@ def is_refused(name, path):
 
 
 @pytest.fixture
-def path(tmp_path, name):
+def path(tmp_path, name, monkeypatch):
+    (studies := tmp_path / "studies").mkdir()
+    monkeypatch.chdir(studies)  # an index's studies are here, or each load would search for them from the root
     saver(name)(tmp_path / "file")
     assert not is_refused(name, tmp_path / "file")
     faulthandler.dump_traceback_later(600, exit=True)  # a hang in a kernel ends the run, and shows where
