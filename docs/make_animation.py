@@ -27,12 +27,11 @@ STROKES = [
     ("Paint a few objects", OBJECT, [(166, 51), (168, 56)]),
     ("Paint a few objects", OBJECT, [(160, 86), (161, 91)]),
     ("Paint some background", BACKGROUND, [(20, 100), (42, 121), (74, 123), (104, 122), (112, 146), (145, 168)]),
-    ("Paint where it is wrong", BACKGROUND, [(168, 34), (195, 55), (196, 76), (225, 85)]),
-    ("Paint where it is wrong", BACKGROUND, [(120, 38), (128, 62), (134, 82), (144, 102)]),
+    ("Each stroke updates the result", BACKGROUND, [(168, 34), (195, 55), (196, 76), (225, 85)]),
 ]
 CORRECTIONS = [
     ("Cut what is joined", "cut", [(100, 55), (98, 66), (95, 76)]),
-    ("Draw what is missing", "draw", [(43, 131), (58, 131), (76, 143), (78, 151), (62, 146), (48, 138)]),
+    ("Draw what is missing", "draw", [(189, 83), (186, 92), (188, 102), (196, 102), (200, 92), (196, 83)]),
     ("Delete what is false", "delete", [(68, 86), (68, 86)]),
     ("Accept what is right", "accept", [(167, 53), (159, 71), (160, 88), (175, 91), (186, 113)]),
 ]
