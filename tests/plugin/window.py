@@ -51,17 +51,18 @@ class Window:
         return self.canvas.rect().center() + QPoint(round(x), round(y))
 
     def drag(self, layer, *pixels, settle=True):
-        """Along the layer's pixels. Returns the time of the release."""
+        """Along the layer's pixels."""
         first, *others = (self.place(layer, pixel) for pixel in pixels)
         QTest.mousePress(self.canvas, LEFT, pos=first)
         for last in others:
             QTest.mouseMove(self.canvas, last)
             self.turn()
-        released = time.perf_counter()
-        QTest.mouseRelease(self.canvas, LEFT, pos=last)
+        self.release(last)
         if settle:
             self.settle()
-        return released
+
+    def release(self, position):
+        QTest.mouseRelease(self.canvas, LEFT, pos=position)
 
     def choose_file(self, button, path):
         self.click(button)

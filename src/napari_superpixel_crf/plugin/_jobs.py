@@ -8,6 +8,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import wraps
+from itertools import islice
 from pathlib import Path
 from typing import Any, Concatenate, NamedTuple, ParamSpec, Protocol, TypeVar
 
@@ -21,11 +22,10 @@ Arguments = ParamSpec("Arguments")
 
 
 class Report(NamedTuple):
-    """How far a job is, and for how many seconds it has run."""
+    """How far a job is."""
 
     done: float
     step: str
-    seconds: float
 
 
 @dataclass(eq=False)
@@ -73,9 +73,19 @@ class Jobs:
         return any(not job.is_stale for job in self._jobs)
 
     @property
+    def seconds_at_work(self) -> float:
+        """For how long the oldest answer that is still to come has been awaited."""
+        return max((time.monotonic() - job.started for job in self._jobs if not job.is_stale), default=0)
+
+    @property
     def busy(self) -> bool:
         """Whether `tick` still has something to do, now or later."""
         return self.is_working or bool(self._noted or self._delayed)
+
+    @property
+    def has_notes(self) -> bool:
+        """Whether a call from `soon` waits."""
+        return bool(self._noted)
 
     @property
     def next_tick(self) -> float | None:
@@ -89,7 +99,7 @@ class Jobs:
         """That of the newest job that names its step."""
         for job in reversed(self._jobs):
             if not job.is_stale and (progress := job.progress):
-                return Report(*progress, time.monotonic() - job.started)
+                return Report(*progress)
         return None
 
     def is_pending(self, key: Hashable) -> bool:
@@ -165,6 +175,15 @@ class Jobs:
         """Make a call after a delay, in place of the one that waits under this key."""
         self._delayed[key] = (time.monotonic() + seconds, call)
         self.woken.emit()
+
+    def in_steps(self, key: Hashable, steps: Iterator[object]) -> None:
+        """Advance a generator by one step at each tick, in place of what waits under this key."""
+
+        def step() -> None:
+            for _ in islice(steps, 1):
+                self.in_steps(key, steps)
+
+        self.later(key, 0, step)
 
     def drop(self, *keys: Hashable) -> None:
         """Make the jobs in these lanes stale, and forget the calls that wait under these keys."""
