@@ -8,17 +8,18 @@ def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="fail the run if any test is skipped")
 
 
-def pytest_collection_finish():
-    """napari collects all garbage whenever a layer is removed. This spares it the libraries and the tests themselves."""
-    gc.collect()
-    gc.freeze()
-
-
 def pytest_sessionfinish(session):
     reporter = session.config.pluginmanager.get_plugin("terminalreporter")
     if session.config.getoption("--no-skips") and reporter.stats.get("skipped"):
         reporter.write_line("\nTests were skipped, which --no-skips does not allow.", red=True)
         session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+
+@pytest.fixture(autouse=True, scope="module")
+def small_heap():
+    """napari collects garbage at each removal of a layer. This spares it the libraries and the compiled kernels."""
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture
