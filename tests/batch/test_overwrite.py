@@ -12,6 +12,7 @@ from batch.runs import PIXELS, SAMPLES, TABLES, command, results, resumed, rows_
 
 from napari_superpixel_crf.batch import InTheWayError, check_outputs, predict_files
 from napari_superpixel_crf.errors import InputError
+from napari_superpixel_crf.io import records
 from napari_superpixel_crf.project import Entry, Marks, Project
 
 
@@ -61,6 +62,22 @@ def test_not_even_overwrite_replaces_the_users_own_work(model, images, name, is_
     with pytest.raises(InputError, match=f"{name} .*would be lost; move it away") as refusal:
         resumed(model, images[:1], overwrite=True)
     assert results("out") == before and not isinstance(refusal.value, InTheWayError)
+
+
+@pytest.mark.parametrize("earlier", ["0.1.0", "0.2.0"])
+def test_a_later_release_replaces_an_earlier_ones_results_but_not_the_users_edits(model, images, monkeypatch, earlier):
+    monkeypatch.setattr(records, "version", lambda _: earlier)
+    resumed(model, images[:1])
+    monkeypatch.setattr(records, "version", lambda _: "9.0.0")
+    assert all(map(records.is_own_output, Path("out").glob("[!.]*")))
+    table = Path("out/objects.csv")
+    written = table.read_bytes()
+    table.write_bytes(written + b"mine")
+    with pytest.raises(InputError, match=r"objects\.csv .*would be lost"):
+        resumed(model, images[:1], overwrite=True)
+    table.write_bytes(written)
+    assert not resumed(model, images[:1], overwrite=True).reused
+    assert records.read_record("out/0_mask.tif")["version"] == "9.0.0"
 
 
 @pytest.mark.parametrize("file_format", ["tiff", "ome-zarr", "nifti", "nrrd"])

@@ -119,7 +119,7 @@ class Ledger:
                 made = {self._name(path): new for path, new in zip(job.outputs, staged, strict=True) if new.exists()}
                 files = {name: (output_stamp(new), content_stamp(new)) for name, new in made.items()}
                 record = {"key": job.stamp, "files": files, "answer": result}
-                write_archive(self._folder / digest(job.name), _KIND, _FORMAT, record)
+                write_archive(self._folder / _record_name(job), _KIND, _FORMAT, record)
             for path, new in zip(job.outputs, staged, strict=True):
                 if new.exists():
                     new.rename(path)
@@ -134,8 +134,13 @@ class Ledger:
 
     def _last_record(self, job: Job) -> dict[str, Any]:
         with suppress(InputError):  # with no readable record, the job has not been done
-            return read_archive(self._folder / digest(job.name), _KIND, _FORMAT) if self._folder else {}
+            return read_archive(self._folder / _record_name(job), _KIND, _FORMAT) if self._folder else {}
         return {}
+
+
+def _record_name(job: Job) -> str:
+    """The same in every release, or after an upgrade no record would tell of the user's edits to a result."""
+    return digest(job.name, release="0.1.0")
 
 
 def _stage(work: Work, job: Job, progress: Progress, *shared: Any) -> tuple[list[Path], Saved]:

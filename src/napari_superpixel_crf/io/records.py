@@ -123,20 +123,23 @@ def software() -> str:
     return f"{PRODUCT} {version(PRODUCT)}"
 
 
-def digest(*parts: Any) -> str:
-    """Fingerprint plain values, together with this release.
+def digest(*parts: Any, release: str | None = None) -> str:
+    """Fingerprint plain values, together with a release.
 
     Parameters
     ----------
     *parts
         JSON values. Any other counts by its text.
+    release
+        A version of this program. The default is the running one.
 
     Returns
     -------
     str
         A SHA-256 in hexadecimal.
     """
-    return hashlib.sha256(json.dumps([software(), *parts], default=str).encode()).hexdigest()
+    maker = f"{PRODUCT} {release}" if release else software()
+    return hashlib.sha256(json.dumps([maker, *parts], default=str).encode()).hexdigest()
 
 
 def model_stamp(model: Any) -> str:
