@@ -33,7 +33,7 @@ from napari_superpixel_crf.samples import Sample, synthetic_nuclei, thorax_phant
 sys.path.append(str(Path(__file__).parents[1]))
 from benchmarks import inputs
 from benchmarks.tables import print_heading, print_row
-from plugin.window import PLUGIN, Window
+from plugin.window import PLUGIN, Window, as_from_menu
 from tissue_slides import layout, stained
 
 HEADINGS = (
@@ -103,7 +103,8 @@ class TimedWindow(Window):
             return
         name = f"{title} dock" + " again" * (f"{title} dock: open" in self.seconds)
         with self.timing(f"{name}: open"):
-            self.frame, self.dock = self.blocking(lambda: self.viewer.window.add_plugin_dock_widget(PLUGIN, title))
+            add = partial(self.viewer.window.add_plugin_dock_widget, PLUGIN, title)
+            self.frame, self.dock = self.blocking(partial(as_from_menu, add))
             self.turn()
         with self.timing(f"{name}: then until idle"):
             self.settle()

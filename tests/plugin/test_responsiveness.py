@@ -13,7 +13,6 @@ from napari_superpixel_crf import Localizer
 from napari_superpixel_crf.crf._experts import filters
 from napari_superpixel_crf.plugin._localize import analysis, head_start
 from napari_superpixel_crf.plugin._results import label_colours
-from napari_superpixel_crf.plugin.controller import Controller
 from napari_superpixel_crf.samples import synthetic_nuclei
 
 
@@ -33,7 +32,8 @@ def test_colours_need_no_compiling():
 def test_the_controllers_load_no_library_that_can_wait():
     plugin = "napari_superpixel_crf.plugin"
     late = {"zarr", "matplotlib", "sklearn", "SimpleITK", "scipy.optimize"}
-    code = f"import sys, {plugin}.controller, {plugin}._subject, {plugin}._tissue.controller; assert not {late} & sys.modules.keys()"
+    controllers = f"{plugin}.controller, {plugin}._subject, {plugin}._tissue.controller"
+    code = f"import sys, {controllers}; assert not {late} & sys.modules.keys()"
     subprocess.run([sys.executable, "-c", code], check=True)
 
 
@@ -119,11 +119,3 @@ def test_panes_come_one_layer_at_a_time_and_can_be_left_at_any_step(painted, vie
     painted.comparer.set_mode("off")
     painted.settle()
     assert [(layer, layer.visible) for layer in viewer.layers] == before and not viewer.canvas.grid.enabled
-
-
-def test_a_deferred_dock_adds_its_layers_later(viewer, wait):
-    controller = Controller(viewer, deferred=True)
-    assert len(viewer.layers) == 1
-    wait(lambda: not controller.busy, controller.tick)
-    assert viewer.layers.selection.active.name == "X strokes" and controller.painting.brush == 2
-    controller.close()

@@ -3,7 +3,7 @@
 import time
 
 import numpy as np
-from qtpy.QtCore import QPoint, Qt
+from qtpy.QtCore import QEventLoop, QPoint, Qt, QTimer
 from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QApplication, QFileDialog, QOpenGLWidget
 
@@ -11,6 +11,14 @@ from napari_superpixel_crf.plugin.demo import PLUGIN
 
 LEFT = Qt.MouseButton.LeftButton
 PATIENCE = 120  # seconds: only to turn a hang into a failure
+
+
+def as_from_menu(call):
+    """Make a call within a running event loop, as a menu does, and return its answer."""
+    loop, answers = QEventLoop(), []
+    QTimer.singleShot(0, lambda: (loop.quit(), answers.append(call())))
+    loop.exec()
+    return answers[0]
 
 
 class Window:

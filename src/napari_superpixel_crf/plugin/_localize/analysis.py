@@ -8,6 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
+from ..._compiling import helpers
 from ..._progress import Progress, part
 from ...crf._prepared import PreparedImage, WholeImage
 from ...crf.assayed import assayed, limited
@@ -18,7 +19,6 @@ from ...crf.settings import PRESETS, Settings
 from ...errors import InputError
 from ...image import Array, Image
 from ...labels import object_values
-from ...objects._outlines import trace_outlines
 from ...objects._runs import runs_in
 from ...objects.assay import Assay
 from ...objects.edits import Edits
@@ -259,6 +259,7 @@ class Request:
         return replace(outcome, options=options, notes=notes, is_interim=True)
 
     def run(self, progress: Progress) -> Outcome:
+        helpers.wait(progress)  # compiling here would hold the GIL, and so the window
         progress(0.0, "Reading the image")
         if self.options.fixed:
             return self._outcome(self.options.fixed, [], progress)
@@ -327,11 +328,10 @@ def density(count: int, image: Image, within: Within | None) -> str:
 
 
 def warm_up(progress: Progress) -> None:
-    """Load or compile the kernels on a tiny image, while the user paints the first strokes."""
+    """Load the kernels on a tiny image, while the user paints the first strokes."""
     sample = synthetic_nuclei(shape=(64, 64), n_nuclei=4, radius=6)
     painted = PaintedFrame(Frame("", lambda: sample.image), Marks(sample.strokes))
     Request(painted, (painted,), Options(), Edits(), Trainer()).run(lambda done, step: progress(done, "Warming up"))
-    trace_outlines(sample.strokes)
 
 
 def _suited(last: _Trained | None, options: Options) -> Localizer | None:

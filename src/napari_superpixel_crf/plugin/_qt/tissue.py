@@ -16,7 +16,7 @@ from .._tissue.drawing import TOOLS
 from .classes import ClassesPanel
 from .dialogs import ask_folder, ask_new_file, confirm, open_button, save_button
 from .exports import ExportChoice, file_filter
-from .frame import Tabs, unwrapped
+from .frame import Tabs, is_running, unwrapped
 from .image_panel import ImagePanel
 from .painting_dock import PaintingDock
 from .parts import Choice, NumberBox, button, column, group, labelled, note, row, switch
@@ -32,7 +32,7 @@ _MOST_ROWS = 8
 
 class TissueDock(PaintingDock):
     def __init__(self, napari_viewer: ViewerModel) -> None:
-        self.controller = controller = TissueController(unwrapped(napari_viewer), autosave=True, deferred=True)
+        self.controller = controller = TissueController(unwrapped(napari_viewer), autosave=True, deferred=is_running())
         self.image = ImagePanel(controller)
         self.slide = SlidePanel(controller)
         self.painting = RegionsPanel(controller)
