@@ -1,5 +1,6 @@
 """Eq. 1: the weighted sum of the potentials, for one image and one object class."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, partial
 from typing import Any
@@ -14,7 +15,7 @@ from ._potentials import POTENTIALS, WEIGHTS
 from ._potentials.potential import Potential, PotentialTraining, Target
 from .settings import Settings
 
-adapter = cache(TypeAdapter[Any])
+adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
 """Building a type's schema takes longer than all the rest of saving or loading a model."""
 
 
