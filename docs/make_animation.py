@@ -30,7 +30,8 @@ STROKES = [
     ("Each stroke updates the result", BACKGROUND, [(168, 34), (195, 55), (196, 76), (225, 85)]),
 ]
 CORRECTIONS = [
-    ("Cut what is joined", "cut", [(100, 55), (98, 66), (95, 76)]),
+    ("Cut what is joined", "cut", [(57, 30), (56, 41), (55, 52)]),
+    ("Merge what is split", "merge", [(54, 138), (63, 143), (73, 148)]),
     ("Draw what is missing", "draw", [(189, 83), (186, 92), (188, 102), (196, 102), (200, 92), (196, 83)]),
     ("Delete what is false", "delete", [(68, 86), (68, 86)]),
     ("Accept what is right", "accept", [(167, 53), (159, 71), (160, 88), (175, 91), (186, 113)]),
