@@ -1,3 +1,4 @@
+import gc
 import uuid
 
 import pytest
@@ -12,6 +13,13 @@ def pytest_sessionfinish(session):
     if session.config.getoption("--no-skips") and reporter.stats.get("skipped"):
         reporter.write_line("\nTests were skipped, which --no-skips does not allow.", red=True)
         session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+
+@pytest.fixture(autouse=True, scope="module")
+def small_heap():
+    """napari collects garbage at each removal of a layer. This spares it the libraries and the compiled kernels."""
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture
