@@ -110,8 +110,9 @@ class Case:
         inside = np.zeros(lesion.voxels.max(axis=0) - corner + 1, bool)
         inside[tuple((lesion.voxels - corner).T)] = True
         region = tuple(corner.tolist()), inside
-        measures = _measure(region_mask(region, image.shape), image)
-        return cls(histograms, centre, *pictures, has_suv(image), measures, scan_digest(image), region)
+        checked = image.with_suv_checked()
+        measures = _measure(region_mask(region, image.shape), checked)
+        return cls(histograms, centre, *pictures, has_suv(checked), measures, scan_digest(image), region)
 
 
 def region_mask(region: tuple[tuple[int, ...], Array], shape: tuple[int, ...]) -> Array:

@@ -49,7 +49,10 @@ def range_of_planes(planes: Planes) -> tuple[Array, Array]:
 def _range(sampled: Callable[[int], Array], whole: Callable[[int], Array], n_channels: int) -> tuple[Array, Array]:
     def tails(channel: int) -> Array:
         # Sorting has vector code, and selecting two ranks from unsorted values has none.
-        return np.percentile(np.sort(sampled(channel)), [_TAIL, 100 - _TAIL])
+        ranked = np.sort(sampled(channel))
+        below, share = np.divmod(np.array([_TAIL, 100 - _TAIL]) / 100 * (len(ranked) - 1), 1)
+        lower, upper = (ranked.take(below.astype(int) + step, mode="clip") for step in (0, 1))
+        return lower + share * (upper - lower)
 
     low, high = np.transpose(thread_map(tails, range(n_channels)))
     for channel in np.flatnonzero(high <= low).tolist():  # a few small objects on a background of one value
