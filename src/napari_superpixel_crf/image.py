@@ -151,6 +151,11 @@ class Image:
             notices += (f"The PET covers {share:g} % of the scan; no lesion is found or measured in the rest.",)
         return notices
 
+    @property
+    def pixel_microns(self) -> float | None:
+        """The finest in-plane step in µm, or None if the spacing's unit is unknown."""
+        return 1000 * min(self.spacing_mm[-2:]) if self.spacing_mm else None
+
     def cropped(self, box: Box) -> "Image":
         """Cut out a box, without copying pixels.
 

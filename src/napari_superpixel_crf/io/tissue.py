@@ -51,9 +51,9 @@ def usual_resolution(lazy: LazyImage) -> float | None:
     float or None
         Its own µm per pixel, but at least `SLIDE_RESOLUTION` if it is too large to read whole. None with no pixel size.
     """
-    if not (spacing := lazy.header.spacing_mm):
+    if not (microns := lazy.header.pixel_microns):
         return None
-    return max(1000 * min(spacing[-2:]), 0 if fits_in_memory(lazy) else SLIDE_RESOLUTION)
+    return max(microns, 0 if fits_in_memory(lazy) else SLIDE_RESOLUTION)
 
 
 def area_table(labels: Array, image: Image, legend: Sequence[PaintClass] = ()) -> Columns:

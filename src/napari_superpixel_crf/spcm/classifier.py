@@ -195,7 +195,7 @@ class TextureClassifier:
         """
         if not isinstance(images, Sequence) or not isinstance(strokes, Sized) or not 0 < len(images) == len(strokes):
             raise InputError("Training needs a list of images and a list of as many stroke arrays; pass both as lists.")
-        own = mapping.pixel_microns(self.prepare(images[0]).image)
+        own = self.prepare(images[0]).image.pixel_microns
         if resolution is not None and not 0 < resolution < np.inf:
             raise InputError(f"The resolution is {resolution}; give a positive number of µm for each pixel.")
         if resolution and not own:

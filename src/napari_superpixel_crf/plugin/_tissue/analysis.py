@@ -15,7 +15,6 @@ from ...io.tissue import area_table
 from ...labels import PaintClass, classes_by_value
 from ...objects.measure import Columns
 from ...project._training import labels_in
-from ...spcm._tissue.mapping import pixel_microns
 from ...spcm.classifier import TextureClassifier
 from ...spcm.tissue import PreparedTissue, TissueMap
 from .._painting.frames import Frame, PaintedFrame, training_frames
@@ -103,7 +102,7 @@ class Lesson:
         model = self.trainer.model(frames, options.resolution, progress)
         if model is None:
             return None, ["Paint a region of each of two classes to get a map.", *notes]
-        sizes = {own.frame.name: pixel_microns(own.frame.image()) or 0 for own in frames}
+        sizes = {own.frame.name: own.frame.image().pixel_microns or 0 for own in frames}
         coarsest = max(sizes, key=sizes.__getitem__)
         if model.resolution and sizes[coarsest] > _BLURRED * model.resolution:
             notes.append(f"{coarsest} has coarser pixels than the resolution; paint on a finer image or a new view.")
@@ -170,6 +169,6 @@ def _prepared(frame: Frame) -> PreparedTissue:
 
 def _fitted(examples: list[tuple[Frame, Array]], resolution: float | None, progress: Progress) -> TextureClassifier:
     """An image with a pixel size goes first, as it sets the scale. With none, the resolution means nothing."""
-    frames, strokes = zip(*sorted(examples, key=lambda own: not pixel_microns(own[0].image())), strict=True)
-    resolution = resolution if pixel_microns(frames[0].image()) else None
+    frames, strokes = zip(*sorted(examples, key=lambda own: not own[0].image().pixel_microns), strict=True)
+    resolution = resolution if frames[0].image().pixel_microns else None
     return TextureClassifier().fit_regions(list(map(_prepared, frames)), strokes, progress, resolution=resolution)

@@ -35,14 +35,9 @@ def prepared(image: AnyImage) -> PreparedTissue:
     return image if isinstance(image, PreparedTissue) else PreparedTissue(as_image(image))
 
 
-def pixel_microns(image: Image) -> float | None:
-    """The finest in-plane step, if its unit is known."""
-    return 1000 * min(image.spacing_mm[-2:]) if image.spacing_mm else None
-
-
 def at_resolution(image: Image, resolution: float | None) -> Image:
     """With pixels of that many µm. An image or a model with no pixel size leaves it as it is."""
-    own = pixel_microns(image)
+    own = image.pixel_microns
     if not own or not resolution or abs(own / resolution - 1) < _SAME_SIZE:
         return image
     if own > _MOST_ENLARGEMENT * resolution:
@@ -84,9 +79,9 @@ def fit_regions(
     is_grey = True
     for index in range(len(images)):
         progress(0.0, "Reading the images")
-        own = prepared(images[index])
-        is_grey &= own.remember("is grey", lambda own=own: own.image.as_grey().n_channels == 1)  # type: ignore[misc]
-        depths.append(own.remember("depth", lambda own=own: BitDepth.from_image(own.image)))  # type: ignore[misc]
+        own_is_grey, depth = _greyness_and_depth(prepared(images[index]))
+        is_grey &= own_is_grey
+        depths.append(depth)
     names = () if is_grey else first.image.channel_names or ()
     kind = resolution, first.image.ndim, 1 if is_grey else first.image.n_channels, names
     intensity = Intensity.of(conformed(first, *kind), depths)
@@ -104,6 +99,10 @@ def fit_regions(
     progress(0.9, "Learning")
     committee, familiar = together(lambda: learn(examples), lambda: Familiar.fit(examples))
     return RegionModel(intensity, kind[1], names, committee), examples.values, familiar
+
+
+def _greyness_and_depth(own: PreparedTissue) -> tuple[bool, BitDepth]:
+    return own.remember("kind", lambda: (own.image.as_grey().n_channels == 1, BitDepth.from_image(own.image)))
 
 
 def familiar_patches(encoder: Encoder, images: Images, classes: Array) -> Familiar:
